@@ -1,0 +1,119 @@
+"""Find a checkpoint's files, and read its settings."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jaxdebias.errors import JaxdebiasError
+
+_REQUIRED: Any = object()
+_SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt"]
+
+
+class Folder:
+    """A checkpoint on disk. One from the hub holds only its config until `download` is called."""
+
+    def __init__(self, path: Path, repository: str | None = None) -> None:
+        self.path, self._repository = path, repository
+        self._documents: dict[str, dict[str, Any]] = {}
+
+    @property
+    def name(self) -> str:
+        return f"{self._repository}@{self.path.name[:10]}" if self._repository else str(self.path)
+
+    def has(self, file: str) -> bool:
+        return (self.path / file).is_file()
+
+    def file(self, file: str) -> Path:
+        if not self.has(file):
+            raise JaxdebiasError(f"{self.name} has no {file}")
+        return self.path / file
+
+    def json(self, file: str) -> dict[str, Any]:
+        if file not in self._documents:
+            path = self.file(file)
+            with reading(path):
+                self._documents[file] = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict)
+        return self._documents[file]
+
+    def setting(
+        self, key: str, kind: Any, default: Any = _REQUIRED, *, file: str = "config.json"
+    ) -> Any:
+        """A typed value from a JSON file. Absent and null both give the default."""
+        value = self.json(file).get(key) if self.has(file) else None
+        if value is None and default is _REQUIRED:
+            raise JaxdebiasError(f"{self.path / file} does not set {key}")
+        try:
+            return default if value is None else msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            raise JaxdebiasError(f"{self.path / file}: {key}: {error}") from None
+
+    def generation(self, key: str, kind: Any, default: Any = _REQUIRED) -> Any:
+        value = self.setting(key, kind, None, file="generation_config.json")
+        return self.setting(key, kind, default) if value is None else value
+
+    def tokenizer_setting(self, key: str, kind: Any, default: Any) -> Any:
+        value = self.setting(key, kind, None, file="tokenizer_config.json")
+        return self.setting(key, kind, default) if value is None else value
+
+    def download(self) -> None:
+        """Fetch the tokenizer and one form of the weights."""
+        if self._repository is None:
+            return
+        from huggingface_hub import snapshot_download
+
+        for weights in ("model*.safetensors", "pytorch_model*.bin"):
+            with _hub_errors(self._repository):
+                snapshot_download(
+                    self._repository,
+                    revision=self.path.name,
+                    allow_patterns=[*_SMALL_FILES, weights],
+                    ignore_patterns=["*/*"],
+                )
+            if any(self.path.glob(weights)):
+                return
+
+
+def locate(name: str | os.PathLike[str], revision: str | None) -> Folder:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        if revision is not None:
+            raise JaxdebiasError(f"{name} is a folder, so it has no revision {revision!r}")
+        folder = Folder(path)
+        folder.file("config.json")
+        return folder
+    if path.exists():
+        raise JaxdebiasError(f"{name} is a file. Give the folder that holds config.json")
+    from huggingface_hub import hf_hub_download  # Slow to import, and a folder does not need it.
+
+    with _hub_errors(str(name)):
+        config = hf_hub_download(str(name), "config.json", revision=revision)
+    return Folder(Path(config).parent, str(name))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever a parser raises. Several raise a bare `Exception`."""
+    try:
+        yield
+    except JaxdebiasError:
+        raise
+    except Exception as error:
+        raise JaxdebiasError(f"{path} is damaged or truncated: {error}") from error
+
+
+@contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub's, its HTTP client's and the system's share no base.
+        reason = next((line for line in str(error).splitlines() if line.strip()), repr(error))
+        raise JaxdebiasError(
+            f"cannot load {name!r}: there is no such folder, and the Hugging Face hub did not "
+            f"supply it ({reason}). Check the name, such as google-t5/t5-small. With no network, "
+            "give a local folder that holds config.json, the weights and the tokenizer"
+        ) from error

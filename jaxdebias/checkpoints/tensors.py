@@ -1,0 +1,55 @@
+"""Read a checkpoint's tensors, in whichever form they were saved."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from jaxdebias.checkpoints.files import Folder, reading
+from jaxdebias.checkpoints.torch_pickle import read_state_dict
+from jaxdebias.errors import JaxdebiasError
+
+_READERS: dict[str, Callable[[Path], dict[str, np.ndarray]]] = {
+    "model.safetensors": safetensors.numpy.load_file,
+    "pytorch_model.bin": read_state_dict,
+}
+
+
+class Tensors(NamedTuple):
+    origin: str
+    by_name: dict[str, np.ndarray]
+
+    def first_name(self, *names: str) -> str:
+        """The first name that is stored, since a tied tensor is saved under any one of its own."""
+        for name in names:
+            if name in self.by_name:
+                return name
+        raise JaxdebiasError(f"{self.origin} lacks the tensor {names[0]}")
+
+    def get(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        tensor = self.by_name[self.first_name(name)]
+        if tensor.shape != shape:
+            raise JaxdebiasError(
+                f"{self.origin}: the tensor {name} has shape {tensor.shape}, "
+                f"but config.json implies {shape}"
+            )
+        return tensor
+
+
+def read_tensors(folder: Folder) -> Tensors:
+    for name, read in _READERS.items():
+        if folder.has(name):
+            files = [name]
+        elif folder.has(index := f"{name}.index.json"):
+            files = sorted(set(folder.setting("weight_map", dict[str, str], file=index).values()))
+        else:
+            continue
+        tensors = {}
+        for path in map(folder.file, files):
+            with reading(path):
+                tensors |= read(path)
+        # A model saved with its output head has this prefix, and one saved without has none.
+        return Tensors(folder.name, {k.removeprefix("model."): v for k, v in tensors.items()})
+    raise JaxdebiasError(f"{folder.name} has no weights: neither {' nor '.join(_READERS)}")

@@ -1,0 +1,112 @@
+"""Read `pytorch_model.bin` without `torch`, and without running code from the file.
+
+The pickle may name only the few constructors of a state dict, and each is replaced by one that
+merely records its arguments.
+"""
+
+import math
+import pickle
+import zipfile
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdebias.errors import JaxdebiasError
+
+_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_STORAGE_TYPES = {
+    "FloatStorage": np.float32,
+    "DoubleStorage": np.float64,
+    "HalfStorage": np.float16,
+    "BFloat16Storage": jnp.bfloat16,
+    "LongStorage": np.int64,
+    "IntStorage": np.int32,
+    "ByteStorage": np.uint8,
+    "BoolStorage": np.bool_,
+}
+
+
+class _View(NamedTuple):
+    storage: str
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        super().__init__(file)
+        self.path = path
+        self.dtypes: dict[str, np.dtype] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        # Every answer is new or immutable, since a pickle can set attributes on what it is given.
+        match module, name:
+            case "collections", "OrderedDict":
+                return type("StateDict", (dict,), {})
+            case "torch._utils", "_rebuild_tensor" | "_rebuild_tensor_v2":
+                return lambda *arguments: _View(*arguments[:4])
+            case "torch._utils", "_rebuild_parameter":
+                return lambda tensor, *_: tensor
+            case "torch", _ if name in _STORAGE_TYPES:
+                return name
+        raise JaxdebiasError(f"{self.path} refers to {module}.{name}, which is not part of weights")
+
+    def persistent_load(self, pid: Any) -> str:
+        _, storage_type, key, *_ = pid
+        self.dtypes[key] = np.dtype(_STORAGE_TYPES[storage_type])
+        return key
+
+
+def read_state_dict(path: Path) -> dict[str, np.ndarray]:
+    with path.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+        file.seek(0)
+        views, storages = (_read_zip if is_zip else _read_legacy)(file, path)
+    return {
+        name: _resolve(view, storages[view.storage])
+        for name, view in views.items()
+        if isinstance(view, _View)
+    }
+
+
+def _read_zip(file: IO[bytes], path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with zipfile.ZipFile(file) as archive:
+        root = archive.namelist()[0].partition("/")[0]
+        unpickler = _Unpickler(archive.open(f"{root}/data.pkl"), path)
+        views = unpickler.load()
+        return views, {
+            key: np.frombuffer(archive.read(f"{root}/data/{key}"), dtype)
+            for key, dtype in unpickler.dtypes.items()
+        }
+
+
+def _read_legacy(file: IO[bytes], path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Five pickles in a row, and then each storage as a count and its values."""
+    if _Unpickler(file, path).load() != _LEGACY_MAGIC:
+        raise ValueError("it is not a PyTorch file")
+    for _protocol_and_system in range(2):
+        _Unpickler(file, path).load()
+    unpickler = _Unpickler(file, path)
+    views, storages = unpickler.load(), {}
+    for key in _Unpickler(file, path).load():
+        size = int.from_bytes(file.read(8), "little") * unpickler.dtypes[key].itemsize
+        if file.tell() + size > path.stat().st_size:
+            raise ValueError("it ends in the middle of a tensor")
+        storages[key] = np.frombuffer(file.read(size), unpickler.dtypes[key])
+    return views, storages
+
+
+def _resolve(view: _View, storage: np.ndarray) -> np.ndarray:
+    if math.prod(view.shape) > storage.size:
+        raise ValueError("a tensor is larger than its storage")
+    # Unlike `as_strided`, this constructor checks that the view stays inside its buffer.
+    return np.ndarray(
+        view.shape,
+        storage.dtype,
+        buffer=storage.view(np.uint8).data,
+        offset=view.offset * storage.itemsize,
+        strides=[stride * storage.itemsize for stride in view.strides],
+    )

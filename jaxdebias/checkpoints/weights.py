@@ -1,0 +1,82 @@
+"""Fill the Transformer with a checkpoint's tensors."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Float
+
+from jaxdebias.checkpoints.tensors import Tensors
+from jaxdebias.model.config import TransformerConfig
+from jaxdebias.model.transformer import Transformer
+
+_SOURCE, _TARGET = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+_SHARED, _HEAD, _BIAS = "shared.weight", "lm_head.weight", "final_logits_bias"
+
+
+class Blueprint(NamedTuple):
+    """How a family's checkpoint maps onto the Transformer."""
+
+    config: TransformerConfig
+    """With the ties that the checkpoint claims. Its tensors have the last word."""
+    renames: Mapping[str, Any]
+    """Substitutions that, in order, turn one of our parameter paths into a tensor's name."""
+    positions: Callable[[Tensors, str], Float[np.ndarray, "position width"]] | None = None
+    """The table of absolute positions for `encoder` or `decoder`."""
+    banned: Sequence[int] = ()
+    """Tokens that get no probability at all."""
+
+
+def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | None) -> Transformer:
+    tables = _table_names(blueprint.config, tensors)
+    config = dataclasses.replace(
+        blueprint.config,
+        shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
+        tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
+        output_bias=bool(blueprint.banned) or np.any(tensors.by_name.get(_BIAS, 0)).item(),
+    )
+
+    def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
+        if path == "output_bias":
+            return _output_bias(tensors, shape[0], blueprint.banned)
+        if blueprint.positions and path.endswith(".positions"):
+            return blueprint.positions(tensors, path.removesuffix(".positions"))
+        name = path
+        for pattern, replacement in blueprint.renames.items():
+            name = re.sub(pattern, replacement, name)
+        return tensors.get(tables.get(path, name), shape)
+
+    model = nnx.eval_shape(lambda: Transformer(config, rngs=nnx.Rngs(0)))
+    for path, parameter in nnx.iter_graph(model):
+        if isinstance(parameter, nnx.Param):
+            expected = parameter.get_value()
+            value = stored(".".join(map(str, path)), expected.shape)
+            parameter.set_value(jax.device_put(np.ascontiguousarray(value, expected.dtype), device))
+    return model
+
+
+def _table_names(config: TransformerConfig, tensors: Tensors) -> dict[str, str]:
+    head = [_HEAD] if config.tied_output else []
+    if config.shared_embeddings:
+        source = tensors.first_name(_SOURCE, _SHARED, _TARGET, *head)
+        target = tensors.first_name(_TARGET, source)
+    else:
+        source, target = tensors.first_name(_SOURCE), tensors.first_name(_TARGET, *head)
+    output = tensors.first_name(_HEAD, *([target] if config.tied_output else []))
+    return {"embedding": source, "target_embedding": target, "output": output}
+
+
+def _same(tensors: Tensors, first: str, second: str) -> bool:
+    return first == second or np.array_equal(tensors.by_name[first], tensors.by_name[second])
+
+
+def _output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:
+    bias = np.zeros(size, np.float32)
+    if _BIAS in tensors.by_name:
+        bias[:] = tensors.get(_BIAS, (1, size))[0]
+    bias[np.isin(np.arange(size), banned)] = -np.inf
+    return bias

@@ -1,0 +1,1 @@
+"""Text and n-best files, to and from plain records."""

@@ -1,0 +1,42 @@
+"""The log of `fairseq-generate` or `fairseq-interactive`."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.formats.foreign import as_segments, parse_id, parse_score
+from jaxdebias.formats.records import Hypothesis, Segment
+
+RECORD = re.compile(r"([SHDP])-(\d+)(?:\t(.*))?", re.DOTALL)
+
+
+def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
+    """An `H-` score is divided by the length, so the token scores of `P-` are summed instead."""
+    lists: defaultdict[int, list[Hypothesis]] = defaultdict(list)
+    sources: dict[int, str] = {}
+    pending: dict[int, tuple[str, str]] = {}
+    for where, line in lines:
+        if not (record := RECORD.fullmatch(line)):
+            continue  # References, alignments and log messages.
+        kind, number, body = record[1], parse_id(record[2], where), record[3] or ""
+        if kind == "S":
+            sources[number] = body
+        elif kind == "H":
+            if number in pending:
+                break
+            score, _, text = body.partition("\t")
+            parse_score(score, where)
+            pending[number] = (where, text)
+        elif number not in pending:
+            raise JaxdebiasError(f"{where}: no H-{number} line comes before this one")
+        elif kind == "D":  # The same text, detokenised.
+            pending[number] = (pending[number][0], body.partition("\t")[2])
+        else:
+            bits = [parse_score(score, where) for score in body.split() or [""]]
+            text = pending.pop(number)[1]
+            lists[number].append(Hypothesis(text, math.fsum(bits) * math.log(2), len(bits)))
+    for where, _ in pending.values():
+        raise JaxdebiasError(f"{where}: no P- line follows, and the log-probability needs it")
+    return as_segments(lists, sources)

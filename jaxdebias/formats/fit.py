@@ -1,0 +1,29 @@
+"""A fitted line of C-HSR, and its file."""
+
+import msgspec
+
+from jaxdebias.formats.native import parse_versioned
+from jaxdebias.formats.output import open_output
+from jaxdebias.formats.text import FilePath, iter_lines, label
+
+VERSION = 1
+
+
+class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
+    """`R = intercept + sum(slope * confounder)`, fitted to one corpus for use on later text."""
+
+    version: int = VERSION
+    slopes: dict[str, float]
+    intercept: float
+    candidates: int
+    """How many it was fitted to."""
+
+    def save(self, path: FilePath) -> None:
+        with open_output(path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+    @classmethod
+    def load(cls, path: FilePath) -> "LinearFit":
+        fit = parse_versioned("\n".join(iter_lines(path)), cls, VERSION, label(path))
+        assert isinstance(fit, cls)
+        return fit

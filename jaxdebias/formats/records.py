@@ -1,0 +1,86 @@
+"""The facts about hypotheses, as they are held in memory and in the native file."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from jaxdebias.errors import JaxdebiasError, warn
+
+MAX_ID = 100_000_000
+MAX_CANDIDATES = 100_000
+_MAX_MISSING = 1_000_000
+
+Count = Annotated[int, Meta(ge=0, le=MAX_ID)]
+Number = Annotated[float, Meta(ge=-1e15, le=1e15)]  # Its square must fit a float32.
+
+
+class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One candidate translation."""
+
+    text: str
+    log_prob: Number
+    """The sum of its tokens' natural-log probabilities."""
+    length: Annotated[int, Meta(ge=1, le=MAX_ID)]
+    """Its tokens, counting EOS."""
+    score: float | None = None
+    """By the last method that ranked its list."""
+    tokens: tuple[Count, ...] | None = None
+    """Without the start token."""
+    cut_off: bool = False
+    """It reached the length limit, and so has no EOS."""
+    coverage: tuple[Number, ...] | None = None
+    """The attention that each token of the source text received."""
+    features: dict[str, Number] | None = None
+
+
+class AttentionMap(Struct, frozen=True, gc=False):
+    """Which of a decoder's `layers` gave the coverage, and which head: None is their mean."""
+
+    layer: int
+    layers: Annotated[int, Meta(ge=1)]
+    head: int | None = None
+
+
+class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    """The n-best list of one input line, or of one part of a line that was split."""
+
+    id: Count
+    """The input line, counted from 0."""
+    part: Count | None = None
+    source: str | None = None
+    source_length: Count | None = None
+    """Tokens of source text, without task prefix, language tag or EOS."""
+    search: str | None = None
+    """The spec of the score that steered the search."""
+    method: str | None = None
+    """The spec that gave each hypothesis its `score`."""
+    approximate: bool = False
+    """The softmax covered only a shortlist, so the log-probabilities are slightly too high."""
+    attention: AttentionMap | None = None
+    step_rewards: tuple[Number, ...] | None = None
+    hypotheses: Annotated[tuple[Hypothesis, ...], Meta(max_length=MAX_CANDIDATES)]
+    """Best first. A blank line has none."""
+
+
+def in_line_order(segments: Iterable[Segment], origin: str) -> list[Segment]:
+    """Sort by line and part, and give each missing line an empty list, so output stays aligned."""
+    ordered: list[Segment] = []
+    missing = 0
+    for segment in sorted(segments, key=lambda segment: (segment.id, segment.part or 0)):
+        following = ordered[-1].id + 1 if ordered else 0
+        expected_part = 0 if segment.id >= following else (ordered[-1].part or 0) + 1
+        if (segment.part or 0) != expected_part:
+            fault = "occurs twice" if (segment.part or 0) < expected_part else "lacks a part"
+            raise JaxdebiasError(f"{origin}: id {segment.id} {fault}")
+        missing += max(segment.id - following, 0)
+        if missing > _MAX_MISSING:
+            raise JaxdebiasError(
+                f"{origin}: over {_MAX_MISSING:,} ids are missing before id {segment.id}, which is "
+                "the limit. Ids count input lines from 0"
+            )
+        ordered += [Segment(id=line, hypotheses=()) for line in range(following, segment.id)]
+        ordered.append(segment)
+    if missing:
+        warn(f"{origin}: ids count from 0, and {missing:,} are missing. Their lines stay blank")
+    return ordered

@@ -1,0 +1,1 @@
+"""One Flax NNX encoder-decoder, shaped by a config."""

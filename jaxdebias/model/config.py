@@ -1,0 +1,77 @@
+"""Everything that tells one model family from another."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+
+ACTIVATIONS = {
+    "relu": jax.nn.relu,
+    "gelu": partial(jax.nn.gelu, approximate=False),
+    "gelu_new": partial(jax.nn.gelu, approximate=True),
+    "silu": jax.nn.silu,
+    "swish": jax.nn.silu,
+}
+
+DTYPES = {
+    # Left alone, a GPU would multiply float32 in TF32, and a TPU in bfloat16.
+    "float32": (jnp.float32, jax.lax.Precision.HIGHEST),
+    "tensorfloat32": (jnp.float32, jax.lax.Precision.HIGH),
+    "bfloat16": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
+}
+"""The type of weights and caches, and the precision of products. Sums are always float32."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackConfig:
+    """The sizes of an encoder or a decoder."""
+
+    vocab_size: int
+    layers: int
+    heads: int
+    head_width: int
+    hidden_width: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelativePositions:
+    """T5's attention bias: exact for near keys, in logarithmic bins up to `max_distance`."""
+
+    buckets: int = 32
+    max_distance: int = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerConfig:
+    """The defaults give the original Transformer."""
+
+    width: int
+    encoder: StackConfig
+    decoder: StackConfig
+    max_positions: int
+    relative_positions: RelativePositions | None = None
+    """Without them, each stack has a table of absolute positions."""
+    activation: str = "relu"
+    gated: bool = False
+    biases: bool = True
+    rms_norm: bool = False
+    norm_epsilon: float = 1e-5
+    pre_norm: bool = False
+    """Normalise before each sublayer and at the end of a stack, and not after each sublayer."""
+    embedding_norm: bool = False
+    scale_attention: bool = True
+    embedding_scale: float = 1.0
+    output_scale: float = 1.0
+    shared_embeddings: bool = True
+    tied_output: bool = True
+    output_bias: bool = False
+    dtype: str = "float32"
+
+    @property
+    def storage(self) -> jnp.dtype:
+        return jnp.dtype(DTYPES[self.dtype][0])
+
+    @property
+    def precision(self) -> jax.lax.Precision:
+        return DTYPES[self.dtype][1]

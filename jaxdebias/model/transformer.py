@@ -1,0 +1,155 @@
+"""The encoder-decoder."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.model import layers
+from jaxdebias.model.config import TransformerConfig
+from jaxdebias.model.layers import Heads, Hidden, KeysAndValues, SelfAttend
+from jaxdebias.model.positions import relative_buckets
+from jaxdebias.model.products import project
+
+AttentionMaps: TypeAlias = list[Float[Array, "sentence head row source"]]
+"""The cross-attention of each decoder layer."""
+
+
+class Encoded(NamedTuple):
+    """The source as the decoder's layers read it: one copy, however wide the beam."""
+
+    layers: list[KeysAndValues]
+    mask: Bool[Array, "sentence source"]
+
+
+class Layer(nnx.Module):
+    def __init__(self, config: TransformerConfig, rngs: nnx.Rngs, *, decoder: bool):
+        stack = config.decoder if decoder else config.encoder
+        self.self_attention = layers.SelfAttention(config, stack, rngs)
+        if decoder:
+            self.cross_attention = layers.CrossAttention(config, stack, rngs)
+        self.feed_forward = layers.FeedForward(config, stack, rngs)
+
+
+class Stack(nnx.Module):
+    """The layers of an encoder or a decoder, with what comes before and after them."""
+
+    def __init__(self, config: TransformerConfig, rngs: nnx.Rngs, *, decoder: bool):
+        stack = config.decoder if decoder else config.encoder
+        self.config, self.causal = config, decoder
+        if relative := config.relative_positions:
+            self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
+        else:
+            self.positions = layers.random_matrix(config.max_positions, config.width, config, rngs)
+        self.embedding_norm = layers.Norm(config) if config.embedding_norm else None
+        self.layers = nnx.List([Layer(config, rngs, decoder=decoder) for _ in range(stack.layers)])
+        self.final_norm = layers.Norm(config) if config.pre_norm else None
+
+    def begin(self, embedded: Hidden, positions: Int[Array, "#sentence #row"]) -> Hidden:
+        x = embedded.astype(jnp.float32) * self.config.embedding_scale
+        if not self.config.relative_positions:
+            x += self.positions[...][positions]
+        return x if self.embedding_norm is None else self.embedding_norm(x)
+
+    def end(self, x: Hidden) -> Hidden:
+        return x if self.final_norm is None else self.final_norm(x)
+
+    def offset_bias(self, offsets: Int[Array, "*shape"]) -> Float[Array, "*shape #head"]:
+        """What to add to attention scores, by key position minus query position."""
+        bias = jnp.zeros((*offsets.shape, 1), jnp.float32)
+        if relative := self.config.relative_positions:
+            buckets = jnp.asarray(relative_buckets(relative, causal=self.causal))
+            reach = relative.max_distance
+            bias = self.relative_bias[...][buckets][jnp.clip(offsets, -reach, reach) + reach]
+        return jnp.where(offsets[..., None] > 0, layers.MASKED, bias) if self.causal else bias
+
+    def over_sequence(self, mask: Bool[Array, "sentence row"]) -> SelfAttend:
+        positions = jnp.arange(mask.shape[1])
+        by_offset = self.offset_bias(positions[None, :] - positions[:, None])
+        bias = jnp.moveaxis(by_offset, -1, 0)[None] + layers.mask_bias(mask)
+
+        def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
+            seen = layers.lay_out(keys, values, self.config)
+            return layers.attend(queries, seen, bias, self.config)[0]
+
+        return mix
+
+
+class Transformer(nnx.Module):
+    """An encoder-decoder that covers T5, Marian, BART, mBART, M2M100 and NLLB."""
+
+    def __init__(self, config: TransformerConfig, *, rngs: nnx.Rngs):
+        def table(rows: int) -> nnx.Param:
+            return layers.random_matrix(rows, config.width, config, rngs)
+
+        targets = config.decoder.vocab_size
+        self.config = config
+        self.embedding = table(config.encoder.vocab_size)
+        self.target_embedding = None if config.shared_embeddings else table(targets)
+        self.output = None if config.tied_output else table(targets)
+        self.output_bias = nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
+        self.encoder = Stack(config, rngs, decoder=False)
+        self.decoder = Stack(config, rngs, decoder=True)
+
+    @property
+    def target_table(self) -> Float[Array, "token width"]:
+        return (self.embedding if self.target_embedding is None else self.target_embedding)[...]
+
+    @property
+    def output_table(self) -> Float[Array, "token width"]:
+        return self.target_table if self.output is None else self.output[...]
+
+    @jax.named_scope("encoder")
+    def encode(
+        self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
+    ) -> Encoded:
+        x = self.encoder.begin(self.embedding[...][tokens], jnp.arange(tokens.shape[1])[None])
+        mix = self.encoder.over_sequence(mask)
+        for layer in self.encoder.layers:
+            x = layer.feed_forward(layer.self_attention(x, mix))
+        x = self.encoder.end(x)
+        return Encoded([layer.cross_attention.read(x) for layer in self.decoder.layers], mask)
+
+    def decode(
+        self,
+        source: Encoded,
+        tokens: Int[Array, "sentence row"],
+        positions: Int[Array, "#sentence #row"],
+        mixers: Sequence[SelfAttend],
+    ) -> tuple[Hidden, AttentionMaps]:
+        """The decoder's last states, with one way to attend to the past for each layer."""
+        x = self.decoder.begin(self.target_table[tokens], positions)
+        maps = []
+        for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
+            with jax.named_scope("self_attention"):
+                x = layer.self_attention(x, mix)
+            with jax.named_scope("cross_attention"):
+                x, weights = layer.cross_attention(x, seen, source.mask)
+            with jax.named_scope("feed_forward"):
+                x = layer.feed_forward(x)
+            maps.append(weights)
+        return self.decoder.end(x) * self.config.output_scale, maps
+
+    @jax.named_scope("output")
+    def logits(self, hidden: Hidden) -> Float[Array, "sentence row token"]:
+        logits = project(self.output_table, hidden, self.config, outputs_first=True)
+        return logits if self.output_bias is None else logits + self.output_bias[None, None]
+
+    def __call__(
+        self,
+        source: Int[Array, "sentence source"],
+        source_mask: Bool[Array, "sentence source"],
+        decoder_inputs: Int[Array, "sentence row"],
+    ) -> tuple[Float[Array, "sentence row token"], AttentionMaps]:
+        """Logits for every position at once. `decoder_inputs` begin with the start token."""
+        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool))
+        hidden, maps = self.decode(
+            self.encode(source, source_mask),
+            decoder_inputs,
+            jnp.arange(decoder_inputs.shape[1])[None],
+            [mix] * self.config.decoder.layers,
+        )
+        return self.logits(hidden), maps

@@ -1,0 +1,92 @@
+"""Lay ragged lists out as the padded `Candidates` that a stage needs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.formats.records import Segment
+from jaxdebias.padding import bucket, pad_rows, row_mask
+from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.scoring.coverage import CoverageFormula
+from jaxdebias.scoring.method import format_stage
+from jaxdebias.scoring.stage import Stage
+
+_CHUNK = 2**16
+"""Candidates on the device at a time."""
+
+_REMEDIES = {
+    "coverage": "coverage. `jaxdebias score` or `Translator.score_nbest` adds it",
+    "source_length": "the source's length. Give the source with --source, or `with_sources`",
+    "step_rewards": "the search's step rewards, which only `jaxdebias translate` records",
+}
+
+
+def check_needs(segment: Segment, stage: Stage) -> None:
+    for need in sorted(stage.needs):
+        feature = need.removeprefix("feature:")
+        if need == "coverage":
+            present = all(h.coverage is not None for h in segment.hypotheses)
+        elif need == feature:
+            present = getattr(segment, need) is not None
+        else:
+            present = all(feature in (h.features or ()) for h in segment.hypotheses)
+        if not present:
+            known = ", ".join(["length", "source_length", *(segment.hypotheses[0].features or ())])
+            remedy = _REMEDIES.get(need, f"a feature {feature!r}. It has: {known}")
+            raise JaxdebiasError(f"{stage.name} cannot rank id {segment.id}, which lacks {remedy}")
+
+    if isinstance(stage, CoverageFormula) and (stage.layer, stage.head) != (None, None):
+        held, layer = segment.attention, -1 if stage.layer is None else stage.layer
+        if not held or stage.head != held.head or layer not in (held.layer, held.layer - held.layers):
+            raise JaxdebiasError(
+                f"id {segment.id} holds coverage from another layer or head than "
+                f"{format_stage(stage)} asks for. `jaxdebias score --layer L --head H` or "
+                "`Translator.score_nbest` computes it"
+            )
+
+
+def chunks(lists: Sequence[Segment], *, whole: bool = False) -> Iterator[Sequence[Segment]]:
+    widest = max((len(segment.hypotheses) for segment in lists), default=1)
+    size = max(1, len(lists) if whole else min(1024, _CHUNK // bucket(widest)))
+    for start in range(0, len(lists), size):
+        yield lists[start : start + size]
+
+
+def pack(chunk: Sequence[Segment], needs: frozenset[str]) -> Candidates:
+    lists = [segment.hypotheses for segment in chunk]
+    widest = max(map(len, lists))
+    # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
+    shape = (bucket(len(chunk)), 200 if 128 < widest <= 200 else bucket(widest, 8))
+
+    def column(read: Callable[..., float]) -> Float[np.ndarray, "sentence candidate"]:
+        return pad_rows([list(map(read, hypotheses)) for hypotheses in lists], shape, np.float32)
+
+    arrays: dict[str, Any] = {
+        "log_prob": column(attrgetter("log_prob")),
+        "length": np.maximum(column(attrgetter("length")), 1),
+        "mask": row_mask(lists, shape),
+        "features": {
+            name: column(lambda h, name=name: h.features[name])
+            for name in (need.partition(":")[2] for need in needs if need.startswith("feature:"))
+        },
+    }
+    sizes = [segment.source_length or 0 for segment in chunk]
+    if "source_length" in needs:
+        lengths = pad_rows([[size] for size in sizes], (shape[0], 1), np.float32)
+        arrays["source_length"] = np.maximum(lengths, 1)
+    if "coverage" in needs:
+        width = bucket(max(sizes), 32)
+        arrays["source_mask"] = row_mask([range(size) for size in sizes], (shape[0], width))
+        arrays["coverage"] = np.zeros((*shape, width), np.float32)
+        for block, hypotheses, size in zip(arrays["coverage"], lists, sizes, strict=False):
+            block[: len(hypotheses), :size] = [h.coverage for h in hypotheses]
+    if "step_rewards" in needs:
+        rewards = [segment.step_rewards or () for segment in chunk]
+        steps = bucket(max(map(len, rewards)), 64)
+        arrays["step_rewards"] = pad_rows(rewards, (shape[0], steps), np.float32)
+    return jax.device_put(Candidates(**arrays))

@@ -1,0 +1,45 @@
+"""Ragged data to a few fixed shapes, since every new shape costs a compilation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Shaped
+from numpy.typing import DTypeLike
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def bucket(size: int, smallest: int = 1, factor: int = 2) -> int:
+    """The first of `smallest`, `smallest * factor`, ... that holds `size`."""
+    while smallest < size:
+        smallest *= factor
+    return smallest
+
+
+def fine_bucket(size: int, smallest: int) -> int:
+    """Like `bucket`, with a step halfway between doublings, for where padding is dear.
+
+    >>> [fine_bucket(size, 32) for size in (5, 33, 49, 65)]
+    [32, 48, 64, 96]
+    """
+    doubled = bucket(size, smallest)
+    halfway = doubled * 3 // 4
+    return halfway if halfway >= max(size, smallest) else doubled
+
+
+def pad_rows(
+    rows: Sequence[Any], shape: tuple[int, int], dtype: DTypeLike
+) -> Shaped[np.ndarray, "row column"]:
+    """Lay ragged rows in the top left corner of an array of zeros."""
+    padded = np.zeros(shape, dtype)
+    for target, row in zip(padded, rows, strict=False):
+        target[: len(row)] = row
+    return padded
+
+
+def row_mask(rows: Sequence[Any], shape: tuple[int, int]) -> Shaped[np.ndarray, "row column"]:
+    """Where `pad_rows` puts real values."""
+    return pad_rows([np.ones(len(row), bool) for row in rows], shape, bool)

@@ -1,0 +1,62 @@
+"""Least squares with an intercept, in closed form."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxdebias.regression.problem import EXACT, Fitted, Problems, centred
+
+_COLLINEAR = 1e-5
+"""Directions of the inputs with a smaller share of the variance get no slope."""
+
+
+class Moments(NamedTuple):
+    """All that a line needs to know of its points. The last variable is `y`."""
+
+    count: Float[Array | np.ndarray, " problem"]
+    mean: Float[Array | np.ndarray, "problem variable"]
+    scatter: Float[Array | np.ndarray, "problem variable variable"]
+    """Summed products of deviations from the mean, which unlike raw sums do not cancel."""
+
+
+def moments(problems: Problems) -> Moments:
+    columns = [*jnp.moveaxis(problems.x, -1, 0), problems.y]
+    deviations, means = zip(*(centred(column, problems.mask) for column in columns), strict=True)
+    scatter = [jnp.stack([(a * b).sum(axis=1) for b in deviations], -1) for a in deviations]
+    count = problems.mask.sum(axis=1, dtype=problems.y.dtype)
+    return Moments(count, jnp.concatenate(means, axis=1), jnp.stack(scatter, 1))
+
+
+def pool(parts: Iterable[Moments]) -> Moments | None:
+    """The moments of all points together, as one problem. Uses float64, so order is immaterial."""
+    total = None
+    for part in parts:
+        arrays = [np.asarray(array, np.float64) for array in part]
+        if total is not None:
+            arrays = [np.concatenate(pair) for pair in zip(total, arrays, strict=True)]
+        count, mean, scatter = arrays
+        centre = count @ mean / max(count.sum(), 1)
+        between = np.einsum("p,pi,pj->ij", count, mean - centre, mean - centre)
+        total = Moments(count.sum(keepdims=True), centre[None], (scatter.sum(0) + between)[None])
+    return total
+
+
+def slopes(scatter: Float[Array, "problem variable variable"]) -> Float[Array, "problem input"]:
+    """Zero for an input that does not vary; shared between inputs that are collinear."""
+    inputs, with_y = scatter[:, :-1, :-1], scatter[:, :-1, -1]
+    spread = jnp.sqrt(jnp.diagonal(inputs, axis1=1, axis2=2))
+    scale = jnp.where(spread > 0, 1 / spread, 0)
+    if inputs.shape[1] == 1:
+        return with_y * scale**2
+    correlation = inputs * scale[:, :, None] * scale[:, None, :]
+    inverse = jnp.linalg.pinv(correlation, rtol=_COLLINEAR, hermitian=True)
+    return scale * jnp.einsum("pij,pj->pi", inverse, with_y * scale, precision=EXACT)
+
+
+def fit_line(problems: Problems, key: Array) -> Fitted:
+    _, mean, scatter = moments(problems)
+    slope = slopes(jnp.asarray(scatter))[:, None]
+    return mean[:, -1:] + ((problems.x - mean[:, None, :-1]) * slope).sum(axis=-1)

@@ -1,0 +1,156 @@
+"""A perceptron with one hidden layer of 50 ReLU units, trained by Adam, in two recipes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float
+
+from jaxdebias.regression.groups import group
+from jaxdebias.regression.linear import fit_line
+from jaxdebias.regression.problem import (
+    EXACT,
+    Fitted,
+    Problems,
+    centred,
+    draws,
+    map_problems,
+    masked_mean,
+)
+
+_UNITS = 50
+_STEPS = 35
+_MINIBATCH = 200
+_GROUP_COUNTS = (32, 64, 512)
+
+
+class _Network(NamedTuple):
+    hidden: Float[Array, "input unit"]
+    hidden_bias: Float[Array, "1 unit"]
+    output: Float[Array, " unit"]
+    output_bias: Float[Array, ""]
+
+    def __call__(self, x: Float[Array, "point input"]) -> Float[Array, " point"]:
+        summed = (x[:, :, None] * self.hidden[None]).sum(axis=1) + self.hidden_bias
+        return jnp.dot(jax.nn.relu(summed), self.output, precision=EXACT) + self.output_bias
+
+
+class _Sample(NamedTuple):
+    """Points with weights. One of weight `n` stands for `n` points with that mean."""
+
+    x: Float[Array, "point input"]
+    y: Float[Array, " point"]
+    weight: Float[Array, " point"]
+
+
+def fit_stable(problems: Problems, key: Array) -> Fitted:
+    """Standardise both axes, and let the network bend the least-squares line, starting from it."""
+    mask = problems.mask
+    x, _ = centred(problems.x, mask)
+    y, mean = centred(problems.y, mask)
+    x_scale, y_scale = (jnp.sqrt(masked_mean(v**2, mask)) + 1e-12 for v in (x, y))
+    x, y = x / x_scale, y / y_scale
+    line = fit_line(Problems(x, y, mask), key)
+
+    start = _random_network(key, x.shape[-1], x.dtype)
+    start = start._replace(output=0 * start.output, output_bias=0 * start.output_bias)
+    # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
+    train = partial(_train_full_batch, start, optax.adam(0.02, eps=1e-3), _STEPS, 0.0)
+    bend = _on_distinct_inputs(train, Problems(x, jnp.where(mask, y - line, 0), mask))
+    return mean + y_scale * (line + bend)
+
+
+def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted:
+    """scikit-learn's recipe on unscaled data, as in Shi et al. It hardly leaves its random start."""
+    start_key, order_key = jax.random.split(key)
+    start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
+    optimizer, decay = optax.adam(1e-3), 1e-4
+    if problems.mask.shape[1] <= _MINIBATCH:
+        train = partial(_train_full_batch, start, optimizer, epochs, decay)
+        return _on_distinct_inputs(train, problems)
+    keys = jax.random.split(order_key, epochs)
+    return map_problems(partial(_train_minibatches, start, optimizer, keys, decay), *problems)
+
+
+def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
+    """Glorot's uniform start, for the biases too."""
+    shapes = [(inputs, _UNITS), (1, _UNITS), (_UNITS,), ()]
+    fans = [inputs + _UNITS] * 2 + [_UNITS + 1] * 2
+    return _Network(*(
+        jax.random.uniform(key, shape, dtype, -1, 1) * (6 / fan) ** 0.5
+        for key, shape, fan in zip(jax.random.split(key, 4), shapes, fans, strict=True)
+    ))  # fmt: skip
+
+
+def _descend(
+    optimizer: optax.GradientTransformation, decay: float, sample: _Sample, state: Any
+) -> Any:
+    def loss(network: _Network) -> Float[Array, ""]:
+        error = (sample.weight * (network(sample.x) - sample.y) ** 2).sum()
+        size = (network.hidden**2).sum() + (network.output**2).sum()
+        return (error + decay * size) / (2 * jnp.maximum(sample.weight.sum(), 1))
+
+    network, moments = state
+    updates, moments = optimizer.update(jax.grad(loss)(network), moments)
+    return optax.apply_updates(network, updates), moments
+
+
+def _train_full_batch(
+    start: _Network,
+    optimizer: optax.GradientTransformation,
+    steps: int,
+    decay: float,
+    sample: _Sample,
+) -> Float[Array, " point"]:
+    def step(_: Array, state: Any) -> Any:
+        return _descend(optimizer, decay, sample, state)
+
+    network, _ = jax.lax.fori_loop(0, steps, step, (start, optimizer.init(start)))
+    return network(sample.x)
+
+
+def _train_minibatches(
+    start: _Network,
+    optimizer: optax.GradientTransformation,
+    epoch_keys: Array,
+    decay: float,
+    x: Float[Array, "point input"],
+    y: Float[Array, " point"],
+    mask: Bool[Array, " point"],
+) -> Float[Array, " point"]:
+    def epoch(state: Any, key: Array) -> tuple[Any, None]:
+        order = jnp.argsort(jnp.where(mask, draws(key, mask), 2))
+
+        def step(number: Array, state: Any) -> Any:
+            places = number * _MINIBATCH + jnp.arange(_MINIBATCH)
+            rows, real = order[places], places < mask.sum()
+            return _descend(optimizer, decay, _Sample(x[rows], y[rows], real * 1.0), state)
+
+        return jax.lax.fori_loop(0, -(-mask.sum() // _MINIBATCH), step, state), None
+
+    (network, _), _ = jax.lax.scan(epoch, (start, optimizer.init(start)), epoch_keys)
+    return network(x)
+
+
+def _on_distinct_inputs(train: Callable[[_Sample], Array], problems: Problems) -> Fitted:
+    """Train on one weighted point for each distinct input, which gives the same gradients."""
+    x, y, mask = problems
+    weight, points = mask.astype(y.dtype), mask.shape[1]
+    if x.shape[-1] > 1 or points <= _GROUP_COUNTS[0]:
+        return map_problems(train, _Sample(x, y, weight))
+
+    groups = jax.vmap(group)(x[..., 0], mask)
+    count, total = (jax.vmap(lambda g, v: g.total(v))(groups, v) for v in (weight, y))
+    sample = _Sample(groups.x[..., None], total / jnp.maximum(count, 1), count)
+
+    def train_first(size: int) -> Fitted:
+        fitted = map_problems(train, jax.tree.map(lambda array: array[:, :size], sample))
+        return jnp.take_along_axis(fitted, groups.of_point, axis=1, mode="clip")
+
+    # How many groups there are is known only at run time, so a few sizes are compiled.
+    sizes = [size for size in _GROUP_COUNTS if size < points] + [points]
+    needed = jnp.searchsorted(jnp.array(sizes), (count > 0).sum(axis=1).max())
+    return jax.lax.switch(needed, [partial(train_first, size) for size in sizes])

@@ -1,0 +1,78 @@
+"""What every regressor takes and gives."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+Fitted: TypeAlias = Float[Array, "problem point"]
+
+EXACT = jax.lax.Precision.HIGHEST
+"""Accelerators otherwise round the operands of a float32 product."""
+
+
+class Problems(NamedTuple):
+    """Independent regressions of `y` on `x`. Both are zero where `mask` is false."""
+
+    x: Float[Array, "problem point input"]
+    y: Float[Array, "problem point"]
+    mask: Bool[Array, "problem point"]
+
+
+class Regressor(NamedTuple):
+    fit: Callable[..., Fitted]
+    """Maps problems and a random key to the fitted value at each point.
+
+    Every problem gets the same key, so its result depends on neither its place nor its padding.
+    """
+    several_inputs: bool = False
+    random: bool = False
+    large: Mapping[str, int] = {}
+    """The settings of Shi et al. for one fit to a whole corpus."""
+    fits_corpus: bool = True
+
+
+def masked_mean(values: Array, mask: Bool[Array, "problem point"]) -> Array:
+    """The mean over points, with that axis kept."""
+    mask = jnp.expand_dims(mask, range(2, values.ndim))
+    count = jnp.maximum(mask.sum(axis=1, keepdims=True), 1)
+    return values.sum(axis=1, keepdims=True, where=mask) / count
+
+
+def centred(values: Array, mask: Bool[Array, "problem point"]) -> tuple[Array, Array]:
+    """Deviations from the mean, zero where masked, and the mean.
+
+    Measuring from a real point first makes a constant's deviations exactly zero.
+    """
+    trailing = range(2, values.ndim)
+    first = jnp.expand_dims(mask.argmax(axis=1, keepdims=True), trailing)
+    origin = jnp.take_along_axis(values, first, axis=1)
+    shift = masked_mean(values - origin, mask)
+    return jnp.where(jnp.expand_dims(mask, trailing), values - origin - shift, 0), origin + shift
+
+
+def draws(key: Array, mask: Bool[Array, " point"]) -> Float[Array, " point"]:
+    """A uniform number for each real point, which depends only on how many precede it."""
+    rank: Int[Array, " point"] = mask.cumsum() - 1
+    numbers = jax.vmap(lambda index: jax.random.uniform(jax.random.fold_in(key, index)))
+    return numbers(jnp.arange(len(mask)))[rank]
+
+
+def map_problems(function: Callable[..., Array], *arrays: object) -> Array:
+    """`vmap` over problems. A CPU takes a few at a time, so that their work stays in its cache."""
+
+    def in_chunks(*arrays: object) -> Array:
+        size, count = 32, len(jax.tree.leaves(arrays)[0])
+        if count <= size:
+            return jax.vmap(function)(*arrays)
+
+        def chunked(array: Array) -> Array:
+            padding = [(0, -count % size)] + [(0, 0)] * (array.ndim - 1)
+            return jnp.pad(array, padding).reshape(-1, size, *array.shape[1:])
+
+        results = jax.lax.map(lambda a: jax.vmap(function)(*a), jax.tree.map(chunked, arrays))
+        return results.reshape(-1, *results.shape[2:])[:count]
+
+    return jax.lax.platform_dependent(*arrays, cpu=in_chunks, default=jax.vmap(function))

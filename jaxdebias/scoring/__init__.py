@@ -1,0 +1,1 @@
+"""Scoring methods: small frozen values, each with a pure function of `Candidates`."""

@@ -1,0 +1,162 @@
+"""Half-sibling regression (Shi et al. 2021).
+
+Length confounds the log-probability `s`, while true quality is nearly independent of it. So fit
+`R(T) ~ s` to the candidates themselves, and rank by `s - alpha * R(T)`.
+"""
+
+from functools import partial
+from numbers import Real
+from typing import ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Shaped
+
+from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.regression import REGRESSORS
+from jaxdebias.regression.problem import Problems
+from jaxdebias.scoring.candidates import Candidates, Scores
+from jaxdebias.scoring.stage import Range, Stage, weight
+
+_ALPHAS = Range(0.1, 1.0, 0.1, high=1.0)
+_DEFAULT_REGRESSORS = {"sentence": "mlp", "corpus": "linear"}
+_FIELDS = ("length", "source_length")
+
+
+def hsr(
+    log_probs: Shaped[ArrayLike, "sentence candidate"],
+    lengths: Shaped[ArrayLike, "sentence candidate *confounder"],
+    mask: Bool[ArrayLike, "sentence candidate"] | None = None,
+    *,
+    scope: Literal["sentence", "corpus"] = "sentence",
+    regressor: str | None = None,
+    alpha: float | Float[Array, ""] = 1.0,
+    seed: int | Array = 0,
+) -> Scores:
+    """The scores `s - alpha * R(T)`, and minus infinity where `mask` is false.
+
+    It works under `jit` and `vmap`, and on sharded arrays.
+
+    Args:
+        log_probs: Each candidate's summed log-probability.
+        lengths: Its length or, along a third axis, several confounders.
+        mask: Which candidates are real. By default, all.
+        scope: `sentence` fits each row on its own (S-HSR); `corpus` makes one fit (C-HSR).
+        regressor: `linear`, `mlp`, `mlp-paper`, `knn`, `forest` or `svr`. By default, the paper's
+            pick for the scope: `mlp` for `sentence` and `linear` for `corpus`.
+        alpha: How much of the fit to remove, from 0 to 1.
+        seed: For the regressors that are random.
+
+    >>> scores = hsr([[-1.0, -1.5, -3.0]], [[1, 2, 3]], regressor="linear")
+    >>> [round(score, 2) for score in scores[0].tolist()]
+    [-0.17, 0.33, -0.17]
+    """
+    if scope not in _DEFAULT_REGRESSORS:
+        raise unknown_name("scope", scope, _DEFAULT_REGRESSORS)
+    if isinstance(alpha, Real) and not _ALPHAS.allows(float(alpha)):
+        raise JaxdebiasError(f"alpha must be {_ALPHAS}, not {alpha!r}")
+    y, x = jnp.asarray(log_probs), jnp.asarray(lengths)
+    real = jnp.ones(y.shape, bool) if mask is None else jnp.asarray(mask, bool)
+    if y.ndim != 2 or x.shape[:2] != y.shape or x.ndim > 3 or real.shape != y.shape:
+        raise JaxdebiasError(
+            "log_probs, lengths and mask must share one shape [sentence, candidate], but have "
+            f"{y.shape}, {x.shape} and {real.shape}"
+        )
+    name = regressor or _DEFAULT_REGRESSORS[scope]
+    _check_regressor(name, scope, confounders=x.shape[2] if x.ndim == 3 else 1)
+    return _debias(y, x, real, alpha, seed, scope=scope, regressor=name)
+
+
+@partial(jax.jit, static_argnames=("scope", "regressor"))
+def _debias(
+    log_probs: Array, lengths: Array, mask: Array, alpha: Array, seed: Array, *,
+    scope: str, regressor: str,
+) -> Scores:  # fmt: skip
+    if not log_probs.size:
+        return log_probs.astype(jnp.float32)
+    problems = as_problems(log_probs, lengths, mask)
+    chosen, key = REGRESSORS[regressor], jax.random.key(seed)
+    if scope == "corpus":
+        whole = jax.tree.map(lambda array: array.reshape(1, -1, *array.shape[2:]), problems)
+        fitted = chosen.fit(whole, key, **chosen.large).reshape(mask.shape)
+    else:
+        fitted = chosen.fit(problems, key)
+    return jnp.where(problems.mask, problems.y - alpha * fitted, -jnp.inf)
+
+
+def as_problems(log_probs: Array, confounders: Array, mask: Array) -> Problems:
+    """A log-probability of minus infinity marks padding too, as many decoders use it so."""
+    dtype = jnp.promote_types(log_probs.dtype, jnp.float32)
+    mask &= log_probs != -jnp.inf
+    x = confounders.reshape(*mask.shape, -1).astype(dtype)
+    y = log_probs.astype(dtype)
+    return Problems(jnp.where(mask[..., None], x, 0), jnp.where(mask, y, 0), mask)
+
+
+def _check_regressor(name: str, scope: str, confounders: int) -> None:
+    if name not in REGRESSORS:
+        raise unknown_name("regressor", name, REGRESSORS)
+    if confounders > 1 and not REGRESSORS[name].several_inputs:
+        able = " or ".join(other for other, r in REGRESSORS.items() if r.several_inputs)
+        raise JaxdebiasError(f"the {name} regressor takes one confounder. For several, use {able}")
+    if scope == "corpus" and not REGRESSORS[name].fits_corpus:
+        raise JaxdebiasError(f"the {name} regressor fits single sentences only, so use s-hsr")
+
+
+class HSR(Stage):
+    """`on` names the confounders, joined by `+`: `length`, `source_length` or feature columns."""
+
+    scope: ClassVar[Literal["sentence", "corpus"]]
+    tie_tolerance = 1e-4  # With a flexible regressor and a narrow beam, every residual can be 0.
+    alpha: float = weight(default=1.0, within=_ALPHAS)
+    regressor: str = ""
+    on: str = "length"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(self.confounder_names):
+            raise JaxdebiasError(f"{self.name}: on={self.on!r} holds an empty name")
+        _check_regressor(self.regressor, self.scope, len(self.confounder_names))
+        check_count(f"{self.name}: seed", self.seed, 0, 2**31 - 1)
+
+    @property
+    def confounder_names(self) -> list[str]:
+        return self.on.split("+")
+
+    @property
+    def needs(self) -> frozenset[str]:
+        names = set(self.confounder_names) - {"length"}
+        return frozenset(name if name in _FIELDS else f"feature:{name}" for name in names)
+
+    def confounders(self, candidates: Candidates) -> Float[Array, "sentence candidate confounder"]:
+        known = (candidates.features or {}) | {f: getattr(candidates, f) for f in _FIELDS}
+        columns = [jnp.broadcast_to(known[n], candidates.mask.shape) for n in self.confounder_names]
+        return jnp.stack(columns, axis=-1)
+
+    def score(self, candidates: Candidates) -> Scores:
+        return hsr(
+            candidates.log_prob,
+            self.confounders(candidates),
+            candidates.mask,
+            scope=self.scope,
+            regressor=self.regressor,
+            alpha=self.alpha,
+            seed=self.seed,
+        )
+
+
+class SentenceHSR(HSR):
+    """One fit for each source sentence, on its own candidates."""
+
+    name = "s-hsr"
+    scope = "sentence"
+    regressor: str = _DEFAULT_REGRESSORS[scope]
+
+
+class CorpusHSR(HSR):
+    """One fit to the candidates of all sentences. A line is a word reward that needs no tuning."""
+
+    name = "c-hsr"
+    scope = "corpus"
+    regressor: str = _DEFAULT_REGRESSORS[scope]

@@ -1,0 +1,140 @@
+"""Methods, and the spec strings that name them, such as `cs:alpha=0.6 length-norm`."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from jaxdebias.errors import JaxdebiasError, unknown_name, warn
+from jaxdebias.regression import REGRESSORS
+from jaxdebias.scoring import coverage, hsr, length
+from jaxdebias.scoring.stage import Formula, Stage
+
+STAGES: dict[str, type[Stage]] = {
+    stage.name: stage
+    for stage in (
+        length.Raw,
+        length.LengthNorm,
+        length.GNMT,
+        length.WordReward,
+        length.BoundedReward,
+        length.AdaptiveReward,
+        length.BPNorm,
+        coverage.CoveragePenalty,
+        coverage.CoverageScore,
+        coverage.NormalizedPenalty,
+        coverage.NormalizedScore,
+        coverage.NormalizedPenaltyAndScore,
+        hsr.SentenceHSR,
+        hsr.CorpusHSR,
+    )
+}
+
+DEFAULT_METHOD = "s-hsr"
+
+
+@dataclass(frozen=True)
+class Method:
+    """Stages in order. At most one steers the search, and the last one ranks the result."""
+
+    stages: tuple[Stage, ...]
+
+    @property
+    def steering(self) -> Formula:
+        steering = [s for s in self.stages if isinstance(s, Formula) and s.search]
+        if len(steering) > 1:
+            raise JaxdebiasError(
+                f"only one stage can steer the search, but {steering[0].name} and "
+                f"{steering[1].name} both would. Give one of them search=false"
+            )
+        return steering[0] if steering else length.Raw()
+
+    @property
+    def reranker(self) -> Stage:
+        return self.stages[-1]
+
+    def __str__(self) -> str:
+        return " ".join(map(format_stage, self.stages))
+
+
+MethodLike: TypeAlias = str | Stage | Method | Sequence[str | Stage]
+
+
+def as_method(method: MethodLike) -> Method:
+    if isinstance(method, Method):
+        return method
+    stages: list[Stage] = []
+    for part in method if isinstance(method, list | tuple) else [method]:
+        if not isinstance(part, str | Stage):
+            raise JaxdebiasError(f"a method is a spec such as 's-hsr', or a stage, not {part!r}")
+        stages += map(parse_stage, part.split()) if isinstance(part, str) else [part]
+    if not stages:
+        raise JaxdebiasError(f"the method is empty. Choose from: {', '.join(STAGES)}")
+    for stage, later in itertools.pairwise(stages):
+        if not getattr(stage, "search", False) and stage.name != "raw":
+            warn(
+                f"{stage.name} has no effect: it does not steer the search, and {later.name} "
+                "starts again from the log-probability"
+            )
+    for stage in stages:
+        if isinstance(stage, hsr.HSR) and stage.seed and not REGRESSORS[stage.regressor].random:
+            warn(f"{stage.name}: seed has no effect, since {stage.regressor} is not random")
+    return Method(tuple(stages))
+
+
+def parse_stage(spec: str) -> Stage:
+    name, settings = split_stage(spec)
+    fields = STAGES[name].fields()
+    return STAGES[name](**{
+        key: _parse_value(f"{name}: {key}", text, fields[key].type)
+        for key, text in settings.items()
+    })  # fmt: skip
+
+
+def split_stage(spec: str) -> tuple[str, dict[str, str]]:
+    """A stage's name, and the keys that its spec sets."""
+    name, _, rest = spec.partition(":")
+    if name not in STAGES:
+        if "=" in name:
+            raise JaxdebiasError(f"cannot read {spec!r}. Write name:key=value,... with no spaces")
+        raise unknown_name("method", name, STAGES)
+    settings: dict[str, str] = {}
+    for setting in rest.split(",") if ":" in spec else []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise JaxdebiasError(f"cannot read {spec!r}: expected key=value, not {setting!r}")
+        if key not in STAGES[name].fields():
+            raise unknown_name(f"{name} key", key, STAGES[name].fields())
+        if key in settings:
+            raise JaxdebiasError(f"{name}: {key} is given twice")
+        settings[key] = value
+    return name, settings
+
+
+def format_stage(stage: Stage) -> str:
+    """A spec with every weight and choice spelled out, so that it outlives a change of defaults."""
+    settings = []
+    for key, field in stage.fields().items():
+        value = getattr(stage, key)
+        if field.metadata or key == "regressor" or value != field.default:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")
+    return f"{stage.name}:{','.join(settings)}" if settings else stage.name
+
+
+def _parse_value(label: str, text: str, kind: Any) -> Any:
+    if kind is str:
+        return text
+    if kind is bool:
+        if text.lower() not in ("true", "false"):
+            raise JaxdebiasError(f"{label} must be true or false, not {text!r}")
+        return text.lower() == "true"
+    if kind is float:
+        try:
+            return float(text)
+        except ValueError:
+            raise JaxdebiasError(f"{label} must be a number, not {text!r}") from None
+    if not re.fullmatch(r"-?[0-9]{1,18}", text):
+        raise JaxdebiasError(f"{label} must be a whole number, not {text!r}")
+    return int(text)

@@ -1,0 +1,106 @@
+"""The base of every scoring method."""
+
+import dataclasses
+import math
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+import jax
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.scoring.candidates import Candidates, Scores
+
+
+class Range(NamedTuple):
+    """The values that a weight may take, and the grid from which tuning starts."""
+
+    first: float
+    last: float
+    step: float
+    high: float = math.inf
+    reaches_high: bool = True
+
+    def allows(self, value: float) -> bool:
+        return 0 <= value < self.high or (self.reaches_high and value == self.high < math.inf)
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return "a finite number of at least 0"
+        return f"at least 0 and {'at most' if self.reaches_high else 'below'} {self.high:g}"
+
+
+def weight(*, default: float, within: Range) -> Any:
+    """A tunable number. It is traced, so a new value compiles nothing."""
+    return dataclasses.field(default=default, metadata={"range": within})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(weight,))
+class Stage:
+    """A frozen dataclass and a pytree, whose leaves are its weights."""
+
+    name: ClassVar[str]
+    parts: ClassVar[dict[str, dict[str, str]]] = {}
+    """For a combination: its simpler parts, each with a map from its keys to ours."""
+    tie_tolerance: ClassVar[float] = 0.0
+    """Scores this close to the best are ties, which go to the higher log-probability."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        jax.tree_util.register_pytree_node(cls, cls._flatten, cls._unflatten)
+
+    def __post_init__(self) -> None:
+        for key, allowed in self.ranges().items():
+            value = getattr(self, key)
+            if not isinstance(value, Real) or not allowed.allows(float(value)):
+                raise JaxdebiasError(f"{self.name}: {key} must be {allowed}, not {value!r}")
+            object.__setattr__(self, key, float(value))
+
+    def score(self, candidates: Candidates) -> Scores:
+        """Higher is better. The values at masked places mean nothing."""
+        raise NotImplementedError
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """The optional fields of `Candidates` that `score` reads."""
+        return frozenset()
+
+    @classmethod
+    def fields(cls) -> dict[str, dataclasses.Field]:
+        """The keys of the stage's spec, weights first."""
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        return {field.name: field for field in sorted(fields, key=lambda f: not f.metadata)}
+
+    @classmethod
+    def ranges(cls) -> dict[str, Range]:
+        return {key: f.metadata["range"] for key, f in cls.fields().items() if f.metadata}
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def _flatten(self) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
+        weights = self.ranges()
+        rest = tuple((key, getattr(self, key)) for key in self.fields() if key not in weights)
+        return [getattr(self, key) for key in weights], rest
+
+    @classmethod
+    def _unflatten(cls, rest: Any, weights: Any) -> Self:
+        stage = object.__new__(cls)  # Not through __init__: tracers cannot be validated.
+        vars(stage).update(rest, **dict(zip(cls.ranges(), weights, strict=True)))
+        return stage
+
+
+class Formula(Stage):
+    """A stage that scores each hypothesis on its own, and so can also steer the search."""
+
+    search: bool = False
+
+    def search_score(self, candidates: Candidates) -> Scores:
+        """The score that steers. It must be affine and increasing in the log-probability."""
+        return self.score(candidates)
+
+    def best_reachable(self, candidates: Candidates) -> Scores:
+        """A tight upper bound on the score of anything that these prefixes can grow into."""
+        raise JaxdebiasError(
+            f"the optimal stopping rule has no bound for {self.name}. "
+            "It is offered for searches by raw and bounded-reward"
+        )

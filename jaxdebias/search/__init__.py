@@ -1,0 +1,1 @@
+"""The compiled beam search, and the batching around it."""

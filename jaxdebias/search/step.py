@@ -1,0 +1,198 @@
+"""One step of the beam search, for every slot at once."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.scoring.stage import Formula
+from jaxdebias.search.controls import LogitsHook, StepContext
+from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
+from jaxdebias.search.selection import in_blocks, top_continuations
+from jaxdebias.search.state import Hypotheses, Search, State, Task
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """How a search ranks and when it stops."""
+
+    steering: Formula
+    controls: tuple[LogitsHook, ...]
+    eos: Int[Array, " eos"]
+    enough_finished: Int[Array, ""] | None
+    """The pool size at which the standard rule may stop. None selects the optimal rule."""
+    beam_size: int = dataclasses.field(metadata={"static": True})
+    vocab_size: int = dataclasses.field(metadata={"static": True})
+
+
+class _Continuations(NamedTuple):
+    score: Float[Array, "slot pick"]
+    parent: Int[Array, "slot pick"]
+    token: Int[Array, "slot pick"]
+    log_prob: Float[Array, "slot pick"]
+    """Of the new token alone, as is `guided`."""
+    guided: Float[Array, "slot pick"]
+
+
+@jax.jit  # So that asking for its shapes and compiling it share one trace.
+def model_step(
+    model: SearchModel,
+    memory: Memory,
+    cache: Cache,
+    tokens: Int[Array, "slot beam"],
+    parents: Int[Array, "slot beam"],
+    positions: Int[Array, " slot"],
+) -> StepOutput:
+    return model.step(memory, cache, tokens, parents, positions)
+
+
+def search_step(model: SearchModel, rules: Rules, state: State) -> State:
+    task, search = state.task, state.search
+    # Idle slots run too. At position 0 they cost the least and hold no room in the cache.
+    position = jnp.where(search.running, search.position, 0)
+    latest = jnp.take_along_axis(search.live.tokens, position[:, None, None] - 1, axis=2)[..., 0]
+    tokens = jnp.where(position[:, None] == 0, task.start[:, None], latest)
+    with jax.named_scope("model"):
+        output = model_step(model, state.memory, state.cache, tokens, search.parents, position)
+
+    # A step's attention is known before its token, so it is the same for all continuations.
+    live = search.live._replace(length=search.live.length + 1)
+    if live.coverage is not None:
+        live = live._replace(coverage=live.coverage + output.attention)
+    stepped = search._replace(live=live)
+    if output.overflowed is not None:
+        stepped = stepped._replace(overflowed=output.overflowed)
+    with jax.named_scope("select"):
+        stepped, continuations = _rank(rules, task, stepped, output.logits.astype(jnp.float32))
+    with jax.named_scope("extend"):
+        stepped = _extend(rules, task, stepped, continuations)
+
+    def if_running(new: Array, old: Array) -> Array:
+        return jnp.where(jnp.expand_dims(search.running, range(1, new.ndim)), new, old)
+
+    return state._replace(cache=output.cache, search=jax.tree.map(if_running, stepped, search))
+
+
+def _rank(
+    rules: Rules, task: Task, search: Search, logits: Float[Array, "slot beam token"]
+) -> tuple[Search, _Continuations]:
+    """The best continuations of each slot: enough that `beam_size` of them are not EOS."""
+    live, alive = search.live, search.live.score > -jnp.inf
+    slot = jnp.arange(len(alive))[:, None]
+    shortlist = task.shortlist
+    if shortlist is not None and rules.controls:  # Controls speak of real token ids.
+        everything = jnp.full((*alive.shape, rules.vocab_size), -jnp.inf, logits.dtype)
+        logits = everything.at[slot, :, shortlist].set(logits.swapaxes(1, 2))
+        shortlist = None
+
+    own = in_blocks(jnp.moveaxis(logits, -1, 0))
+    normalizer = own.log_sum_exp()
+    broken = ~jnp.isfinite(normalizer)
+    log_probs = logits - normalizer[..., None]  # Never computed, unless one of these asks.
+    if search.token_peaks is not None:
+        peaks = log_probs.max(axis=1, where=alive[..., None], initial=-jnp.inf)
+        search = search._replace(token_peaks=jnp.maximum(search.token_peaks, peaks))
+    guided, shift = own, normalizer
+    if rules.controls:
+        context = StepContext(live.tokens, search.position, task.source, task.text_mask)
+        for control in rules.controls:
+            log_probs = control(log_probs, context)
+        broken |= ~(log_probs < jnp.inf).all(axis=-1)
+        guided, shift = in_blocks(jnp.moveaxis(log_probs, -1, 0)), jnp.zeros_like(normalizer)
+
+    # The steering score is affine in the log-probability: one offset and slope for each parent.
+    offset, slope = jax.jvp(
+        lambda total: rules.steering.search_score(
+            _candidates(task, search, live._replace(guided=total))
+        ),
+        (live.guided - shift,),
+        (jnp.ones_like(shift),),
+    )
+    count = (1 + len(rules.eos)) * rules.beam_size
+    score, parent, token = top_continuations(
+        guided, jnp.where(alive, offset, -jnp.inf), slope, count
+    )
+
+    # Inside a forced prefix, the only live row has one continuation, which no control may ban.
+    position = search.position[:, None]
+    forced, wanted = position < task.prefix_length[:, None], task.prefix[slot, position]
+    if shortlist is not None:
+        wanted = (shortlist == wanted).argmax(axis=1, keepdims=True).astype(jnp.int32)
+    score = jnp.where(forced, jnp.full_like(score, -jnp.inf).at[:, 0].set(0), score)
+    parent, token = jnp.where(forced, 0, parent), jnp.where(forced, wanted, token)
+
+    log_prob = own.at(parent, token) - normalizer[slot, parent]
+    log_prob = jnp.where(position < task.unscored[:, None], 0, log_prob)
+    gain = jnp.where(forced, log_prob, guided.at(parent, token) - shift[slot, parent])
+    token = jnp.minimum(token, logits.shape[-1] - 1)  # An empty pick may lie in the padding.
+    if shortlist is not None:
+        token = shortlist[slot, token]
+    search = search._replace(saw_nan=(broken & alive).any(axis=1))
+    return search, _Continuations(score, parent, token, log_prob, gain)
+
+
+def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> Search:
+    """Move ended continuations to the pool, let the others go on, and decide whether to stop."""
+    beam_size, position = rules.beam_size, search.position
+    slot = jnp.arange(len(position))
+    real = best.score > -jnp.inf
+    is_eos = (best.token[..., None] == rules.eos[None, None]).any(axis=-1)
+    at_cap = position + 1 >= task.max_length
+
+    parents = _take(search.live, best.parent)
+    children = parents._replace(
+        tokens=parents.tokens.at[slot, :, position].set(best.token),
+        log_prob=parents.log_prob + jnp.where(real, best.log_prob, 0),
+        guided=parents.guided + jnp.where(real, best.guided, 0),
+    )
+    ends = is_eos | at_cap[:, None]
+    score, survivors = jax.lax.top_k(jnp.where(is_eos, -jnp.inf, best.score), beam_size)
+    live, alive = _take(children, survivors)._replace(score=score), score > -jnp.inf
+    surprisal = -best.log_prob[slot[:, None], survivors].sum(axis=1, where=alive)
+    reward = surprisal / jnp.maximum(alive.sum(axis=1), 1)
+    search = search._replace(step_rewards=search.step_rewards.at[slot, position].set(reward))
+
+    leaders = jax.tree.map(lambda array: array[:, :beam_size], children)
+    joins = (real & ends)[:, :beam_size]
+    final = rules.steering.search_score(_candidates(task, search, leaders))
+    leaders = leaders._replace(score=jnp.where(joins, final, -jnp.inf))
+    pool = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), search.finished, leaders)
+    search = search._replace(
+        live=live,
+        parents=best.parent[slot[:, None], survivors],
+        finished=_take(pool, jax.lax.top_k(pool.score, beam_size)[1]),
+        finished_count=search.finished_count + joins.sum(axis=1, dtype=jnp.int32),
+        top_has_ended=search.top_has_ended | joins[:, 0],
+        position=position + 1,
+    )
+
+    if rules.enough_finished is None:
+        reachable = rules.steering.best_reachable(_candidates(task, search, live))
+        hope = reachable.max(axis=1, where=alive, initial=-jnp.inf)
+        settled = hope <= search.finished.score[:, -1]
+    else:
+        settled = search.top_has_ended & (search.finished_count >= rules.enough_finished)
+    failed = search.saw_nan | search.overflowed
+    return search._replace(running=alive.any(axis=1) & ~(settled | at_cap | failed))
+
+
+def _take(hypotheses: Hypotheses, rows: Int[Array, "slot pick"]) -> Hypotheses:
+    slot = jnp.arange(len(rows))[:, None]
+    return jax.tree.map(lambda array: array[slot, rows], hypotheses)
+
+
+def _candidates(task: Task, search: Search, hypotheses: Hypotheses) -> Candidates:
+    source_length = task.text_mask.sum(axis=1, keepdims=True, dtype=jnp.float32)
+    return Candidates(
+        log_prob=hypotheses.guided,
+        length=hypotheses.length.astype(jnp.float32),
+        mask=hypotheses.score > -jnp.inf,
+        source_length=jnp.maximum(source_length, 1),
+        coverage=hypotheses.coverage,
+        source_mask=task.text_mask,
+        step_rewards=search.step_rewards,
+    )
