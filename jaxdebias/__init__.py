@@ -1,3 +1,66 @@
-"""Machine translation in JAX whose output does not get worse as the beam gets wider."""
+"""Machine translation in JAX whose output does not get worse as the beam gets wider.
+
+The names below are the public interface. They load on first use, so that rescoring never imports
+the model, and `jaxdebias --help` not even JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from jaxdebias.decoding import beam_search as beam_search
+    from jaxdebias.errors import JaxdebiasError as JaxdebiasError
+    from jaxdebias.errors import JaxdebiasWarning as JaxdebiasWarning
+    from jaxdebias.evaluation.report import Report as Report
+    from jaxdebias.evaluation.report import evaluate as evaluate
+    from jaxdebias.evaluation.tuning import Tuned as Tuned
+    from jaxdebias.evaluation.tuning import tune as tune
+    from jaxdebias.forced import Scored as Scored
+    from jaxdebias.formats.fit import LinearFit as LinearFit
+    from jaxdebias.formats.records import Hypothesis as Hypothesis
+    from jaxdebias.formats.records import Segment as Segment
+    from jaxdebias.nbest import NBest as NBest
+    from jaxdebias.scoring.hsr import hsr as hsr
+    from jaxdebias.scoring.method import stage as stage
+    from jaxdebias.search.controls import StepContext as StepContext
+    from jaxdebias.search.plain import PlainModel as PlainModel
+    from jaxdebias.search.protocol import SearchModel as SearchModel
+    from jaxdebias.search.protocol import StepOutput as StepOutput
+    from jaxdebias.translation import Translation as Translation
+    from jaxdebias.translator import Translator as Translator
+
+_HOMES = {
+    "Hypothesis": "formats.records",
+    "JaxdebiasError": "errors",
+    "JaxdebiasWarning": "errors",
+    "LinearFit": "formats.fit",
+    "NBest": "nbest",
+    "PlainModel": "search.plain",
+    "Report": "evaluation.report",
+    "Scored": "forced",
+    "SearchModel": "search.protocol",
+    "Segment": "formats.records",
+    "StepContext": "search.controls",
+    "StepOutput": "search.protocol",
+    "Translation": "translation",
+    "Translator": "translator",
+    "Tuned": "evaluation.tuning",
+    "beam_search": "decoding",
+    "evaluate": "evaluation.report",
+    "hsr": "scoring.hsr",
+    "stage": "scoring.method",
+    "tune": "evaluation.tuning",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -53,7 +53,9 @@ class NBest(Sequence[Segment]):
             Segment(
                 id=line,
                 hypotheses=tuple(
-                    _checked(line, Hypothesis, {"text": t, "log_prob": _plain(p), "length": _plain(n)})
+                    _checked(
+                        line, Hypothesis, {"text": t, "log_prob": _plain(p), "length": _plain(n)}
+                    )
                     for t, p, n in zip(*row, strict=True)
                 ),
             )
@@ -206,7 +208,9 @@ def _check_shape(name: str, rows: Sequence[Any], shape: Sequence[int]) -> None:
         raise JaxdebiasError(f"{name} has {len(rows):,} lists, but {len(shape):,} are needed")
     for index, (row, size) in enumerate(zip(rows, shape, strict=True)):
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != size:
-            raise JaxdebiasError(f"{name}[{index}] must be a list with one value for each candidate")
+            raise JaxdebiasError(
+                f"{name}[{index}] must be a list with one value for each candidate"
+            )
 
 
 def _plain(value: Any) -> Any:

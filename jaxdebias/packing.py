@@ -42,7 +42,11 @@ def check_needs(segment: Segment, stage: Stage) -> None:
 
     if isinstance(stage, CoverageFormula) and (stage.layer, stage.head) != (None, None):
         held, layer = segment.attention, -1 if stage.layer is None else stage.layer
-        if not held or stage.head != held.head or layer not in (held.layer, held.layer - held.layers):
+        if (
+            not held
+            or stage.head != held.head
+            or layer not in (held.layer, held.layer - held.layers)
+        ):
             raise JaxdebiasError(
                 f"id {segment.id} holds coverage from another layer or head than "
                 f"{format_stage(stage)} asks for. `jaxdebias score --layer L --head H` or "
@@ -52,7 +56,7 @@ def check_needs(segment: Segment, stage: Stage) -> None:
 
 def chunks(lists: Sequence[Segment], *, whole: bool = False) -> Iterator[Sequence[Segment]]:
     widest = max((len(segment.hypotheses) for segment in lists), default=1)
-    size = max(1, len(lists) if whole else min(1024, _CHUNK // bucket(widest)))
+    size = max(1, len(lists) if whole else min(1024, _CHUNK // bucket(widest, factor=4)))
     for start in range(0, len(lists), size):
         yield lists[start : start + size]
 
@@ -61,7 +65,10 @@ def pack(chunk: Sequence[Segment], needs: frozenset[str]) -> Candidates:
     lists = [segment.hypotheses for segment in chunk]
     widest = max(map(len, lists))
     # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
-    shape = (bucket(len(chunk)), 200 if 128 < widest <= 200 else bucket(widest, 8))
+    shape = (
+        bucket(len(chunk), factor=4 if len(chunk) <= 1024 else 2),
+        200 if 128 < widest <= 200 else bucket(widest, 8),
+    )
 
     def column(read: Callable[..., float]) -> Float[np.ndarray, "sentence candidate"]:
         return pad_rows([list(map(read, hypotheses)) for hypotheses in lists], shape, np.float32)

@@ -31,7 +31,9 @@ def parse_versioned(text: str, kind: type, newest: int, where: str) -> msgspec.S
         cause = "a number is NaN or infinite" if "NaN" in text or "Infinity" in text else error
         raise JaxdebiasError(f"{where}: not valid JSON: {cause}") from None
     except RecursionError:
-        raise JaxdebiasError(f"{where}: JSON nested past the limit of a few hundred levels") from None
+        raise JaxdebiasError(
+            f"{where}: JSON nested past the limit of a few hundred levels"
+        ) from None
 
 
 def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:

@@ -73,7 +73,9 @@ class FeedForward(_Sublayer):
     def __init__(self, config: TransformerConfig, stack: StackConfig, rngs: nnx.Rngs):
         super().__init__(config)
         self.up = Linear(config.width, stack.hidden_width, config, rngs)
-        self.gated = Linear(config.width, stack.hidden_width, config, rngs) if config.gated else None
+        self.gated = (
+            Linear(config.width, stack.hidden_width, config, rngs) if config.gated else None
+        )
         self.down = Linear(stack.hidden_width, config.width, config, rngs)
 
     def __call__(self, x: Hidden) -> Hidden:

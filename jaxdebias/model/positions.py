@@ -6,9 +6,7 @@ from jaxtyping import Float, Int
 from jaxdebias.model.config import RelativePositions
 
 
-def relative_buckets(
-    positions: RelativePositions, *, causal: bool
-) -> Int[np.ndarray, " offset"]:
+def relative_buckets(positions: RelativePositions, *, causal: bool) -> Int[np.ndarray, " offset"]:
     """T5's bucket for each key-minus-query offset from `-max_distance` to `max_distance`.
 
     It is worked out on the host, since a device's logarithm may round across a bin's edge.

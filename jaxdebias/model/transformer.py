@@ -90,7 +90,9 @@ class Transformer(nnx.Module):
         self.embedding = table(config.encoder.vocab_size)
         self.target_embedding = None if config.shared_embeddings else table(targets)
         self.output = None if config.tied_output else table(targets)
-        self.output_bias = nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
+        self.output_bias = (
+            nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
+        )
         self.encoder = Stack(config, rngs, decoder=False)
         self.decoder = Stack(config, rngs, decoder=True)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float
 
 from jaxdebias.regression.groups import group
@@ -23,8 +24,10 @@ from jaxdebias.regression.problem import (
 
 _UNITS = 50
 _STEPS = 35
+_START_SCALE = 0.2
+"""About the size of a weight under Glorot's rule."""
 _MINIBATCH = 200
-_GROUP_COUNTS = (32, 64, 512)
+_GROUP_COUNTS = (32, 512)
 
 
 class _Network(NamedTuple):
@@ -34,7 +37,7 @@ class _Network(NamedTuple):
     output_bias: Float[Array, ""]
 
     def __call__(self, x: Float[Array, "point input"]) -> Float[Array, " point"]:
-        summed = (x[:, :, None] * self.hidden[None]).sum(axis=1) + self.hidden_bias
+        summed = jnp.dot(x, self.hidden, precision=EXACT) + self.hidden_bias
         return jnp.dot(jax.nn.relu(summed), self.output, precision=EXACT) + self.output_bias
 
 
@@ -55,8 +58,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
     x, y = x / x_scale, y / y_scale
     line = fit_line(Problems(x, y, mask), key)
 
-    start = _random_network(key, x.shape[-1], x.dtype)
-    start = start._replace(output=0 * start.output, output_bias=0 * start.output_bias)
+    start = _even_network(key, x.shape[-1], x.dtype)
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
     train = partial(_train_full_batch, start, optax.adam(0.02, eps=1e-3), _STEPS, 0.0)
     bend = _on_distinct_inputs(train, Problems(x, jnp.where(mask, y - line, 0), mask))
@@ -77,12 +79,25 @@ def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted
 
 def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
     """Glorot's uniform start, for the biases too."""
-    shapes = [(inputs, _UNITS), (1, _UNITS), (_UNITS,), ()]
-    fans = [inputs + _UNITS] * 2 + [_UNITS + 1] * 2
-    return _Network(*(
-        jax.random.uniform(key, shape, dtype, -1, 1) * (6 / fan) ** 0.5
-        for key, shape, fan in zip(jax.random.split(key, 4), shapes, fans, strict=True)
-    ))  # fmt: skip
+    values = jax.random.uniform(key, (inputs + 3, _UNITS), dtype, -1, 1)
+    first, second = (
+        values[:-2] * (6 / (inputs + _UNITS)) ** 0.5,
+        values[-2:] * (6 / (_UNITS + 1)) ** 0.5,
+    )
+    return _Network(first[:-1], first[-1:], second[0], second[1, 0])
+
+
+def _even_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
+    """A start that outputs zero, with its units' bends spread evenly whatever the seed."""
+    directions = jax.random.normal(key, (inputs, _UNITS // 2), dtype)
+    directions /= jnp.linalg.norm(directions, axis=0, keepdims=True)
+    shift = jax.random.uniform(key, (), dtype)
+    bends = ndtri((jnp.arange(_UNITS // 2, dtype=dtype) + 0.25 + shift / 2) / (_UNITS // 2))[None]
+    # Each bend has two units, one for each side of it.
+    hidden = _START_SCALE * jnp.concatenate([directions, -directions], axis=1)
+    bends *= jnp.sign(directions[:1])
+    bias = _START_SCALE * jnp.concatenate([-bends, bends], axis=1)
+    return _Network(hidden, bias, jnp.zeros(_UNITS, dtype), jnp.zeros((), dtype))
 
 
 def _descend(

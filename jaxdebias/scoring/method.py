@@ -83,6 +83,16 @@ def as_method(method: MethodLike) -> Method:
     return Method(tuple(stages))
 
 
+def stage(name: str, /, **settings: Any) -> Stage:
+    """A stage as an object, for wherever a spec is taken.
+
+    >>> stage("gnmt", alpha=0.6) == parse_stage("gnmt:alpha=0.6")
+    True
+    """
+    texts = [f"{key}={value}" for key, value in settings.items() if value is not None]
+    return parse_stage(f"{name}:{','.join(texts)}" if texts else name)
+
+
 def parse_stage(spec: str) -> Stage:
     name, settings = split_stage(spec)
     fields = STAGES[name].fields()

@@ -81,7 +81,9 @@ def _admit(model: SearchModel, state: State, shape: Shape, placed: dict[int, Req
     shortlists = pad_rows([r.shortlist for r in requests], (count, shape.shortlist_size), np.int32)
     arrays = {
         "source": pad_rows(sources, wide, np.int32),
-        "text_mask": pad_rows([np.arange(r.text.stop) >= r.text.start for r in requests], wide, bool),
+        "text_mask": pad_rows(
+            [np.arange(r.text.stop) >= r.text.start for r in requests], wide, bool
+        ),
         "start": column([r.start for r in requests]),
         "prefix": pad_rows([r.prefix for r in requests], (count, shape.steps), np.int32),
         "prefix_length": column([len(r.prefix) for r in requests]),

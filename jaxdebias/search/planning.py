@@ -60,6 +60,8 @@ def plan(
     batch_size: int | None = None,
 ) -> list[Batch]:
     """Batches of similar sentences and equal work, longest first, the same on every run."""
+    if not requests:
+        return []
     order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
     most = batch_size or max(1, capacity.rows // beam_size)
     per_batch = most * _REFILLS if most > 1 else 1

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel
+from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import State, Task, new_search
 from jaxdebias.search.step import Rules, model_step, search_step
 
@@ -108,3 +108,10 @@ def advance(model: SearchModel, rules: Rules, state: State, until: Int[Array, ""
         partial(search_step, model, rules),
         state,
     )
+
+
+def step_shapes(model: SearchModel, source_length: int) -> StepOutput:
+    """The shapes of what the model returns for one row, found without running it."""
+    state = empty_state.eval_shape(model, Shape(1, 1, source_length, steps=1))
+    rows, positions = state.search.parents, state.search.position
+    return model_step.eval_shape(model, state.memory, state.cache, rows, rows, positions)

@@ -1,0 +1,146 @@
+"""From token ids to an `NBest`, for our models and for a user's own."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Unpack
+
+import jax
+import numpy as np
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, check_count, warn
+from jaxdebias.formats.records import Hypothesis, Segment
+from jaxdebias.nbest import NBest
+from jaxdebias.scoring.coverage import CoverageFormula
+from jaxdebias.scoring.method import Method, MethodLike, as_method, format_stage
+from jaxdebias.search import programs
+from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
+from jaxdebias.search.engine import Engine, default_device
+from jaxdebias.search.options import MAX_LENGTH, SearchKeywords, SearchOptions
+from jaxdebias.search.planning import default_max_length
+from jaxdebias.search.protocol import SearchModel
+
+Progress = Callable[[int, int], None]
+"""Called with the number of sentences done, and their total."""
+
+
+def beam_search(
+    model: SearchModel,
+    sources: Sequence[Sequence[int]],
+    *,
+    start_id: int,
+    eos_id: int | Sequence[int],
+    method: MethodLike = "raw",
+    detokenize: Callable[[Sequence[int]], str] | None = None,
+    **keywords: Unpack[SearchKeywords],
+) -> NBest:
+    """Search with your own model: a `PlainModel`, or any pytree that follows `SearchModel`.
+
+    Args:
+        sources: Token ids as the encoder takes them. A final EOS does not count as source text.
+        start_id: The decoder's first input.
+        eos_id: The token, or tokens, that end a hypothesis.
+        detokenize: Gives a hypothesis's text from its tokens. By default, the ids with spaces.
+        keywords: The fields of `SearchOptions`.
+    """
+    options, chosen = SearchOptions(**keywords), as_method(method)
+    eos, device = np.atleast_1d(eos_id).tolist(), default_device()
+    model = jax.device_put(model, device)
+    output = programs.step_shapes(model, SHORTEST_SOURCE)
+    for stage in (s for s in chosen.stages if isinstance(s, CoverageFormula)):
+        if output.attention is None:
+            raise JaxdebiasError(f"{stage.name} needs attention, and this model returns none")
+        if (stage.layer, stage.head) != (None, None):
+            raise JaxdebiasError(f"{stage.name}: a model of your own chooses its layer and head")
+
+    segments, requests = [], {}
+    for line, source in enumerate(sources):
+        tokens = np.asarray(source, np.int32).tolist()
+        check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
+        segments.append(Segment(id=line, hypotheses=()))
+        if tokens:
+            text = range(len(tokens) - (tokens[-1] in eos))
+            limit = length_limit(len(text), 0, options, MAX_LENGTH)
+            requests[line] = Request(tokens, text, start_id, limit)
+
+    def numbers(tokens: Sequence[int]) -> str:
+        return " ".join(str(token) for token in tokens if token not in eos)
+
+    engine = Engine(model, eos, output.logits.shape[-1], device)
+    nbest = decode(engine, segments, requests, chosen, options, detokenize or numbers)
+    return nbest.top(options.n_best or options.beam_size)
+
+
+def length_limit(text_length: int, prefix_length: int, options: SearchOptions, most: int) -> int:
+    """A sentence's limit follows its own source, so that its neighbours cannot affect it."""
+    if options.max_length is not None:
+        return options.max_length
+    return min(default_max_length(text_length) + max(prefix_length, options.min_length), most)
+
+
+def decode(
+    engine: Engine,
+    segments: Sequence[Segment],
+    requests: dict[int, Request],
+    method: Method,
+    options: SearchOptions,
+    detokenize: Callable[[Sequence[int]], str],
+    progress: Progress | None = None,
+) -> NBest:
+    """Fill each segment that has a request, by its index, with hypotheses ranked by `method`."""
+    filled, places = list(segments), list(requests)
+    steering, lock, done = method.steering, threading.Lock(), 0
+    spec, approximate = format_stage(steering), engine.uses_shortlist(options)
+
+    def deliver(index: int, found: Found) -> None:
+        nonlocal done
+        place = places[index]
+        segment = replace(
+            segments[place],
+            source_length=len(requests[place].text),
+            search=spec,
+            approximate=approximate,
+            step_rewards=tuple(compact(found.step_rewards)),
+            hypotheses=_hypotheses(segments[place], found, engine.eos, detokenize),
+        )
+        with lock:
+            filled[place], done = segment, done + 1
+            if progress:
+                progress(done, len(places))
+
+    engine.search(list(requests.values()), steering, options, deliver)
+    with jax.default_device(engine.device):
+        nbest = NBest(filled).rescore(method)
+    cut = [s.id + 1 for s in nbest if s.hypotheses and s.hypotheses[0].cut_off]
+    if cut and options.max_length is None:
+        warn(f"the length limit cut off {len(cut):,} output(s), the first on line {cut[0]}")
+    return nbest
+
+
+def compact(values: np.ndarray) -> list:
+    """Float32 values without the spurious digits that would double a file's size."""
+    return values.astype(np.float64).round(8).tolist()
+
+
+def _hypotheses(
+    segment: Segment, found: Found, eos: Sequence[int], detokenize: Callable[[Sequence[int]], str]
+) -> tuple[Hypothesis, ...]:
+    where = f"line {segment.id + 1}" + (f" ({segment.source[:60]!r})" if segment.source else "")
+    if found.saw_nan:
+        raise JaxdebiasError(f"the model, or the logits hook, gave NaN or infinity on {where}")
+    if not found.tokens:
+        raise JaxdebiasError(f"the search controls leave no possible output for {where}")
+    coverages = None if found.coverage is None else compact(found.coverage)
+    return tuple(
+        Hypothesis(
+            text=detokenize(tokens),
+            log_prob=log_prob,
+            length=len(tokens),
+            tokens=tuple(tokens),
+            cut_off=tokens[-1] not in eos,
+            coverage=None if coverages is None else tuple(coverages[row]),
+        )
+        for row, (tokens, log_prob) in enumerate(
+            zip(found.tokens, compact(found.log_probs), strict=True)
+        )
+    )
