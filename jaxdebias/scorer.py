@@ -35,7 +35,7 @@ class Scorer:
         pairs = [self._pair(piece, target) for piece, target in zip(pieces, targets, strict=True)]
         return self._score(pairs)
 
-    def score_nbest(self, nbest: NBest, progress: Progress | None) -> NBest:
+    def score_nbest(self, nbest: NBest, keep_as: str | None, progress: Progress | None) -> NBest:
         pairs = []
         for segment in (segment for segment in nbest if segment.hypotheses):
             if segment.source is None:
@@ -58,7 +58,9 @@ class Scorer:
             hypotheses = tuple(
                 replace(
                     self._as_hypothesis(old.text, new),
-                    features={"original_log_prob": old.log_prob, **(old.features or {})},
+                    features={keep_as: old.log_prob, **(old.features or {})}
+                    if keep_as
+                    else old.features,
                 )
                 for old, new in scored
             )

@@ -152,14 +152,17 @@ class Translator:
         target_lang: str | None = None,
         layer: int | None = None,
         head: int | None = None,
+        keep_as: str | None = "original_log_prob",
         progress: Progress | None = None,
     ) -> NBest:
         """The same lists with this model's log-probability, length and coverage.
 
-        Each former log-probability stays as the feature `original_log_prob`.
+        Each former log-probability stays as a feature, named by `keep_as`.
         """
         direction = self._direction(source_lang, target_lang)
-        return Scorer(direction, direction.attention(layer, head)).score_nbest(nbest, progress)
+        return Scorer(direction, direction.attention(layer, head)).score_nbest(
+            nbest, keep_as, progress
+        )
 
     def token_ids(self, text: str) -> list[int]:
         """The target-side tokens of a text, for `banned_tokens` or a logits hook."""

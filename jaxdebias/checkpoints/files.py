@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +65,15 @@ class Folder:
         if self._repository is None:
             return
         from huggingface_hub import snapshot_download
+        from huggingface_hub.utils import disable_progress_bars
 
         for weights in ("model*.safetensors", "pytorch_model*.bin"):
-            with _hub_errors(self._repository):
+            # The hub's client shows a progress bar even when it has nothing to fetch.
+            cached = any(self.path.glob("*.safetensors")) or any(self.path.glob("*.bin"))
+            with (
+                _hub_errors(self._repository),
+                disable_progress_bars() if cached else nullcontext(),
+            ):
                 snapshot_download(
                     self._repository,
                     revision=self.path.name,

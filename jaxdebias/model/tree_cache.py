@@ -17,8 +17,6 @@ from jaxdebias.model.layers import MASKED, Heads
 from jaxdebias.padding import round_up
 
 _STEPS_AT_ONCE = 8
-_NODES_PER_ROW = 24
-"""Beyond one whole path. Real beams of 4 to 200 typically need about 11."""
 
 
 class Nodes(NamedTuple):
@@ -42,7 +40,9 @@ def empty_cache(
     config: TransformerConfig, sentences: int, beam_size: int, steps: int, headroom: int
 ) -> TreeCache:
     stack = config.decoder
-    nodes = sentences * min(beam_size * steps, steps + headroom * _NODES_PER_ROW * beam_size)
+    # One whole path, and a branch for each row. Real branches average 11 nodes, but vary widely.
+    branches = headroom * beam_size * min(max(steps // 4, 16), 64)
+    nodes = sentences * min(beam_size * steps, steps + branches)
     pools = [
         Nodes(
             jnp.zeros((nodes, stack.head_width, stack.heads), config.storage),

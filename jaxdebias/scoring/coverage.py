@@ -121,12 +121,15 @@ class NormalizedPenaltyAndScore(CoverageFormula):
     beta: float = weight(default=0.2, within=_UP_TO_HALF)
     search: bool = True
 
-    def search_score(self, candidates: Candidates) -> Scores:
-        return _normalized_score(candidates, self.w, self.alpha, self.beta, shared=False)
+    def in_search(self) -> Formula:
+        return NormalizedScore(
+            w=self.w, alpha=self.alpha, beta=self.beta, layer=self.layer, head=self.head
+        )
 
     def score(self, candidates: Candidates) -> Scores:
         penalty = coverage_penalty(candidates) / _source_length(candidates)
-        return self.search_score(candidates) / (1 - self.alpha) + self.lam * penalty
+        covered = _normalized_score(candidates, self.w, self.alpha, self.beta, shared=False)
+        return covered / (1 - self.alpha) + self.lam * penalty
 
 
 def _normalized_score(

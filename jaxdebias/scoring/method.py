@@ -48,7 +48,7 @@ class Method:
                 f"only one stage can steer the search, but {steering[0].name} and "
                 f"{steering[1].name} both would. Give one of them search=false"
             )
-        return steering[0] if steering else length.Raw()
+        return steering[0].in_search() if steering else length.Raw()
 
     @property
     def reranker(self) -> Stage:

@@ -94,9 +94,9 @@ class Formula(Stage):
 
     search: bool = False
 
-    def search_score(self, candidates: Candidates) -> Scores:
-        """The score that steers. It must be affine and increasing in the log-probability."""
-        return self.score(candidates)
+    def in_search(self) -> "Formula":
+        """What steers in its name. That score must be affine and rising in the log-probability."""
+        return self
 
     def best_reachable(self, candidates: Candidates) -> Scores:
         """A tight upper bound on the score of anything that these prefixes can grow into."""

@@ -106,9 +106,7 @@ def _rank(
 
     # The steering score is affine in the log-probability: one offset and slope for each parent.
     offset, slope = jax.jvp(
-        lambda total: rules.steering.search_score(
-            _candidates(task, search, live._replace(guided=total))
-        ),
+        lambda total: rules.steering.score(_candidates(task, search, live._replace(guided=total))),
         (live.guided - shift,),
         (jnp.ones_like(shift),),
     )
@@ -158,7 +156,7 @@ def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> S
 
     leaders = jax.tree.map(lambda array: array[:, :beam_size], children)
     joins = (real & ends)[:, :beam_size]
-    final = rules.steering.search_score(_candidates(task, search, leaders))
+    final = rules.steering.score(_candidates(task, search, leaders))
     leaders = leaders._replace(score=jnp.where(joins, final, -jnp.inf))
     pool = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), search.finished, leaders)
     search = search._replace(

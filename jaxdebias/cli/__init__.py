@@ -1,0 +1,54 @@
+"""The `jaxdebias` command. Each command imports the library only when it runs."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from jaxdebias import __version__
+from jaxdebias.cli import evaluate, rescore, score, translate, tune
+from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
+
+app = typer.Typer(
+    help="Machine translation whose output does not get worse as the beam gets wider.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (translate.translate, rescore.rescore, score.score, evaluate.evaluate, tune.tune):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jaxdebias {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", JaxdebiasWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            app(arguments, prog_name="jaxdebias")
+        except JaxdebiasError as error:
+            _say("error", error)
+            sys.exit(2)
+        except OSError as error:
+            _say("error", error)
+            sys.exit(1)
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"jaxdebias: {kind}: {message}", file=sys.stderr)

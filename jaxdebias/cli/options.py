@@ -1,0 +1,34 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A name on the hub, or a folder.")]
+Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")]
+Dtype = Annotated[str, Option(help="float32, tensorfloat32 or bfloat16.")]
+SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
+TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
+Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 8.")]
+Fast = Annotated[bool, Option("--fast", help="Score only a shortlist of tokens. Approximate.")]
+Method = Annotated[
+    str | None,
+    Option(metavar="SPEC", help="Such as 'cs:alpha=0.6 length-norm'. By default s-hsr."),
+]
+
+Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where the result goes.")]
+NBestOut = Annotated[str | None, Option(metavar="FILE", help="Also save the ranked lists.")]
+NBestFormat = Annotated[str | None, Option(help="For --nbest-out: native, the default, or moses.")]
+Source = Annotated[str | None, Option(metavar="FILE", help="The source text, line by line.")]
+Encoding = Annotated[str, Option(help="Of the files read, unless they have a byte order mark.")]
+NormalizedCosts = Annotated[
+    bool, Option("--normalized-costs", help="Scores are positive costs a token, as in Nematus.")
+]
+JoinSubwords = Annotated[bool, Option("--join-subwords", help="Undo '@@ ' and '▁' in the lists.")]
+Signature = Annotated[bool, Option("--signature", help="Print what is needed to repeat the run.")]
+
+References = Annotated[
+    list[str], Option("--reference", "-r", metavar="FILE", help="Repeat it for several.")
+]
+Tokenize = Annotated[str | None, Option(help="sacreBLEU's tokenizer. By default, the language's.")]
+Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case.")]

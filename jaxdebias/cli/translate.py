@@ -1,0 +1,91 @@
+"""`jaxdebias translate`."""
+
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+from jaxdebias.cli import options
+from jaxdebias.cli.files import progress_bar, results
+from jaxdebias.errors import JaxdebiasError
+
+
+def translate(
+    model: options.Model,
+    source_lang: options.SourceLang = None,
+    target_lang: options.TargetLang = None,
+    beam: options.Beam = None,
+    method: options.Method = None,
+    input: Annotated[str, Option("--input", "-i", metavar="FILE", help="The source text.")] = "-",
+    output: options.Output = "-",
+    nbest_out: options.NBestOut = None,
+    nbest_format: options.NBestFormat = None,
+    n_best: Annotated[int | None, Option(help="Save only this many of each list.")] = None,
+    no_split: Annotated[bool, Option("--no-split", help="Translate each line whole.")] = False,
+    min_length: Annotated[int, Option(help="Tokens that must come before EOS.")] = 0,
+    max_length: Annotated[int | None, Option(help="The most tokens, EOS included.")] = None,
+    no_repeat_ngram_size: Annotated[int, Option(help="Repeat no n-gram of this size.")] = 0,
+    ban: Annotated[
+        list[str] | None, Option(metavar="WORD", help="Never use this one-token word. Repeatable.")
+    ] = None,
+    target_prefix: Annotated[
+        str | None, Option(metavar="FILE", help="How each output must begin, line by line.")
+    ] = None,
+    stop: Annotated[str, Option(help="The stopping rule: standard or optimal.")] = "standard",
+    patience: Annotated[float, Option(help="Wait for this many beams of finished outputs.")] = 1.0,
+    fast: options.Fast = False,
+    batch_size: Annotated[int | None, Option(help="Sentences at a time in each stream.")] = None,
+    memory_budget: Annotated[
+        int | None, Option(metavar="MIB", help="Memory for batches, beside the weights.")
+    ] = None,
+    dtype: options.Dtype = "float32",
+    revision: options.Revision = None,
+    encoding: options.Encoding = "utf-8",
+    signature: options.Signature = False,
+) -> None:
+    """Translate text, with one line of output for each line of input."""
+    from jaxdebias.formats.text import read_text
+    from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
+    from jaxdebias.search.options import DEFAULT_BEAM, SearchOptions
+    from jaxdebias.translator import Translator
+
+    if n_best is not None and nbest_out is None:
+        raise JaxdebiasError("--n-best has no effect without --nbest-out")
+    settings: dict[str, Any] = {
+        "beam_size": DEFAULT_BEAM if beam is None else beam,
+        "n_best": n_best,
+        "min_length": min_length,
+        "max_length": max_length,
+        "no_repeat_ngram_size": no_repeat_ngram_size,
+        "stop": stop,
+        "patience": patience,
+        "fast": fast,
+        "batch_size": batch_size,
+        "memory_budget": None if memory_budget is None else memory_budget * 2**20,
+    }
+    SearchOptions(**settings)  # A bad option should not have to wait for the model.
+    settings["method"] = as_method(DEFAULT_METHOD if method is None else method)
+    settings["split"] = not no_split
+
+    with results(output, nbest_out, nbest_format) as write:
+        lines = read_text(input, encoding)
+        prefixes = None if target_prefix is None else read_text(target_prefix, encoding)
+        translator = Translator.from_pretrained(
+            model, source_lang=source_lang, target_lang=target_lang, revision=revision, dtype=dtype
+        )
+        if ban:
+            settings["banned_tokens"] = [_one_token(w, translator.token_ids(w)) for w in ban]
+        if signature:
+            print(translator.signature(**settings), file=sys.stderr)
+        with progress_bar("Translating") as progress:
+            nbest = translator.search(lines, target_prefix=prefixes, progress=progress, **settings)
+        write(nbest)
+
+
+def _one_token(word: str, tokens: list[int]) -> int:
+    if len(tokens) != 1:
+        raise JaxdebiasError(
+            f"--ban {word!r}: it is {len(tokens)} tokens for this model, and only single tokens "
+            "can be banned"
+        )
+    return tokens[0]

@@ -1,0 +1,52 @@
+"""A grid search that grows the grid while its best point lies on an edge."""
+
+import itertools
+from collections.abc import Callable, Mapping
+
+from jaxdebias.errors import warn
+from jaxdebias.scoring.stage import Range
+
+_MOST_EXTENSIONS = 40
+
+Point = dict[str, float]
+
+
+def grid_search(
+    objective: Callable[[Point], float], ranges: Mapping[str, Range], centre: Point | None = None
+) -> Point:
+    """The best point. A key in `centre` starts from that value and its two neighbours."""
+    axes = {key: _first_axis(allowed, (centre or {}).get(key)) for key, allowed in ranges.items()}
+    scores: dict[tuple[float, ...], float] = {}
+    for _ in range(_MOST_EXTENSIONS):
+        # Points are tried from the middle outwards, so that a tie never drags the grid along.
+        inside_out = (
+            sorted(a, key=lambda v, a=a: abs(2 * v - a[0] - a[-1])) for a in axes.values()
+        )
+        for values in itertools.product(*inside_out):
+            if values not in scores:
+                scores[values] = objective(dict(zip(axes, values, strict=True)))
+        best = dict(zip(axes, max(scores, key=scores.__getitem__), strict=True))
+        beyond = [
+            (key, value)
+            for key, axis in axes.items()
+            for value in _around(best[key], ranges[key])
+            if value not in axis
+        ]
+        if not beyond:
+            return best
+        for key, value in beyond:
+            axes[key] = sorted([*axes[key], value])
+    warn(f"the best point was still on the grid's edge after {_MOST_EXTENSIONS} extensions")
+    return best
+
+
+def _first_axis(allowed: Range, centre: float | None) -> list[float]:
+    if centre is not None:
+        return _around(centre, allowed)
+    steps = round((allowed.last - allowed.first) / allowed.step)
+    return [round(allowed.first + step * allowed.step, 6) for step in range(steps + 1)]
+
+
+def _around(value: float, allowed: Range) -> list[float]:
+    nearby = (round(value + step * allowed.step, 6) for step in (-1, 0, 1))
+    return [value + 0.0 for value in nearby if allowed.allows(value)]

@@ -1,0 +1,136 @@
+"""Choose a method's weights on a development set."""
+
+import functools
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.evaluation.grid import Point, grid_search
+from jaxdebias.evaluation.metrics import Metrics, References
+from jaxdebias.formats.text import FilePath
+from jaxdebias.nbest import NBest
+from jaxdebias.scoring.method import Method, as_method, parse_stage, split_stage
+from jaxdebias.scoring.stage import Stage
+
+if TYPE_CHECKING:
+    from jaxdebias.translator import Translator
+
+
+@dataclass(frozen=True)
+class Tuned:
+    spec: str
+    score: float
+    signature: str
+    """The metric's."""
+    trials: dict[str, float] = field(repr=False)
+    """Every spec that was tried, with its score."""
+
+
+def tune(
+    method: str,
+    data: NBest | Sequence[str],
+    references: References,
+    *,
+    translator: "Translator | None" = None,
+    metric: Literal["bleu", "chrf"] = "bleu",
+    target_lang: str | None = None,
+    tokenize: str | None = None,
+    lowercase: bool = False,
+    work_dir: FilePath | None = None,
+    on_trial: Callable[[str, float], None] | None = None,
+    **search_options: Any,
+) -> Tuned:
+    """Grid-search the weights that `method` leaves open, one stage after another.
+
+    Args:
+        method: A spec. The keys that it sets stay as they are.
+        data: Saved lists, on which every stage is a reranker; or sources for `translator`, which
+            decodes again for each setting of a stage that steers the search.
+        work_dir: Keeps those lists, so that a stopped run resumes.
+        on_trial: Called with each spec and its score.
+        search_options: For `Translator.search`, such as `beam_size`.
+
+    The other arguments are those of `evaluate`.
+    """
+    if metric not in ("bleu", "chrf"):
+        raise unknown_name("metric", metric, ["bleu", "chrf"])
+    stages = list(as_method(method).stages)
+    given = [split_stage(spec)[1] for spec in method.split()]
+    if isinstance(data, NBest):
+        if translator or work_dir or search_options:
+            raise JaxdebiasError("saved lists need no model, work folder or search options")
+        if len(stages) > 1:
+            raise JaxdebiasError("on saved lists only the last stage counts, so tune it alone")
+        stages = [_as_reranker(stages[0])]
+    elif translator is None:
+        raise JaxdebiasError("tuning needs saved lists, or sources and a model to decode them")
+
+    lines = len(data.lines()) if isinstance(data, NBest) else len(data)
+    metrics = Metrics(
+        references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
+    )
+    scorer = metrics.bleu if metric == "bleu" else metrics.chrf
+    trials: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+
+        @functools.lru_cache(maxsize=1)
+        def lists_for(steering: Stage) -> NBest:
+            if isinstance(data, NBest):
+                return data
+            assert translator is not None
+            search, folder = Method((steering,)), Path(work_dir or scratch)
+            return saved_search(translator, data, folder, method=search, **search_options)
+
+        def measure(earlier: Sequence[Stage], stage: Stage) -> float:
+            trial = Method((*earlier, stage))
+            if (spec := str(trial)) not in trials:
+                lists = lists_for(trial.steering)
+                trials[spec] = scorer.corpus_score(lists.rescore(trial).best_texts(), None).score
+                if on_trial:
+                    on_trial(spec, trials[spec])
+            return trials[spec]
+
+        for place, fixed in enumerate(given):
+            objective = functools.partial(measure, stages[:place])
+            stages[place] = _tune_stage(stages[place], fixed, objective)
+    spec = str(Method(tuple(stages)))
+    return Tuned(spec, trials[spec], str(scorer.get_signature()), trials)
+
+
+def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage], float]) -> Stage:
+    """A combination starts from the best weights of its simpler parts, as in Li et al."""
+    centre: Point = {}
+    for spec, keys in stage.parts.items():
+        if set(keys.values()) <= set(fixed):
+            continue
+        part = parse_stage(spec)
+        inherited = {key: getattr(stage, key) for key in ("layer", "head") if key in part.fields()}
+        pinned = {theirs: getattr(stage, ours) for theirs, ours in keys.items() if ours in fixed}
+        part = part.replace(**inherited, **pinned)
+        part = part if getattr(stage, "search", False) else _as_reranker(part)
+        part = _tune_stage(part, pinned, measure)
+        centre |= {ours: getattr(part, theirs) for theirs, ours in keys.items()}
+    free = {key: allowed for key, allowed in stage.ranges().items() if key not in fixed}
+    return stage.replace(**grid_search(lambda point: measure(stage.replace(**point)), free, centre))
+
+
+def _as_reranker(stage: Stage) -> Stage:
+    return stage.replace(search=False) if "search" in stage.fields() else stage
+
+
+def saved_search(
+    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
+) -> NBest:
+    """`translator.search`, done once and then kept under a hash of all that shapes its result."""
+    options = {"split": False, "method": "raw", **options}
+    identity = json.dumps([translator.signature(**options), list(sources)])
+    path = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        translator.search(sources, **options).save(path)
+    return NBest.load(path)

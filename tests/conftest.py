@@ -1,0 +1,47 @@
+import os
+import tempfile
+from pathlib import Path
+
+# JAX reads these when it loads.
+os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxdebias-tests"))
+
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.caches import keep_compiled_programs
+from tests.support import checkpoints
+
+keep_compiled_programs()
+
+
+@pytest.fixture(scope="session")
+def data():
+    """A folder of third-party test sets and lists, which the repository cannot hold."""
+    folder = Path(os.environ.get("JAXDEBIAS_DATA", "data"))
+    if not folder.is_dir():
+        pytest.skip("JAXDEBIAS_DATA names no folder of third-party data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """`saved(family)` is a small checkpoint that `transformers` has created and saved."""
+    made = {}
+
+    def make(family):
+        if family not in made:
+            made[family] = checkpoints.save(family, tmp_path_factory.mktemp(family))
+        return made[family]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny(saved):
+    return jd.Translator.from_pretrained(saved("t5").folder, source_lang="en", target_lang="fr")
+
+
+@pytest.fixture(scope="session")
+def t5_small():
+    return jd.Translator.from_pretrained("google-t5/t5-small", source_lang="en", target_lang="fr")
