@@ -1,5 +1,6 @@
 """What the fast mode costs in quality, beside an exact search that is narrowed to be as cheap."""
 
+from statistics import mean
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +15,7 @@ def main(
     model: str = MODEL,
     sentences: int = 200,
     beam: int = 32,
-    narrow: Annotated[int, typer.Option(help="The exact beam that costs as much as --fast.")] = 22,
+    narrow: Annotated[int, typer.Option(help="The exact beam that costs as much as --fast.")] = 24,
 ) -> None:
     translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="fr")
     sources, references = newstest(data, sentences)
@@ -38,7 +39,7 @@ def main(
                 "Search": system.name,
                 "BLEU": system.bleu.value,
                 "chrF": system.chrf.value,
-                "Same winner": f"{sum(map(str.__eq__, outputs[system.name], exact)) / len(exact):.1%}",
+                "Same winner": f"{mean(map(str.__eq__, outputs[system.name], exact)):.1%}",
             }
             for system in jd.evaluate(outputs, references).systems
         ]

@@ -27,9 +27,7 @@ class Scorer:
         targets: Sequence[str | Sequence[int]],
     ) -> list[Scored]:
         if len(sources) != len(targets):
-            raise JaxdebiasError(
-                f"there are {len(sources):,} sources but {len(targets):,} targets. They must pair up"
-            )
+            raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
         pieces = self.direction.cut(sources, split=False)
         self.direction.report_unknown(pieces, NBest([]))
         pairs = [self._pair(piece, target) for piece, target in zip(pieces, targets, strict=True)]

@@ -4,6 +4,8 @@ from pathlib import Path
 
 # JAX reads these when it loads.
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+if not os.environ.get("JAXDEBIAS_SLOW"):  # Most tests spend their time compiling tiny programs.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxdebias-tests"))
 
 import pytest
@@ -18,7 +20,7 @@ keep_compiled_programs()
 @pytest.fixture(scope="session")
 def data():
     """A folder of third-party test sets and lists, which the repository cannot hold."""
-    folder = Path(os.environ.get("JAXDEBIAS_DATA", "data"))
+    folder = Path(os.environ.get("JAXDEBIAS_DATA", "data")).resolve()
     if not folder.is_dir():
         pytest.skip("JAXDEBIAS_DATA names no folder of third-party data")
     return folder

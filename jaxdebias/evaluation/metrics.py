@@ -37,8 +37,8 @@ class Metrics:
             self.bleu = self._bleu(self.references)
         except (ImportError, RuntimeError, OSError) as error:
             raise JaxdebiasError(
-                f"sacreBLEU's {self._tokenize} tokenizer is not ready: {' '.join(str(error).split())}"
-                " Or choose another, such as --tokenize char"
+                f"sacreBLEU's {self._tokenize} tokenizer is not ready. "
+                f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
         self.chrf = CHRF(lowercase=lowercase, references=self.references)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.foreign import as_segments, parse_id, parse_score
+from jaxdebias.formats.foreign import as_segments, parse_id, parse_score, subwords
 from jaxdebias.formats.records import Hypothesis, Segment
 
 RECORD = re.compile(r"([SHDP])-(\d+)(?:\t(.*))?", re.DOTALL)
@@ -17,6 +17,7 @@ def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
     lists: defaultdict[int, list[Hypothesis]] = defaultdict(list)
     sources: dict[int, str] = {}
     pending: dict[int, tuple[str, str]] = {}
+    tokens: dict[int, int] = {}
     for where, line in lines:
         if not (record := RECORD.fullmatch(line)):
             continue  # References, alignments and log messages.
@@ -28,13 +29,15 @@ def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
                 break
             score, _, text = body.partition("\t")
             parse_score(score, where)
-            pending[number] = (where, text)
+            pending[number], tokens[number] = (where, text), len(subwords(text))
         elif number not in pending:
             raise JaxdebiasError(f"{where}: no H-{number} line comes before this one")
         elif kind == "D":  # The same text, detokenised.
             pending[number] = (pending[number][0], body.partition("\t")[2])
         else:
             bits = [parse_score(score, where) for score in body.split() or [""]]
+            if len(bits) < tokens[number]:
+                raise JaxdebiasError(f"{where}: fewer scores than tokens. Is the line cut short?")
             text = pending.pop(number)[1]
             lists[number].append(Hypothesis(text, math.fsum(bits) * math.log(2), len(bits)))
     for where, _ in pending.values():

@@ -10,7 +10,7 @@ from jaxdebias.formats.foreign import as_segments, parse_id, parse_score, subwor
 from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.formats.text import one_line
 
-_ALIGNMENT = re.compile(r"(\d+-\d+\s*)+|([\d.e-]+(,[\d.e-]+)+\s*)+|(\d+(-\d+)?=\d+(-\d+)?\s*)+")
+_ALIGNMENT = re.compile(r"\d+[-=]\d[-=\d ]*")
 _FEATURE_NAME = re.compile(r"(?:^|\s)([^\s=:]+)[=:](?=\s|$)")
 
 
@@ -35,7 +35,7 @@ def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterato
 
 
 def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool) -> Hypothesis:
-    if len(fields) > 1 and _ALIGNMENT.fullmatch(fields[-1]) and " " in fields[-1]:
+    while len(fields) > 2 and _ALIGNMENT.fullmatch(fields[-1]):
         fields = fields[:-1]  # Moses prints alignments after the score.
     named: dict[str, list[float]] = {}
     for field in fields[:-1]:

@@ -84,7 +84,7 @@ def attend_to_ancestors(
     positions: Int[Array, " sentence"],
 ) -> tuple[Heads, Nodes]:
     """Store this step's keys and values, and let each row attend to its own path."""
-    sentences, beam_size, heads, depth = queries.shape
+    sentences = len(queries)
     first_node = jnp.arange(sentences, dtype=jnp.int32) * (len(nodes.keys) // sentences)
     paths = (ancestors + first_node[:, None, None]).transpose(2, 0, 1)
     fresh = paths[positions, jnp.arange(sentences)]

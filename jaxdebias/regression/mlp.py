@@ -66,7 +66,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
 
 
 def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted:
-    """scikit-learn's recipe on unscaled data, as in Shi et al. It hardly leaves its random start."""
+    """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
     start_key, order_key = jax.random.split(key)
     start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
     optimizer, decay = optax.adam(1e-3), 1e-4

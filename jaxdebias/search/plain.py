@@ -12,10 +12,6 @@ from jaxtyping import Array, Bool, Int
 from jaxdebias.search.protocol import Cache, Memory, StepOutput
 
 
-def _static() -> Any:
-    return dataclasses.field(metadata={"static": True})
-
-
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class PlainModel:
@@ -31,9 +27,9 @@ class PlainModel:
     """
 
     params: Any
-    encoder: Callable[..., Any] = _static()
-    initial_state: Callable[..., Any] = _static()
-    decoder: Callable[..., Any] = _static()
+    encoder: Callable[..., Any] = dataclasses.field(metadata={"static": True})
+    initial_state: Callable[..., Any] = dataclasses.field(metadata={"static": True})
+    decoder: Callable[..., Any] = dataclasses.field(metadata={"static": True})
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]

@@ -47,7 +47,7 @@ class Search(NamedTuple):
     top_has_ended: Bool[Array, " slot"]
     step_rewards: Float[Array, "slot step"]
     token_peaks: Float[Array, "slot token"] | None
-    """Each token's best log-probability so far, kept when scouting for a shortlist."""
+    """Each token's best standardised logit so far, kept when scouting for a shortlist."""
     position: Int[Array, " slot"]
     running: Bool[Array, " slot"]
     saw_nan: Bool[Array, " slot"]

@@ -92,12 +92,12 @@ def _rank(
     own = in_blocks(jnp.moveaxis(logits, -1, 0))
     normalizer = own.log_sum_exp()
     broken = ~jnp.isfinite(normalizer)
-    log_probs = logits - normalizer[..., None]  # Never computed, unless one of these asks.
     if search.token_peaks is not None:
-        peaks = log_probs.max(axis=1, where=alive[..., None], initial=-jnp.inf)
+        peaks = _standardized(logits).max(axis=1, where=alive[..., None], initial=-jnp.inf)
         search = search._replace(token_peaks=jnp.maximum(search.token_peaks, peaks))
     guided, shift = own, normalizer
     if rules.controls:
+        log_probs = logits - normalizer[..., None]
         context = StepContext(live.tokens, search.position, task.source, task.text_mask)
         for control in rules.controls:
             log_probs = control(log_probs, context)
@@ -131,6 +131,13 @@ def _rank(
         token = shortlist[slot, token]
     search = search._replace(saw_nan=(broken & alive).any(axis=1))
     return search, _Continuations(score, parent, token, log_prob, gain)
+
+
+def _standardized(logits: Float[Array, "slot beam token"]) -> Float[Array, "slot beam token"]:
+    """A confident step makes all other tokens improbable, but its runners-up still stand out."""
+    allowed = logits > -jnp.inf
+    mean = logits.mean(axis=-1, keepdims=True, where=allowed)
+    return (logits - mean) / logits.std(axis=-1, keepdims=True, where=allowed)
 
 
 def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> Search:

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -6,6 +7,10 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.scoring.length import Raw
+from jaxdebias.search.batch import Request
+from jaxdebias.search.engine import Engine
+from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.selection import in_blocks, top_continuations
 from tests.support import searches as s
 
@@ -110,7 +115,7 @@ def test_patience_and_several_eos_tokens():
 
 
 def repeats_bigram(tokens):
-    bigrams = list(zip(tokens, tokens[1:], strict=False))
+    bigrams = list(itertools.pairwise(tokens))
     return len(set(bigrams)) < len(bigrams)
 
 
@@ -129,7 +134,7 @@ def no_three_after_two(scores, context):
         ({"banned_tokens": [0, 4]}, lambda tokens: not {0, 4} & set(tokens)),
         ({"no_repeat_ngram_size": 1}, lambda tokens: len(set(tokens)) == len(tokens)),
         ({"no_repeat_ngram_size": 2}, lambda tokens: not repeats_bigram(tokens)),
-        ({"logits_hook": no_three_after_two}, lambda t: (2, 3) not in zip(t, t[1:], strict=False)),
+        ({"logits_hook": no_three_after_two}, lambda t: (2, 3) not in itertools.pairwise(t)),
     ],
 )
 def test_each_control_equals_filtered_brute_force(control, allowed):
@@ -141,11 +146,6 @@ def test_each_control_equals_filtered_brute_force(control, allowed):
 
 
 def test_a_forced_prefix_equals_filtered_brute_force():
-    from jaxdebias.scoring.length import Raw
-    from jaxdebias.search.batch import Request
-    from jaxdebias.search.engine import Engine
-    from jaxdebias.search.options import SearchOptions
-
     request, found = Request(s.SOURCES[0], range(3), s.START, 4, prefix=(4, 2)), {}
     engine = Engine(s.fast_cache(), [s.EOS], s.VOCABULARY, jax.devices()[0])
     engine.search([request], Raw(), SearchOptions(beam_size=500), found.__setitem__)

@@ -1,0 +1,108 @@
+"""What the speed benchmarks decode: real text with a real model, or a download-free stand-in."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+import jaxdebias as jd
+from benchmarks.common import newstest
+from jaxdebias.caches import keep_compiled_programs
+from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
+from jaxdebias.model.stepper import AttentionChoice, Stepper
+from jaxdebias.model.transformer import Transformer
+
+
+class Workload(NamedTuple):
+    name: str
+    model: Transformer
+    sources: list[list[int]]
+    start: int
+    eos: int
+    checkpoint: str | None
+    """Where the peers find the same model."""
+    output_length: int | None = None
+    """Random weights never choose to stop, so every output is given this length."""
+
+    def search(
+        self, sources: Sequence[list[int]], *, coverage: bool = True, **options: Any
+    ) -> jd.NBest:
+        stepper = Stepper(self.model, AttentionChoice() if coverage else None)
+        options = {"max_length": self.output_length, **options}
+        return jd.beam_search(stepper, sources, start_id=self.start, eos_id=self.eos, **options)
+
+
+def real(model: str, data: Path | None, count: int, dtype: str = "float32") -> Workload:
+    keep_compiled_programs()
+    _, transformer, tokenizer = load_checkpoint(model, dtype=dtype)
+    framing = tokenizer.framing("en", "fr")
+    sources = [
+        [*framing.before, *tokenizer.source.encode(text), *framing.after]
+        for text in newstest(data, count)[0]
+    ]
+    return Workload(model, transformer, sources, framing.start, tokenizer.eos[0], model)
+
+
+def _t5(width: int, layers: int) -> TransformerConfig:
+    stack = StackConfig(
+        vocab_size=32128, layers=layers, heads=width // 64, head_width=64, hidden_width=4 * width
+    )
+    return TransformerConfig(
+        width=width,
+        encoder=stack,
+        decoder=stack,
+        max_positions=512,
+        relative_positions=RelativePositions(),
+        biases=False,
+        rms_norm=True,
+        pre_norm=True,
+    )
+
+
+_OPUS_STACK = StackConfig(vocab_size=59514, layers=6, heads=8, head_width=64, hidden_width=2048)
+SHAPES = {
+    "t5-small": _t5(512, 6),
+    "t5-base": _t5(768, 12),
+    "opus-mt": TransformerConfig(
+        width=512,
+        encoder=_OPUS_STACK,
+        decoder=_OPUS_STACK,
+        max_positions=512,
+        activation="swish",
+        output_bias=True,
+    ),
+}
+OUTPUT_LENGTH = 44
+"""The mean length of `t5-small`'s French for newstest2014."""
+
+
+def synthetic(shape: str, count: int, dtype: str = "float32") -> Workload:
+    """Random weights of a real shape."""
+    keep_compiled_programs()
+    config, rng = dataclasses.replace(SHAPES[shape], dtype=dtype), np.random.default_rng(0)
+
+    def random(array: jax.ShapeDtypeStruct) -> jax.Array:
+        values = rng.standard_normal(array.shape, np.float32) * array.shape[-1] ** -0.5
+        return jnp.asarray(values if array.ndim > 1 else 1 + values, array.dtype)
+
+    model = jax.tree.map(random, nnx.eval_shape(functools.partial(_new, config)))
+    sources = random_sources(count, config.encoder.vocab_size)
+    return Workload(f"random {shape}", model, sources, 0, 1, None, OUTPUT_LENGTH)
+
+
+def _new(config: TransformerConfig) -> Transformer:
+    return Transformer(config, rngs=nnx.Rngs(0))
+
+
+def random_sources(count: int, vocab_size: int, eos: int = 1) -> list[list[int]]:
+    """Token ids, with about the lengths of newstest2014."""
+    rng = np.random.default_rng(0)
+    lengths = np.clip(rng.gamma(4.5, 7.5, count), 6, 120).astype(int)
+    return [[*rng.integers(3, vocab_size - 1, length).tolist(), eos] for length in lengths]

@@ -1,0 +1,136 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import jaxdebias as jd
+from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.torch_pickle import read_state_dict
+
+ZIP_OR_LEGACY = pytest.mark.parametrize("as_zip", [True, False])
+
+
+@pytest.fixture
+def folder(saved, tmp_path):
+    return shutil.copytree(saved("marian").folder, tmp_path / "copy")
+
+
+def save_bin(folder, state, as_zip=True):
+    (folder / "model.safetensors").unlink(missing_ok=True)
+    torch.save(state, folder / "pytorch_model.bin", _use_new_zipfile_serialization=as_zip)
+    return folder / "pytorch_model.bin"
+
+
+def assert_same_weights(folder, original, tolerance=0):
+    ours, theirs = (jax.tree.leaves(load_checkpoint(path).model) for path in (folder, original))
+    for left, right in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(left, right, rtol=tolerance, atol=tolerance * 1e-3)
+
+
+@ZIP_OR_LEGACY
+def test_pytorch_bin(saved, folder, as_zip):
+    save_bin(folder, saved("marian").model.state_dict(), as_zip)
+    assert_same_weights(folder, saved("marian").folder)
+
+
+def test_shards(saved, folder):
+    (folder / "model.safetensors").unlink()
+    saved("marian").model.save_pretrained(folder, max_shard_size="8KB")
+    assert len(list(folder.glob("model-*.safetensors"))) > 2
+    assert_same_weights(folder, saved("marian").folder)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_files(saved, folder, dtype):
+    tensors = safetensors.torch.load_file(folder / "model.safetensors")
+    halved = {name: tensor.to(dtype) for name, tensor in tensors.items()}
+    safetensors.torch.save_file(halved, folder / "model.safetensors")
+    assert_same_weights(folder, saved("marian").folder, tolerance=0.01)
+    save_bin(folder, halved)
+    assert_same_weights(folder, saved("marian").folder, tolerance=0.01)
+
+
+@pytest.mark.parametrize("kept", ["model.shared", "model.decoder.embed_tokens", "lm_head"])
+def test_a_tied_tensor_under_any_of_its_names(saved, folder, kept):
+    state = saved("marian").model.state_dict()
+    tied = [name for name in state if any(n in name for n in ("shared", "embed_tokens", "lm_head"))]
+    save_bin(folder, {k: v for k, v in state.items() if k not in tied or k == f"{kept}.weight"})
+    assert_same_weights(folder, saved("marian").folder)
+
+
+@ZIP_OR_LEGACY
+def test_views_of_one_storage(tmp_path, as_zip):
+    whole = torch.arange(24.0).reshape(4, 6)
+    state = {"turned": whole.T, "corner": whole[1:, 2:], "parameter": torch.nn.Parameter(whole[2])}
+    read = read_state_dict(save_bin(tmp_path, state, as_zip))
+    for name, tensor in state.items():
+        np.testing.assert_array_equal(read[name], tensor.detach())
+
+
+@ZIP_OR_LEGACY
+def test_a_pickle_cannot_run_code(folder, as_zip):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(folder / "made"),)
+
+    save_bin(folder, {"weight": MakesFolder()}, as_zip)
+    with pytest.raises(jd.JaxdebiasError, match=r"refers to \w+\.mkdir"):
+        load_checkpoint(folder)
+    assert not (folder / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["model.safetensors", "zip", "legacy", "config.json", "source.spm"]
+)
+def test_a_truncated_file_is_named(saved, folder, name):
+    path = folder / name
+    if not path.exists():
+        path = save_bin(folder, saved("marian").model.state_dict(), name == "zip")
+    path.write_bytes(path.read_bytes()[:-101])
+    with pytest.raises(jd.JaxdebiasError, match=f"{path.name} is damaged or truncated"):
+        load_checkpoint(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model_type": "gpt2"}, "unsupported architecture 'gpt2'"),
+        ({"decoder_layers": 3}, r"lacks the tensor decoder\.layers\.2"),
+        ({"encoder_ffn_dim": 25}, r"encoder\.layers\.0\.fc\d\.\w+ has shape .*24.* implies .*25"),
+        ({"d_model": None}, "does not set d_model"),
+        ({"d_model": "wide"}, "d_model: Expected `int`"),
+        ({"activation_function": "mish"}, "unknown activation"),
+    ],
+)
+def test_a_config_that_does_not_fit(folder, change, message):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(jd.JaxdebiasError, match=message):
+        load_checkpoint(folder)
+
+
+def test_offline_use_of_the_hubs_cache(saved, tmp_path):
+    commit, repository = "a" * 40, tmp_path / "models--someone--tiny"
+    shutil.copytree(saved("marian").folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "v1").write_text(commit)
+    script = (
+        "import sys, jaxdebias as jd; load = jd.Translator.from_pretrained\n"
+        "print(load('someone/tiny', revision='v1').signature())\n"
+        "assert not {'torch', 'transformers'} & set(sys.modules)\n"
+        "load('someone/tyni')"
+    )
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=offline, capture_output=True, text=True
+    )
+    assert done.stdout.startswith("model:someone/tiny@aaaaaaaaaa|")
+    assert "cannot load 'someone/tyni'" in done.stderr
+    assert "give a local folder" in done.stderr

@@ -1,0 +1,189 @@
+"""What accelerators rely on, checked on whichever device is at hand."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.model import tree_cache
+from jaxdebias.regression import REGRESSORS
+from jaxdebias.scoring.method import as_method
+from jaxdebias.search import engine, planning, programs, streams
+from jaxdebias.search.batch import Request
+from jaxdebias.search.options import SearchOptions
+from tests.support import searches as s
+
+OPTIONS = {"beam_size": 4, "max_length": 12, "batch_size": 2}
+
+
+@pytest.fixture
+def compilations():
+    """Grows by one whenever JAX lowers a program."""
+    seen = []
+
+    def listen(event, duration, **details):
+        if event.endswith("jaxpr_to_mlir_module_duration"):
+            seen.append(details["fun_name"])
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_no_hidden_transfer_between_host_and_device():
+    jax.config.update("jax_transfer_guard", "disallow")  # Global, to reach the streams' threads.
+    try:
+        nbest = s.search(s.fast_cache(), method="cs:alpha=0.6,beta=0.3", **OPTIONS)
+    finally:
+        jax.config.update("jax_transfer_guard", "allow")
+    assert [len(segment.hypotheses) for segment in nbest] == [4] * len(s.SOURCES)
+
+
+def test_a_new_weight_compiles_nothing(compilations):
+    s.search(s.fast_cache(), method="cs:alpha=0.6,beta=0.3 s-hsr:regressor=linear", **OPTIONS)
+    compilations.clear()
+    s.search(s.fast_cache(), method="cs:alpha=0.25 s-hsr:regressor=linear,alpha=0.7", **OPTIONS)
+    assert compilations == []
+
+
+def test_mixed_lengths_compile_three_loops_and_five_encoders(compilations):
+    rng = np.random.default_rng(0)
+    sources = [[*rng.integers(2, 6, length), 1] for length in rng.integers(1, 128, 120)]
+    s.search(s.fast_cache(), sources, beam_size=3, max_length=3, batch_size=2)
+    assert compilations.count("jit(advance)") == 3
+    assert compilations.count("jit(encode)") <= 5
+    assert len(compilations) <= 3 + 3 + 5 + 9 + 1  # Loop, state, encoder, admission, rescoring.
+
+
+@pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+def test_nothing_compiles_after_a_warm_up(tiny, compilations):
+    options = {"beam_size": 2, "method": "length-norm"}
+    tiny.warm_up(source_length=30, sentences=2, **options)
+    compilations.clear()
+    tiny.translate("The house is small.", **options)
+    tiny.translate(["OK", "The house is small."], **options)
+    assert compilations == []
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype):
+    direction = jd.Translator.from_pretrained(saved("marian").folder, dtype=dtype)._direction(
+        None, None
+    )
+    model = direction.stepper(direction.attention(None, None))
+    steering = as_method("ln+cs").steering
+    vocab_size = direction.model.config.decoder.vocab_size
+    rules = SearchOptions(beam_size=4).rules(steering, [0], vocab_size, jax.devices()[0])
+    state = programs.empty_state.eval_shape(model, programs.Shape(8, 4, 32, 48))
+    leaves, structure = jax.tree.flatten((model, rules, state, jnp.int32(0)))
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves))))
+    text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
+    assert text.count("stablehlo.while") == 1
+    assert ("HIGHEST" in text) == (dtype == "float32")
+
+
+@pytest.mark.parametrize("regressor", REGRESSORS)
+def test_hsr_lowers_for_accelerators(regressor):
+    array = jax.ShapeDtypeStruct((40, 50), jnp.float32)
+    debias = jax.jit(lambda y, x: jd.hsr(y, x, regressor=regressor))
+    exported = jax.export.export(debias, platforms=["cuda", "tpu"])(array, array)
+    assert exported.out_avals[0].shape == (40, 50)
+    products = [line for line in exported.mlir_module().splitlines() if "dot_general " in line]
+    assert all("HIGHEST" in line for line in products)
+
+
+def test_the_state_is_donated():
+    state = programs.empty_state(s.fast_cache(), programs.Shape(2, 4, 32, 112))
+    steering = as_method("raw").steering
+    rules = SearchOptions(beam_size=4).rules(steering, [1], 6, jax.devices()[0])
+    programs.advance(s.fast_cache(), rules, state, jnp.int32(0))
+    assert all(array.is_deleted() for array in jax.tree.leaves(state.cache))
+
+
+def test_both_forms_of_attention_equal_numpy():
+    rng = np.random.default_rng(0)
+    keys, values = rng.normal(size=(2, 50, 3, 8)).astype(np.float32)
+    queries, paths = (
+        rng.normal(size=(2, 4, 3, 8)).astype(np.float32),
+        rng.integers(0, 50, (24, 2, 4)),
+    )
+    past = np.arange(24)[:, None] < np.array([13, 1])
+    bias = np.where(past[..., None, None], rng.normal(size=(24, 2, 1, 3)), -1e30).astype(np.float32)
+    weights = np.exp(np.einsum("tsrhd,srhd->tsrh", keys[paths], queries) + bias)
+    expected = np.einsum("tsrh,tsrhd->srhd", weights / weights.sum(axis=0), values[paths])
+    for attend in (tree_cache.attend_at_once, tree_cache.attend_in_chunks):
+        nodes = tree_cache.Nodes(keys.swapaxes(1, 2), values)
+        np.testing.assert_allclose(
+            jax.jit(attend)(nodes, queries, paths, bias, 13), expected, atol=1e-5
+        )
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Cramped(s.Stepper):
+    """Starts with a pool that holds little more than one path."""
+
+    def init_cache(self, memory, *, beam_size, steps, headroom):
+        cache = super().init_cache(memory, beam_size=beam_size, steps=steps, headroom=headroom)
+        nodes = len(cache.ancestors) * 6 * headroom
+        return cache._replace(layers=jax.tree.map(lambda pool: pool[:nodes], cache.layers))
+
+
+def test_a_full_pool_is_caught_and_the_sentence_repeated(monkeypatch):
+    headrooms, run_batch = [], streams.run_batch
+
+    def watched(model, rules, requests, shape):
+        headrooms.append(shape.headroom)
+        return run_batch(model, rules, requests, shape)
+
+    monkeypatch.setattr(streams, "run_batch", watched)
+    model = Cramped(s.transformer(), s.AttentionChoice())
+    (segment,) = s.search(model, s.SOURCES[:1], beam_size=4, max_length=12)
+    assert max(headrooms) > 1
+    s.assert_same(segment, s.numpy_beam_search(s.SOURCES[0], 4, 12)[0])
+
+
+def test_out_of_memory_halves_the_batch(monkeypatch):
+    run_batch, fitting = streams.run_batch, [1]
+
+    def limited(model, rules, requests, shape):
+        if shape.slots > fitting[0]:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return run_batch(model, rules, requests, shape)
+
+    monkeypatch.setattr(streams, "run_batch", limited)
+    monkeypatch.setattr(engine, "capacity_of", lambda *_: planning.Capacity(1, 64, 2**30))
+    with pytest.warns(jd.JaxdebiasWarning, match="out of memory"):
+        nbest = s.search(s.fast_cache(), **OPTIONS)
+    for source, segment in zip(s.SOURCES, nbest, strict=True):
+        s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
+    fitting[0] = 0
+    with pytest.raises(jd.JaxdebiasError, match="out of memory for one sentence"):
+        s.search(s.fast_cache(), s.SOURCES[:1], **OPTIONS)
+
+
+def test_batch_size_follows_the_memory_budget():
+    requests = [Request([2] * 20, range(19), 0, 40)] * 5000
+
+    def slots(budget):
+        capacity = planning.Capacity(streams=2, rows=4096, bytes_per_stream=budget)
+        batches = planning.plan(s.fast_cache(), requests, capacity, beam_size=4, vocab_size=6)
+        assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
+        state = programs.empty_state.eval_shape(s.fast_cache(), batches[0].shape)
+        held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+        assert held <= budget or batches[0].shape.slots == 1
+        return batches[0].shape.slots
+
+    assert slots(1) == 1 < slots(2**21) < slots(2**24) < slots(2**33) == 1024
+
+
+def test_groups_of_slots_refill_together():
+    options = OPTIONS | {"batch_size": 48}
+    nbest = s.search(s.fast_cache(), s.SOURCES * 41, **options)
+    expected = [s.numpy_beam_search(source, 4, 12)[0] for source in s.SOURCES]
+    for segment, paths in zip(nbest, expected * 41, strict=True):
+        s.assert_same(segment, paths)
