@@ -26,6 +26,7 @@ Data = Annotated[
 
 def newstest(data: Path | None, count: int) -> tuple[list[str], list[str]]:
     """Random sources and references of newstest2014 En-Fr. A larger sample extends a smaller."""
+    files: tuple[str | Path, str | Path]
     if data is None:
         from sacrebleu import get_reference_files, get_source_file
 

@@ -105,4 +105,7 @@ def random_sources(count: int, vocab_size: int, eos: int = 1) -> list[list[int]]
     """Token ids, with about the lengths of newstest2014."""
     rng = np.random.default_rng(0)
     lengths = np.clip(rng.gamma(4.5, 7.5, count), 6, 120).astype(int)
-    return [[*rng.integers(3, vocab_size - 1, length).tolist(), eos] for length in lengths]
+    return [
+        [*rng.integers(3, vocab_size - 1, length).tolist(), eos]
+        for length in np.atleast_1d(lengths)
+    ]

@@ -33,7 +33,7 @@ def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> 
     for chunk in chunks(lists, whole=isinstance(stage, CorpusHSR) and fit is None):
         candidates = pack(chunk, stage.needs)
         if isinstance(stage, CorpusHSR) and fit is not None:
-            line = np.float32([fit.intercept, *map(fit.slopes.get, stage.confounder_names)])
+            line = np.array([fit.intercept, *(fit.slopes[n] for n in stage.confounder_names)], "f4")
             scores = _score_by_line(stage, candidates, line)
         else:
             scores = _score(stage, candidates)
@@ -58,7 +58,7 @@ def _fit(lists: Sequence[Segment], stage: CorpusHSR) -> LinearFit:
     return LinearFit(
         slopes=dict(zip(stage.confounder_names, slopes.tolist(), strict=True)),
         intercept=float(total.mean[0, -1] - slopes @ total.mean[0, :-1]),
-        candidates=int(total.count[0]),
+        candidates=int(total.size[0]),
     )
 
 

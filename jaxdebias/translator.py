@@ -69,7 +69,7 @@ class Translator:
     def translate(self, text: str, **keywords: Any) -> Translation: ...  # type: ignore[overload-overlap]
     @overload
     def translate(self, text: Iterable[str], **keywords: Any) -> list[Translation]: ...
-    def translate(  # type: ignore[misc]
+    def translate(
         self,
         text: str | Iterable[str],
         *,

@@ -15,7 +15,7 @@ def plain_tag(code: str) -> str:
     """A family's code as a standard tag, or `und` if it is none.
 
     >>> [plain_tag(code) for code in ("fra_Latn", "en_XX", "zho_Hant", "arb_Arab", "ROMANCE")]
-    ['fr', 'en', 'zh-Hant', 'ar', 'romance']
+    ['fr', 'en', 'zh-Hant', 'ar', 'und']
     """
     try:
         return langcodes.standardize_tag(re.sub(r"_[A-Z]{2}$", "", code), macro=True)

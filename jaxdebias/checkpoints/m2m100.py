@@ -25,7 +25,7 @@ def blueprint(folder: Folder) -> Blueprint:
     config = bart.read_config(folder, scaled=True, activation="relu", pre_norm=True)
     first = folder.setting("pad_token_id", int, 1) + 1
     table = sinusoids(
-        range(first, first + config.max_positions), config.width, denominator=config.width // 2 - 1
+        range(first, first + config.max_positions), config.width, denominator=config.width / 2 - 1
     )
     return Blueprint(config, bart.RENAMES, lambda tensors, stack: table)
 

@@ -46,7 +46,7 @@ def read_tensors(folder: Folder) -> Tensors:
             files = sorted(set(folder.setting("weight_map", dict[str, str], file=index).values()))
         else:
             continue
-        tensors = {}
+        tensors: dict[str, np.ndarray] = {}
         for path in map(folder.file, files):
             with reading(path):
                 tensors |= read(path)

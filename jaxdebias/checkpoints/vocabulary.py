@@ -37,7 +37,7 @@ class TokenizersVocabulary:
         if isinstance(tokenizer.model, tokenizers.models.Unigram):
             # A unigram model would still match a special token as an ordinary piece. A space in
             # its name prevents that, as no space survives pre-tokenization.
-            state = msgspec.json.decode(tokenizer.model.__getstate__())  # type: ignore[arg-type]
+            state = msgspec.json.decode(tokenizer.model.__getstate__())
             pieces = [(p + " " * (p in self.specials), score) for p, score in state["vocab"]]
             tokenizer.model = tokenizers.models.Unigram(
                 pieces, state["unk_id"], state["byte_fallback"]

@@ -19,10 +19,7 @@ def grid_search(
     scores: dict[tuple[float, ...], float] = {}
     for _ in range(_MOST_EXTENSIONS):
         # Points are tried from the middle outwards, so that a tie never drags the grid along.
-        inside_out = (
-            sorted(a, key=lambda v, a=a: abs(2 * v - a[0] - a[-1])) for a in axes.values()
-        )
-        for values in itertools.product(*inside_out):
+        for values in itertools.product(*map(_inside_out, axes.values())):
             if values not in scores:
                 scores[values] = objective(dict(zip(axes, values, strict=True)))
         best = dict(zip(axes, max(scores, key=scores.__getitem__), strict=True))
@@ -38,6 +35,10 @@ def grid_search(
             axes[key] = sorted([*axes[key], value])
     warn(f"the best point was still on the grid's edge after {_MOST_EXTENSIONS} extensions")
     return best
+
+
+def _inside_out(axis: list[float]) -> list[float]:
+    return sorted(axis, key=lambda value: abs(2 * value - axis[0] - axis[-1]))
 
 
 def _first_axis(allowed: Range, centre: float | None) -> list[float]:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import IO
 
@@ -31,13 +32,16 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> l
     if (first := next(lines, None)) is None:
         return []
     where, line = first
-    everything = itertools.chain([first], lines)
+    everything: Iterable[tuple[str, str]] = itertools.chain([first], lines)
+    is_native = re.match(r'\s*\{\s*("|$)', line)
+    if not is_native:  # In JSON, an accent could merge with the letter of an escape.
+        everything = ((place, unicodedata.normalize("NFC", text)) for place, text in everything)
 
     if re.match(r"\s*\d+\s*\|\|\|", line):
         segments = moses.read(everything, normalized_costs=normalized_costs)
     elif normalized_costs:
         raise JaxdebiasError(f"{where}: --normalized-costs applies only to lists with |||")
-    elif re.match(r'\s*\{\s*("|$)', line):
+    elif is_native:
         segments = native.read(everything)
     else:
         opening = itertools.islice(everything, _LOG_LINES)
@@ -47,5 +51,5 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> l
                 f"{where}: not an n-best file. Expected one JSON object on each line, the ||| "
                 "format of Moses, Marian and Nematus, or a fairseq log"
             )
-        segments = fairseq.read(itertools.chain([record], lines))
+        segments = fairseq.read(itertools.chain([record], everything))
     return in_line_order(segments, label(path))

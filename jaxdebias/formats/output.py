@@ -24,8 +24,9 @@ def open_output(path: FilePath) -> Iterator[IO[bytes]]:
         return
     if Path(path).is_dir():
         raise JaxdebiasError(f"cannot write {os.fspath(path)}: it is a folder")
-    if Path(path).exists() and not Path(path).is_file():  # A pipe or a device cannot be replaced.
-        with Path(path).open("wb") as stream:
+    is_stream = os.fspath(path).startswith(("/dev/std", "/dev/fd/"))
+    if is_stream or (Path(path).exists() and not Path(path).is_file()):  # Cannot be replaced.
+        with Path(path).open("ab") as stream:
             yield stream
         return
 

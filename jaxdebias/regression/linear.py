@@ -16,7 +16,7 @@ _COLLINEAR = 1e-5
 class Moments(NamedTuple):
     """All that a line needs to know of its points. The last variable is `y`."""
 
-    count: Float[Array | np.ndarray, " problem"]
+    size: Float[Array | np.ndarray, " problem"]
     mean: Float[Array | np.ndarray, "problem variable"]
     scatter: Float[Array | np.ndarray, "problem variable variable"]
     """Summed products of deviations from the mean, which unlike raw sums do not cancel."""

@@ -96,7 +96,7 @@ def _admit(model: SearchModel, state: State, shape: Shape, placed: dict[int, Req
     tokens, mask = pad_rows(sources, narrow, np.int32), row_mask(sources, narrow)
     slots = column(list(placed), filler=shape.slots)
     arrays, tokens, mask, slots = jax.device_put((arrays, tokens, mask, slots))
-    task = Task(**arrays)  # type: ignore[arg-type]
+    task = Task(**arrays)
     return programs.admit(state, slots, task, programs.encode(model, tokens, mask, task.shortlist))
 
 

@@ -134,5 +134,5 @@ def _greedy(options: SearchOptions) -> SearchOptions:
 
 
 def default_device() -> jax.Device:
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]

@@ -103,5 +103,12 @@ class SearchOptions:
         if self.no_repeat_ngram_size:
             active.append(Partial(controls.block_repeats, np.int32(self.no_repeat_ngram_size)))
         enough = np.int32(math.ceil(self.patience * self.beam_size - 1e-9))
-        arrays = (steering, tuple(active), eos_ids, enough if self.stop == "standard" else None)
-        return Rules(*jax.device_put(arrays, device), int(self.beam_size), vocab_size)
+        rules = Rules(
+            steering=steering,
+            controls=tuple(active),
+            eos=eos_ids,
+            enough_finished=enough if self.stop == "standard" else None,
+            beam_size=int(self.beam_size),
+            vocab_size=vocab_size,
+        )
+        return jax.device_put(rules, device)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Formula
@@ -22,8 +23,8 @@ class Rules:
 
     steering: Formula
     controls: tuple[LogitsHook, ...]
-    eos: Int[Array, " eos"]
-    enough_finished: Int[Array, ""] | None
+    eos: Int[Array | np.ndarray, " eos"]
+    enough_finished: Int[ArrayLike, ""] | None
     """The pool size at which the standard rule may stop. None selects the optimal rule."""
     beam_size: int = dataclasses.field(metadata={"static": True})
     vocab_size: int = dataclasses.field(metadata={"static": True})

@@ -71,6 +71,7 @@ def test_greedy_output_and_its_score(family, saved):
     expected = reference.generate(
         torch.tensor([reference_ids(family, tokenizer, text)]),
         max_new_tokens=12,
+        use_cache=False,
         output_scores=True,
         return_dict_in_generate=True,
         **generation_settings(family, reference, tokenizer),

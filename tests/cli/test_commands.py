@@ -111,7 +111,7 @@ def test_a_saved_fit_and_the_moses_format(run):
 
 
 def test_tune_prints_a_spec_that_rescore_takes(run):
-    Path("lists").write_text("0 ||| a b ||| -3\n0 ||| a b c d e ||| -5\n")
+    Path("lists").write_text("0 ||| a b ||| -3\n0 ||| a b c d e ||| -4.4\n")
     Path("reference").write_text("a b c d e\n")
     spec = run("tune", "lists", "--method", "gnmt", "-r", "reference").out.strip()
     assert run("rescore", "lists", "--method", spec).out == "a b c d e\n"

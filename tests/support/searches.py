@@ -15,7 +15,7 @@ from jaxdebias.model.stepper import AttentionChoice, Stepper
 from jaxdebias.model.transformer import Transformer
 
 START, EOS, VOCABULARY = 0, 1, 6
-EOS_BIAS = 1.5  # So that some searches stop by the rule, and others at the cap.
+SEED, EOS_BIAS = 5, 1.5  # With these, some searches stop by the rule, and others at the cap.
 SOURCES = [[2, 3, 4, 1], [5, 1], [3, 3, 2, 5, 4, 2, 2, 1], [4, 5, 1], [2, 2, 2, 5, 3, 1]]
 
 
@@ -32,11 +32,11 @@ def transformer(vocabulary=VOCABULARY):
         pre_norm=True,
         output_bias=True,
     )
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     shapes = nnx.eval_shape(lambda: Transformer(config, rngs=nnx.Rngs(0)))
     model = jax.tree.map(lambda a: jnp.asarray(rng.normal(0, 0.3, a.shape), a.dtype), shapes)
     model.embedding[...] *= 8  # So that the latest token matters.
-    model.output[...] *= 4
+    model.output[...] *= 6
     model.output_bias[...] = model.output_bias[...].at[EOS].add(EOS_BIAS)
     return model
 

@@ -1,0 +1,61 @@
+"""The manual's examples run, and its table of methods is complete."""
+
+import re
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.scoring.method import STAGES
+
+DOCS = Path(__file__).parent.parent / "docs"
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+
+
+def run_examples(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    return names
+
+
+def test_the_own_model_example_scores_as_the_network_does():
+    names = run_examples("own-model.md")
+    network = names["network"]
+    for source, segment in zip(names["sources"], names["nbest"], strict=True):
+        assert (segment.search[:3], segment.method[:6], len(segment.hypotheses)) == (
+            "cs:",
+            "s-hsr:",
+            16,
+        )
+        best, memory = (
+            segment.hypotheses[0],
+            network.encode(np.array(source), np.ones(len(source), bool)),
+        )
+        state, log_prob, coverage = network.first_state(memory, None), 0, 0
+        for previous, token in zip((0, *best.tokens), best.tokens, strict=False):
+            logits, state, attention = network.decode(memory, state, np.array(previous), None)
+            log_prob, coverage = log_prob + jax.nn.log_softmax(logits)[token], coverage + attention
+        np.testing.assert_allclose(
+            [best.log_prob, *best.coverage], [log_prob, *coverage[:-1]], atol=1e-4
+        )
+
+
+def test_the_usage_examples(tiny, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: tiny)
+    assert len(run_examples("usage.md")["best"]) == 2
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_the_table_of_methods_has_each_weights_default(name):
+    rows = (DOCS / "methods.md").read_text("utf-8").splitlines()
+    row = next(row for row in rows if row.startswith(f"| `{name}` |"))
+    stage = jd.stage(name)
+    assert all(f"`{key}={getattr(stage, key):g}`" in row for key in stage.ranges())
+
+
+def test_every_public_name_loads():
+    assert all(getattr(jd, name).__doc__ for name in jd.__all__)
