@@ -1,7 +1,6 @@
 """What the speed benchmarks decode: real text with a real model, or a download-free stand-in."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 
 import jaxdebias as jd
 from benchmarks.common import newstest
@@ -92,20 +90,13 @@ def synthetic(shape: str, count: int, dtype: str = "float32") -> Workload:
         values = rng.standard_normal(array.shape, np.float32) * array.shape[-1] ** -0.5
         return jnp.asarray(values if array.ndim > 1 else 1 + values, array.dtype)
 
-    model = jax.tree.map(random, nnx.eval_shape(functools.partial(_new, config)))
+    model = jax.tree.map(random, Transformer.outline(config))
     sources = random_sources(count, config.encoder.vocab_size)
     return Workload(f"random {shape}", model, sources, 0, 1, None, OUTPUT_LENGTH)
-
-
-def _new(config: TransformerConfig) -> Transformer:
-    return Transformer(config, rngs=nnx.Rngs(0))
 
 
 def random_sources(count: int, vocab_size: int, eos: int = 1) -> list[list[int]]:
     """Token ids, with about the lengths of newstest2014."""
     rng = np.random.default_rng(0)
-    lengths = np.clip(rng.gamma(4.5, 7.5, count), 6, 120).astype(int)
-    return [
-        [*rng.integers(3, vocab_size - 1, length).tolist(), eos]
-        for length in np.atleast_1d(lengths)
-    ]
+    lengths = np.clip(rng.gamma(4.5, 7.5, count), 6, 120).astype(int).reshape(count)
+    return [[*rng.integers(3, vocab_size - 1, length).tolist(), eos] for length in lengths]

@@ -50,7 +50,7 @@ def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | Non
             name = re.sub(pattern, replacement, name)
         return tensors.get(tables.get(path, name), shape)
 
-    model = nnx.eval_shape(lambda: Transformer(config, rngs=nnx.Rngs(0)))
+    model = Transformer.outline(config)
     for path, parameter in nnx.iter_graph(model):
         if isinstance(parameter, nnx.Param):
             expected = parameter.get_value()

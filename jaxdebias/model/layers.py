@@ -21,17 +21,16 @@ MASKED = -1e30
 """Finite, so that a row with nothing to attend to yields no NaN."""
 
 
-def random_matrix(rows: int, columns: int, config: TransformerConfig, rngs: nnx.Rngs) -> nnx.Param:
-    values = jax.random.normal(rngs.params(), (rows, columns), config.storage)
-    return nnx.Param(values * columns**-0.5)
+def matrix(rows: int, columns: int, config: TransformerConfig) -> nnx.Param:
+    return nnx.Param(jnp.zeros((rows, columns), config.storage))
 
 
 class Linear(nnx.Module):
     """Its weight is `(out, in)`, as in checkpoints."""
 
-    def __init__(self, inputs: int, outputs: int, config: TransformerConfig, rngs: nnx.Rngs):
+    def __init__(self, inputs: int, outputs: int, config: TransformerConfig):
         self.config = config
-        self.weight = random_matrix(outputs, inputs, config, rngs)
+        self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
 
     def __call__(self, x: Hidden) -> Float[Array, "sentence row out"]:
@@ -70,13 +69,11 @@ class _Sublayer(nnx.Module):
 
 
 class FeedForward(_Sublayer):
-    def __init__(self, config: TransformerConfig, stack: StackConfig, rngs: nnx.Rngs):
+    def __init__(self, config: TransformerConfig, stack: StackConfig):
         super().__init__(config)
-        self.up = Linear(config.width, stack.hidden_width, config, rngs)
-        self.gated = (
-            Linear(config.width, stack.hidden_width, config, rngs) if config.gated else None
-        )
-        self.down = Linear(stack.hidden_width, config.width, config, rngs)
+        self.up = Linear(config.width, stack.hidden_width, config)
+        self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
+        self.down = Linear(stack.hidden_width, config.width, config)
 
     def __call__(self, x: Hidden) -> Hidden:
         inputs = self.enter(x)
@@ -114,15 +111,15 @@ def mask_bias(mask: Bool[Array, "sentence key"]) -> Float[Array, "sentence 1 1 k
 
 
 class _Attention(_Sublayer):
-    def __init__(self, config: TransformerConfig, stack: StackConfig, rngs: nnx.Rngs):
+    def __init__(self, config: TransformerConfig, stack: StackConfig):
         super().__init__(config)
         self.heads = stack.heads
         self.scale = stack.head_width**-0.5 if config.scale_attention else 1.0
         inner = stack.heads * stack.head_width
-        self.query = Linear(config.width, inner, config, rngs)
-        self.key = Linear(config.width, inner, config, rngs)
-        self.value = Linear(config.width, inner, config, rngs)
-        self.output = Linear(inner, config.width, config, rngs)
+        self.query = Linear(config.width, inner, config)
+        self.key = Linear(config.width, inner, config)
+        self.value = Linear(config.width, inner, config)
+        self.output = Linear(inner, config.width, config)
 
     def split(self, linear: Linear, x: Hidden) -> Heads:
         return linear(x).reshape(*x.shape[:2], self.heads, -1)

@@ -26,26 +26,26 @@ class Encoded(NamedTuple):
 
 
 class Layer(nnx.Module):
-    def __init__(self, config: TransformerConfig, rngs: nnx.Rngs, *, decoder: bool):
+    def __init__(self, config: TransformerConfig, *, decoder: bool):
         stack = config.decoder if decoder else config.encoder
-        self.self_attention = layers.SelfAttention(config, stack, rngs)
+        self.self_attention = layers.SelfAttention(config, stack)
         if decoder:
-            self.cross_attention = layers.CrossAttention(config, stack, rngs)
-        self.feed_forward = layers.FeedForward(config, stack, rngs)
+            self.cross_attention = layers.CrossAttention(config, stack)
+        self.feed_forward = layers.FeedForward(config, stack)
 
 
 class Stack(nnx.Module):
     """The layers of an encoder or a decoder, with what comes before and after them."""
 
-    def __init__(self, config: TransformerConfig, rngs: nnx.Rngs, *, decoder: bool):
+    def __init__(self, config: TransformerConfig, *, decoder: bool):
         stack = config.decoder if decoder else config.encoder
         self.config, self.causal = config, decoder
         if relative := config.relative_positions:
             self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
         else:
-            self.positions = layers.random_matrix(config.max_positions, config.width, config, rngs)
+            self.positions = layers.matrix(config.max_positions, config.width, config)
         self.embedding_norm = layers.Norm(config) if config.embedding_norm else None
-        self.layers = nnx.List([Layer(config, rngs, decoder=decoder) for _ in range(stack.layers)])
+        self.layers = nnx.List([Layer(config, decoder=decoder) for _ in range(stack.layers)])
         self.final_norm = layers.Norm(config) if config.pre_norm else None
 
     def begin(self, embedded: Hidden, positions: Int[Array, "#sentence #row"]) -> Hidden:
@@ -79,11 +79,14 @@ class Stack(nnx.Module):
 
 
 class Transformer(nnx.Module):
-    """An encoder-decoder that covers T5, Marian, BART, mBART, M2M100 and NLLB."""
+    """An encoder-decoder that covers T5, Marian, BART, mBART, M2M100 and NLLB.
 
-    def __init__(self, config: TransformerConfig, *, rngs: nnx.Rngs):
+    A new one holds zeros. `Transformer.outline` gives its shapes, for a loader to fill.
+    """
+
+    def __init__(self, config: TransformerConfig):
         def table(rows: int) -> nnx.Param:
-            return layers.random_matrix(rows, config.width, config, rngs)
+            return layers.matrix(rows, config.width, config)
 
         targets = config.decoder.vocab_size
         self.config = config
@@ -93,8 +96,12 @@ class Transformer(nnx.Module):
         self.output_bias = (
             nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
         )
-        self.encoder = Stack(config, rngs, decoder=False)
-        self.decoder = Stack(config, rngs, decoder=True)
+        self.encoder = Stack(config, decoder=False)
+        self.decoder = Stack(config, decoder=True)
+
+    @classmethod
+    def outline(cls, config: TransformerConfig) -> "Transformer":
+        return jax.eval_shape(lambda: cls(config))
 
     @property
     def target_table(self) -> Float[Array, "token width"]:

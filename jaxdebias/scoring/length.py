@@ -55,14 +55,14 @@ class WordReward(Formula):
     """`s + gamma * T` (He et al. 2016)."""
 
     name = "word-reward"
-    gamma: float = weight(default=0.7, within=_REWARDS)
+    gamma: float = weight(default=0.6, within=_REWARDS)
 
     def score(self, candidates: Candidates) -> Scores:
         return candidates.log_prob + self.gamma * candidates.length
 
 
 class _ExpectsLength(Formula):
-    ratio: float = weight(default=1.5, within=Range(0.8, 1.6, 0.1))
+    ratio: float = weight(default=1.6, within=Range(0.8, 1.6, 0.1))
 
     @property
     def needs(self) -> frozenset[str]:
@@ -77,7 +77,7 @@ class BoundedReward(_ExpectsLength):
     """`s + gamma * min(T, L)` (Huang et al. 2017)."""
 
     name = "bounded-reward"
-    gamma: float = weight(default=0.7, within=_REWARDS)
+    gamma: float = weight(default=1.0, within=_REWARDS)
 
     def score(self, candidates: Candidates) -> Scores:
         rewarded = jnp.minimum(candidates.length, self.expected_length(candidates))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 
 import jaxdebias as jd
 from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
@@ -33,7 +32,7 @@ def transformer(vocabulary=VOCABULARY):
         output_bias=True,
     )
     rng = np.random.default_rng(SEED)
-    shapes = nnx.eval_shape(lambda: Transformer(config, rngs=nnx.Rngs(0)))
+    shapes = Transformer.outline(config)
     model = jax.tree.map(lambda a: jnp.asarray(rng.normal(0, 0.3, a.shape), a.dtype), shapes)
     model.embedding[...] *= 8  # So that the latest token matters.
     model.output[...] *= 6
