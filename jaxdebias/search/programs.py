@@ -43,7 +43,7 @@ def encode(
     return model.restrict(memory, shortlist)
 
 
-@partial(jax.jit, static_argnames="shape")
+@partial(jax.jit, static_argnames="shape", keep_unused=True)  # To lie on the model's device.
 def empty_state(model: SearchModel, shape: Shape) -> State:
     """A batch whose slots are all idle."""
 

@@ -184,6 +184,10 @@ def _multilingual(family, folder):
         (folder / "vocab.json").write_text(json.dumps({name: i for i, name in enumerate(names)}))
         tokenizer = hf.M2M100Tokenizer(str(folder / "vocab.json"), str(path), **languages)
     else:
-        legacy = family == "nllb-legacy"
-        tokenizer = hf.NllbTokenizer.from_pretrained(folder, legacy_behaviour=legacy, **languages)
+        tokenizer = hf.NllbTokenizer.from_pretrained(
+            folder,
+            legacy_behaviour=family == "nllb-legacy",
+            extra_special_tokens=hf.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES,
+            **languages,
+        )
     return hf.M2M100ForConditionalGeneration(hf.M2M100Config(**_sizes(290))), tokenizer
