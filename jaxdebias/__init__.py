@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from jaxdebias.search.plain import PlainModel as PlainModel
     from jaxdebias.search.protocol import SearchModel as SearchModel
     from jaxdebias.search.protocol import StepOutput as StepOutput
+    from jaxdebias.training.train import Trained as Trained
+    from jaxdebias.training.train import train as train
     from jaxdebias.translation import Translation as Translation
     from jaxdebias.translator import Translator as Translator
 
@@ -44,6 +46,7 @@ _HOMES = {
     "Segment": "formats.records",
     "StepContext": "search.controls",
     "StepOutput": "search.protocol",
+    "Trained": "training.train",
     "Translation": "translation",
     "Translator": "translator",
     "Tuned": "evaluation.tuning",
@@ -51,6 +54,7 @@ _HOMES = {
     "evaluate": "evaluation.report",
     "hsr": "scoring.hsr",
     "stage": "scoring.method",
+    "train": "training.train",
     "tune": "evaluation.tuning",
 }
 __all__ = list(_HOMES)

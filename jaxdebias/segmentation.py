@@ -44,6 +44,19 @@ def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
     return cleaned
 
 
+def parallel_lines(
+    sources: str | Iterable[str], targets: str | Iterable[str], name: str
+) -> tuple[list[str], list[str]]:
+    sides = clean_lines(sources, f"{name} source line"), clean_lines(targets, f"{name} target line")
+    if len(sides[0]) != len(sides[1]):
+        raise JaxdebiasError(
+            f"the {name} source has {len(sides[0]):,} lines, but its target has {len(sides[1]):,}"
+        )
+    if not any(map(all, zip(*sides, strict=True))):
+        raise JaxdebiasError(f"the {name} text has no pair with words on both sides")
+    return sides
+
+
 def cut_line(
     line: int, text: str, vocabulary: Vocabulary, framing: Framing, *, split: bool, positions: int
 ) -> list[Piece]:

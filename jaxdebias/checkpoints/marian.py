@@ -2,12 +2,16 @@
 
 import re
 
+import numpy as np
+from jaxtyping import Float
+
 from jaxdebias.checkpoints import bart
 from jaxdebias.checkpoints.files import Folder
 from jaxdebias.checkpoints.languages import plain_tag, resolve_language
 from jaxdebias.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens
 from jaxdebias.checkpoints.vocabulary import SentencePieceVocabulary, read_sentencepiece
 from jaxdebias.checkpoints.weights import Blueprint
+from jaxdebias.model.config import TransformerConfig
 from jaxdebias.model.positions import sinusoids
 
 _TAG = re.compile(r">>.+<<")
@@ -15,10 +19,13 @@ _TAG = re.compile(r">>.+<<")
 
 def blueprint(folder: Folder) -> Blueprint:
     config = bart.read_config(folder)
-    table = sinusoids(range(config.max_positions), config.width, denominator=config.width / 2)
     # Marian never had a pad token. The conversion added one, and it can hold real probability.
     banned = [folder.setting("pad_token_id", int)]
-    return Blueprint(config, bart.RENAMES, lambda tensors, stack: table, banned)
+    return Blueprint(config, bart.RENAMES, lambda tensors, stack: position_table(config), banned)
+
+
+def position_table(config: TransformerConfig) -> Float[np.ndarray, "position width"]:
+    return sinusoids(range(config.max_positions), config.width, denominator=config.width / 2)
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

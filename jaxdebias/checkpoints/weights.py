@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -45,18 +45,26 @@ def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | Non
             return _output_bias(tensors, shape[0], blueprint.banned)
         if blueprint.positions and path.endswith(".positions"):
             return blueprint.positions(tensors, path.removesuffix(".positions"))
-        name = path
-        for pattern, replacement in blueprint.renames.items():
-            name = re.sub(pattern, replacement, name)
-        return tensors.get(tables.get(path, name), shape)
+        return tensors.get(tables.get(path) or tensor_name(path, blueprint.renames), shape)
 
     model = Transformer.outline(config)
-    for path, parameter in nnx.iter_graph(model):
-        if isinstance(parameter, nnx.Param):
-            expected = parameter.get_value()
-            value = stored(".".join(map(str, path)), expected.shape)
-            parameter.set_value(jax.device_put(np.ascontiguousarray(value, expected.dtype), device))
+    for path, parameter in named_parameters(model):
+        expected = parameter.get_value()
+        value = np.ascontiguousarray(stored(path, expected.shape), expected.dtype)
+        parameter.set_value(jax.device_put(value, device))
     return model
+
+
+def named_parameters(model: Transformer) -> Iterator[tuple[str, nnx.Param]]:
+    for path, node in nnx.iter_graph(model):
+        if isinstance(node, nnx.Param):
+            yield ".".join(map(str, path)), node
+
+
+def tensor_name(path: str, renames: Mapping[str, Any]) -> str:
+    for pattern, replacement in renames.items():
+        path = re.sub(pattern, replacement, path)
+    return path
 
 
 def _table_names(config: TransformerConfig, tensors: Tensors) -> dict[str, str]:

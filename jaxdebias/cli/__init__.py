@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxdebias import __version__
-from jaxdebias.cli import evaluate, rescore, score, translate, tune
+from jaxdebias.cli import evaluate, rescore, score, train, translate, tune
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 
 app = typer.Typer(
@@ -17,7 +17,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (translate.translate, rescore.rescore, score.score, evaluate.evaluate, tune.tune):
+for command in (
+    translate.translate,
+    rescore.rescore,
+    score.score,
+    evaluate.evaluate,
+    tune.tune,
+    train.train,
+):
     app.command()(command)
 
 

@@ -26,6 +26,17 @@ def load_lists(
     return nbest.join_subwords() if join_subwords else nbest
 
 
+def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
+    from jaxdebias.formats.text import read_text
+
+    sources, targets = read_text(source, encoding), read_text(target, encoding)
+    if len(sources) != len(targets):
+        raise JaxdebiasError(
+            f"{source} has {len(sources):,} lines, but {target} has {len(targets):,}"
+        )
+    return sources, targets
+
+
 @contextmanager
 def results(
     output: str, nbest_out: str | None, nbest_format: str | None

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import load_lists, progress_bar
+from jaxdebias.cli.files import load_lists, progress_bar, read_parallel
 from jaxdebias.errors import JaxdebiasError
 
 
@@ -28,7 +28,6 @@ def score(
     """Write log-probability, length and coverage of given targets, as a native n-best file."""
     from jaxdebias.formats import native
     from jaxdebias.formats.output import open_output
-    from jaxdebias.formats.text import read_text
     from jaxdebias.nbest import NBest
     from jaxdebias.translator import Translator
 
@@ -43,11 +42,7 @@ def score(
     elif nbest is None and target is not None and source is not None:
         if normalized_costs or join_subwords:
             raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")
-        sources, targets = read_text(source, encoding), read_text(target, encoding)
-        if len(sources) != len(targets):
-            raise JaxdebiasError(
-                f"{source} has {len(sources):,} lines, but {target} has {len(targets):,}"
-            )
+        sources, targets = read_parallel(source, target, encoding)
         count = len(targets)
         lists = NBest.from_lists(
             [[t] for t in targets], [[0]] * count, [[1]] * count, sources=sources

@@ -9,16 +9,28 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from jaxdebias.model.config import ACTIVATIONS, StackConfig, TransformerConfig
-from jaxdebias.model.products import contract, project
+from jaxdebias.model.products import LiveRows, contract, project, project_live
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
 """Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
 Heads: TypeAlias = Float[Array, "sentence row head depth"]
 SelfAttend: TypeAlias = Callable[[Heads, Heads, Heads], Heads]
 """Mixes queries, keys and values, so that one layer serves whole sequences and cached steps."""
+Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
+"""The keys that may be attended to: by all rows or, where sentences are packed, by each."""
 
 MASKED = -1e30
 """Finite, so that a row with nothing to attend to yields no NaN."""
+
+
+class Mode(NamedTuple):
+    """What training and the fast search each change in a plain pass."""
+
+    dropout: Callable[[Hidden], Hidden] = lambda x: x
+    live: LiveRows | None = None
+
+
+PLAIN = Mode()
 
 
 def matrix(rows: int, columns: int, config: TransformerConfig) -> nnx.Param:
@@ -33,8 +45,11 @@ class Linear(nnx.Module):
         self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
 
-    def __call__(self, x: Hidden) -> Float[Array, "sentence row out"]:
-        y = project(self.weight[...], x, self.config)
+    def __call__(self, x: Hidden, mode: Mode) -> Float[Array, "sentence row out"]:
+        if mode.live is None:
+            y = project(self.weight[...], x, self.config)
+        else:
+            y = project_live(self.weight[...], x, mode.live, self.config)
         return y if self.bias is None else y + self.bias[None, None]
 
 
@@ -75,12 +90,12 @@ class FeedForward(_Sublayer):
         self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
         self.down = Linear(stack.hidden_width, config.width, config)
 
-    def __call__(self, x: Hidden) -> Hidden:
+    def __call__(self, x: Hidden, mode: Mode) -> Hidden:
         inputs = self.enter(x)
-        hidden = ACTIVATIONS[self.config.activation](self.up(inputs))  # type: ignore[operator]
+        hidden = ACTIVATIONS[self.config.activation](self.up(inputs, mode))  # type: ignore[operator]
         if self.gated is not None:
-            hidden *= self.gated(inputs)
-        return self.leave(x, self.down(hidden))
+            hidden *= self.gated(inputs, mode)
+        return self.leave(x, mode.dropout(self.down(hidden, mode)))
 
 
 class KeysAndValues(NamedTuple):
@@ -106,8 +121,8 @@ def attend(
     return contract("shrk,shkd->shrd", weights, seen.values, config).swapaxes(1, 2), weights
 
 
-def mask_bias(mask: Bool[Array, "sentence key"]) -> Float[Array, "sentence 1 1 key"]:
-    return jnp.where(mask, 0, jnp.float32(MASKED))[:, None, None, :]
+def mask_bias(mask: Visible) -> Float[Array, "sentence 1 #row key"]:
+    return jnp.where(mask, 0, jnp.float32(MASKED)).reshape(len(mask), 1, -1, mask.shape[-1])
 
 
 class _Attention(_Sublayer):
@@ -121,29 +136,29 @@ class _Attention(_Sublayer):
         self.value = Linear(config.width, inner, config)
         self.output = Linear(inner, config.width, config)
 
-    def split(self, linear: Linear, x: Hidden) -> Heads:
-        return linear(x).reshape(*x.shape[:2], self.heads, -1)
+    def split(self, linear: Linear, x: Hidden, mode: Mode) -> Heads:
+        return linear(x, mode).reshape(*x.shape[:2], self.heads, -1)
 
-    def merge(self, x: Hidden, mixed: Heads) -> Hidden:
-        return self.leave(x, self.output(mixed.reshape(*x.shape[:2], -1)))
+    def merge(self, x: Hidden, mixed: Heads, mode: Mode) -> Hidden:
+        return self.leave(x, mode.dropout(self.output(mixed.reshape(*x.shape[:2], -1), mode)))
 
 
 class SelfAttention(_Attention):
-    def __call__(self, x: Hidden, mix: SelfAttend) -> Hidden:
+    def __call__(self, x: Hidden, mix: SelfAttend, mode: Mode) -> Hidden:
         inputs = self.enter(x)
-        queries = self.split(self.query, inputs) * self.scale
-        keys, values = self.split(self.key, inputs), self.split(self.value, inputs)
-        return self.merge(x, mix(queries, keys, values))
+        queries = self.split(self.query, inputs, mode) * self.scale
+        keys, values = self.split(self.key, inputs, mode), self.split(self.value, inputs, mode)
+        return self.merge(x, mix(queries, keys, values), mode)
 
 
 class CrossAttention(_Attention):
     def read(self, encoded: Hidden) -> KeysAndValues:
-        keys, values = self.split(self.key, encoded), self.split(self.value, encoded)
+        keys, values = self.split(self.key, encoded, PLAIN), self.split(self.value, encoded, PLAIN)
         return lay_out(keys, values, self.config)
 
     def __call__(
-        self, x: Hidden, source: KeysAndValues, mask: Bool[Array, "sentence key"]
+        self, x: Hidden, source: KeysAndValues, mask: Visible, mode: Mode
     ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
-        queries = self.split(self.query, self.enter(x)) * self.scale
+        queries = self.split(self.query, self.enter(x), mode) * self.scale
         mixed, weights = attend(queries, source, mask_bias(mask), self.config)
-        return self.merge(x, mixed), weights
+        return self.merge(x, mixed, mode), weights

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.model import tree_cache
-from jaxdebias.model.layers import Heads
-from jaxdebias.model.products import contract
+from jaxdebias.model.layers import Heads, Mode
+from jaxdebias.model.products import contract, live_rows
 from jaxdebias.model.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.model.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
@@ -64,6 +64,8 @@ class Stepper:
         tokens: Int[Array, "sentence beam"],
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
+        *,
+        alive: Bool[Array, "sentence beam"] | None = None,
     ) -> StepOutput:
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
@@ -77,7 +79,8 @@ class Stepper:
             return mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
-        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers)
+        mode = Mode(live=None if alive is None else live_rows(alive))
+        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers, mode)
         if memory.output_table is None:
             logits = self.model.logits(hidden)
         else:

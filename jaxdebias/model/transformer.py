@@ -10,7 +10,15 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.model import layers
 from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import Heads, Hidden, KeysAndValues, SelfAttend
+from jaxdebias.model.layers import (
+    PLAIN,
+    Heads,
+    Hidden,
+    KeysAndValues,
+    Mode,
+    SelfAttend,
+    Visible,
+)
 from jaxdebias.model.positions import relative_buckets
 from jaxdebias.model.products import project
 
@@ -22,7 +30,7 @@ class Encoded(NamedTuple):
     """The source as the decoder's layers read it: one copy, however wide the beam."""
 
     layers: list[KeysAndValues]
-    mask: Bool[Array, "sentence source"]
+    mask: Visible
 
 
 class Layer(nnx.Module):
@@ -66,7 +74,7 @@ class Stack(nnx.Module):
             bias = self.relative_bias[...][buckets][jnp.clip(offsets, -reach, reach) + reach]
         return jnp.where(offsets[..., None] > 0, layers.MASKED, bias) if self.causal else bias
 
-    def over_sequence(self, mask: Bool[Array, "sentence row"]) -> SelfAttend:
+    def over_sequence(self, mask: Visible) -> SelfAttend:
         positions = jnp.arange(mask.shape[1])
         by_offset = self.offset_bias(positions[None, :] - positions[:, None])
         bias = jnp.moveaxis(by_offset, -1, 0)[None] + layers.mask_bias(mask)
@@ -111,16 +119,28 @@ class Transformer(nnx.Module):
     def output_table(self) -> Float[Array, "token width"]:
         return self.target_table if self.output is None else self.output[...]
 
-    @jax.named_scope("encoder")
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> Encoded:
-        x = self.encoder.begin(self.embedding[...][tokens], jnp.arange(tokens.shape[1])[None])
+        return self.memorize(self.read(tokens, mask, jnp.arange(tokens.shape[1])[None]), mask)
+
+    @jax.named_scope("encoder")
+    def read(
+        self,
+        tokens: Int[Array, "sentence row"],
+        mask: Visible,
+        positions: Int[Array, "#sentence row"],
+        mode: Mode = PLAIN,
+    ) -> Hidden:
+        """The encoder's last states."""
+        x = mode.dropout(self.encoder.begin(self.embedding[...][tokens], positions))
         mix = self.encoder.over_sequence(mask)
         for layer in self.encoder.layers:
-            x = layer.feed_forward(layer.self_attention(x, mix))
-        x = self.encoder.end(x)
-        return Encoded([layer.cross_attention.read(x) for layer in self.decoder.layers], mask)
+            x = layer.feed_forward(layer.self_attention(x, mix, mode), mode)
+        return self.encoder.end(x)
+
+    def memorize(self, states: Hidden, mask: Visible) -> Encoded:
+        return Encoded([layer.cross_attention.read(states) for layer in self.decoder.layers], mask)
 
     def decode(
         self,
@@ -128,17 +148,18 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "sentence row"],
         positions: Int[Array, "#sentence #row"],
         mixers: Sequence[SelfAttend],
+        mode: Mode = PLAIN,
     ) -> tuple[Hidden, AttentionMaps]:
         """The decoder's last states, with one way to attend to the past for each layer."""
-        x = self.decoder.begin(self.target_table[tokens], positions)
+        x = mode.dropout(self.decoder.begin(self.target_table[tokens], positions))
         maps = []
         for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
             with jax.named_scope("self_attention"):
-                x = layer.self_attention(x, mix)
+                x = layer.self_attention(x, mix, mode)
             with jax.named_scope("cross_attention"):
-                x, weights = layer.cross_attention(x, seen, source.mask)
+                x, weights = layer.cross_attention(x, seen, source.mask, mode)
             with jax.named_scope("feed_forward"):
-                x = layer.feed_forward(x)
+                x = layer.feed_forward(x, mode)
             maps.append(weights)
         return self.decoder.end(x) * self.config.output_scale, maps
 

@@ -14,7 +14,7 @@ from jaxdebias.scoring.stage import Formula
 from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import Batch, capacity_of, plan
-from jaxdebias.search.protocol import SearchModel, ShortlistModel
+from jaxdebias.search.protocol import FastModel, SearchModel
 from jaxdebias.search.streams import run_streams
 
 SHORTLIST_SIZE = 4096
@@ -69,7 +69,7 @@ class Engine:
             self._run(brief, stage, settings, lambda index, found: None, batches=batches)
 
     def uses_shortlist(self, options: SearchOptions) -> bool:
-        if options.fast and not isinstance(self.model, ShortlistModel):
+        if options.fast and not isinstance(self.model, FastModel):
             raise JaxdebiasError("the fast mode needs a model with a `restrict` method")
         return options.fast and self.vocab_size > SHORTLIST_SIZE
 
@@ -125,12 +125,13 @@ class Engine:
             beam_size=int(options.beam_size),
             vocab_size=self.vocab_size,
             scouting=scouting,
+            pruned=options.fast,
             batch_size=options.batch_size,
         )
 
 
 def _greedy(options: SearchOptions) -> SearchOptions:
-    return dataclasses.replace(options, beam_size=1, n_best=None, stop="standard", patience=1)
+    return dataclasses.replace(options, beam_size=1, n_best=None, patience=1, fast=False)
 
 
 def default_device() -> jax.Device:

@@ -16,6 +16,8 @@ from jaxdebias.search.protocol import SearchModel
 
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
+_PRUNED_ROWS = 4
+"""A pruned batch is this much larger, so that its live rows still fill the products."""
 
 
 class Capacity(NamedTuple):
@@ -57,13 +59,14 @@ def plan(
     beam_size: int,
     vocab_size: int,
     scouting: bool = False,
+    pruned: bool = False,
     batch_size: int | None = None,
 ) -> list[Batch]:
     """Batches of similar sentences and equal work, longest first, the same on every run."""
     if not requests:
         return []
     order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
-    most = batch_size or max(1, capacity.rows // beam_size)
+    most = batch_size or max(1, capacity.rows * (_PRUNED_ROWS if pruned else 1) // beam_size)
     per_batch = most * _REFILLS if most > 1 else 1
     count = round_up(math.ceil(len(order) / per_batch), capacity.streams)
     work = np.cumsum([len(requests[index].source) for index in order])

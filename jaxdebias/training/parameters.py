@@ -1,0 +1,50 @@
+"""The numbers that training changes, by name, and the Transformer that they make."""
+
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxdebias.checkpoints.marian import position_table
+from jaxdebias.checkpoints.weights import named_parameters
+from jaxdebias.model.config import TransformerConfig
+from jaxdebias.model.transformer import Transformer
+
+Weights: TypeAlias = dict[str, Float[Array | np.ndarray, "..."]]
+"""Always float32. Without the sinusoids and the last token, Marian's pad, which never change."""
+
+
+def initial_weights(config: TransformerConfig, seed: int) -> Weights:
+    rng, weights = np.random.default_rng(seed), {}
+    for name, parameter in named_parameters(Transformer.outline(config)):
+        size, *rest = shape = parameter.get_value().shape
+        if name == "embedding":
+            weights[name] = rng.normal(0, config.width**-0.5, (size - 1, *rest))
+        elif name == "output_bias":
+            weights[name] = np.zeros(size - 1)
+        elif not rest:
+            weights[name] = np.full(shape, float(name.endswith("norm.weight")))
+        elif not name.endswith(".positions"):
+            # Glorot's, made smaller so that a residual branch starts weaker than what it joins.
+            reach = (3 / sum(shape)) ** 0.5
+            weights[name] = rng.uniform(-reach, reach, shape)
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def as_model(config: TransformerConfig, weights: Weights) -> Transformer:
+    """The pad token starts every output from a zero embedding, and is never produced."""
+    complete = weights | {
+        "embedding": jnp.pad(weights["embedding"], ((0, 1), (0, 0))),
+        "output_bias": jnp.pad(weights["output_bias"], (0, 1), constant_values=-jnp.inf),
+    }
+    complete["encoder.positions"] = complete["decoder.positions"] = position_table(config)
+    model = Transformer.outline(config)
+    for name, parameter in named_parameters(model):
+        parameter.set_value(jnp.asarray(complete[name]))
+    return model
+
+
+def mean_weights(weights: list[Weights]) -> Weights:
+    return jax.tree.map(lambda *arrays: np.mean(arrays, axis=0), *weights)

@@ -1,0 +1,103 @@
+"""A run's folder: what the run was started with, and its checkpoints."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+import orbax.checkpoint as ocp
+
+from jaxdebias.checkpoints.files import reading
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.formats.native import parse_versioned
+from jaxdebias.training import history as histories
+from jaxdebias.training.export import write_files
+from jaxdebias.training.history import Validation
+from jaxdebias.training.settings import MAY_CHANGE_ON_RESUME, Settings
+from jaxdebias.training.update import Learner
+
+VERSION = 1
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    text: str
+    """A digest of the training and validation text."""
+    source_lang: str | None
+    target_lang: str | None
+    settings: Settings
+
+    def facts(self) -> dict[str, Any]:
+        facts = msgspec.structs.asdict(self)
+        facts |= msgspec.structs.asdict(facts.pop("settings"))
+        return {key: value for key, value in facts.items() if key not in MAY_CHANGE_ON_RESUME}
+
+
+def digest(texts: Iterable[Sequence[str]]) -> str:
+    hasher = hashlib.sha256()
+    for lines in texts:
+        for line in lines:
+            hasher.update(f"{line}\0".encode())
+        hasher.update(b"\1")
+    return hasher.hexdigest()
+
+
+def claim(output: Path, run: Run) -> Path:
+    """The folder for the run's own files. `output` must be new, empty or this same run's."""
+    folder = output / "training"
+    if (record := folder / "run.json").exists():
+        earlier = parse_versioned(record.read_text("utf-8-sig"), Run, VERSION, str(record))
+        changed = [
+            "the text differs" if key == "text" else f"{key} was {was} and is {run.facts()[key]}"
+            for key, was in earlier.facts().items()
+            if was != run.facts()[key]
+        ]
+        if changed:
+            raise JaxdebiasError(
+                f"{output} holds another run: {'; '.join(changed)}. Choose a new folder"
+            )
+    elif output.exists() and (output.is_file() or set(output.iterdir()) - {folder}):
+        raise JaxdebiasError(f"{output} exists, and holds no training run. Choose a new folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise JaxdebiasError(f"cannot write {output}: {error.strerror}") from error
+    write_files(folder, {"run.json": msgspec.json.format(msgspec.json.encode(run))})
+    return folder
+
+
+class Checkpoints:
+    """Each holds the history up to its step, so that one atomic write records everything."""
+
+    def __init__(self, folder: Path) -> None:
+        options = ocp.CheckpointManagerOptions(
+            enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
+
+    def save(self, learner: Learner, history: Sequence[Validation], average: int) -> None:
+        items = ocp.args.Composite(
+            learner=ocp.args.StandardSave(jax.device_get(learner)),
+            history=ocp.args.JsonSave({"validations": msgspec.to_builtins(history)}),
+        )
+        self._manager.save(history[-1].step, args=items)
+        # The latest ones may yet turn out to lie around the best.
+        wanted = {*histories.steps_around_best(history, average)}
+        wanted |= {validation.step for validation in history[-average:]}
+        for step in set(self._manager.all_steps()) - wanted:
+            self._manager.delete(step)
+
+    def history(self) -> list[Validation]:
+        if (step := self._manager.latest_step()) is None:
+            return []
+        saved = self._restore(step, history=ocp.args.JsonRestore())["history"]
+        return msgspec.convert(saved["validations"], list[Validation])
+
+    def learner(self, step: int, like: Learner) -> Learner:
+        return self._restore(step, learner=ocp.args.StandardRestore(like))["learner"]
+
+    def _restore(self, step: int, **items: Any) -> Any:
+        with reading(Path(self._manager.directory) / str(step)):
+            return self._manager.restore(step, args=ocp.args.Composite(**items))

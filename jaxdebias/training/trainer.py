@@ -1,0 +1,158 @@
+"""Take steps on all local devices, and validate."""
+
+import dataclasses
+import itertools
+import math
+import time
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxdebias.checkpoints import marian
+from jaxdebias.checkpoints.files import Folder
+from jaxdebias.checkpoints.load import Checkpoint
+from jaxdebias.checkpoints.tokenizer import Tokenizer
+from jaxdebias.decoding import Progress
+from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
+from jaxdebias.evaluation.metrics import Metrics
+from jaxdebias.model.config import TransformerConfig
+from jaxdebias.padding import round_up
+from jaxdebias.training.batches import Batch, pack, pairs_in, shuffled, target_tokens_in
+from jaxdebias.training.corpus import Corpus, encode_corpus
+from jaxdebias.training.history import Validation
+from jaxdebias.training.parameters import Weights, as_model
+from jaxdebias.training.settings import Settings
+from jaxdebias.training.update import BY_ROW, Learner, learning_rate, summed_loss, update
+from jaxdebias.translator import Translator
+
+_model = jax.jit(as_model, static_argnames="config")
+_loss = jax.jit(summed_loss, static_argnames="config")
+
+Text: TypeAlias = tuple[Sequence[str], Sequence[str]]
+
+
+class Stretch(NamedTuple):
+    """Where some steps have led, with their target tokens and mean loss."""
+
+    learner: Learner
+    pairs: int
+    tokens: int
+    loss: float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Trainer:
+    settings: Settings
+    config: TransformerConfig
+    tokenizer: Tokenizer
+    corpus: Corpus
+    valid: Corpus
+    valid_sources: Sequence[str]
+    metrics: Metrics
+    mesh: Mesh
+
+    @classmethod
+    def prepare(cls, folder: Folder, settings: Settings, text: Text, valid_text: Text) -> Self:
+        """The config and tokenizer come from the loader, so they are the ones users will get."""
+        tokenizer, config = marian.tokenizer(folder), marian.blueprint(folder).config
+        valid = encode_corpus("validation", *valid_text, tokenizer.source, settings.max_length)
+        sources, references = ([side[line] for line in valid.lines] for side in valid_text)
+        language = tokenizer.framing(None, None).target_lang
+        return cls(
+            settings=settings,
+            config=dataclasses.replace(config, output_bias=True, dtype=settings.dtype),
+            tokenizer=tokenizer,
+            metrics=Metrics(references, lines=valid.size, target_lang=language),
+            corpus=encode_corpus("training", *text, tokenizer.source, settings.max_length),
+            valid=valid,
+            valid_sources=sources,
+            mesh=Mesh(np.array(jax.local_devices()), "row"),
+        )
+
+    def advance(
+        self, learner: Learner, last: Validation | None, progress: Progress | None
+    ) -> tuple[Learner, Validation]:
+        """Train from the last validation to the next."""
+        done, pairs = (last.step, last.pairs) if last else (0, 0)
+        until = min(round_up(done + 1, self.settings.validate_every), self.settings.max_steps)
+        began = time.perf_counter()
+        stretch = self.take_steps(learner, range(done + 1, until + 1), pairs, progress)
+        seconds, weights = time.perf_counter() - began, jax.device_get(stretch.learner.weights)
+        valid_loss = self._valid_loss(weights)
+        _check_finite(stretch.loss + valid_loss, until, kept=done)
+        return stretch.learner, Validation(
+            step=until,
+            pairs=stretch.pairs,
+            epochs=round(stretch.pairs / self.corpus.size, 3),
+            learning_rate=float(f"{learning_rate(until, self.settings):.4g}"),
+            train_loss=round(stretch.loss, 5),
+            valid_loss=round(valid_loss, 5),
+            valid_bleu=round(self.valid_bleu(weights), 3),
+            tokens_per_second=round(stretch.tokens / seconds),
+        )
+
+    def take_steps(
+        self, learner: Learner, steps: range, pairs: int, progress: Progress | None = None
+    ) -> Stretch:
+        """Go on from the place `pairs` in the data order."""
+        settings = self.settings
+        batches = pack(self.corpus, shuffled(self.corpus.size, settings.seed, pairs), *self._shape)
+        learner = jax.device_put(learner, NamedSharding(self.mesh, PartitionSpec()))
+        losses, tokens = [], []
+        for step in steps:
+            group = list(itertools.islice(batches, settings.accumulate))
+            learner, loss = update(learner, self._stack(group), self.config, settings, self.mesh)
+            pairs += sum(map(pairs_in, group))
+            tokens.append(sum(map(target_tokens_in, group)))
+            losses.append(loss)
+            if len(losses) > 1:  # One step behind, so that the devices never wait for the host.
+                _check_finite(float(losses[-2]), step - 1, kept=steps.start - 1)
+            if progress:
+                progress(step, settings.max_steps)
+        mean_loss = float(np.average(jax.device_get(losses), weights=tokens))
+        return Stretch(learner, pairs, sum(tokens), mean_loss)
+
+    def valid_bleu(self, weights: Weights) -> float:
+        model = _model(self.config, jax.device_put(weights, self._device))
+        translator = Translator(Checkpoint("", model, self.tokenizer), self._device)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", JaxdebiasWarning)  # A young model runs on and on.
+            nbest = translator.search(
+                self.valid_sources, beam_size=1, max_length=self.settings.max_length
+            )
+        return self.metrics.bleu.corpus_score(nbest.best_texts(), None).score
+
+    def _valid_loss(self, weights: Weights) -> float:
+        weights, total, tokens = jax.device_put(weights, self._device), 0.0, 0
+        for batch in pack(self.valid, range(self.valid.size), *self._shape):
+            total += float(_loss(weights, batch, self.config))
+            tokens += target_tokens_in(batch)
+        return total / tokens
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.settings.batch_tokens // self.settings.max_length, self.settings.max_length
+
+    def _stack(self, batches: Sequence[Batch]) -> Batch:
+        """Empty rows even out the devices' shares, so a batch is the same on any number."""
+        rows = self._shape[0]
+        padding = ((0, 0), (0, round_up(rows, self.mesh.size) - rows), (0, 0))
+        stacked = jax.tree.map(lambda *arrays: np.pad(np.stack(arrays), padding), *batches)
+        return jax.device_put(stacked, NamedSharding(self.mesh, BY_ROW))
+
+    @property
+    def _device(self) -> jax.Device:
+        return self.mesh.devices[0]
+
+
+def _check_finite(loss: float, step: int, *, kept: int) -> None:
+    if not math.isfinite(loss):
+        safe = f"The checkpoint of step {kept:,} is kept" if kept else "No checkpoint was made"
+        raise JaxdebiasError(
+            f"the loss became {loss} at step {step:,}. {safe}. Try a lower learning_rate or more "
+            "warmup_steps"
+        )

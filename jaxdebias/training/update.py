@@ -1,0 +1,117 @@
+"""The loss, and one step of Adam on it."""
+
+import itertools
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+from jaxtyping import Array, Bool, Float, Key
+
+from jaxdebias.model.config import TransformerConfig
+from jaxdebias.model.layers import PLAIN, Hidden, Mode
+from jaxdebias.model.products import contract
+from jaxdebias.training.batches import Batch, Side
+from jaxdebias.training.parameters import Weights, as_model
+from jaxdebias.training.settings import Settings
+
+BY_ROW = P(None, "row")
+"""How a stack of batches is shared among the devices."""
+_ADAM = optax.scale_by_adam(b1=0.9, b2=0.98, eps=1e-9)
+
+
+class Learner(NamedTuple):
+    weights: Weights
+    adam: optax.ScaleByAdamState
+
+
+@jax.jit
+def new_learner(weights: Weights) -> Learner:
+    return Learner(weights, _ADAM.init(weights))
+
+
+def learning_rate(step: int | Array, settings: Settings) -> Float[Array, ""]:
+    """A straight rise to the peak, then the inverse square root. Steps count from 1."""
+    progress = step / settings.warmup_steps
+    return settings.learning_rate * jnp.minimum(progress, progress**-0.5)
+
+
+@partial(jax.jit, static_argnames=("config", "settings", "mesh"), donate_argnames="learner")
+def update(
+    learner: Learner, batches: Batch, config: TransformerConfig, settings: Settings, mesh: Mesh
+) -> tuple[Learner, Float[Array, ""]]:
+    """One step on a stack of batches. Returns the mean loss of a target token."""
+    step, real = learner.adam.count + 1, batches.target.sentences > 0
+    # A key for each row, so that its dropout is the same on any number of devices.
+    rows = jnp.arange(real.shape[1])[None] * len(real) + jnp.arange(len(real))[:, None]
+    key = jax.random.fold_in(jax.random.key(settings.seed), step)
+    keys = jax.vmap(jax.vmap(partial(jax.random.fold_in, key)))(rows)
+
+    def loss_of(weights: Weights, batch: Batch, keys: Array) -> Float[Array, ""]:
+        mode = _with_dropout(settings.dropout, keys) if settings.dropout else PLAIN
+        return summed_loss(weights, batch, config, settings.label_smoothing, mode)
+
+    @jax.shard_map(mesh=mesh, in_specs=(P(), BY_ROW), out_specs=P(), check_vma=False)
+    def totals(weights: Weights, share: tuple[Batch, Array]) -> tuple[Array, Weights]:
+        """Each device sums over its own rows of all batches, and only then do they meet."""
+
+        def add(total: tuple, inputs: tuple[Batch, Array]) -> tuple[tuple, None]:
+            return optax.tree.add(total, jax.value_and_grad(loss_of)(weights, *inputs)), None
+
+        nothing = (jnp.float32(0), optax.tree.zeros_like(weights))
+        return jax.lax.psum(jax.lax.scan(add, nothing, share)[0], "row")
+
+    loss, gradients = optax.tree.scale(1 / real.sum(), totals(learner.weights, (batches, keys)))
+    gradients, _ = optax.clip_by_global_norm(settings.clip_norm).update(gradients, ())
+    directions, adam = _ADAM.update(gradients, learner.adam)
+    weights = optax.tree.add_scale(learner.weights, -learning_rate(step, settings), directions)
+    return Learner(weights, adam), loss
+
+
+def summed_loss(
+    weights: Weights,
+    batch: Batch,
+    config: TransformerConfig,
+    smoothing: float = 0.0,
+    mode: Mode = PLAIN,
+) -> Float[Array, ""]:
+    """The cross-entropy of all target tokens, with `smoothing` spread over the vocabulary."""
+    model, (source, target) = as_model(config, weights), batch
+    states = model.read(source.tokens, _same_sentence(source, source), source.positions, mode)
+    start = config.decoder.vocab_size - 1
+    hidden, _ = model.decode(
+        model.memorize(states, _same_sentence(target, source)),
+        jnp.where(target.positions == 0, start, jnp.roll(target.tokens, 1, axis=1)),
+        target.positions,
+        [model.decoder.over_sequence(_same_sentence(target, target))] * config.decoder.layers,
+        mode,
+    )
+
+    # The wanted logit and the mean logit are linear in the table, so only the normaliser, and
+    # not its much larger gradient, needs a pass over the vocabulary.
+    table, bias = jnp.asarray(weights["embedding"]), jnp.asarray(weights["output_bias"])
+    logits = contract("srw,tw->srt", hidden, table, config) + bias[None, None]
+    rows = (1 - smoothing) * table[target.tokens] + smoothing * table.mean(axis=0)[None, None]
+    offsets = (1 - smoothing) * bias[target.tokens] + smoothing * bias.mean()
+    losses = jax.nn.logsumexp(logits, axis=-1) - (hidden * rows).sum(axis=-1) - offsets
+    return losses.sum(where=target.sentences > 0)
+
+
+def _same_sentence(queries: Side, keys: Side) -> Bool[Array, "row query key"]:
+    return jnp.equal(queries.sentences[:, :, None], keys.sentences[:, None, :])
+
+
+def _with_dropout(rate: float, keys: Key[Array, " row"]) -> Mode:
+    """Each call draws another mask. Random bits are dear, so each value gets only a byte."""
+    calls, dropped = itertools.count(), min(round(256 * rate), 255)
+
+    def drop(x: Hidden) -> Hidden:
+        call, size = next(calls), x[0].size // 4
+        words = jax.vmap(lambda key: jax.random.bits(jax.random.fold_in(key, call), (size,)))(keys)
+        kept = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(x.shape) >= dropped
+        return jnp.where(kept, x * (256 / (256 - dropped)), 0)
+
+    return Mode(dropout=drop)
