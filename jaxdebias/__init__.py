@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from jaxdebias.evaluation.tuning import tune as tune
     from jaxdebias.forced import Scored as Scored
     from jaxdebias.formats.fit import LinearFit as LinearFit
+    from jaxdebias.formats.length_predictor import LengthPredictor as LengthPredictor
     from jaxdebias.formats.records import Hypothesis as Hypothesis
     from jaxdebias.formats.records import Segment as Segment
     from jaxdebias.nbest import NBest as NBest
@@ -37,6 +38,7 @@ _HOMES = {
     "Hypothesis": "formats.records",
     "JaxdebiasError": "errors",
     "JaxdebiasWarning": "errors",
+    "LengthPredictor": "formats.length_predictor",
     "LinearFit": "formats.fit",
     "NBest": "nbest",
     "PlainModel": "search.plain",

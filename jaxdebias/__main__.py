@@ -1,4 +1,37 @@
+"""The command as a process: its signals, and how it ends."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
 from jaxdebias.cli import main
 
+_BY_SIGNAL = 128
+_CLOSED_PIPE = 141
+
+
+def run() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        main()
+    except SystemExit as ending:
+        status = _CLOSED_PIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code
+        if not status or not isinstance(status, int):
+            raise
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        # Files are closed by now. A normal exit would wait for busy devices and for lost hosts.
+        os._exit(status)
+
+
+def _stop(number: int, frame: object) -> None:
+    """An exception, so that drafts are removed and the journal is closed on the way out."""
+    raise SystemExit(_BY_SIGNAL + number)
+
+
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,24 +1,26 @@
 """From token ids to an `NBest`, for our models and for a user's own."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Unpack
 
 import jax
 import numpy as np
 from msgspec.structs import replace
 
-from jaxdebias.errors import JaxdebiasError, check_count, warn
+from jaxdebias.devices import Devices, choose_devices
+from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.nbest import NBest
+from jaxdebias.notices import Notices
 from jaxdebias.scoring.coverage import CoverageFormula
 from jaxdebias.scoring.method import Method, MethodLike, as_method, format_stage
 from jaxdebias.search import programs
 from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
-from jaxdebias.search.engine import Engine, default_device
+from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import MAX_LENGTH, SearchKeywords, SearchOptions
 from jaxdebias.search.planning import default_max_length
 from jaxdebias.search.protocol import SearchModel
+from jaxdebias.streaming.journal import Journal
 
 Progress = Callable[[int, int], None]
 """Called with the number of sentences done, and their total."""
@@ -32,6 +34,7 @@ def beam_search(
     eos_id: int | Sequence[int],
     method: MethodLike = "raw",
     detokenize: Callable[[Sequence[int]], str] | None = None,
+    devices: Devices | None = None,
     **keywords: Unpack[SearchKeywords],
 ) -> NBest:
     """Search with your own model: a `PlainModel`, or any pytree that follows `SearchModel`.
@@ -41,12 +44,15 @@ def beam_search(
         start_id: The decoder's first input.
         eos_id: The token, or tokens, that end a hypothesis.
         detokenize: Gives a hypothesis's text from its tokens. By default, the ids with spaces.
+        devices: Each gets a copy of the model. By default, all local ones.
         keywords: The fields of `SearchOptions`.
     """
     options, chosen = SearchOptions(**keywords), as_method(method)
-    eos, device = np.atleast_1d(eos_id).tolist(), default_device()
-    model = jax.device_put(model, device)
-    output = programs.step_shapes(model, SHORTEST_SOURCE)
+    eos = np.atleast_1d(eos_id).tolist()
+    models = {device: jax.device_put(model, device) for device in choose_devices(devices)}
+    output = programs.step_shapes(next(iter(models.values())), SHORTEST_SOURCE)
+    if any("expected_length" in stage.needs for stage in chosen.stages):
+        raise JaxdebiasError("predicted=true needs a length predictor, and so a `Translator`")
     for stage in (s for s in chosen.stages if isinstance(s, CoverageFormula)):
         if output.attention is None:
             raise JaxdebiasError(f"{stage.name} needs attention, and this model returns none")
@@ -66,8 +72,10 @@ def beam_search(
     def numbers(tokens: Sequence[int]) -> str:
         return " ".join(str(token) for token in tokens if token not in eos)
 
-    engine = Engine(model, eos, output.logits.shape[-1], device)
+    engine, notices = Engine(models, eos, output.logits.shape[-1]), Notices()
     nbest = decode(engine, segments, requests, chosen, options, detokenize or numbers)
+    notices.add("cut", cut_off_lines(nbest, options))
+    notices.report()
     return nbest.top(options.n_best or options.beam_size)
 
 
@@ -86,35 +94,40 @@ def decode(
     options: SearchOptions,
     detokenize: Callable[[Sequence[int]], str],
     progress: Progress | None = None,
+    journal: Journal | None = None,
 ) -> NBest:
     """Fill each segment that has a request, by its index, with hypotheses ranked by `method`."""
-    filled, places = list(segments), list(requests)
-    steering, lock, done = method.steering, threading.Lock(), 0
-    spec, approximate = format_stage(steering), engine.uses_shortlist(options)
+    saved = {} if journal is None else {(s.id, s.part): s for s in journal.found}
+    filled = [saved.get((segment.id, segment.part), segment) for segment in segments]
+    places, steering = list(requests), method.steering
+    done = {index for index, place in enumerate(places) if filled[place].hypotheses}
+    spec = format_stage(steering)
+    for delivery in engine.search(list(requests.values()), steering, options, frozenset(done)):
+        place, found = places[delivery.request], delivery.found
+        if delivery.request not in done:
+            done.add(delivery.request)
+            filled[place] = replace(
+                segments[place],
+                source_length=len(requests[place].text),
+                search=spec,
+                approximate=options.fast,
+                step_rewards=tuple(compact(found.step_rewards)),
+                hypotheses=_hypotheses(segments[place], found, engine.eos, detokenize),
+            )
+            if journal is not None:
+                journal.found.extend([filled[place]])
+        if journal is not None and delivery.ends_batch:
+            journal.commit()
+        if progress:
+            progress(len(done), len(places))
+    with jax.default_device(next(iter(engine.models))):
+        return NBest(filled).rescore(method)
 
-    def deliver(index: int, found: Found) -> None:
-        nonlocal done
-        place = places[index]
-        segment = replace(
-            segments[place],
-            source_length=len(requests[place].text),
-            search=spec,
-            approximate=approximate,
-            step_rewards=tuple(compact(found.step_rewards)),
-            hypotheses=_hypotheses(segments[place], found, engine.eos, detokenize),
-        )
-        with lock:
-            filled[place], done = segment, done + 1
-            if progress:
-                progress(done, len(places))
 
-    engine.search(list(requests.values()), steering, options, deliver)
-    with jax.default_device(engine.device):
-        nbest = NBest(filled).rescore(method)
-    cut = [s.id + 1 for s in nbest if s.hypotheses and s.hypotheses[0].cut_off]
-    if cut and options.max_length is None:
-        warn(f"the length limit cut off {len(cut):,} output(s), the first on line {cut[0]}")
-    return nbest
+def cut_off_lines(nbest: NBest, options: SearchOptions) -> Iterator[int]:
+    """A limit that the user chose is no surprise, and does not count."""
+    if options.max_length is None:
+        yield from (s.id for s in nbest if s.hypotheses and s.hypotheses[0].cut_off)
 
 
 def compact(values: np.ndarray) -> list:

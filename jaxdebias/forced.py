@@ -1,8 +1,9 @@
 """Forced scoring: what a model makes of a target that it is given."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.checkpoints.tokenizer import Framing, Tokenizer
+from jaxdebias.devices import run_streams
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.model.config import TransformerConfig
 from jaxdebias.model.stepper import Stepper
 from jaxdebias.padding import bucket, pad_rows, row_mask
 
@@ -57,15 +60,39 @@ class Pair:
     target: Sequence[int]
 
 
+class _Chunk(NamedTuple):
+    indices: list[int]
+    rows: int
+    width: int
+    steps: int
+
+
 def score_pairs(
-    stepper: Stepper,
+    steppers: Mapping[jax.Device, Stepper],
     tokenizer: Tokenizer,
     framing: Framing,
     pairs: Sequence[Pair],
-    device: jax.Device,
 ) -> Iterator[tuple[int, Scored]]:
     """Yield each pair's index and result, in no fixed order."""
-    config = stepper.model.config
+
+    def score_chunk(chunk: _Chunk, device: jax.Device) -> Iterator[tuple[int, Scored]]:
+        members = [pairs[index] for index in chunk.indices]
+        sources, shape = [pair.source for pair in members], (chunk.rows, chunk.width)
+        targets = [(framing.start, *pair.target) for pair in members]
+        arrays = (
+            pad_rows(sources, shape, np.int32),
+            row_mask(sources, shape),
+            pad_rows(targets, (chunk.rows, chunk.steps + 1), np.int32),
+        )
+        results = jax.device_get(_forced_pass(steppers[device], *jax.device_put(arrays, device)))
+        for index, log_probs, attention in zip(chunk.indices, *results, strict=False):
+            yield index, _trim(pairs[index], log_probs, attention, tokenizer, framing)
+
+    device, stepper = next(iter(steppers.items()))
+    return run_streams(score_chunk, _chunks(pairs, stepper.model.config, device), list(steppers))
+
+
+def _chunks(pairs: Sequence[Pair], config: TransformerConfig, device: jax.Device) -> list[_Chunk]:
     by_shape = defaultdict(list)
     for index, pair in enumerate(pairs):
         if len(pair.target) > config.max_positions:
@@ -75,23 +102,13 @@ def score_pairs(
             )
         by_shape[bucket(len(pair.source), 32), bucket(len(pair.target), 32)].append(index)
 
-    budget = _LOGITS_AT_ONCE.get(device.platform, _LOGITS_ON_ACCELERATOR)
+    budget, chunks = _LOGITS_AT_ONCE.get(device.platform, _LOGITS_ON_ACCELERATOR), []
     for (width, steps), indices in by_shape.items():
         most = bucket(budget // (max(steps, width) * config.decoder.vocab_size) + 1) // 2 or 1
         rows = min(most, 256, bucket(len(indices), factor=4))
         for start in range(0, len(indices), rows):
-            chunk = indices[start : start + rows]
-            sources = [pairs[index].source for index in chunk]
-            arrays = (
-                pad_rows(sources, (rows, width), np.int32),
-                row_mask(sources, (rows, width)),
-                pad_rows(
-                    [(framing.start, *pairs[i].target) for i in chunk], (rows, steps + 1), np.int32
-                ),
-            )
-            results = jax.device_get(_forced_pass(stepper, *jax.device_put(arrays, device)))
-            for index, log_probs, attention in zip(chunk, *results, strict=False):
-                yield index, _trim(pairs[index], log_probs, attention, tokenizer, framing)
+            chunks.append(_Chunk(indices[start : start + rows], rows, width, steps))
+    return chunks
 
 
 @jax.jit

@@ -17,7 +17,7 @@ from jaxdebias.formats.nbest_files import read_segments, writer_for
 from jaxdebias.formats.output import open_output
 from jaxdebias.formats.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment
 from jaxdebias.formats.text import FilePath
-from jaxdebias.scoring.method import DEFAULT_METHOD, MethodLike, as_method
+from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
 
 
 class NBest(Sequence[Segment]):
@@ -83,13 +83,12 @@ class NBest(Sequence[Segment]):
 
     def rescore(self, method: MethodLike | None = None, *, fit: LinearFit | None = None) -> "NBest":
         """Rank anew from the facts, by default with `translate`'s method, or by a saved `fit`."""
-        if method is None:
-            method = DEFAULT_METHOD if fit is None else f"c-hsr:on={'+'.join(fit.slopes)}"
-        return NBest(rescoring.rerank(self, as_method(method).reranker, fit))
+        chosen = default_method(fit) if method is None else as_method(method)
+        return NBest(rescoring.rerank(self, chosen.reranker, fit))
 
     def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
         """The line that linear C-HSR finds here, to save and to apply to later text."""
-        return rescoring.fit_corpus(self, as_method(method).reranker)
+        return rescoring.fit_corpus([self], as_method(method).reranker)
 
     def best_texts(self) -> list[str]:
         """One text for each input line, with the parts of a split line joined."""
@@ -133,7 +132,7 @@ class NBest(Sequence[Segment]):
 
         Without `lengths`, spaces part the tokens, so give the text as the decoder read it.
         """
-        needed = self[-1].id + 1 if self else 0
+        first, needed = (self[0].id, self[-1].id - self[0].id + 1) if self else (0, 0)
         for name, given in (("source", sources), ("lengths", lengths)):
             if given is not None and (isinstance(given, str) or len(given) != needed):
                 raise JaxdebiasError(
@@ -143,9 +142,9 @@ class NBest(Sequence[Segment]):
 
         def completed(segment: Segment) -> Segment:
             if segment.source is None and sources is not None:
-                segment = replace(segment, source=sources[segment.id])
+                segment = replace(segment, source=sources[segment.id - first])
             if lengths is not None and segment.part is None:
-                length = _checked(segment.id, Count, _plain(lengths[segment.id]))
+                length = _checked(segment.id, Count, _plain(lengths[segment.id - first]))
                 return replace(segment, source_length=length)
             if segment.source_length is None and segment.source is not None:
                 return replace(segment, source_length=len(foreign.subwords(segment.source)))
@@ -223,3 +222,7 @@ def _checked(line: int, kind: Any, value: Any) -> Any:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
+
+
+def default_method(fit: LinearFit | None) -> Method:
+    return as_method(DEFAULT_METHOD if fit is None else f"c-hsr:on={'+'.join(fit.slopes)}")

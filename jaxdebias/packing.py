@@ -22,6 +22,7 @@ _CHUNK = 2**16
 _REMEDIES = {
     "coverage": "coverage. `jaxdebias score` or `Translator.score_nbest` adds it",
     "source_length": "the source's length. Give the source with --source, or `with_sources`",
+    "expected_length": "a predicted length. Translate or score with --length-predictor",
     "step_rewards": "the search's step rewards, which only `jaxdebias translate` records",
 }
 
@@ -86,6 +87,9 @@ def pack(chunk: Sequence[Segment], needs: frozenset[str]) -> Candidates:
     if "source_length" in needs:
         lengths = pad_rows([[size] for size in sizes], (shape[0], 1), np.float32)
         arrays["source_length"] = np.maximum(lengths, 1)
+    if "expected_length" in needs:
+        expected = [[segment.expected_length] for segment in chunk]
+        arrays["expected_length"] = pad_rows(expected, (shape[0], 1), np.float32)
     if "coverage" in needs:
         width = bucket(max(sizes), 32)
         arrays["source_mask"] = row_mask([range(size) for size in sizes], (shape[0], width))

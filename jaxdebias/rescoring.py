@@ -1,6 +1,6 @@
 """Apply a stage to ragged lists, by way of padded chunks on the device."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> 
     if fit is not None:
         _check_linear(stage)
     elif lists and isinstance(stage, CorpusHSR) and stage.regressor == "linear":
-        fit = _fit(lists, stage)
+        fit = _fit([lists], stage)
     if isinstance(stage, CorpusHSR) and fit and set(fit.slopes) != set(stage.confounder_names):
         raise JaxdebiasError(f"this fit was made for c-hsr:on={'+'.join(fit.slopes)}")
 
@@ -43,15 +43,16 @@ def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> 
     return [next(results) if segment.hypotheses else segment for segment in segments]
 
 
-def fit_corpus(segments: Sequence[Segment], stage: Stage) -> LinearFit:
-    """The line that linear C-HSR finds in these lists."""
+def fit_corpus(windows: Iterable[Sequence[Segment]], stage: Stage) -> LinearFit:
+    """The line that linear C-HSR finds in all these lists together."""
     stage = _check_linear(stage)
-    return _fit(_prepare(segments, stage), stage)
+    return _fit((_prepare(segments, stage) for segments in windows), stage)
 
 
-def _fit(lists: Sequence[Segment], stage: CorpusHSR) -> LinearFit:
+def _fit(windows: Iterable[Sequence[Segment]], stage: CorpusHSR) -> LinearFit:
     """Only sums leave each chunk, so memory is bounded and the chunking has no effect."""
-    total = linear.pool(_moments(stage, pack(chunk, stage.needs)) for chunk in chunks(lists))
+    packed = (pack(chunk, stage.needs) for lists in windows for chunk in chunks(lists))
+    total = linear.pool(_moments(stage, candidates) for candidates in packed)
     if total is None:
         raise JaxdebiasError("there are no hypotheses to fit a line to")
     slopes = np.asarray(linear.slopes(jnp.asarray(total.scatter, jnp.float32)), np.float64)[0]

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from jaxdebias import length_prediction
 from jaxdebias.decoding import Progress, compact
 from jaxdebias.direction import Direction
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.forced import Pair, Scored, score_pairs
+from jaxdebias.formats.length_predictor import LengthPredictor
 from jaxdebias.formats.records import AttentionMap, Hypothesis, Segment
 from jaxdebias.nbest import NBest
+from jaxdebias.notices import Notices
 from jaxdebias.segmentation import Piece, clean_lines
 
 
@@ -28,27 +31,34 @@ class Scorer:
     ) -> list[Scored]:
         if len(sources) != len(targets):
             raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
-        pieces = self.direction.cut(sources, split=False)
-        self.direction.report_unknown(pieces, NBest([]))
+        pieces, notices = list(map(self._whole, range(len(sources)), sources)), Notices()
+        notices.add("unread", self.direction.unknown_tokens(pieces))
+        notices.report()
         pairs = [self._pair(piece, target) for piece, target in zip(pieces, targets, strict=True)]
         return self._score(pairs)
 
-    def score_nbest(self, nbest: NBest, keep_as: str | None, progress: Progress | None) -> NBest:
-        pairs = []
+    def score_nbest(
+        self,
+        nbest: NBest,
+        keep_as: str | None,
+        predictor: LengthPredictor | None,
+        progress: Progress | None,
+    ) -> NBest:
+        pieces, pairs = [], []
         for segment in (segment for segment in nbest if segment.hypotheses):
             if segment.source is None:
                 raise JaxdebiasError(
                     f"id {segment.id} has no source. Give it with --source, or `with_sources`"
                 )
-            (piece,) = self.direction.cut_line(
-                segment.id, clean_lines(segment.source)[0], split=False
-            )
+            piece = self._whole(segment.id, clean_lines(segment.source)[0])
+            pieces.append(piece)
             for h in segment.hypotheses:
                 # Tokens keep what text loses, such as a missing EOS, if they are this model's.
                 ours = (
                     h.tokens and self.direction.tokenizer.target.decode(h.tokens) == h.text.strip()
                 )
                 pairs.append(self._pair(piece, h.tokens if h.tokens and ours else h.text))
+        expected = iter(length_prediction.predict(predictor, self.direction, pieces))
         results = iter(self._score(pairs, progress))
 
         def rescored(segment: Segment) -> Segment:
@@ -65,6 +75,7 @@ class Scorer:
             return replace(
                 segment,
                 source_length=len(scored[0][1].source_pieces),
+                expected_length=next(expected),
                 method=None,
                 approximate=False,
                 attention=self.attention,
@@ -95,10 +106,12 @@ class Scorer:
             by_line[pair.line].append(scored)
         return by_line
 
+    def _whole(self, line: int, text: str) -> Piece:
+        return self.direction.cut(line, text, split=False)[0]
+
     def _pair(self, piece: Piece, target: str | Sequence[int]) -> Pair:
         if isinstance(target, str):
-            text = self.direction.tokenizer.target.encode(clean_lines(target)[0])
-            tokens = [*self.direction.framing.forced, *text, self.direction.tokenizer.eos[0]]
+            tokens = self.direction.target_tokens(clean_lines(target)[0])
         else:
             tokens = np.asarray(target).tolist()
             highest = self.direction.model.config.decoder.vocab_size - 1
@@ -110,10 +123,8 @@ class Scorer:
     def _score(self, pairs: Sequence[Pair], progress: Progress | None = None) -> list[Scored]:
         results: dict[int, Scored] = {}
         direction = self.direction
-        stepper = direction.stepper(self.attention)
-        for index, scored in score_pairs(
-            stepper, direction.tokenizer, direction.framing, pairs, direction.device
-        ):
+        steppers = direction.steppers(self.attention)
+        for index, scored in score_pairs(steppers, direction.tokenizer, direction.framing, pairs):
             results[index] = scored
             if progress:
                 progress(len(results), len(pairs))

@@ -31,8 +31,11 @@ class Piece(NamedTuple):
 
 
 def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
+    return list(iter_clean_lines(lines, name))
+
+
+def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator[str]:
     """A bare string is one line. Accents are composed, as models expect."""
-    cleaned = []
     for number, line in enumerate([lines] if isinstance(lines, str) else lines, 1):
         if not isinstance(line, str):
             raise JaxdebiasError(f"{name} {number} must be a string, not {type(line).__name__}")
@@ -40,8 +43,7 @@ def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
             raise JaxdebiasError(f"{name} {number} is over the limit of {MAX_LINE:,} characters")
         if re.search("[\ud800-\udfff]", line):
             raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
-        cleaned.append(unicodedata.normalize("NFC", line).removeprefix("\ufeff").strip())
-    return cleaned
+        yield unicodedata.normalize("NFC", line).removeprefix("\ufeff").strip()
 
 
 def parallel_lines(

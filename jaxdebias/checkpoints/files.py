@@ -1,5 +1,6 @@
 """Find a checkpoint's files, and read its settings."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,6 +13,7 @@ from jaxdebias.errors import JaxdebiasError
 
 _REQUIRED: Any = object()
 _SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt"]
+_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
 class Folder:
@@ -24,6 +26,17 @@ class Folder:
     @property
     def name(self) -> str:
         return f"{self._repository}@{self.path.name[:10]}" if self._repository else str(self.path)
+
+    def identity(self) -> str:
+        """Changes with the content, and not with the place. For a folder, it reads all files."""
+        if self._repository:
+            return self.name
+        hasher = hashlib.sha256()
+        for pattern in (*_SMALL_FILES, *_WEIGHT_FILES):
+            for path in sorted(self.path.glob(pattern)):
+                with path.open("rb") as file:
+                    hasher.update(hashlib.file_digest(file, "sha256").digest())
+        return hasher.hexdigest()[:16]
 
     def has(self, file: str) -> bool:
         return (self.path / file).is_file()
@@ -67,7 +80,7 @@ class Folder:
         from huggingface_hub import snapshot_download
         from huggingface_hub.utils import disable_progress_bars
 
-        for weights in ("model*.safetensors", "pytorch_model*.bin"):
+        for weights in _WEIGHT_FILES:
             # The hub's client shows a progress bar even when it has nothing to fetch.
             cached = any(self.path.glob("*.safetensors")) or any(self.path.glob("*.bin"))
             with (

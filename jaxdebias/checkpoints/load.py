@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import jax
@@ -31,6 +32,8 @@ class Checkpoint(NamedTuple):
     """The folder, or the hub name with its commit."""
     model: Transformer
     tokenizer: Tokenizer
+    identity: Callable[[], str] = str
+    """Tells this model from one that was later saved under the same name."""
 
 
 def load_checkpoint(
@@ -55,7 +58,8 @@ def load_checkpoint(
     if config.activation not in ACTIVATIONS:
         raise unknown_name(f"activation in {name}:", config.activation, ACTIVATIONS)
     blueprint = blueprint._replace(config=config, banned=(*blueprint.banned, *_banned(folder)))
-    return Checkpoint(folder.name, build_model(blueprint, read_tensors(folder), device), tokenizer)
+    model = build_model(blueprint, read_tensors(folder), device)
+    return Checkpoint(folder.name, model, tokenizer, cache(folder.identity))
 
 
 def _banned(folder: Folder) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxdebias import __version__
-from jaxdebias.cli import evaluate, rescore, score, train, translate, tune
+from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate, tune
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     evaluate.evaluate,
     tune.tune,
     train.train,
+    fit_length.fit_length,
 ):
     app.command()(command)
 

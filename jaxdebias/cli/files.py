@@ -1,9 +1,8 @@
-"""The reading, writing and progress display that commands share."""
+"""The reading and progress display that commands share."""
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from jaxdebias.errors import JaxdebiasError
@@ -38,34 +37,10 @@ def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], l
 
 
 @contextmanager
-def results(
-    output: str, nbest_out: str | None, nbest_format: str | None
-) -> Iterator[Callable[["NBest"], None]]:
-    """A function that writes the best texts and the lists. A bad path fails before the work."""
-    from jaxdebias.formats.nbest_files import writer_for
-    from jaxdebias.formats.output import open_output
-    from jaxdebias.formats.text import one_line
-
-    if nbest_out is None and nbest_format is not None:
-        raise JaxdebiasError("--nbest-format has no effect without --nbest-out")
-    if nbest_out is not None and Path(nbest_out).resolve() == Path(output).resolve():
-        raise JaxdebiasError("the output and --nbest-out must go to different places")
-    write_lists = writer_for(nbest_format or "native")
-    with ExitStack() as stack:
-        texts = stack.enter_context(open_output(output))
-        lists = None if nbest_out is None else stack.enter_context(open_output(nbest_out))
-
-        def write(nbest: "NBest") -> None:
-            if lists is not None:
-                write_lists(nbest, lists)
-            texts.writelines(f"{one_line(text)}\n".encode() for text in nbest.best_texts())
-
-        yield write
-
-
-@contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Shown only on a terminal, so that logs stay clean."""
+def progress_bar(
+    description: str, output: str | None = None
+) -> Iterator[Callable[[int, int], None]]:
+    """Shown only on a terminal, so that logs stay clean, and never among the results."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -73,7 +48,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
         console=Console(stderr=True, markup=False, emoji=False, highlight=False),
-        disable=not sys.stderr.isatty(),
+        disable=not sys.stderr.isatty() or (output == "-" and sys.stdout.isatty()),
         redirect_stdout=False,
         transient=True,
     ) as bar:

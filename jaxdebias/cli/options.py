@@ -4,16 +4,24 @@ from typing import Annotated
 
 from typer import Option
 
+from jaxdebias.errors import JaxdebiasError
+
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A name on the hub, or a folder.")]
 Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")]
 Dtype = Annotated[str, Option(help="float32, tensorfloat32 or bfloat16.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 8.")]
-Fast = Annotated[bool, Option("--fast", help="Score only a shortlist of tokens. Approximate.")]
+Fast = Annotated[bool, Option("--fast", help="Prune the beam and the vocabulary. Approximate.")]
 Method = Annotated[
     str | None,
     Option(metavar="SPEC", help="Such as 'cs:alpha=0.6 length-norm'. By default s-hsr."),
+]
+LengthPredictor = Annotated[
+    str | None, Option(metavar="FILE", help="From fit-length, for methods that expect a length.")
+]
+Devices = Annotated[
+    str | None, Option(metavar="N,N", help="Local devices by number. By default, all.")
 ]
 
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where the result goes.")]
@@ -32,3 +40,10 @@ References = Annotated[
 ]
 Tokenize = Annotated[str | None, Option(help="sacreBLEU's tokenizer. By default, the language's.")]
 Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case.")]
+
+
+def device_numbers(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise JaxdebiasError(f"--devices takes numbers such as 0,2, not {text!r}") from None

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from jaxdebias import __version__
 from jaxdebias.cli import options
-from jaxdebias.cli.files import load_lists, results
 from jaxdebias.errors import JaxdebiasError
 
 
@@ -26,28 +25,33 @@ def rescore(
     signature: options.Signature = False,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
+    from jaxdebias.caches import keep_compiled_programs
     from jaxdebias.formats.fit import LinearFit
+    from jaxdebias.nbest import default_method
     from jaxdebias.scoring.method import as_method
+    from jaxdebias.streaming import lists
+    from jaxdebias.streaming.results import Results
 
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
     chosen = None if method is None else as_method(method)
     line = None if fit is None else LinearFit.load(fit)
-    with results(output, nbest_out, nbest_format) as write:
-        nbest = load_lists(
-            nbest_file,
-            source,
-            encoding=encoding,
-            normalized_costs=normalized_costs,
-            join_subwords=join_subwords,
-        )
+    results = Results(output, nbest_out, nbest_format)
+    results.check()
+    keep_compiled_programs()
+    with lists.open_lists(
+        nbest_file,
+        source,
+        encoding=encoding,
+        normalized_costs=normalized_costs,
+        join_subwords=join_subwords,
+    ) as passes:
         if save_fit is not None:
-            line = nbest.fit(chosen or "c-hsr")
+            line = lists.fit_line(passes, chosen or as_method("c-hsr"))
             line.save(save_fit)
-        ranked = nbest.rescore(chosen, fit=line)
+        chosen = chosen or default_method(line)
         if signature:
-            spec = next((segment.method for segment in ranked if segment.method), chosen)
             flags = {"fit": fit, "costs": normalized_costs, "join_subwords": join_subwords}
             given = "".join(f"|{key}:{value}" for key, value in flags.items() if value)
-            print(f"method:{spec}{given}|version:{__version__}", file=sys.stderr)
-        write(ranked)
+            print(f"method:{chosen}{given}|version:{__version__}", file=sys.stderr)
+        results.write(lists.rank(passes, chosen, line))

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import load_lists, progress_bar, read_parallel
+from jaxdebias.cli.files import progress_bar
 from jaxdebias.errors import JaxdebiasError
 
 
@@ -21,18 +21,21 @@ def score(
     head: Annotated[int | None, Option(help="Of the coverage. By default their mean.")] = None,
     normalized_costs: options.NormalizedCosts = False,
     join_subwords: options.JoinSubwords = False,
+    length_predictor: options.LengthPredictor = None,
+    devices: options.Devices = None,
     dtype: options.Dtype = "float32",
     revision: options.Revision = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Write log-probability, length and coverage of given targets, as a native n-best file."""
     from jaxdebias.formats import native
+    from jaxdebias.formats.length_predictor import LengthPredictor
     from jaxdebias.formats.output import open_output
-    from jaxdebias.nbest import NBest
+    from jaxdebias.streaming import lists
     from jaxdebias.translator import Translator
 
     if nbest is not None and target is None:
-        lists = load_lists(
+        given = lists.open_lists(
             nbest,
             source,
             encoding=encoding,
@@ -42,20 +45,29 @@ def score(
     elif nbest is None and target is not None and source is not None:
         if normalized_costs or join_subwords:
             raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")
-        sources, targets = read_parallel(source, target, encoding)
-        count = len(targets)
-        lists = NBest.from_lists(
-            [[t] for t in targets], [[0]] * count, [[1]] * count, sources=sources
-        )
+        given = lists.open_pairs(source, target, encoding=encoding)
     else:
         raise JaxdebiasError("give --source with --target, or --nbest")
+    predictor = None if length_predictor is None else LengthPredictor.load(length_predictor)
 
-    with open_output(output) as file, progress_bar("Scoring") as progress:
+    with given as passes, open_output(output) as file, progress_bar("Scoring", output) as progress:
         translator = Translator.from_pretrained(
-            model, source_lang=source_lang, target_lang=target_lang, revision=revision, dtype=dtype
+            model,
+            source_lang=source_lang,
+            target_lang=target_lang,
+            revision=revision,
+            dtype=dtype,
+            devices=options.device_numbers(devices),
         )
-        kept = None if nbest is None else "original_log_prob"
-        scored = translator.score_nbest(
-            lists, layer=layer, head=head, keep_as=kept, progress=progress
-        )
-        native.write(scored, file)
+        before, total = 0, sum(len(segment.hypotheses) for w in passes() for segment in w)
+        for window in passes():
+            scored = translator.score_nbest(
+                window,
+                layer=layer,
+                head=head,
+                keep_as=None if nbest is None else "original_log_prob",
+                length_predictor=predictor,
+                progress=lambda done, _, before=before: progress(before + done, total),  # type: ignore[misc]
+            )
+            native.write(scored, file)
+            before += sum(len(segment.hypotheses) for segment in window)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import progress_bar, results
+from jaxdebias.cli.files import progress_bar
 from jaxdebias.errors import JaxdebiasError
 
 
@@ -18,6 +18,7 @@ def translate(
     method: options.Method = None,
     input: Annotated[str, Option("--input", "-i", metavar="FILE", help="The source text.")] = "-",
     output: options.Output = "-",
+    resume: Annotated[bool, Option("--resume", help="Go on from a run that was stopped.")] = False,
     nbest_out: options.NBestOut = None,
     nbest_format: options.NBestFormat = None,
     n_best: Annotated[int | None, Option(help="Save only this many of each list.")] = None,
@@ -33,20 +34,32 @@ def translate(
     ] = None,
     stop: Annotated[str, Option(help="The stopping rule: standard or optimal.")] = "standard",
     patience: Annotated[float, Option(help="Wait for this many beams of finished outputs.")] = 1.0,
+    length_predictor: options.LengthPredictor = None,
     fast: options.Fast = False,
     batch_size: Annotated[int | None, Option(help="Sentences at a time in each stream.")] = None,
     memory_budget: Annotated[
         int | None, Option(metavar="MIB", help="Memory for batches, beside the weights.")
     ] = None,
+    devices: options.Devices = None,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Share the input among a Slurm job's or pod's hosts.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Or join by hand: where process 0 listens.")
+    ] = None,
+    processes: Annotated[int | None, Option(min=1, help="With --coordinator: how many.")] = None,
+    process_id: Annotated[int | None, Option(min=0, help="With --coordinator: which.")] = None,
     dtype: options.Dtype = "float32",
     revision: options.Revision = None,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
 ) -> None:
     """Translate text, with one line of output for each line of input."""
-    from jaxdebias.formats.text import read_text
+    from jaxdebias.formats.length_predictor import LengthPredictor
     from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
     from jaxdebias.search.options import DEFAULT_BEAM, SearchOptions
+    from jaxdebias.streaming import hosts
+    from jaxdebias.streaming.results import Results
     from jaxdebias.translator import Translator
 
     if n_best is not None and nbest_out is None:
@@ -66,20 +79,36 @@ def translate(
     SearchOptions(**settings)  # A bad option should not have to wait for the model.
     settings["method"] = as_method(DEFAULT_METHOD if method is None else method)
     settings["split"] = not no_split
+    if length_predictor is not None:
+        settings["length_predictor"] = LengthPredictor.load(length_predictor)
+    Results(output, nbest_out, nbest_format).check()
+    if distributed or (coordinator, processes, process_id) != (None, None, None):
+        hosts.connect(coordinator, processes, process_id)
 
-    with results(output, nbest_out, nbest_format) as write:
-        lines = read_text(input, encoding)
-        prefixes = None if target_prefix is None else read_text(target_prefix, encoding)
-        translator = Translator.from_pretrained(
-            model, source_lang=source_lang, target_lang=target_lang, revision=revision, dtype=dtype
+    translator = Translator.from_pretrained(
+        model,
+        source_lang=source_lang,
+        target_lang=target_lang,
+        revision=revision,
+        dtype=dtype,
+        devices=options.device_numbers(devices),
+    )
+    if ban:
+        settings["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
+    if signature:
+        print(translator.signature(**settings), file=sys.stderr)
+    with progress_bar("Translating", output) as progress:
+        translator.translate_file(
+            input,
+            output,
+            resume=resume,
+            nbest_out=nbest_out,
+            nbest_format=nbest_format,
+            prefix_file=target_prefix,
+            encoding=encoding,
+            progress=progress,
+            **settings,
         )
-        if ban:
-            settings["banned_tokens"] = [_one_token(w, translator.token_ids(w)) for w in ban]
-        if signature:
-            print(translator.signature(**settings), file=sys.stderr)
-        with progress_bar("Translating") as progress:
-            nbest = translator.search(lines, target_prefix=prefixes, progress=progress, **settings)
-        write(nbest)
 
 
 def _one_token(word: str, tokens: list[int]) -> int:

@@ -115,7 +115,7 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
         part = part if getattr(stage, "search", False) else _as_reranker(part)
         part = _tune_stage(part, pinned, measure)
         centre |= {ours: getattr(part, theirs) for theirs, ours in keys.items()}
-    free = {key: allowed for key, allowed in stage.ranges().items() if key not in fixed}
+    free = {key: span for key, span in stage.ranges().items() if key not in {*fixed, *stage.unused}}
     return stage.replace(**grid_search(lambda point: measure(stage.replace(**point)), free, centre))
 
 

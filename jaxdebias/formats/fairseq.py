@@ -2,20 +2,17 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.foreign import as_segments, parse_id, parse_score, subwords
+from jaxdebias.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.formats.records import Hypothesis, Segment
 
 RECORD = re.compile(r"([SHDP])-(\d+)(?:\t(.*))?", re.DOTALL)
 
 
 def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
-    """An `H-` score is divided by the length, so the token scores of `P-` are summed instead."""
-    lists: defaultdict[int, list[Hypothesis]] = defaultdict(list)
-    sources: dict[int, str] = {}
+    """Fragments of lists. An `H-` score is divided by the length, so `P-` is summed instead."""
     pending: dict[int, tuple[str, str]] = {}
     tokens: dict[int, int] = {}
     for where, line in lines:
@@ -23,7 +20,7 @@ def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
             continue  # References, alignments and log messages.
         kind, number, body = record[1], parse_id(record[2], where), record[3] or ""
         if kind == "S":
-            sources[number] = body
+            yield Segment(id=number, source=body, hypotheses=())
         elif kind == "H":
             if number in pending:
                 break
@@ -36,10 +33,11 @@ def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
             pending[number] = (pending[number][0], body.partition("\t")[2])
         else:
             bits = [parse_score(score, where) for score in body.split() or [""]]
-            if len(bits) < tokens[number]:
+            if len(bits) < tokens.pop(number):
                 raise JaxdebiasError(f"{where}: fewer scores than tokens. Is the line cut short?")
-            text = pending.pop(number)[1]
-            lists[number].append(Hypothesis(text, math.fsum(bits) * math.log(2), len(bits)))
+            hypothesis = Hypothesis(
+                pending.pop(number)[1], math.fsum(bits) * math.log(2), len(bits)
+            )
+            yield Segment(id=number, hypotheses=(hypothesis,))
     for where, _ in pending.values():
         raise JaxdebiasError(f"{where}: no P- line follows, and the log-probability needs it")
-    return as_segments(lists, sources)

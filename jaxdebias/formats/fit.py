@@ -24,6 +24,4 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, path: FilePath) -> "LinearFit":
-        fit = parse_versioned("\n".join(iter_lines(path)), cls, VERSION, label(path))
-        assert isinstance(fit, cls)
-        return fit
+        return parse_versioned("\n".join(iter_lines(path)), cls, VERSION, label(path))

@@ -1,8 +1,9 @@
 """What the readers of other decoders' files share."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.formats.records import MAX_CANDIDATES, MAX_ID, Hypothesis, Segment
@@ -40,13 +41,15 @@ def parse_id(text: str, where: str) -> int:
     return int(text)
 
 
-def as_segments(
-    lists: Mapping[int, Sequence[Hypothesis]], sources: Mapping[int, str]
-) -> Iterator[Segment]:
-    for line, hypotheses in lists.items():
-        if len(hypotheses) > MAX_CANDIDATES:
-            raise JaxdebiasError(f"id {line} has over {MAX_CANDIDATES:,} candidates, the limit")
-        source = sources.get(line)
+def gather(fragments: Iterable[Segment]) -> Iterator[Segment]:
+    """Join neighbours that have the same id. A fragment holds a source, or some hypotheses."""
+    for line, run in itertools.groupby(fragments, lambda fragment: fragment.id):
+        source, hypotheses = None, list[Hypothesis]()
+        for fragment in run:
+            source = source if fragment.source is None else fragment.source
+            hypotheses += fragment.hypotheses
+            if len(hypotheses) > MAX_CANDIDATES:
+                raise JaxdebiasError(f"id {line} has over {MAX_CANDIDATES:,} candidates, the limit")
         yield Segment(
             id=line,
             source=source,

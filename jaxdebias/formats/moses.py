@@ -1,12 +1,11 @@
 """The `id ||| text ||| features ||| score` lists of Moses, Marian and Nematus."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.formats.foreign import as_segments, parse_id, parse_score, subwords
+from jaxdebias.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.formats.text import one_line
 
@@ -15,9 +14,8 @@ _FEATURE_NAME = re.compile(r"(?:^|\s)([^\s=:]+)[=:](?=\s|$)")
 
 
 def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterator[Segment]:
-    """Each line comes with the place to name in an error."""
-    lists: defaultdict[int, list[Hypothesis]] = defaultdict(list)
-    field_count = None
+    """Each line comes with the place to name in an error, and gives a fragment of a list."""
+    field_count, ensemble = None, False
     for where, line in lines:
         fields = [field.strip(" \t") for field in line.split("|||")]
         field_count = field_count or len(fields)
@@ -28,10 +26,10 @@ def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterato
                 "may be cut short, or its text may hold |||"
             )
         hypothesis = _hypothesis(fields[1], fields[2:], where, normalized_costs)
-        lists[parse_id(fields[0], where)].append(hypothesis)
-    if any("F1" in (hypotheses[0].features or {}) for hypotheses in lists.values()):
+        ensemble |= "F1" in (hypothesis.features or ())
+        yield Segment(id=parse_id(fields[0], where), hypotheses=(hypothesis,))
+    if ensemble:
         warn("these lists come from an ensemble. The log-probability is F0, its first model's")
-    return as_segments(lists, {})
 
 
 def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool) -> Hypothesis:

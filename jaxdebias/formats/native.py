@@ -1,7 +1,7 @@
 """The native n-best file: JSON Lines, one record for each segment."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -10,12 +10,14 @@ from jaxdebias.formats.records import Segment
 
 VERSION = 1
 
+_Record = TypeVar("_Record")
+
 
 class _Versioned(msgspec.Struct):
     version: int = 1
 
 
-def parse_versioned(text: str, kind: type, newest: int, where: str) -> msgspec.Struct:
+def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> _Record:
     """Decode a JSON object, unless its `version` is one that this release does not know."""
     try:
         version = msgspec.json.decode(text, type=_Versioned).version
@@ -40,7 +42,6 @@ def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
     """Each line comes with the place to name in an error."""
     for where, line in lines:
         segment = parse_versioned(line, Segment, VERSION, where)
-        assert isinstance(segment, Segment)
         sizes = {len(h.coverage) for h in segment.hypotheses if h.coverage is not None}
         if segment.source_length is None and sizes:
             segment = msgspec.structs.replace(segment, source_length=min(sizes))

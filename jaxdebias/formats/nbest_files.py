@@ -3,12 +3,12 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, NamedTuple
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
-from jaxdebias.formats import fairseq, moses, native
-from jaxdebias.formats.records import Segment, in_line_order
+from jaxdebias.formats import fairseq, foreign, moses, native
+from jaxdebias.formats.records import Segment, fill_gaps, line_order
 from jaxdebias.formats.text import FilePath, iter_lines, label
 
 MAX_RECORD = 64_000_000
@@ -26,11 +26,28 @@ def writer_for(format: str) -> Writer:
     return _WRITERS[format]
 
 
-def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> list[Segment]:
+class Records(NamedTuple):
+    """A file's segments as they come. The caller sorts them, in memory or on disk."""
+
+    unsorted: Iterable[Segment]
+    origin: str
+    fragmentary: bool
+    """A list may be spread over several."""
+
+    def assemble(self, ordered: Iterable[Segment]) -> Iterator[Segment]:
+        return fill_gaps(foreign.gather(ordered) if self.fragmentary else ordered, self.origin)
+
+
+def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> Iterator[Segment]:
+    records = read_records(path, encoding=encoding, normalized_costs=normalized_costs)
+    return records.assemble(sorted(records.unsorted, key=line_order))
+
+
+def read_records(path: FilePath, *, encoding: str, normalized_costs: bool) -> Records:
     numbered = enumerate(iter_lines(path, encoding, MAX_RECORD), 1)
     lines = ((f"{label(path)}, line {n}", line) for n, line in numbered if line.strip())
     if (first := next(lines, None)) is None:
-        return []
+        return Records((), label(path), fragmentary=False)
     where, line = first
     everything: Iterable[tuple[str, str]] = itertools.chain([first], lines)
     is_native = re.match(r'\s*\{\s*("|$)', line)
@@ -38,11 +55,11 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> l
         everything = ((place, unicodedata.normalize("NFC", text)) for place, text in everything)
 
     if re.match(r"\s*\d+\s*\|\|\|", line):
-        segments = moses.read(everything, normalized_costs=normalized_costs)
+        fragments = moses.read(everything, normalized_costs=normalized_costs)
     elif normalized_costs:
         raise JaxdebiasError(f"{where}: --normalized-costs applies only to lists with |||")
     elif is_native:
-        segments = native.read(everything)
+        return Records(native.read(everything), label(path), fragmentary=False)
     else:
         opening = itertools.islice(everything, _LOG_LINES)
         record = next((pair for pair in opening if fairseq.RECORD.fullmatch(pair[1])), None)
@@ -51,5 +68,5 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> l
                 f"{where}: not an n-best file. Expected one JSON object on each line, the ||| "
                 "format of Moses, Marian and Nematus, or a fairseq log"
             )
-        segments = fairseq.read(itertools.chain([record], everything))
-    return in_line_order(segments, label(path))
+        fragments = fairseq.read(itertools.chain([record], everything))
+    return Records(foreign.gather(fragments), label(path), fragmentary=True)

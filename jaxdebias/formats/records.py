@@ -1,6 +1,6 @@
 """The facts about hypotheses, as they are held in memory and in the native file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -51,36 +51,41 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     source: str | None = None
     source_length: Count | None = None
     """Tokens of source text, without task prefix, language tag or EOS."""
+    expected_length: Annotated[float, Meta(ge=0, le=MAX_ID)] | None = None
+    """Of the output, with EOS, if a length predictor was given."""
     search: str | None = None
     """The spec of the score that steered the search."""
     method: str | None = None
     """The spec that gave each hypothesis its `score`."""
     approximate: bool = False
-    """The softmax covered only a shortlist, so the log-probabilities are slightly too high."""
+    """From the fast mode, whose softmax over a shortlist makes log-probabilities a little high."""
     attention: AttentionMap | None = None
     step_rewards: tuple[Number, ...] | None = None
     hypotheses: Annotated[tuple[Hypothesis, ...], Meta(max_length=MAX_CANDIDATES)]
     """Best first. A blank line has none."""
 
 
-def in_line_order(segments: Iterable[Segment], origin: str) -> list[Segment]:
-    """Sort by line and part, and give each missing line an empty list, so output stays aligned."""
-    ordered: list[Segment] = []
-    missing = 0
-    for segment in sorted(segments, key=lambda segment: (segment.id, segment.part or 0)):
-        following = ordered[-1].id + 1 if ordered else 0
-        expected_part = 0 if segment.id >= following else (ordered[-1].part or 0) + 1
-        if (segment.part or 0) != expected_part:
-            fault = "occurs twice" if (segment.part or 0) < expected_part else "lacks a part"
-            raise JaxdebiasError(f"{origin}: id {segment.id} {fault}")
-        missing += max(segment.id - following, 0)
+def line_order(segment: Segment) -> tuple[int, int]:
+    return segment.id, segment.part or 0
+
+
+def fill_gaps(ordered: Iterable[Segment], origin: str) -> Iterator[Segment]:
+    """Give each missing line an empty list, so that output stays aligned with input."""
+    missing, next_line, next_part = 0, 0, 0
+    for segment in ordered:
+        line, part = line_order(segment)
+        expected_part = 0 if line >= next_line else next_part
+        if part != expected_part:
+            fault = "occurs twice" if part < expected_part else "lacks a part"
+            raise JaxdebiasError(f"{origin}: id {line} {fault}")
+        missing += max(line - next_line, 0)
         if missing > _MAX_MISSING:
             raise JaxdebiasError(
-                f"{origin}: over {_MAX_MISSING:,} ids are missing before id {segment.id}, which is "
+                f"{origin}: over {_MAX_MISSING:,} ids are missing before id {line}, which is "
                 "the limit. Ids count input lines from 0"
             )
-        ordered += [Segment(id=line, hypotheses=()) for line in range(following, segment.id)]
-        ordered.append(segment)
+        yield from (Segment(id=gap, hypotheses=()) for gap in range(next_line, line))
+        yield segment
+        next_line, next_part = line + 1, part + 1
     if missing:
         warn(f"{origin}: ids count from 0, and {missing:,} are missing. Their lines stay blank")
-    return ordered

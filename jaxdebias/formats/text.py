@@ -25,8 +25,12 @@ def label(path: FilePath) -> str:
 
 
 def read_text(path: FilePath, encoding: str = "utf-8") -> list[str]:
+    return list(iter_text(path, encoding))
+
+
+def iter_text(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
     """Lines of natural language, with accents composed."""
-    return [unicodedata.normalize("NFC", line) for line in iter_lines(path, encoding)]
+    return (unicodedata.normalize("NFC", line) for line in iter_lines(path, encoding))
 
 
 def iter_lines(path: FilePath, encoding: str = "utf-8", limit: int = MAX_LINE) -> Iterator[str]:

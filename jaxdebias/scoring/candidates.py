@@ -16,6 +16,8 @@ class Candidates(NamedTuple):
     mask: Bool[Array, "sentence candidate"]
     source_length: Float[Array, "sentence 1"] | None = None
     """Tokens of source text, without task prefix, language tag or EOS. At least 1."""
+    expected_length: Float[Array, "sentence 1"] | None = None
+    """Of the output, by a length predictor."""
     coverage: Float[Array, "sentence candidate source"] | None = None
     """The attention that each source token has received."""
     source_mask: Bool[Array, "sentence source"] | None = None

@@ -129,6 +129,10 @@ class HSR(Stage):
         names = set(self.confounder_names) - {"length"}
         return frozenset(name if name in _FIELDS else f"feature:{name}" for name in names)
 
+    @property
+    def unused(self) -> frozenset[str]:
+        return frozenset(() if REGRESSORS[self.regressor].random else {"seed"})
+
     def confounders(self, candidates: Candidates) -> Float[Array, "sentence candidate confounder"]:
         known = (candidates.features or {}) | {f: getattr(candidates, f) for f in _FIELDS}
         columns = [jnp.broadcast_to(known[n], candidates.mask.shape) for n in self.confounder_names]

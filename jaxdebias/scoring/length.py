@@ -1,7 +1,7 @@
 """Length corrections.
 
-`s` is the log-probability, `T` the length with EOS, and `L = ratio * X` the length expected
-of a source of `X` tokens.
+`s` is the log-probability, `T` the length with EOS, and `L` the length expected of a source of
+`X` tokens: `ratio * X`, or with `predicted`, what a length predictor says.
 """
 
 import jax.numpy as jnp
@@ -61,19 +61,27 @@ class WordReward(Formula):
         return candidates.log_prob + self.gamma * candidates.length
 
 
-class _ExpectsLength(Formula):
+class ExpectsLength(Formula):
     ratio: float = weight(default=1.6, within=Range(0.8, 1.6, 0.1))
+    predicted: bool = False
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"source_length"})
+        return frozenset({"expected_length" if self.predicted else "source_length"})
+
+    @property
+    def unused(self) -> frozenset[str]:
+        return frozenset({"ratio"} if self.predicted else ())
 
     def expected_length(self, candidates: Candidates) -> Float[Array, "sentence 1"]:
+        if self.predicted:
+            assert candidates.expected_length is not None
+            return candidates.expected_length
         assert candidates.source_length is not None
         return self.ratio * candidates.source_length
 
 
-class BoundedReward(_ExpectsLength):
+class BoundedReward(ExpectsLength):
     """`s + gamma * min(T, L)` (Huang et al. 2017)."""
 
     name = "bounded-reward"
@@ -87,7 +95,7 @@ class BoundedReward(_ExpectsLength):
         return candidates.log_prob + self.gamma * self.expected_length(candidates)
 
 
-class AdaptiveReward(_ExpectsLength):
+class AdaptiveReward(ExpectsLength):
     """`s + sum(r_t for t <= min(T, L))` (Yang et al. 2018).
 
     `r_t` is the mean surprisal of the tokens that the surviving hypotheses chose at step `t`.
@@ -108,7 +116,7 @@ class AdaptiveReward(_ExpectsLength):
         return candidates.log_prob + reward
 
 
-class BPNorm(_ExpectsLength):
+class BPNorm(ExpectsLength):
     """`s / T + min(0, 1 - L / T)`, the log of BLEU's brevity penalty added (Yang et al. 2018)."""
 
     name = "bp-norm"

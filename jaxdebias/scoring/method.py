@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, unknown_name, warn
-from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring import coverage, hsr, length
 from jaxdebias.scoring.stage import Formula, Stage
 
@@ -54,6 +53,15 @@ class Method:
     def reranker(self) -> Stage:
         return self.stages[-1]
 
+    def with_predicted_lengths(self) -> "Method":
+        stages = [
+            s.replace(predicted=True) if isinstance(s, length.ExpectsLength) else s
+            for s in self.stages
+        ]
+        for stage in (new for old, new in zip(self.stages, stages, strict=True) if new != old):
+            _warn_of_unused_keys(stage)
+        return Method(tuple(stages))
+
     def __str__(self) -> str:
         return " ".join(map(format_stage, self.stages))
 
@@ -78,9 +86,14 @@ def as_method(method: MethodLike) -> Method:
                 "starts again from the log-probability"
             )
     for stage in stages:
-        if isinstance(stage, hsr.HSR) and stage.seed and not REGRESSORS[stage.regressor].random:
-            warn(f"{stage.name}: seed has no effect, since {stage.regressor} is not random")
+        _warn_of_unused_keys(stage)
     return Method(tuple(stages))
+
+
+def _warn_of_unused_keys(stage: Stage) -> None:
+    for key in stage.unused:
+        if getattr(stage, key) != stage.fields()[key].default:
+            warn(f"{key} has no effect in {format_stage(stage)}")
 
 
 def stage(name: str, /, **settings: Any) -> Stage:
@@ -127,6 +140,8 @@ def format_stage(stage: Stage) -> str:
     settings = []
     for key, field in stage.fields().items():
         value = getattr(stage, key)
+        if key in stage.unused:
+            continue
         if field.metadata or key == "regressor" or value != field.default:
             text = str(value).lower() if isinstance(value, bool) else str(value)
             settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")

@@ -64,6 +64,11 @@ class Stage:
         """The optional fields of `Candidates` that `score` reads."""
         return frozenset()
 
+    @property
+    def unused(self) -> frozenset[str]:
+        """The keys that have no effect, given the others."""
+        return frozenset()
+
     @classmethod
     def fields(cls) -> dict[str, dataclasses.Field]:
         """The keys of the stage's spec, weights first."""

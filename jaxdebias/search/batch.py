@@ -30,6 +30,7 @@ class Request:
     max_length: int
     prefix: Sequence[int] = ()
     unscored: int = 0
+    expected_length: float = 0.0
     shortlist: Sequence[int] = ()
 
 
@@ -89,6 +90,9 @@ def _admit(model: SearchModel, state: State, shape: Shape, placed: dict[int, Req
         "prefix_length": column([len(r.prefix) for r in requests]),
         "unscored": column([r.unscored for r in requests]),
         "max_length": column([r.max_length for r in requests]),
+        "expected_length": pad_rows(
+            [[r.expected_length] for r in requests], (count, 1), np.float32
+        ),
         "shortlist": shortlists if shape.shortlist_size else None,
     }
     # The encoder's cost grows with its padding, so it gets a tighter shape than the batch has.

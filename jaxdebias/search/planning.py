@@ -1,4 +1,4 @@
-"""How a list of sentences is cut into batches, and how large those are on this device."""
+"""How a list of sentences is cut into batches, and how large those are on these devices."""
 
 import math
 import os
@@ -11,19 +11,23 @@ import numpy as np
 from jaxdebias.padding import bucket, round_up
 from jaxdebias.search import programs
 from jaxdebias.search.batch import SHORTEST_SOURCE, Request
+from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.programs import Shape
 from jaxdebias.search.protocol import SearchModel
 
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
+_BATCHES_IN_WINDOW = 4
+"""For each stream. Streams idle only while a window drains."""
 _PRUNED_ROWS = 4
 """A pruned batch is this much larger, so that its live rows still fill the products."""
 
 
 class Capacity(NamedTuple):
-    """What a device can run at once."""
+    """What some devices can run at once."""
 
-    streams: int
+    streams: list[jax.Device]
+    """The device of each."""
     rows: int
     """The rows of a batch at which its matrix products reach full speed."""
     bytes_per_stream: int
@@ -32,18 +36,27 @@ class Capacity(NamedTuple):
 class Batch(NamedTuple):
     indices: list[int]
     shape: Shape
+    scout: Shape | None = None
+    """Of the greedy pass that chooses the fast mode's shortlists."""
 
 
-def capacity_of(device: jax.Device, memory_budget: int | None = None) -> Capacity:
-    if device.platform == "cpu":
+def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None) -> Capacity:
+    if devices[0].platform == "cpu":
         # Much of a step runs on one core whatever XLA is given, so each core gets its own stream.
         affinity = getattr(os, "sched_getaffinity", None)
-        streams = min(len(affinity(0)) if affinity else os.cpu_count() or 1, 16)
-        return Capacity(streams, 64, memory_budget // streams if memory_budget else 2**30)
-    stats = device.memory_stats() or {}
-    free = stats.get("bytes_limit", 2**33) - stats.get("bytes_in_use", 0)
+        cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, 16)
+        each = max(1, cores // len(devices))
+        return Capacity([*devices] * each, 64, memory_budget // each if memory_budget else 2**30)
+    # The limit, and not what is free just now, so that a resumed run makes the same batches.
+    limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
     # With two streams, one keeps the device busy while the host serves the other.
-    return Capacity(2, 4096, (memory_budget or free * 2 // 3) // 2)
+    return Capacity([*devices] * 2, 4096, (memory_budget or limit // 2) // 2)
+
+
+def window_size(capacity: Capacity, options: SearchOptions) -> int:
+    """The lines to sort and search together."""
+    sentences = _most_slots(capacity, options) * _REFILLS * _BATCHES_IN_WINDOW
+    return max(min(sentences, 32 * capacity.rows), 128) * len(capacity.streams)
 
 
 def default_max_length(source_length: int) -> int:
@@ -55,45 +68,50 @@ def plan(
     model: SearchModel,
     requests: Sequence[Request],
     capacity: Capacity,
+    options: SearchOptions,
     *,
-    beam_size: int,
     vocab_size: int,
-    scouting: bool = False,
-    pruned: bool = False,
-    batch_size: int | None = None,
+    shortlist_size: int = 0,
 ) -> list[Batch]:
     """Batches of similar sentences and equal work, longest first, the same on every run."""
-    if not requests:
-        return []
-    order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
-    most = batch_size or max(1, capacity.rows * (_PRUNED_ROWS if pruned else 1) // beam_size)
-    per_batch = most * _REFILLS if most > 1 else 1
-    count = round_up(math.ceil(len(order) / per_batch), capacity.streams)
-    work = np.cumsum([len(requests[index].source) for index in order])
-    cuts = np.searchsorted(work, work[-1] * np.arange(1, count) / count, side="right")
 
-    batches = []
-    for indices in np.split(np.array(order), cuts if per_batch > 1 else len(order)):
-        if not len(indices):
-            continue
-        members = [requests[index] for index in indices]
-        source_length = bucket(len(members[0].source), SHORTEST_SOURCE)
-        longest_output = max(request.max_length for request in members)
-        shape = Shape(
-            slots=1,
-            beam_size=beam_size,
-            source_length=source_length,
-            steps=max(default_max_length(source_length), round_up(longest_output, 16)),
-            shortlist_size=len(members[0].shortlist),
-            scouting=scouting,
-        )
+    def with_slots(shape: Shape, most: int, sentences: int) -> Shape:
         # Powers of four keep the shapes few; rounding half up keeps most slots busy.
-        slots = min(most, bucket(math.ceil(len(members) / 2), factor=4))
-        if slots > 1 and not batch_size:
+        slots = min(most, bucket(math.ceil(sentences / 2), factor=4))
+        if slots > 1 and not options.batch_size:
             fitting = capacity.bytes_per_stream // _bytes_per_slot(model, shape, vocab_size)
             slots = min(slots, bucket(fitting + 1) // 2 or 1)
-        batches.append(Batch(indices.tolist(), shape._replace(slots=slots)))
+        return shape._replace(slots=slots)
+
+    most, batches = _most_slots(capacity, options), []
+    size = most * _REFILLS if most > 1 else 1
+    if shortlist_size:  # Scouting for few sentences would take as long as for many.
+        size = max(size, 2 * _REFILLS)
+    for indices in _equal_shares(requests, size, len(capacity.streams)):
+        source_length = bucket(len(requests[indices[0]].source), SHORTEST_SOURCE)
+        longest_output = max(requests[index].max_length for index in indices)
+        steps = max(default_max_length(source_length), round_up(longest_output, 16))
+        shape = Shape(1, int(options.beam_size), source_length, steps, shortlist_size)
+        greedy = Shape(1, 1, source_length, steps, scouting=True)
+        scout = with_slots(greedy, capacity.rows, 2 * len(indices)) if shortlist_size else None
+        batches.append(Batch(indices, with_slots(shape, most, len(indices)), scout))
     return batches
+
+
+def _most_slots(capacity: Capacity, options: SearchOptions) -> int:
+    rows = capacity.rows * (_PRUNED_ROWS if options.fast else 1)
+    return options.batch_size or max(1, rows // options.beam_size)
+
+
+def _equal_shares(requests: Sequence[Request], size: int, streams: int) -> list[list[int]]:
+    """Runs of about `size` sentences, sorted by length, with as many for each stream."""
+    order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
+    if size == 1 or not order:
+        return [[index] for index in order]
+    count = round_up(math.ceil(len(order) / size), streams)
+    work = np.cumsum([len(requests[index].source) for index in order])
+    cuts = np.searchsorted(work, work[-1] * np.arange(1, count) / count, side="right")
+    return [share.tolist() for share in np.split(np.array(order), cuts) if len(share)]
 
 
 def _bytes_per_slot(model: SearchModel, shape: Shape, vocab_size: int) -> int:

@@ -58,6 +58,7 @@ def empty_state(model: SearchModel, shape: Shape) -> State:
         prefix_length=zeros(),
         unscored=zeros(),
         max_length=zeros(),
+        expected_length=zeros(1).astype(jnp.float32),
         shortlist=zeros(shape.shortlist_size) if shape.shortlist_size else None,
     )
     some = jax.tree.map(lambda array: array[: shape.refill], task)

@@ -20,6 +20,7 @@ class Task(NamedTuple):
     unscored: Int[Array, " slot"]
     """How much of the prefix the model itself forces. That part has probability 1."""
     max_length: Int[Array, " slot"]
+    expected_length: Float[Array, "slot 1"]
     shortlist: Int[Array, "slot token"] | None
 
 

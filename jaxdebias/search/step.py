@@ -210,6 +210,7 @@ def _candidates(task: Task, search: Search, hypotheses: Hypotheses) -> Candidate
         length=hypotheses.length.astype(jnp.float32),
         mask=hypotheses.score > -jnp.inf,
         source_length=jnp.maximum(source_length, 1),
+        expected_length=task.expected_length,
         coverage=hypotheses.coverage,
         source_mask=task.text_mask,
         step_rewards=search.step_rewards,

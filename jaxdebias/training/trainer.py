@@ -118,7 +118,7 @@ class Trainer:
 
     def valid_bleu(self, weights: Weights) -> float:
         model = _model(self.config, jax.device_put(weights, self._device))
-        translator = Translator(Checkpoint("", model, self.tokenizer), self._device)
+        translator = Translator(Checkpoint("", model, self.tokenizer), [self._device])
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JaxdebiasWarning)  # A young model runs on and on.
             nbest = translator.search(

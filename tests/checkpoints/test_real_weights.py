@@ -27,7 +27,7 @@ def assert_parity(name, texts, steps):
     reference_tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     checkpoint = load_checkpoint(name)
     translator, framing = (
-        jd.Translator(checkpoint, jax.devices()[0]),
+        jd.Translator(checkpoint, jax.devices()[:1]),
         checkpoint.tokenizer.framing(None, None),
     )
     plain = {

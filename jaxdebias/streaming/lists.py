@@ -1,0 +1,103 @@
+"""Read and rank n-best lists a window at a time."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from jaxdebias import rescoring
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.formats.fit import LinearFit
+from jaxdebias.formats.nbest_files import read_records
+from jaxdebias.formats.records import Hypothesis, Segment
+from jaxdebias.formats.text import FilePath, iter_text, label
+from jaxdebias.nbest import NBest
+from jaxdebias.scoring.hsr import CorpusHSR
+from jaxdebias.scoring.method import Method
+from jaxdebias.streaming import windows
+from jaxdebias.streaming.spool import temporary_spool
+
+Passes: TypeAlias = Callable[[], Iterable[NBest]]
+"""Each call starts another pass over the same lists."""
+
+
+@contextmanager
+def open_lists(
+    path: FilePath,
+    source: FilePath | None,
+    *,
+    encoding: str,
+    normalized_costs: bool,
+    join_subwords: bool,
+) -> Iterator[Passes]:
+    """The whole file is read and checked first, since any id may come last."""
+    records = read_records(path, encoding=encoding, normalized_costs=normalized_costs)
+    holders = () if source is None else _held_lines(source, encoding)
+    with temporary_spool(records.unsorted) as lists, temporary_spool(holders) as sources:
+        if source is not None and sources.lines != lists.lines:
+            raise JaxdebiasError(
+                f"the lists cover {lists.lines:,} lines, but the source, {label(source)}, has "
+                f"{sources.lines:,}"
+            )
+
+        def one_pass() -> Iterator[NBest]:
+            given = (holder.source or "" for holder in sources)
+            for nbest in windows.of_lists(records.assemble(lists)):
+                if source is not None:
+                    count = nbest[-1].id - nbest[0].id + 1
+                    nbest = nbest.with_sources(list(itertools.islice(given, count)))
+                yield nbest.join_subwords() if join_subwords else nbest
+
+        yield one_pass
+
+
+@contextmanager
+def open_pairs(source: FilePath, target: FilePath, *, encoding: str) -> Iterator[Passes]:
+    """Parallel text, as lists of one hypothesis that is yet to be scored."""
+    with (
+        temporary_spool(_held_lines(source, encoding)) as sources,
+        temporary_spool(_held_lines(target, encoding)) as targets,
+    ):
+        if sources.lines != targets.lines:
+            raise JaxdebiasError(
+                f"{label(source)} has {sources.lines:,} lines, but {label(target)} has "
+                f"{targets.lines:,}"
+            )
+        yield lambda: windows.of_lists(
+            replace(left, hypotheses=(Hypothesis(right.source or "", 0.0, 1),))
+            for left, right in zip(sources, targets, strict=True)
+        )
+
+
+def _held_lines(path: FilePath, encoding: str) -> Iterator[Segment]:
+    texts = enumerate(iter_text(path, encoding))
+    return (Segment(id=line, source=text, hypotheses=()) for line, text in texts)
+
+
+def needs_all_lists(method: Method) -> bool:
+    return isinstance(method.reranker, CorpusHSR)
+
+
+def fit_line(passes: Passes, method: Method) -> LinearFit:
+    return rescoring.fit_corpus(passes(), method.reranker)
+
+
+def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterator[NBest]:
+    """C-HSR is fitted to all windows together. Only its line can do that in bounded memory."""
+    stage = method.reranker
+    if isinstance(stage, CorpusHSR) and fit is None:
+        if stage.regressor != "linear":
+            yield NBest(itertools.chain(*passes())).rescore(method)
+            return
+        if any(segment.hypotheses for nbest in passes() for segment in nbest):
+            fit = fit_line(passes, method)
+    for nbest in passes():
+        yield nbest.rescore(method, fit=fit)
+
+
+def rank_together(found: Iterable[NBest], method: Method) -> Iterator[NBest]:
+    """`rank`, for lists that come only once."""
+    with temporary_spool(itertools.chain.from_iterable(found)) as spool:
+        yield from rank(lambda: windows.of_lists(spool), method)
