@@ -25,7 +25,7 @@ from jaxdebias.training.update import new_learner
 def main(
     data: multi30k.Data = None, preset: str = "tiny", steps: int = 20, repeats: int = 3
 ) -> None:
-    settings = choose_settings(preset, {"accumulate": 1})
+    settings = choose_settings(preset, {})
     text = multi30k.text(data, "train")
     with tempfile.TemporaryDirectory() as folder:
         vocabulary = learn_vocabulary(*text, settings.vocab_size)
@@ -56,7 +56,10 @@ def main(
 
 
 def _pytorch(corpus: Corpus, settings: Settings, vocab_size: int) -> Callable[[int], int]:
-    """Length-sorted batches, tied embeddings, fused Adam, and dropout only where we have it."""
+    """Length-sorted batches, tied embeddings, fused Adam, and dropout only where we have it.
+
+    It takes a step's tokens in one batch, which is faster for it than accumulation.
+    """
     device, pad = "cuda" if jax.default_backend() == "gpu" else "cpu", vocab_size - 1
     table = torch.nn.Embedding(vocab_size, settings.width, device=device)
     torch.nn.init.normal_(table.weight, std=settings.width**-0.5)
@@ -76,7 +79,7 @@ def _pytorch(corpus: Corpus, settings: Settings, vocab_size: int) -> Callable[[i
         getattr(layer, "multihead_attn", layer.self_attn).dropout = 0.0
     parameters = [*table.parameters(), *network.parameters()]
     adam = torch.optim.Adam(parameters, 1e-4, (0.9, 0.98), fused=True)
-    batches = _sorted_batches(corpus, settings.batch_tokens)
+    batches = _sorted_batches(corpus, settings.batch_tokens * settings.accumulate)
 
     def embed(tokens: torch.Tensor) -> torch.Tensor:
         x = table(tokens) * settings.width**0.5 + positions[: tokens.shape[1]]

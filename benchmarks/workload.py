@@ -39,7 +39,7 @@ class Workload(NamedTuple):
 
 def real(model: str, data: Path | None, count: int, dtype: str = "float32") -> Workload:
     keep_compiled_programs()
-    _, transformer, tokenizer = load_checkpoint(model, dtype=dtype)
+    _, transformer, tokenizer, _ = load_checkpoint(model, dtype=dtype)
     framing = tokenizer.framing("en", "fr")
     sources = [
         [*framing.before, *tokenizer.source.encode(text), *framing.after]

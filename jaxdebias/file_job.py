@@ -55,7 +55,7 @@ class FileJob:
         with ExitStack() as stack:
             journal: Journal | None = None
 
-            def prepare() -> tuple[Mapping[str, str], int, int]:
+            def prepare() -> tuple[dict[str, str], int, int]:
                 nonlocal journal
                 self.results.check()
                 facts, size = self._facts(), self.pipeline.window_size * jax.process_count()

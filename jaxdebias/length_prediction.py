@@ -164,5 +164,5 @@ def _train(fitted: _Examples, held_out: _Examples, key: Array) -> _Network:
         return jax.lax.scan(step, carry, keys)[0], (carry[0], _error(carry[0], held_out))
 
     keys = jax.random.split(key, (_ROUNDS, _STEPS_IN_ROUND))
-    _, (networks, errors) = jax.lax.scan(one_round, (start, adam.init(start)), keys)
+    networks, errors = jax.lax.scan(one_round, (start, adam.init(start)), keys)[1]
     return jax.tree.map(lambda array: array[jnp.nanargmin(errors)], networks)

@@ -156,7 +156,8 @@ class Pipeline:
         journal: Journal | None,
     ) -> NBest:
         pieces, prefixes = self.pieces(lines), {line.number: line.prefix for line in lines}
-        segments, requests = [], {}
+        segments: list[Segment] = []
+        requests = {}
         lengths = length_prediction.predict(self.length_predictor, self.direction, pieces)
         for piece, expected in zip(pieces, lengths, strict=True):
             segment = Segment(id=piece.line, part=piece.part, source=piece.text, hypotheses=())

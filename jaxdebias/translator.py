@@ -76,10 +76,10 @@ class Translator:
         return cls(checkpoint, chosen, source_lang, target_lang)
 
     @overload
-    def translate(self, text: str, **keywords: Any) -> Translation: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **keywords: Any) -> Translation: ...
     @overload
     def translate(self, text: Iterable[str], **keywords: Any) -> list[Translation]: ...
-    def translate(
+    def translate(  # type: ignore[misc]
         self,
         text: str | Iterable[str],
         *,

@@ -111,8 +111,7 @@ def test_alternatives_and_details_of_a_split_line(tiny):
 def test_a_very_long_line_is_split_and_loses_nothing(tiny, word):
     line = (word * (4000 // len(word))).strip()
     with pytest.warns(jd.JaxdebiasWarning, match="line 2 has a sentence of over 200 tokens"):
-        pieces = tiny._direction(None, None).cut(["OK", line, "OK"], split=True)
-    parts = [piece for piece in pieces if piece.line == 1]
+        parts = tiny._direction(None, None).cut(1, line, split=True)
     assert "".join(piece.text for piece in parts).replace(" ", "") == line.replace(" ", "")
     assert max(len(piece.span) for piece in parts) <= 200
 
@@ -124,7 +123,7 @@ def test_an_overlong_line_that_may_not_be_split_is_an_error(tiny):
 
 def test_a_model_without_languages_never_splits(saved):
     direction = jd.Translator.from_pretrained(saved("t5").folder)._direction(None, None)
-    assert len(direction.cut([CORPUS[1]], split=True)) == 1
+    assert len(direction.cut(0, CORPUS[1], split=True)) == 1
 
 
 def test_unknown_tokens_are_reported_once_with_a_count(tiny):

@@ -40,7 +40,9 @@ def from_every_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:
     except JaxdebiasError as error:
         mine = (f"{error} (process {jax.process_index()})", None)
     messages = _gather(msgspec.msgpack.encode(mine))
-    outcomes = [msgspec.msgpack.decode(m, type=tuple[str, kind | None]) for m in messages]
+    outcomes: list[Any] = [
+        msgspec.msgpack.decode(m, type=tuple[str, kind | None]) for m in messages
+    ]
     if fault := next((fault for fault, _ in outcomes if fault), None):
         raise JaxdebiasError(fault)
     return [value for _, value in outcomes]

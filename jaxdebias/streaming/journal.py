@@ -5,12 +5,14 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.formats.records import Segment
 from jaxdebias.streaming.spool import Spool, open_database
 
 VERSION = 1
+_Value = TypeVar("_Value")
 
 
 class Journal:
@@ -25,7 +27,7 @@ class Journal:
     def is_empty(self) -> bool:
         return not (self.done.lines or self.found.lines)
 
-    def settle(self, key: str, value: object) -> object:
+    def settle(self, key: str, value: _Value) -> _Value:
         """Note a value, unless an earlier run has. Returns the one that stands."""
         self._database.execute("INSERT OR IGNORE INTO notes VALUES (?,?)", (key, json.dumps(value)))
         query = "SELECT value FROM notes WHERE key = ?"
@@ -83,7 +85,6 @@ def _lock(database: sqlite3.Connection, path: Path) -> Journal:
 
 def _check_same_job(journal: Journal, facts: Mapping[str, str], path: Path) -> None:
     earlier = journal.settle("facts", facts)
-    assert isinstance(earlier, dict)
     changes = [
         f"{key} was {earlier.get(key, 'the default')} and is {facts.get(key, 'the default')}"
         for key in {**earlier, **facts}

@@ -79,7 +79,7 @@ def summed_loss(
     mode: Mode = PLAIN,
 ) -> Float[Array, ""]:
     """The cross-entropy of all target tokens, with `smoothing` spread over the vocabulary."""
-    model, (source, target) = as_model(config, weights), batch
+    model, (source, target) = as_model(config, weights), jax.tree.map(jnp.asarray, batch)
     states = model.read(source.tokens, _same_sentence(source, source), source.positions, mode)
     start = config.decoder.vocab_size - 1
     hidden, _ = model.decode(

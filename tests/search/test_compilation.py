@@ -11,7 +11,7 @@ import jaxdebias as jd
 from jaxdebias.model import tree_cache
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.method import as_method
-from jaxdebias.search import engine, planning, programs, streams
+from jaxdebias.search import engine, planning, programs, retries
 from jaxdebias.search.batch import Request
 from jaxdebias.search.options import SearchOptions
 from tests.support import searches as s
@@ -75,7 +75,7 @@ def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, 
     direction = jd.Translator.from_pretrained(saved("marian").folder, dtype=dtype)._direction(
         None, None
     )
-    model = direction.stepper(direction.attention(None, None))
+    model = direction.steppers(direction.attention(None, None))[direction.device]
     steering = as_method("ln+cs").steering
     vocab_size = direction.model.config.decoder.vocab_size
     rules = SearchOptions(beam_size=4).rules(steering, [0], vocab_size, jax.devices()[0])
@@ -135,13 +135,13 @@ class Cramped(s.Stepper):
 
 
 def test_a_full_pool_is_caught_and_the_sentence_repeated(monkeypatch):
-    headrooms, run_batch = [], streams.run_batch
+    headrooms, run_batch = [], retries.run_batch
 
     def watched(model, rules, requests, shape):
         headrooms.append(shape.headroom)
         return run_batch(model, rules, requests, shape)
 
-    monkeypatch.setattr(streams, "run_batch", watched)
+    monkeypatch.setattr(retries, "run_batch", watched)
     model = Cramped(s.transformer(), s.AttentionChoice())
     (segment,) = s.search(model, s.SOURCES[:1], beam_size=4, max_length=12)
     assert max(headrooms) > 1
@@ -149,15 +149,16 @@ def test_a_full_pool_is_caught_and_the_sentence_repeated(monkeypatch):
 
 
 def test_out_of_memory_halves_the_batch(monkeypatch):
-    run_batch, fitting = streams.run_batch, [1]
+    run_batch, fitting = retries.run_batch, [1]
 
     def limited(model, rules, requests, shape):
         if shape.slots > fitting[0]:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
         return run_batch(model, rules, requests, shape)
 
-    monkeypatch.setattr(streams, "run_batch", limited)
-    monkeypatch.setattr(engine, "capacity_of", lambda *_: planning.Capacity(1, 64, 2**30))
+    monkeypatch.setattr(retries, "run_batch", limited)
+    one_stream = planning.Capacity(jax.devices()[:1], 64, 2**30)
+    monkeypatch.setattr(engine, "capacity_of", lambda *_: one_stream)
     with pytest.warns(jd.JaxdebiasWarning, match="out of memory"):
         nbest = s.search(s.fast_cache(), **OPTIONS)
     for source, segment in zip(s.SOURCES, nbest, strict=True):
@@ -171,8 +172,12 @@ def test_batch_size_follows_the_memory_budget():
     requests = [Request([2] * 20, range(19), 0, 40)] * 5000
 
     def slots(budget):
-        capacity = planning.Capacity(streams=2, rows=4096, bytes_per_stream=budget)
-        batches = planning.plan(s.fast_cache(), requests, capacity, beam_size=4, vocab_size=6)
+        capacity = planning.Capacity(
+            streams=jax.devices()[:1] * 2, rows=4096, bytes_per_stream=budget
+        )
+        batches = planning.plan(
+            s.fast_cache(), requests, capacity, SearchOptions(beam_size=4), vocab_size=6
+        )
         assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
         state = programs.empty_state.eval_shape(s.fast_cache(), batches[0].shape)
         held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))

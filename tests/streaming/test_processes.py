@@ -1,0 +1,130 @@
+"""Several devices, several hosts, and every way in which a run can be stopped."""
+
+import gzip
+import os
+import random
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+import jaxdebias as jd
+from tests.support.processes import PATIENCE, finish, host_options, random_lines, start, wait_for
+
+KILLS = 20 if os.environ.get("JAXDEBIAS_SLOW") else 2
+
+
+@pytest.fixture
+def translate(saved, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, count in (("short", 300), ("long", 3000), ("endless", 300_000)):
+        Path(name).write_text("".join(f"{line}\n" for line in random_lines(count)))
+    model = ["--model", saved("t5").folder, "--from", "en", "--to", "fr"]
+    search = ["--beam", 3, "--max-length", 6, "--batch-size", 2, "--method", "c-hsr"]
+    return ["translate", *model, *search]
+
+
+def assert_same_lists(left, right):
+    """Batches of other shapes round differently."""
+    left, right = jd.NBest.load(left), jd.NBest.load(right)
+    assert left.best_texts() == right.best_texts()
+    scores = [[h.score for s in nbest for h in s.hypotheses] for nbest in (left, right)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+def test_four_devices_and_two_hosts_equal_one_device(translate):
+    def job(name):
+        return [*translate, "-i", "short", "-o", name, "--nbest-out", f"{name}.jsonl"]
+
+    finish(start(*job("one")))
+    finish(start(*job("four"), devices=4))
+    for host in [start(*job("two"), *options) for options in host_options(2)]:
+        finish(host)
+    assert len(Path("one").read_text().splitlines()) == 300
+    for name in ("four", "two"):
+        assert Path(name).read_bytes() == Path("one").read_bytes()
+        assert_same_lists(f"{name}.jsonl", "one.jsonl")
+    assert not list(Path().glob("*unfinished*"))
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_kills_at_random_moments_change_nothing(translate, suffix):
+    texts, lists, journal = Path(f"out{suffix}"), Path(f"lists{suffix}"), f"out{suffix}.unfinished"
+    job = [*translate, "-i", "long", "-o", texts, "--nbest-out", lists, "--resume"]
+
+    def take_results():
+        contents = [path.read_bytes() for path in (texts, lists)]
+        texts.unlink()
+        lists.unlink()
+        return [gzip.decompress(content) if suffix else content for content in contents]
+
+    def start_working():
+        process = start(*job, "--signature")
+        while not (line := process.stderr.readline()).startswith("model:"):
+            assert line
+        return process
+
+    process, began = start_working(), time.monotonic()
+    finish(process)
+    duration, unbroken = time.monotonic() - began, take_results()
+    assert unbroken[0].count(b"\n") == 3000
+
+    rng, kills = random.Random(suffix), 0
+    while kills < KILLS:
+        process = start_working()
+        time.sleep(rng.uniform(0, 0.8 * duration))
+        process.kill()
+        kills += process.wait() == -signal.SIGKILL
+        if texts.exists():
+            assert take_results() == unbroken
+    finish(start(*job))
+    assert take_results() == unbroken
+    assert not Path(journal).exists()
+    assert not list(Path().glob(".unfinished*"))
+
+
+def has_work_saved(journal="out.unfinished"):
+    return Path(journal).exists() and Path(journal).stat().st_size > 60_000
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_keeps_the_old_output_and_the_work(translate, number, status):
+    Path("out").write_text("old\n")
+    hear_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    process = start(*translate, "-i", "endless", "-o", "out", **hear_ctrl_c)
+    wait_for(has_work_saved, process)
+    process.send_signal(number)
+    assert "Traceback" not in finish(process, status)[1]
+    assert Path("out").read_text() == "old\n"
+    assert has_work_saved()
+
+
+def test_a_full_disk_is_named_and_leaves_no_output(translate):
+    process = start(*translate, "-i", "endless", "-o", "out")
+    wait_for(has_work_saved, process)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    assert "error: cannot write out.unfinished" in finish(process, 1)[1]
+    assert not Path("out").exists()
+
+
+def test_an_open_pipe_is_answered_at_once_and_a_closed_one_ends_the_run(translate):
+    process = start(*translate, "--method", "length-norm")
+    for line in ("Gate 12 is closed.", "Good morning."):
+        print(line, file=process.stdin, flush=True)
+        assert process.stdout.readline().endswith("\n")
+    process.stdout.close()
+    print("OK", file=process.stdin, flush=True)
+    assert process.wait(PATIENCE) == 141
+    assert process.stderr.read() == ""
+
+
+def test_a_lost_host_ends_the_other(translate):
+    job = [*translate, "-i", "endless", "-o", "out"]
+    first, second = (start(*job, *options) for options in host_options(2))
+    wait_for(has_work_saved, first)
+    second.kill()
+    assert "another host was lost" in finish(first, 1)[1]
+    assert has_work_saved()
+    assert not Path("out").exists()
