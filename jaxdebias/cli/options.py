@@ -12,7 +12,7 @@ Dtype = Annotated[str, Option(help="float32, tensorfloat32 or bfloat16.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 8.")]
-Fast = Annotated[bool, Option("--fast", help="Prune the beam and the vocabulary. Approximate.")]
+Fast = Annotated[bool, Option("--fast", help="Use a shortlist and 8-bit products. Approximate.")]
 Method = Annotated[
     str | None,
     Option(metavar="SPEC", help="Such as 'cs:alpha=0.6 length-norm'. By default s-hsr."),

@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from jaxdebias.model.config import ACTIVATIONS, StackConfig, TransformerConfig
-from jaxdebias.model.products import LiveRows, contract, project, project_live
+from jaxdebias.model.products import contract, project
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
 """Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
@@ -18,19 +18,14 @@ SelfAttend: TypeAlias = Callable[[Heads, Heads, Heads], Heads]
 """Mixes queries, keys and values, so that one layer serves whole sequences and cached steps."""
 Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
 """The keys that may be attended to: by all rows or, where sentences are packed, by each."""
+Dropout: TypeAlias = Callable[[Hidden], Hidden]
 
 MASKED = -1e30
 """Finite, so that a row with nothing to attend to yields no NaN."""
 
 
-class Mode(NamedTuple):
-    """What training and the fast search each change in a plain pass."""
-
-    dropout: Callable[[Hidden], Hidden] = lambda x: x
-    live: LiveRows | None = None
-
-
-PLAIN = Mode()
+def no_dropout(x: Hidden) -> Hidden:
+    return x
 
 
 def matrix(rows: int, columns: int, config: TransformerConfig) -> nnx.Param:
@@ -45,11 +40,8 @@ class Linear(nnx.Module):
         self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
 
-    def __call__(self, x: Hidden, mode: Mode) -> Float[Array, "sentence row out"]:
-        if mode.live is None:
-            y = project(self.weight[...], x, self.config)
-        else:
-            y = project_live(self.weight[...], x, mode.live, self.config)
+    def __call__(self, x: Hidden) -> Float[Array, "sentence row out"]:
+        y = project(self.weight[...], x, self.config)
         return y if self.bias is None else y + self.bias[None, None]
 
 
@@ -90,12 +82,12 @@ class FeedForward(_Sublayer):
         self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
         self.down = Linear(stack.hidden_width, config.width, config)
 
-    def __call__(self, x: Hidden, mode: Mode) -> Hidden:
+    def __call__(self, x: Hidden, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        hidden = ACTIVATIONS[self.config.activation](self.up(inputs, mode))  # type: ignore[operator]
+        hidden = ACTIVATIONS[self.config.activation](self.up(inputs))  # type: ignore[operator]
         if self.gated is not None:
-            hidden *= self.gated(inputs, mode)
-        return self.leave(x, mode.dropout(self.down(hidden, mode)))
+            hidden *= self.gated(inputs)
+        return self.leave(x, dropout(self.down(hidden)))
 
 
 class KeysAndValues(NamedTuple):
@@ -136,29 +128,29 @@ class _Attention(_Sublayer):
         self.value = Linear(config.width, inner, config)
         self.output = Linear(inner, config.width, config)
 
-    def split(self, linear: Linear, x: Hidden, mode: Mode) -> Heads:
-        return linear(x, mode).reshape(*x.shape[:2], self.heads, -1)
+    def split(self, linear: Linear, x: Hidden) -> Heads:
+        return linear(x).reshape(*x.shape[:2], self.heads, -1)
 
-    def merge(self, x: Hidden, mixed: Heads, mode: Mode) -> Hidden:
-        return self.leave(x, mode.dropout(self.output(mixed.reshape(*x.shape[:2], -1), mode)))
+    def merge(self, x: Hidden, mixed: Heads, dropout: Dropout) -> Hidden:
+        return self.leave(x, dropout(self.output(mixed.reshape(*x.shape[:2], -1))))
 
 
 class SelfAttention(_Attention):
-    def __call__(self, x: Hidden, mix: SelfAttend, mode: Mode) -> Hidden:
+    def __call__(self, x: Hidden, mix: SelfAttend, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        queries = self.split(self.query, inputs, mode) * self.scale
-        keys, values = self.split(self.key, inputs, mode), self.split(self.value, inputs, mode)
-        return self.merge(x, mix(queries, keys, values), mode)
+        queries = self.split(self.query, inputs) * self.scale
+        keys, values = self.split(self.key, inputs), self.split(self.value, inputs)
+        return self.merge(x, mix(queries, keys, values), dropout)
 
 
 class CrossAttention(_Attention):
     def read(self, encoded: Hidden) -> KeysAndValues:
-        keys, values = self.split(self.key, encoded, PLAIN), self.split(self.value, encoded, PLAIN)
+        keys, values = self.split(self.key, encoded), self.split(self.value, encoded)
         return lay_out(keys, values, self.config)
 
     def __call__(
-        self, x: Hidden, source: KeysAndValues, mask: Visible, mode: Mode
+        self, x: Hidden, source: KeysAndValues, mask: Visible, dropout: Dropout
     ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
-        queries = self.split(self.query, self.enter(x), mode) * self.scale
+        queries = self.split(self.query, self.enter(x)) * self.scale
         mixed, weights = attend(queries, source, mask_bias(mask), self.config)
-        return self.merge(x, mixed, mode), weights
+        return self.merge(x, mixed, dropout), weights

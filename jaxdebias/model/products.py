@@ -1,11 +1,10 @@
 """Matrix products, at the model's precision and in the form that each platform runs fastest."""
 
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float
 
 from jaxdebias.model.config import TransformerConfig
 from jaxdebias.padding import round_up
@@ -49,38 +48,3 @@ def project(
     if outputs_first or rows <= _TILE or rows == 2 * _TILE:
         return jax.lax.platform_dependent(weight, x, cpu=weight_first, default=plain)
     return plain(weight, x)
-
-
-class LiveRows(NamedTuple):
-    order: Int[Array, " padded"]
-    """The flat numbers of the live rows, then one past the last row, up to whole tiles."""
-    tiles: Int[Array, ""]
-
-
-def live_rows(alive: Bool[Array, "sentence row"]) -> LiveRows:
-    order = jnp.flatnonzero(alive, size=round_up(alive.size, _TILE), fill_value=alive.size)
-    return LiveRows(order, -(-alive.sum() // _TILE))
-
-
-@partial(jax.jit, static_argnames="config")
-def project_live(
-    weight: Float[Array, "out width"],
-    x: Float[Array, "sentence row width"],
-    live: LiveRows,
-    config: TransformerConfig,
-) -> Float[Array, "sentence row out"]:
-    """`project`, where only the live rows matter. A CPU takes those a tile at a time."""
-
-    def by_tiles(weight: Array, x: Array) -> Array:
-        def add_tile(tile: Array, y: Array) -> Array:
-            rows = jax.lax.dynamic_slice_in_dim(live.order, tile * _TILE, _TILE)
-            inputs = x.reshape(len(y), -1).at[rows].get(mode="clip")
-            return y.at[rows].set(project(weight, inputs[None], config)[0], mode="drop")
-
-        y = jnp.zeros((x.shape[0] * x.shape[1], len(weight)), jnp.float32)
-        return jax.lax.fori_loop(0, live.tiles, add_tile, y).reshape(*x.shape[:2], -1)
-
-    whole = partial(project, config=config)
-    if len(live.order) == _TILE:
-        return whole(weight, x)
-    return jax.lax.platform_dependent(weight, x, cpu=by_tiles, default=whole)

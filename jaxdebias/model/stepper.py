@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.model import tree_cache
-from jaxdebias.model.layers import Heads, Mode
-from jaxdebias.model.products import contract, live_rows
+from jaxdebias.model import integers, tree_cache
+from jaxdebias.model.integers import Quantized
+from jaxdebias.model.layers import Heads, Hidden
+from jaxdebias.model.products import contract
 from jaxdebias.model.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.model.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
@@ -29,7 +30,7 @@ class AttentionChoice(NamedTuple):
 
 class _Memory(NamedTuple):
     source: Encoded
-    output_table: Float[Array, "sentence token width"] | None = None
+    output_table: Float[Array, "sentence token width"] | Quantized | None = None
     """The rows of each sentence's shortlist, as is `output_bias`."""
     output_bias: Float[Array, "sentence token"] | None = None
 
@@ -41,6 +42,15 @@ class Stepper:
 
     model: Transformer
     attention: AttentionChoice | None = dataclasses.field(metadata={"static": True})
+    integer_table: Quantized | None = None
+    """Stands in for the model's output table."""
+
+    def for_fast_mode(self) -> "Stepper":
+        """On a CPU, where arithmetic bounds a step, do it in integers."""
+        if self.model.embedding[...].device.platform != "cpu":
+            return self
+        model, table = integers.converted(self.model)
+        return Stepper(model, self.attention, table)
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -49,7 +59,8 @@ class Stepper:
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
         bias = None if self.model.output_bias is None else self.model.output_bias[...][shortlist]
-        return _Memory(memory.source, self.model.output_table[shortlist], bias)
+        table = self.integer_table or self.model.output_table
+        return _Memory(memory.source, jax.tree.map(lambda rows: rows[shortlist], table), bias)
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
@@ -64,8 +75,6 @@ class Stepper:
         tokens: Int[Array, "sentence beam"],
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
-        *,
-        alive: Bool[Array, "sentence beam"] | None = None,
     ) -> StepOutput:
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
@@ -79,13 +88,20 @@ class Stepper:
             return mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
-        mode = Mode(live=None if alive is None else live_rows(alive))
-        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers, mode)
-        if memory.output_table is None:
-            logits = self.model.logits(hidden)
-        else:
-            logits = contract("srw,stw->srt", hidden, memory.output_table, self.model.config)
-            if memory.output_bias is not None:
-                logits += memory.output_bias[:, None]
+        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers)
+        logits = self._logits(memory, hidden)
         attention = None if self.attention is None else self.attention.pick(maps)
         return StepOutput(logits, TreeCache(pools, ancestors), attention, overflowed)
+
+    def _logits(self, memory: _Memory, hidden: Hidden) -> Float[Array, "sentence beam token"]:
+        table, bias = memory.output_table, memory.output_bias
+        if table is None:
+            if self.integer_table is None:
+                return self.model.logits(hidden)
+            table = self.integer_table
+            bias = None if self.model.output_bias is None else self.model.output_bias[None]
+        if isinstance(table, Quantized):
+            logits = integers.project(table, hidden)
+        else:
+            logits = contract("srw,stw->srt", hidden, table, self.model.config)
+        return logits if bias is None else logits + bias[:, None]

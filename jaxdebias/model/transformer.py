@@ -11,13 +11,13 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdebias.model import layers
 from jaxdebias.model.config import TransformerConfig
 from jaxdebias.model.layers import (
-    PLAIN,
+    Dropout,
     Heads,
     Hidden,
     KeysAndValues,
-    Mode,
     SelfAttend,
     Visible,
+    no_dropout,
 )
 from jaxdebias.model.positions import relative_buckets
 from jaxdebias.model.products import project
@@ -130,13 +130,13 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "sentence row"],
         mask: Visible,
         positions: Int[Array, "#sentence row"],
-        mode: Mode = PLAIN,
+        dropout: Dropout = no_dropout,
     ) -> Hidden:
         """The encoder's last states."""
-        x = mode.dropout(self.encoder.begin(self.embedding[...][tokens], positions))
+        x = dropout(self.encoder.begin(self.embedding[...][tokens], positions))
         mix = self.encoder.over_sequence(mask)
         for layer in self.encoder.layers:
-            x = layer.feed_forward(layer.self_attention(x, mix, mode), mode)
+            x = layer.feed_forward(layer.self_attention(x, mix, dropout), dropout)
         return self.encoder.end(x)
 
     def memorize(self, states: Hidden, mask: Visible) -> Encoded:
@@ -148,18 +148,18 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "sentence row"],
         positions: Int[Array, "#sentence #row"],
         mixers: Sequence[SelfAttend],
-        mode: Mode = PLAIN,
+        dropout: Dropout = no_dropout,
     ) -> tuple[Hidden, AttentionMaps]:
         """The decoder's last states, with one way to attend to the past for each layer."""
-        x = mode.dropout(self.decoder.begin(self.target_table[tokens], positions))
+        x = dropout(self.decoder.begin(self.target_table[tokens], positions))
         maps = []
         for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
             with jax.named_scope("self_attention"):
-                x = layer.self_attention(x, mix, mode)
+                x = layer.self_attention(x, mix, dropout)
             with jax.named_scope("cross_attention"):
-                x, weights = layer.cross_attention(x, seen, source.mask, mode)
+                x, weights = layer.cross_attention(x, seen, source.mask, dropout)
             with jax.named_scope("feed_forward"):
-                x = layer.feed_forward(x, mode)
+                x = layer.feed_forward(x, dropout)
             maps.append(weights)
         return self.decoder.end(x) * self.config.output_scale, maps
 

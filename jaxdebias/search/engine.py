@@ -19,7 +19,7 @@ from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import Batch, capacity_of, plan
 from jaxdebias.search.programs import Shape
-from jaxdebias.search.protocol import FastModel, SearchModel
+from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.retries import run_with_retries
 
 SHORTLIST_SIZE = 4096
@@ -74,7 +74,7 @@ class Engine:
             deque(run_streams(work, batches, capacity_of([device]).streams), maxlen=0)
 
     def shortlist_size(self, options: SearchOptions) -> int:
-        if options.fast and not all(isinstance(m, FastModel) for m in self.models.values()):
+        if options.fast and not all(isinstance(m, ShortlistModel) for m in self.models.values()):
             raise JaxdebiasError("the fast mode needs a model with a `restrict` method")
         return SHORTLIST_SIZE if options.fast and self.vocab_size > SHORTLIST_SIZE else 0
 

@@ -19,8 +19,6 @@ from jaxdebias.search.step import Rules
 DEFAULT_BEAM = 8
 MAX_BEAM = 1024
 MAX_LENGTH = 4096
-THRESHOLD = 4.0
-"""Of the fast mode, in nats."""
 
 
 class SearchKeywords(TypedDict, total=False):
@@ -57,7 +55,7 @@ class SearchOptions:
     patience: float = 1.0
     """The standard rule waits for `patience * beam_size` finished hypotheses."""
     fast: bool = False
-    """Drop rows that fall far behind, and score only a shortlist of tokens. Approximate."""
+    """Score only a shortlist of tokens, in 8 bits on a CPU. Log-probabilities are approximate."""
     batch_size: int | None = None
     """Sentences that one stream decodes at a time. By default, it follows from the device."""
     memory_budget: int | None = None
@@ -86,8 +84,6 @@ class SearchOptions:
             raise JaxdebiasError("patience belongs to the standard rule, not to the optimal one")
         if self.stop == "optimal" and self.logits_hook is not None:
             raise JaxdebiasError("a logits hook may raise scores, so the optimal rule has no bound")
-        if self.stop == "optimal" and self.fast:
-            raise JaxdebiasError("the fast mode drops hypotheses, so its result is not optimal")
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
 
@@ -112,7 +108,6 @@ class SearchOptions:
             controls=tuple(active),
             eos=eos_ids,
             enough_finished=enough if self.stop == "standard" else None,
-            threshold=np.float32(THRESHOLD) if self.fast else None,
             beam_size=int(self.beam_size),
             vocab_size=vocab_size,
         )

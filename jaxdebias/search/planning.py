@@ -19,8 +19,6 @@ _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
 _BATCHES_IN_WINDOW = 4
 """For each stream. Streams idle only while a window drains."""
-_PRUNED_ROWS = 4
-"""A pruned batch is this much larger, so that its live rows still fill the products."""
 
 
 class Capacity(NamedTuple):
@@ -99,8 +97,7 @@ def plan(
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:
-    rows = capacity.rows * (_PRUNED_ROWS if options.fast else 1)
-    return options.batch_size or max(1, rows // options.beam_size)
+    return options.batch_size or max(1, capacity.rows // options.beam_size)
 
 
 def _equal_shares(requests: Sequence[Request], size: int, streams: int) -> list[list[int]]:

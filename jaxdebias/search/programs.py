@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.search.protocol import FastModel, Memory, SearchModel, StepOutput
+from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import State, Task, new_search
 from jaxdebias.search.step import Rules, model_step, search_step
 
@@ -39,7 +39,7 @@ def encode(
     memory = model.encode(tokens, mask)
     if shortlist is None:
         return memory
-    assert isinstance(model, FastModel)
+    assert isinstance(model, ShortlistModel)
     return model.restrict(memory, shortlist)
 
 

@@ -52,20 +52,8 @@ class SearchModel(Protocol):
 
 
 @runtime_checkable
-class FastModel(SearchModel, Protocol):
-    """A model that can score only some tokens and only some rows, as the fast mode asks."""
+class ShortlistModel(SearchModel, Protocol):
+    """A model that can save work by scoring only some tokens, as the fast mode asks."""
 
     def restrict(self, memory: Memory, shortlist: Int[Array, "sentence token"]) -> Memory:
         """Make `step` return the logits of these tokens only, in this order."""
-
-    def step(
-        self,
-        memory: Memory,
-        cache: Cache,
-        tokens: Int[Array, "sentence beam"],
-        parents: Int[Array, "sentence beam"],
-        positions: Int[Array, " sentence"],
-        *,
-        alive: Bool[Array, "sentence beam"] | None = None,
-    ) -> StepOutput:
-        """A row that is not `alive` gets no children, so any finite results will do for it."""

@@ -45,8 +45,7 @@ class Search(NamedTuple):
     finished: Hypotheses
     finished_count: Int[Array, " slot"]
     """All that ever joined the pool, of which `finished` keeps the best."""
-    top_ending: Float[Array, " slot"]
-    """The best score with which a step's top continuation has ended. At first, minus infinity."""
+    top_has_ended: Bool[Array, " slot"]
     step_rewards: Float[Array, "slot step"]
     token_peaks: Float[Array, "slot token"] | None
     """Each token's best standardised logit so far, kept when scouting for a shortlist."""
@@ -81,7 +80,7 @@ def new_search(task: Task, *, beam_size: int, coverage: bool, peaks: int | None)
         parents=jnp.zeros(rows, jnp.int32),
         finished=empty,
         finished_count=jnp.zeros(slots, jnp.int32),
-        top_ending=jnp.full(slots, -jnp.inf, jnp.float32),
+        top_has_ended=no,
         step_rewards=jnp.zeros((slots, steps), jnp.float32),
         token_peaks=jnp.full((slots, peaks), -jnp.inf, jnp.float32) if peaks else None,
         position=jnp.zeros(slots, jnp.int32),

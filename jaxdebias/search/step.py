@@ -6,12 +6,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Formula
 from jaxdebias.search.controls import LogitsHook, StepContext
-from jaxdebias.search.protocol import Cache, FastModel, Memory, SearchModel, StepOutput
+from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
 from jaxdebias.search.selection import in_blocks, top_continuations
 from jaxdebias.search.state import Hypotheses, Search, State, Task
 
@@ -26,8 +26,6 @@ class Rules:
     eos: Int[Array | np.ndarray, " eos"]
     enough_finished: Int[ArrayLike, ""] | None
     """The pool size at which the standard rule may stop. None selects the optimal rule."""
-    threshold: Float[ArrayLike, ""] | None
-    """The fast mode drops rows that are this many nats behind the leader."""
     beam_size: int = dataclasses.field(metadata={"static": True})
     vocab_size: int = dataclasses.field(metadata={"static": True})
 
@@ -39,8 +37,6 @@ class _Continuations(NamedTuple):
     log_prob: Float[Array, "slot pick"]
     """Of the new token alone, as is `guided`."""
     guided: Float[Array, "slot pick"]
-    behind: Float[Array, "slot pick"]
-    """The log-probability that it lacks to draw level with the leader, live or ended."""
 
 
 @jax.jit  # So that asking for its shapes and compiling it share one trace.
@@ -51,12 +47,8 @@ def model_step(
     tokens: Int[Array, "slot beam"],
     parents: Int[Array, "slot beam"],
     positions: Int[Array, " slot"],
-    alive: Bool[Array, "slot beam"] | None = None,
 ) -> StepOutput:
-    if alive is None:
-        return model.step(memory, cache, tokens, parents, positions)
-    assert isinstance(model, FastModel)
-    return model.step(memory, cache, tokens, parents, positions, alive=alive)
+    return model.step(memory, cache, tokens, parents, positions)
 
 
 def search_step(model: SearchModel, rules: Rules, state: State) -> State:
@@ -65,10 +57,8 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     position = jnp.where(search.running, search.position, 0)
     latest = jnp.take_along_axis(search.live.tokens, position[:, None, None] - 1, axis=2)[..., 0]
     tokens = jnp.where(position[:, None] == 0, task.start[:, None], latest)
-    alive = (search.live.score > -jnp.inf) & search.running[:, None]
-    inputs = (tokens, search.parents, position, None if rules.threshold is None else alive)
     with jax.named_scope("model"):
-        output = model_step(model, state.memory, state.cache, *inputs)
+        output = model_step(model, state.memory, state.cache, tokens, search.parents, position)
 
     # A step's attention is known before its token, so it is the same for all continuations.
     live = search.live._replace(length=search.live.length + 1)
@@ -141,8 +131,7 @@ def _rank(
     if shortlist is not None:
         token = shortlist[slot, token]
     search = search._replace(saw_nan=(broken & alive).any(axis=1))
-    behind = (jnp.maximum(score[:, :1], search.top_ending[:, None]) - score) / slope[:, :1]
-    return search, _Continuations(score, parent, token, log_prob, gain, behind)
+    return search, _Continuations(score, parent, token, log_prob, gain)
 
 
 def _standardized(logits: Float[Array, "slot beam token"]) -> Float[Array, "slot beam token"]:
@@ -167,8 +156,7 @@ def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> S
         guided=parents.guided + jnp.where(real, best.guided, 0),
     )
     ends = is_eos | at_cap[:, None]
-    stops = is_eos if rules.threshold is None else is_eos | (best.behind > rules.threshold)
-    score, survivors = jax.lax.top_k(jnp.where(stops, -jnp.inf, best.score), beam_size)
+    score, survivors = jax.lax.top_k(jnp.where(is_eos, -jnp.inf, best.score), beam_size)
     live, alive = _take(children, survivors)._replace(score=score), score > -jnp.inf
     surprisal = -best.log_prob[slot[:, None], survivors].sum(axis=1, where=alive)
     reward = surprisal / jnp.maximum(alive.sum(axis=1), 1)
@@ -184,7 +172,7 @@ def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> S
         parents=best.parent[slot[:, None], survivors],
         finished=_take(pool, jax.lax.top_k(pool.score, beam_size)[1]),
         finished_count=search.finished_count + joins.sum(axis=1, dtype=jnp.int32),
-        top_ending=jnp.maximum(search.top_ending, leaders.score[:, 0]),
+        top_has_ended=search.top_has_ended | joins[:, 0],
         position=position + 1,
     )
 
@@ -193,7 +181,7 @@ def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> S
         hope = reachable.max(axis=1, where=alive, initial=-jnp.inf)
         settled = hope <= search.finished.score[:, -1]
     else:
-        settled = (search.top_ending > -jnp.inf) & (search.finished_count >= rules.enough_finished)
+        settled = search.top_has_ended & (search.finished_count >= rules.enough_finished)
     failed = search.saw_nan | search.overflowed
     return search._replace(running=alive.any(axis=1) & ~(settled | at_cap | failed))
 

@@ -12,7 +12,7 @@ from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Key
 
 from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import PLAIN, Hidden, Mode
+from jaxdebias.model.layers import Dropout, Hidden, no_dropout
 from jaxdebias.model.products import contract
 from jaxdebias.training.batches import Batch, Side
 from jaxdebias.training.parameters import Weights, as_model
@@ -51,8 +51,8 @@ def update(
     keys = jax.vmap(jax.vmap(partial(jax.random.fold_in, key)))(rows)
 
     def loss_of(weights: Weights, batch: Batch, keys: Array) -> Float[Array, ""]:
-        mode = _with_dropout(settings.dropout, keys) if settings.dropout else PLAIN
-        return summed_loss(weights, batch, config, settings.label_smoothing, mode)
+        dropout = _dropout(settings.dropout, keys) if settings.dropout else no_dropout
+        return summed_loss(weights, batch, config, settings.label_smoothing, dropout)
 
     @jax.shard_map(mesh=mesh, in_specs=(P(), BY_ROW), out_specs=P(), check_vma=False)
     def totals(weights: Weights, share: tuple[Batch, Array]) -> tuple[Array, Weights]:
@@ -76,18 +76,18 @@ def summed_loss(
     batch: Batch,
     config: TransformerConfig,
     smoothing: float = 0.0,
-    mode: Mode = PLAIN,
+    dropout: Dropout = no_dropout,
 ) -> Float[Array, ""]:
     """The cross-entropy of all target tokens, with `smoothing` spread over the vocabulary."""
     model, (source, target) = as_model(config, weights), jax.tree.map(jnp.asarray, batch)
-    states = model.read(source.tokens, _same_sentence(source, source), source.positions, mode)
+    states = model.read(source.tokens, _same_sentence(source, source), source.positions, dropout)
     start = config.decoder.vocab_size - 1
     hidden, _ = model.decode(
         model.memorize(states, _same_sentence(target, source)),
         jnp.where(target.positions == 0, start, jnp.roll(target.tokens, 1, axis=1)),
         target.positions,
         [model.decoder.over_sequence(_same_sentence(target, target))] * config.decoder.layers,
-        mode,
+        dropout,
     )
 
     # The wanted logit and the mean logit are linear in the table, so only the normaliser, and
@@ -104,7 +104,7 @@ def _same_sentence(queries: Side, keys: Side) -> Bool[Array, "row query key"]:
     return jnp.equal(queries.sentences[:, :, None], keys.sentences[:, None, :])
 
 
-def _with_dropout(rate: float, keys: Key[Array, " row"]) -> Mode:
+def _dropout(rate: float, keys: Key[Array, " row"]) -> Dropout:
     """Each call draws another mask. Random bits are dear, so each value gets only a byte."""
     calls, dropped = itertools.count(), min(round(256 * rate), 255)
 
@@ -114,4 +114,4 @@ def _with_dropout(rate: float, keys: Key[Array, " row"]) -> Mode:
         kept = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(x.shape) >= dropped
         return jnp.where(kept, x * (256 / (256 - dropped)), 0)
 
-    return Mode(dropout=drop)
+    return drop
