@@ -16,6 +16,7 @@ from jaxdebias.model.stepper import AttentionChoice, Stepper
 from jaxdebias.scoring.length import Raw
 from jaxdebias.search import programs
 from jaxdebias.search.batch import Request, run_batch
+from jaxdebias.search.engine import SHORTLIST_SIZE
 from jaxdebias.search.options import SearchOptions
 
 _STEPS = 32
@@ -29,23 +30,29 @@ _PARTS = {
 }
 
 
-def main(data: Data = None, model: str = MODEL, beams: str = "4,200") -> None:
+def main(data: Data = None, model: str = MODEL, beams: str = "4,200", fast: bool = False) -> None:
     """Run it pinned to one core, as with `taskset -c 0`, so that the parts add up."""
     work = workload.real(model, data, 200)
-    columns = {f"Beam {beam}": _profile(work, int(beam)) for beam in beams.split(",")}
+    columns = {f"Beam {beam}": _profile(work, int(beam), fast) for beam in beams.split(",")}
     parts = next(iter(columns.values()))
     rows = [{"Milliseconds a step": p} | {n: c[p] for n, c in columns.items()} for p in parts]
-    publish("step-profile", rows)
+    publish("step-profile-fast" if fast else "step-profile", rows)
 
 
-def _profile(work: workload.Workload, beam: int) -> dict[str, float]:
+def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]:
     stepper, stack = Stepper(work.model, AttentionChoice()), work.model.config.decoder
     shape = programs.Shape(max(1, 64 // beam), beam, source_length=64, steps=208)
+    shortlist = None
+    if fast:
+        stepper, shape = stepper.for_fast_mode(), shape._replace(shortlist_size=SHORTLIST_SIZE)
+        shortlist = range(SHORTLIST_SIZE)
     rules = SearchOptions(beam_size=beam).rules(
         Raw(), [work.eos], stack.vocab_size, jax.devices()[0]
     )
     sources = [source for source in work.sources if 44 < len(source) <= 64][: shape.slots]
-    requests = [Request(s, range(len(s) - 1), work.start, _STEPS) for s in sources]
+    requests = [
+        Request(s, range(len(s) - 1), work.start, _STEPS, shortlist=shortlist) for s in sources
+    ]
 
     state = programs.empty_state.eval_shape(stepper, shape)
     text = programs.advance.lower(stepper, rules, state, jnp.int32(0)).compile().as_text() or ""

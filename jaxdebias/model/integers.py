@@ -1,39 +1,58 @@
 """8-bit products for the fast mode. A CPU multiplies such integers several times faster."""
 
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int8
+from jaxtyping import Array, Float, Int8, Int32
+from numpy._core._multiarray_umath import __cpu_features__
 
 from jaxdebias.model.layers import Hidden, Linear
 from jaxdebias.model.transformer import Transformer
 
+_UNSIGNED_INPUTS = __cpu_features__.get("AVX512VNNI", False)
+"""VNNI multiplies only unsigned by signed bytes. It is twice as fast, for the same sums."""
 
-class Quantized(NamedTuple):
-    """Vectors, each as integers times one scale."""
 
-    integers: Int8[Array, "*vector width"]
-    scales: Float[Array, "*vector"]
+class IntegerMatrix(NamedTuple):
+    """The weights of each output, as integers times one scale."""
+
+    integers: Int8[Array, "width out"]
+    scales: Float[Array, " out"]
+    sums: Int32[Array, " out"]
+
+
+def _rounded(
+    vectors: Float[Array, "vector width"],
+) -> tuple[Float[Array, "vector width"], Float[Array, " vector"]]:
+    scales = jnp.maximum(jnp.abs(vectors).max(axis=1), 1e-30) / 127
+    return jnp.round(vectors * (1 / scales[:, None])), scales
 
 
 @jax.jit
-def quantize(vectors: Float[Array, "*vector width"]) -> Quantized:
-    vectors = vectors.astype(jnp.float32)
-    scales = jnp.maximum(jnp.abs(vectors).max(axis=-1), 1e-30) / 127
-    return Quantized(jnp.round(vectors * (1 / scales[..., None])).astype(jnp.int8), scales)
+def quantize(weight: Float[Array, "out width"]) -> IntegerMatrix:
+    values, scales = _rounded(weight.astype(jnp.float32))
+    integers = values.astype(jnp.int8).T
+    return IntegerMatrix(integers, scales, integers.sum(axis=0, dtype=jnp.int32))
 
 
-@jax.jit
-def project(weight: Quantized, x: Hidden) -> Float[Array, "sentence row out"]:
-    """`x @ weight.T`, where the weight is one matrix, or one for each sentence."""
-    x_integers, x_scales = quantize(x)
-    spec = "srw,ow->sro" if weight.integers.ndim == 2 else "srw,sow->sro"
-    sums = jnp.einsum(spec, x_integers, weight.integers, preferred_element_type=jnp.int32)
-    scales = weight.scales.reshape(-1, 1, sums.shape[-1])
-    return sums.astype(jnp.float32) * scales * x_scales[..., None]
+@partial(jax.jit, static_argnames="unsigned")
+def project(
+    weight: IntegerMatrix, x: Hidden, unsigned: bool = _UNSIGNED_INPUTS
+) -> Float[Array, "sentence row out"]:
+    values, scales = _rounded(x.reshape(-1, x.shape[-1]))
+    shift = 128 if unsigned else 0
+    sums = jax.lax.dot(
+        (values + shift).astype(jnp.uint8 if unsigned else jnp.int8),
+        weight.integers,
+        precision=jax.lax.DotAlgorithmPreset.DEFAULT,  # Or JAX widens operands of unlike types.
+        preferred_element_type=jnp.int32,
+    )
+    y = (sums - shift * weight.sums[None]).astype(jnp.float32)
+    return (y * weight.scales[None] * scales[:, None]).reshape(*x.shape[:2], -1)
 
 
 class IntegerLinear(nnx.Module):
@@ -48,7 +67,7 @@ class IntegerLinear(nnx.Module):
 
 class IntegerModel(NamedTuple):
     model: Transformer
-    output_table: Quantized
+    output_table: IntegerMatrix
 
 
 _CONVERTED: WeakKeyDictionary[Transformer, IntegerModel] = WeakKeyDictionary()

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.model import integers, tree_cache
-from jaxdebias.model.integers import Quantized
+from jaxdebias.model.integers import IntegerMatrix
 from jaxdebias.model.layers import Heads, Hidden
 from jaxdebias.model.products import contract
 from jaxdebias.model.transformer import AttentionMaps, Encoded, Transformer
@@ -30,7 +30,7 @@ class AttentionChoice(NamedTuple):
 
 class _Memory(NamedTuple):
     source: Encoded
-    output_table: Float[Array, "sentence token width"] | Quantized | None = None
+    output_table: Float[Array, "sentence token width"] | None = None
     """The rows of each sentence's shortlist, as is `output_bias`."""
     output_bias: Float[Array, "sentence token"] | None = None
 
@@ -42,8 +42,8 @@ class Stepper:
 
     model: Transformer
     attention: AttentionChoice | None = dataclasses.field(metadata={"static": True})
-    integer_table: Quantized | None = None
-    """Stands in for the model's output table."""
+    integer_table: IntegerMatrix | None = None
+    """Good enough to choose a shortlist. The shortlist's own logits would suffer most from it."""
 
     def for_fast_mode(self) -> "Stepper":
         """On a CPU, where arithmetic bounds a step, do it in integers."""
@@ -59,8 +59,7 @@ class Stepper:
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
         bias = None if self.model.output_bias is None else self.model.output_bias[...][shortlist]
-        table = self.integer_table or self.model.output_table
-        return _Memory(memory.source, jax.tree.map(lambda rows: rows[shortlist], table), bias)
+        return _Memory(memory.source, self.model.output_table[shortlist], bias)
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
@@ -93,15 +92,12 @@ class Stepper:
         attention = None if self.attention is None else self.attention.pick(maps)
         return StepOutput(logits, TreeCache(pools, ancestors), attention, overflowed)
 
+    @jax.named_scope("output")
     def _logits(self, memory: _Memory, hidden: Hidden) -> Float[Array, "sentence beam token"]:
-        table, bias = memory.output_table, memory.output_bias
-        if table is None:
-            if self.integer_table is None:
-                return self.model.logits(hidden)
-            table = self.integer_table
-            bias = None if self.model.output_bias is None else self.model.output_bias[None]
-        if isinstance(table, Quantized):
-            logits = integers.project(table, hidden)
-        else:
-            logits = contract("srw,stw->srt", hidden, table, self.model.config)
-        return logits if bias is None else logits + bias[:, None]
+        if memory.output_table is not None:
+            logits = contract("srw,stw->srt", hidden, memory.output_table, self.model.config)
+            return logits if memory.output_bias is None else logits + memory.output_bias[:, None]
+        if self.integer_table is None:
+            return self.model.logits(hidden)
+        logits, bias = integers.project(self.integer_table, hidden), self.model.output_bias
+        return logits if bias is None else logits + bias[None, None]

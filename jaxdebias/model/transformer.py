@@ -163,7 +163,6 @@ class Transformer(nnx.Module):
             maps.append(weights)
         return self.decoder.end(x) * self.config.output_scale, maps
 
-    @jax.named_scope("output")
     def logits(self, hidden: Hidden) -> Float[Array, "sentence row token"]:
         logits = project(self.output_table, hidden, self.config, outputs_first=True)
         return logits if self.output_bias is None else logits + self.output_bias[None, None]
