@@ -48,3 +48,14 @@ def project(
     if outputs_first or rows <= _TILE or rows == 2 * _TILE:
         return jax.lax.platform_dependent(weight, x, cpu=weight_first, default=plain)
     return plain(weight, x)
+
+
+def project_each(
+    weights: Float[Array, "sentence out width"],
+    x: Float[Array, "sentence row width"],
+    config: TransformerConfig,
+) -> Float[Array, "sentence row out"]:
+    """`project`, with a weight for each sentence. As there, the large operand goes on the left."""
+    columns = jax.lax.optimization_barrier(x.swapaxes(1, 2))
+    product = contract("sow,swr->sor", weights, columns, config)
+    return jax.lax.optimization_barrier(product).swapaxes(1, 2)

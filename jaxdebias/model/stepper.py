@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdebias.model import integers, tree_cache
 from jaxdebias.model.integers import IntegerMatrix
 from jaxdebias.model.layers import Heads, Hidden
-from jaxdebias.model.products import contract
+from jaxdebias.model.products import project_each
 from jaxdebias.model.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.model.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
@@ -95,7 +95,7 @@ class Stepper:
     @jax.named_scope("output")
     def _logits(self, memory: _Memory, hidden: Hidden) -> Float[Array, "sentence beam token"]:
         if memory.output_table is not None:
-            logits = contract("srw,stw->srt", hidden, memory.output_table, self.model.config)
+            logits = project_each(memory.output_table, hidden, self.model.config)
             return logits if memory.output_bias is None else logits + memory.output_bias[:, None]
         if self.integer_table is None:
             return self.model.logits(hidden)
