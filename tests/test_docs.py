@@ -9,6 +9,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.scoring.method import STAGES
+from jaxdebias.training.settings import PRESETS, Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -55,6 +56,13 @@ def test_the_table_of_methods_has_each_weights_default(name):
     row = next(row for row in rows if row.startswith(f"| `{name}` |"))
     stage = jd.stage(name)
     assert all(f"`{key}={getattr(stage, key):g}`" in row for key in stage.ranges())
+
+
+def test_the_table_of_training_settings_has_each_presets_values():
+    page = (DOCS / "training.md").read_text("utf-8")
+    for key in Settings.__struct_fields__:
+        values = " | ".join(str(getattr(preset, key)) for preset in PRESETS.values())
+        assert f"| `{key}` | {values} |" in page
 
 
 def test_every_public_name_loads():
