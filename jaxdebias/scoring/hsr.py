@@ -64,7 +64,11 @@ def hsr(
         )
     name = regressor or _DEFAULT_REGRESSORS[scope]
     _check_regressor(name, scope, confounders=x.shape[2] if x.ndim == 3 else 1)
-    return _debias(y, x, real, alpha, seed, scope=scope, regressor=name)
+    debias, sharding = partial(_debias, scope=scope, regressor=name), jax.typeof(y).sharding
+    if sharding.mesh.explicit_axes:  # The regressors leave their layout to the compiler.
+        with jax.sharding.use_abstract_mesh(sharding.mesh):
+            return jax.sharding.auto_axes(debias, out_sharding=sharding)(y, x, real, alpha, seed)
+    return debias(y, x, real, alpha, seed)
 
 
 @partial(jax.jit, static_argnames=("scope", "regressor"))
