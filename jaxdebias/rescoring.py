@@ -30,14 +30,15 @@ def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> 
         raise JaxdebiasError(f"this fit was made for c-hsr:on={'+'.join(fit.slopes)}")
 
     spec, ranked = format_stage(stage), []
+    on_device = jax.device_put(stage)
     for chunk in chunks(lists, whole=isinstance(stage, CorpusHSR) and fit is None):
         candidates = pack(chunk, stage.needs)
         if isinstance(stage, CorpusHSR) and fit is not None:
             line = np.array([fit.intercept, *(fit.slopes[n] for n in stage.confounder_names)], "f4")
-            scores = _score_by_line(stage, candidates, line)
+            scores = _score_by_line(on_device, candidates, jax.device_put(line))
         else:
-            scores = _score(stage, candidates)
-        for segment, row in zip(chunk, np.asarray(scores), strict=False):
+            scores = _score(on_device, candidates)
+        for segment, row in zip(chunk, jax.device_get(scores), strict=False):
             ranked.append(replace(segment, method=spec, hypotheses=_sort(segment, row, stage)))
     results = iter(ranked)
     return [next(results) if segment.hypotheses else segment for segment in segments]

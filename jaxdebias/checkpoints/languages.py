@@ -18,9 +18,10 @@ def plain_tag(code: str) -> str:
     ['fr', 'en', 'zh-Hant', 'ar', 'und']
     """
     try:
-        return langcodes.standardize_tag(re.sub(r"_[A-Z]{2}$", "", code), macro=True)
+        tag = langcodes.standardize_tag(re.sub(r"_[A-Z]{2}$", "", code), macro=True)
     except ValueError:
         return "und"
+    return "und" if langcodes.get(tag).extlangs else tag  # A mistyped script parses as one.
 
 
 def find_language(code: str, known: Collection[str]) -> str | None:

@@ -128,7 +128,7 @@ class _Attention(_Sublayer):
         self.value = Linear(config.width, inner, config)
         self.output = Linear(inner, config.width, config)
 
-    def split(self, linear: Linear, x: Hidden) -> Heads:
+    def split(self, linear: Callable[[Hidden], Array], x: Hidden) -> Heads:
         return linear(x).reshape(*x.shape[:2], self.heads, -1)
 
     def merge(self, x: Hidden, mixed: Heads, dropout: Dropout) -> Hidden:

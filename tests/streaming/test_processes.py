@@ -92,8 +92,10 @@ def has_work_saved(journal="out.unfinished"):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_keeps_the_old_output_and_the_work(translate, number, status):
     Path("out").write_text("old\n")
-    hear_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    process = start(*translate, "-i", "endless", "-o", "out", **hear_ctrl_c)
+    # A shell's background jobs ignore Ctrl-C, and would hand that down.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = start(*translate, "-i", "endless", "-o", "out")
+    signal.signal(signal.SIGINT, inherited)
     wait_for(has_work_saved, process)
     process.send_signal(number)
     assert "Traceback" not in finish(process, status)[1]

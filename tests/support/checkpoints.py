@@ -186,6 +186,7 @@ def _multilingual(family, folder):
     else:
         tokenizer = hf.NllbTokenizer.from_pretrained(
             folder,
+            mask_token=None,  # It would precede the languages, as in no published NLLB.
             legacy_behaviour=family == "nllb-legacy",
             extra_special_tokens=hf.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES,
             **languages,

@@ -50,8 +50,12 @@ def test_its_file_round_trips_and_a_later_version_is_refused(predictor, tmp_path
         jd.LengthPredictor.load(path)
 
 
-def test_it_serves_only_its_own_model_and_languages(tiny, predictor):
-    with pytest.raises(jd.JaxdebiasError, match="another model or another pair"):
-        tiny.translate("house", target_lang="de", length_predictor=predictor)
+def test_it_serves_only_its_own_model_and_languages(saved, tiny, predictor):
+    other = jd.Translator.from_pretrained(saved("m2m100").folder, source_lang="en")
+    texts = ["house"] * 20
+    french = other.fit_length_predictor(texts, texts, target_lang="fr")
+    for language, foreign in (("fr", predictor), ("de", french)):
+        with pytest.raises(jd.JaxdebiasError, match="another model or another pair"):
+            other.translate("house", target_lang=language, length_predictor=foreign)
     with pytest.raises(jd.JaxdebiasError, match="needs --length-predictor"):
         tiny.translate("house", method="bp-norm:predicted=true")
