@@ -15,7 +15,7 @@ def main(
     model: str = MODEL,
     sentences: int = 200,
     beam: int = 32,
-    narrow: Annotated[int, typer.Option(help="The exact beam that costs as much as --fast.")] = 24,
+    narrow: Annotated[int, typer.Option(help="The exact beam that costs as much as --fast.")] = 16,
 ) -> None:
     translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="fr")
     sources, references = newstest(data, sentences)
