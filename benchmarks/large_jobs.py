@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -22,25 +23,33 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def main(data: Data = None, lines: int = 100_000, sentences: int = 400) -> None:
+def main(data: Data = None, lines: int = 100_000, sentences: int = 1300) -> None:
+    """Give 0 for either number to leave that part out."""
+    warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     sources, references = newstest(data, 3000)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        jd.train(
-            sources,
-            references,
-            valid_sources=sources[:8],
-            valid_targets=references[:8],
-            output=folder / "tiny",
-            preset="tiny",
-            width=32,
-            encoder_layers=1,
-            decoder_layers=1,
-            vocab_size=500,
-            max_steps=1,
-        )
-        publish("large-jobs-lines", _growth(folder, " ".join(sources).split(), lines))
-        publish("large-jobs-processes", _second_process(folder, sources[:sentences]))
+        if lines:
+            _make_tiny_model(folder / "tiny", sources, references)
+            publish("large-jobs-lines", _growth(folder, " ".join(sources).split(), lines))
+        if sentences:
+            publish("large-jobs-processes", _second_process(folder, sources[:sentences]))
+
+
+def _make_tiny_model(folder: Path, sources: list[str], targets: list[str]) -> None:
+    jd.train(
+        sources,
+        targets,
+        valid_sources=sources[:8],
+        valid_targets=targets[:8],
+        output=folder,
+        preset="tiny",
+        width=32,
+        encoder_layers=1,
+        decoder_layers=1,
+        vocab_size=500,
+        max_steps=1,
+    )
 
 
 def _growth(folder: Path, words: list[str], most: int) -> list[dict[str, Any]]:
@@ -65,14 +74,11 @@ def _second_process(folder: Path, sources: list[str]) -> list[dict[str, Any]]:
     model = ["--model", MODEL, "--from", "en", "--to", "fr", "--beam", 4]
     alone = ["translate", *model, "-i", text, "-o", output]
 
-    def pair() -> list[list[Any]]:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            hosts = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2]
-        return [[*alone, *hosts, "--process-id", index] for index in range(2)]
-
-    _run_together(pair(), pinned=True)  # To fill the compilation cache.
-    two, _ = _run_together(pair(), pinned=True)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        hosts = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2]
+    # The pair goes first, so that it is the one that pays for an empty compilation cache.
+    two, _ = _run_together([[*alone, *hosts, "--process-id", i] for i in range(2)], pinned=True)
     shared = output.read_bytes()
     one, _ = _run_together([alone], pinned=True)
     row = {"One process, seconds": one, "Two processes, seconds": two, "Speed-up": one / two}

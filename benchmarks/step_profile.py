@@ -42,7 +42,7 @@ def main(data: Data = None, model: str = MODEL, beams: str = "4,200", fast: bool
 def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]:
     stepper, stack = Stepper(work.model, AttentionChoice()), work.model.config.decoder
     shape = programs.Shape(max(1, 64 // beam), beam, source_length=64, steps=208)
-    shortlist = None
+    shortlist = range(0)
     if fast:
         stepper, shape = stepper.for_fast_mode(), shape._replace(shortlist_size=SHORTLIST_SIZE)
         shortlist = range(SHORTLIST_SIZE)
