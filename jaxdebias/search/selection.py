@@ -18,7 +18,8 @@ _BLOCK = 64
 class TokenScores(NamedTuple):
     """A score for each token of each row, cut into blocks whose maxima are known."""
 
-    blocks: Float[Array, "block token slot beam"]
+    scores: Float[Array, "token slot beam"]
+    blocks: Float[Array, "block member slot beam"]
     peaks: Float[Array, "block slot beam"]
 
     def log_sum_exp(self) -> Float[Array, "slot beam"]:
@@ -29,14 +30,16 @@ class TokenScores(NamedTuple):
         self, parents: Int[Array, "slot pick"], tokens: Int[Array, "slot pick"]
     ) -> Float[Array, "slot pick"]:
         slots = jnp.arange(len(parents))[:, None]
-        return self.blocks[tokens // _BLOCK, tokens % _BLOCK, slots, parents]
+        # Reading `blocks` here would have XLA pad the scores a second time.
+        return self.scores.at[tokens, slots, parents].get(mode="fill", fill_value=-jnp.inf)
 
 
 def in_blocks(scores: Float[Array, "token slot beam"]) -> TokenScores:
     tokens, *rows = scores.shape
     padding = ((0, round_up(tokens, _BLOCK) - tokens), (0, 0), (0, 0))
     blocks = jnp.pad(scores, padding, constant_values=-jnp.inf).reshape(-1, _BLOCK, *rows)
-    return TokenScores(blocks, blocks.max(axis=1))
+    # Without the barrier, XLA reads every score again to find the highest peak.
+    return TokenScores(scores, blocks, jax.lax.optimization_barrier(blocks.max(axis=1)))
 
 
 def top_continuations(
