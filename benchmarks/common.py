@@ -20,7 +20,7 @@ RESULTS = Path("results")
 
 Data = Annotated[
     Path | None,
-    Option(help="A folder with newstest2014.en-fr.en and .fr. By default sacreBLEU fetches them."),
+    Option(help="A folder with newstest2014.en-fr.en and so on. By default they are fetched."),
 ]
 
 

@@ -71,18 +71,30 @@ def _growth(folder: Path, words: list[str], most: int) -> list[dict[str, Any]]:
 def _second_process(folder: Path, sources: list[str]) -> list[dict[str, Any]]:
     text, output = folder / "text", folder / "output"
     text.write_text("".join(f"{line}\n" for line in sources), "utf-8")
-    model = ["--model", MODEL, "--from", "en", "--to", "fr", "--beam", 4]
+    model = ["--model", MODEL, "--from", "en", "--to", "fr", "--beam", 4, "--method", "s-hsr"]
     alone = ["translate", *model, "-i", text, "-o", output]
 
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         hosts = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2]
-    # The pair goes first, so that it is the one that pays for an empty compilation cache.
-    two, _ = _run_together([[*alone, *hosts, "--process-id", i] for i in range(2)], pinned=True)
-    shared = output.read_bytes()
-    one, _ = _run_together([alone], pinned=True)
-    row = {"One process, seconds": one, "Two processes, seconds": two, "Speed-up": one / two}
-    return [row | {"Same output": output.read_bytes() == shared}]
+    pair = [[*alone, *hosts, "--process-id", i] for i in range(2)]
+    jd.Translator.from_pretrained(MODEL)  # No timed run should pay for the download.
+
+    def run(commands: list[list[Any]]) -> tuple[float, bytes]:
+        os.environ["JAXDEBIAS_CACHE"] = str(folder / f"cache-of-{len(commands)}")
+        return _run_together(commands, pinned=True)[0], output.read_bytes()
+
+    rows = []
+    for cache in ("empty", "filled"):
+        (two, shared), (one, expected) = run(pair), run([alone])
+        rows.append({
+            "Compilation cache": cache,
+            "One process, seconds": one,
+            "Two processes, seconds": two,
+            "Speed-up": one / two,
+            "Same output": shared == expected,
+        })  # fmt: skip
+    return rows
 
 
 def _run_together(commands: list[list[Any]], *, pinned: bool = False) -> tuple[float, int]:

@@ -1,4 +1,4 @@
-"""BLEU for every method at its defaults, as a reranker of saved or freshly decoded lists."""
+"""BLEU for the papers' methods at their defaults, as rerankers of saved or fresh lists."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.method import STAGES
 
 SPECS = [
-    *(name for name in STAGES if "hsr" not in name),
+    *(name for name in STAGES if "hsr" not in name and name not in ("guard", "mbr")),
     "ln+cs:shared=true",
     *(f"s-hsr:regressor={name}" for name in REGRESSORS),
     *(f"c-hsr:regressor={name}" for name, regressor in REGRESSORS.items() if regressor.fits_corpus),

@@ -18,7 +18,7 @@ import sys, transformers
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
 model = transformers.AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1])
 inputs = tokenizer("translate English to French: " + input(), return_tensors="pt")
-output = model.generate(**inputs, num_beams=8, max_new_tokens=64)
+output = model.generate(**inputs, num_beams=32, max_new_tokens=64)
 print(tokenizer.decode(output[0], skip_special_tokens=True))
 """
 
@@ -46,7 +46,7 @@ def main(data: Data = None, model: str = MODEL, repeats: int = 3) -> None:
         alone = peers.ctranslate2(work, "float32", one_stream=True)
         compare(
             "6 sentences one by one at beam 4, over CTranslate2 float32",
-            lambda: [translator.translate(text, beam_size=4) for text in texts[:6]],
+            lambda: [translator.translate(text, beam_size=4, method="s-hsr") for text in texts[:6]],
             lambda: [alone([source], 4, 1) for source in work.sources[:6]],
         )
         run = functools.partial(

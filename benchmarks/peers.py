@@ -31,8 +31,13 @@ def _limit(workload: Workload, sources: Sequence[list[int]]) -> int:
     return workload.output_length or default_max_length(max(map(len, sources)))
 
 
-def ctranslate2(workload: Workload, compute_type: str, *, one_stream: bool = False) -> Decoder:
-    """One translator for each core, or for latency, one with all of them."""
+def ctranslate2(
+    workload: Workload, compute_type: str, *, one_stream: bool = False, as_shipped: bool = False
+) -> Decoder:
+    """One translator for each core, or for latency, one with all of them.
+
+    `as_shipped` leaves it its own search settings, which include `length_penalty=1`.
+    """
     import ctranslate2
 
     name = str(workload.checkpoint)
@@ -50,15 +55,18 @@ def ctranslate2(workload: Workload, compute_type: str, *, one_stream: bool = Fal
     )
 
     def decode(sources: Sequence[list[int]], beam: int, batch: int) -> list[list[int]]:
+        like_ours = {
+            "num_hypotheses": beam,
+            "length_penalty": 0,
+            "min_decoding_length": 0,
+            "max_decoding_length": _limit(workload, sources),
+        }
         results = translator.translate_batch(  # It sorts by length itself.
             [[pieces[token] for token in source] for source in sources],
             beam_size=beam,
-            num_hypotheses=beam,
             max_batch_size=batch,
-            length_penalty=0,
-            min_decoding_length=0,
-            max_decoding_length=_limit(workload, sources),
             return_end_token=True,
+            **({} if as_shipped else like_ours),
         )
         return [[ids[piece] for piece in result.hypotheses[0]] for result in results]
 

@@ -13,7 +13,7 @@ from benchmarks import workload
 from benchmarks.common import MODEL, Data, publish
 from benchmarks.timing import timed
 from jaxdebias.model.stepper import AttentionChoice, Stepper
-from jaxdebias.scoring.length import Raw
+from jaxdebias.scoring.method import as_method
 from jaxdebias.search import programs
 from jaxdebias.search.batch import Request, run_batch
 from jaxdebias.search.engine import SHORTLIST_SIZE
@@ -47,7 +47,7 @@ def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]
         stepper, shape = stepper.for_fast_mode(), shape._replace(shortlist_size=SHORTLIST_SIZE)
         shortlist = range(SHORTLIST_SIZE)
     rules = SearchOptions(beam_size=beam).rules(
-        Raw(), [work.eos], stack.vocab_size, jax.devices()[0]
+        as_method("raw"), [work.eos], stack.vocab_size, jax.devices()[0]
     )
     sources = [source for source in work.sources if 44 < len(source) <= 64][: shape.slots]
     requests = [

@@ -12,7 +12,7 @@ import numpy as np
 import jaxdebias as jd
 from benchmarks.common import newstest
 from jaxdebias.caches import keep_compiled_programs
-from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import Checkpoint, load_checkpoint
 from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
 from jaxdebias.model.stepper import AttentionChoice, Stepper
 from jaxdebias.model.transformer import Transformer
@@ -40,13 +40,16 @@ class Workload(NamedTuple):
 
 def real(model: str, data: Path | None, count: int, dtype: str = "float32") -> Workload:
     keep_compiled_programs()
-    _, transformer, tokenizer, _ = load_checkpoint(model, dtype=dtype)
-    framing = tokenizer.framing("en", "fr")
-    sources = [
-        [*framing.before, *tokenizer.source.encode(text), *framing.after]
-        for text in newstest(data, count)[0]
-    ]
-    return Workload(model, transformer, sources, framing.start, tokenizer.eos[0], model)
+    return of_text(load_checkpoint(model, dtype=dtype), newstest(data, count)[0], "en", "fr")
+
+
+def of_text(
+    checkpoint: Checkpoint, texts: Sequence[str], source_lang: str, target_lang: str
+) -> Workload:
+    name, transformer, tokenizer, _ = checkpoint
+    framing = tokenizer.framing(source_lang, target_lang)
+    sources = [[*framing.before, *tokenizer.source.encode(text), *framing.after] for text in texts]
+    return Workload(name, transformer, sources, framing.start, tokenizer.eos[0], name)
 
 
 def _t5(width: int, layers: int) -> TransformerConfig:

@@ -13,7 +13,7 @@ from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.nbest import NBest
 from jaxdebias.notices import Notices
 from jaxdebias.scoring.coverage import CoverageFormula
-from jaxdebias.scoring.method import Method, MethodLike, as_method, format_stage
+from jaxdebias.scoring.method import Method, MethodLike, as_method
 from jaxdebias.search import programs
 from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
 from jaxdebias.search.engine import Engine
@@ -63,7 +63,8 @@ def beam_search(
     for line, source in enumerate(sources):
         tokens = np.asarray(source, np.int32).tolist()
         check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
-        segments.append(Segment(id=line, hypotheses=()))
+        # With no source text, a guard's last check finds no copies. Its tolls need only the ids.
+        segments.append(Segment(id=line, source="" if chosen.guard else None, hypotheses=()))
         if tokens:
             text = range(len(tokens) - (tokens[-1] in eos))
             limit = length_limit(len(text), 0, options, MAX_LENGTH)
@@ -99,10 +100,10 @@ def decode(
     """Fill each segment that has a request, by its index, with hypotheses ranked by `method`."""
     saved = {} if journal is None else {(s.id, s.part): s for s in journal.found}
     filled = [saved.get((segment.id, segment.part), segment) for segment in segments]
-    places, steering = list(requests), method.steering
+    places, in_search = list(requests), method.in_search
     done = {index for index, place in enumerate(places) if filled[place].hypotheses}
-    spec = format_stage(steering)
-    for delivery in engine.search(list(requests.values()), steering, options, frozenset(done)):
+    spec = str(in_search)
+    for delivery in engine.search(list(requests.values()), in_search, options, frozenset(done)):
         place, found = places[delivery.request], delivery.found
         if delivery.request not in done:
             done.add(delivery.request)
@@ -110,6 +111,7 @@ def decode(
                 segments[place],
                 source_length=len(requests[place].text),
                 search=spec,
+                greedy=None if delivery.greedy is None else detokenize(delivery.greedy),
                 approximate=options.fast,
                 step_rewards=tuple(compact(found.step_rewards)),
                 hypotheses=_hypotheses(segments[place], found, engine.eos, detokenize),

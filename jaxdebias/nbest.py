@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jaxdebias import rescoring
-from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.errors import JaxdebiasError, check_count, warn
 from jaxdebias.formats import foreign
 from jaxdebias.formats.fit import LinearFit
 from jaxdebias.formats.nbest_files import read_segments, writer_for
@@ -83,12 +83,12 @@ class NBest(Sequence[Segment]):
 
     def rescore(self, method: MethodLike | None = None, *, fit: LinearFit | None = None) -> "NBest":
         """Rank anew from the facts, by default with `translate`'s method, or by a saved `fit`."""
-        chosen = default_method(fit) if method is None else as_method(method)
-        return NBest(rescoring.rerank(self, chosen.reranker, fit))
+        chosen = default_method(self, fit) if method is None else as_method(method)
+        return NBest(rescoring.rerank(self, chosen, fit))
 
     def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
         """The line that linear C-HSR finds here, to save and to apply to later text."""
-        return rescoring.fit_corpus([self], as_method(method).reranker)
+        return rescoring.fit_corpus([self], as_method(method))
 
     def best_texts(self) -> list[str]:
         """One text for each input line, with the parts of a split line joined."""
@@ -224,5 +224,15 @@ def _checked(line: int, kind: Any, value: Any) -> Any:
         raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
 
 
-def default_method(fit: LinearFit | None) -> Method:
-    return as_method(DEFAULT_METHOD if fit is None else f"c-hsr:on={'+'.join(fit.slopes)}")
+def default_method(segments: Iterable[Segment], fit: LinearFit | None) -> Method:
+    """The fit's own method, or else as much of `translate`'s as these lists can serve."""
+    if fit is not None:
+        return as_method(f"c-hsr:on={'+'.join(fit.slopes)}")
+    method = as_method(DEFAULT_METHOD)
+    if any(segment.hypotheses and segment.source is None for segment in segments):
+        warn(
+            "the lists lack their sources, so guard is left out and a copy may win. "
+            "Give them with --source, or `with_sources`"
+        )
+        return Method(tuple(stage for stage in method.stages if "source" not in stage.needs))
+    return method

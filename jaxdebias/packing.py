@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt32
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.records import Segment
+from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.padding import bucket, pad_rows, row_mask
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.coverage import CoverageFormula
@@ -19,7 +19,14 @@ from jaxdebias.scoring.stage import Stage
 _CHUNK = 2**16
 """Candidates on the device at a time."""
 
+SHORTEST_TEXT = 128
+"""Texts are padded to this many characters, or to twice, four times, ... as many."""
+
+_CHARACTERS_PER_CANDIDATE = 32
+"""Of text, these weigh on a chunk as much as one candidate."""
+
 _REMEDIES = {
+    "source": "its source. Give it with --source, or `with_sources`",
     "coverage": "coverage. `jaxdebias score` or `Translator.score_nbest` adds it",
     "source_length": "the source's length. Give the source with --source, or `with_sources`",
     "expected_length": "a predicted length. Translate or score with --length-predictor",
@@ -28,7 +35,7 @@ _REMEDIES = {
 
 
 def check_needs(segment: Segment, stage: Stage) -> None:
-    for need in sorted(stage.needs):
+    for need in sorted(stage.needs - {"characters", "earlier_score"}):
         feature = need.removeprefix("feature:")
         if need == "coverage":
             present = all(h.coverage is not None for h in segment.hypotheses)
@@ -55,8 +62,13 @@ def check_needs(segment: Segment, stage: Stage) -> None:
             )
 
 
-def chunks(lists: Sequence[Segment], *, whole: bool = False) -> Iterator[Sequence[Segment]]:
+def chunks(
+    lists: Sequence[Segment], needs: frozenset[str], *, whole: bool = False
+) -> Iterator[Sequence[Segment]]:
     widest = max((len(segment.hypotheses) for segment in lists), default=1)
+    if "characters" in needs:
+        longest = max((len(h.text) for segment in lists for h in segment.hypotheses), default=0)
+        widest *= 1 + longest // _CHARACTERS_PER_CANDIDATE
     size = max(1, len(lists) if whole else min(1024, _CHUNK // bucket(widest, factor=4)))
     for start in range(0, len(lists), size):
         yield lists[start : start + size]
@@ -100,4 +112,16 @@ def pack(chunk: Sequence[Segment], needs: frozenset[str]) -> Candidates:
         rewards = [segment.step_rewards or () for segment in chunk]
         steps = bucket(max(map(len, rewards)), 64)
         arrays["step_rewards"] = pad_rows(rewards, (shape[0], steps), np.float32)
+    if "earlier_score" in needs:
+        arrays["earlier_score"] = column(attrgetter("score"))
+    if "characters" in needs:
+        arrays["characters"] = _characters(lists, shape)
     return jax.device_put(Candidates(**arrays))
+
+
+def _characters(
+    lists: Sequence[Sequence[Hypothesis]], shape: tuple[int, int]
+) -> UInt32[np.ndarray, "sentence candidate character"]:
+    texts = [["".join(h.text.split()) for h in hypotheses] for hypotheses in lists]
+    width = bucket(max(len(text) for row in texts for text in row), SHORTEST_TEXT)
+    return pad_rows(texts, shape, f"U{width}").view(np.uint32).reshape(*shape, width)

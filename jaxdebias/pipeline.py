@@ -17,6 +17,7 @@ from jaxdebias.formats.length_predictor import LengthPredictor
 from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.nbest import NBest
 from jaxdebias.notices import Notices
+from jaxdebias.packing import SHORTEST_TEXT
 from jaxdebias.padding import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search.batch import Request
@@ -27,6 +28,9 @@ from jaxdebias.segmentation import Piece, iter_clean_lines
 from jaxdebias.streaming import lists
 from jaxdebias.streaming.journal import Journal
 from jaxdebias.streaming.windows import Line
+
+_CHARACTERS_PER_TOKEN = 8
+"""Of output, for each token of the source. A warm-up covers texts up to this long."""
 
 
 def numbered_lines(
@@ -105,8 +109,7 @@ class Pipeline:
         self, lines: Sequence[Line], progress: Progress | None, journal: Journal | None
     ) -> NBest:
         """A method that needs all lists is left for the caller to apply."""
-        steering_only = Method((self.method.steering,))
-        method = steering_only if lists.needs_all_lists(self.method) else self.method
+        method = self.method.in_search if lists.needs_all_lists(self.method) else self.method
         return self._search(lines, method, progress, journal)
 
     def search_windows(self, windows: Iterable[Sequence[Line]]) -> Iterator[NBest]:
@@ -133,18 +136,21 @@ class Pipeline:
         ]
         length_prediction.predict(self.length_predictor, self.direction, pieces)
         requests = [self._request(piece, "", None) for piece in pieces]
-        self._engine.warm_up(requests, sentences, self.method.steering, self.options)
+        self._engine.warm_up(requests, sentences, self.method, self.options)
 
         sizes = {bucket(len(piece.span), 32) for piece in pieces}
         counts = {bucket(count, factor=4) for count in range(1, min(sentences, 1024) + 1)}
-        for size, count in itertools.product(sizes, counts):
+        longest = _CHARACTERS_PER_TOKEN * length if self.method.mbr else 1
+        texts = {"x" * bucket(size, SHORTEST_TEXT) for size in range(1, longest + 1)}
+        for size, count, text in itertools.product(sizes, counts, texts):
             segment = Segment(
                 id=0,
+                source="",
                 source_length=size,
                 expected_length=size,
                 attention=self.attention,
                 step_rewards=(),
-                hypotheses=(Hypothesis("", 0.0, 1, coverage=(0.0,) * size),)
+                hypotheses=(Hypothesis(text, 0.0, 1, coverage=(0.0,) * size),)
                 * self.options.beam_size,
             )
             with jax.default_device(self.direction.device):

@@ -1,6 +1,8 @@
-"""Apply a stage to ragged lists, by way of padded chunks on the device."""
+"""Apply a method to ragged lists, by way of padded chunks on the device."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import not_
 
 import jax
 import jax.numpy as jnp
@@ -14,14 +16,28 @@ from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.packing import check_needs, chunks, pack
 from jaxdebias.regression import linear
 from jaxdebias.scoring.candidates import Candidates, Scores
+from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.hsr import CorpusHSR, as_problems
-from jaxdebias.scoring.method import format_stage
+from jaxdebias.scoring.mbr import MBR
+from jaxdebias.scoring.method import Method, format_stage
 from jaxdebias.scoring.stage import Stage
 
 
-def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> list[Segment]:
+def rerank(segments: Sequence[Segment], method: Method, fit: LinearFit | None) -> list[Segment]:
     """Score every hypothesis afresh, and sort each list."""
-    lists = _prepare(segments, stage)
+    lists, demoted = _prepare(segments, method)
+    lists = _rank(lists, method.reranker, fit)
+    if method.mbr:
+        lists = _rank(lists, method.mbr, None)
+    spec = str(Method(tuple(filter(None, [method.guard, method.reranker, method.mbr]))))
+    results = (
+        replace(segment, method=spec, hypotheses=_joined(segment.hypotheses, rest))
+        for segment, rest in zip(lists, demoted, strict=True)
+    )
+    return [next(results) if segment.hypotheses else segment for segment in segments]
+
+
+def _rank(lists: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> list[Segment]:
     if fit is not None:
         _check_linear(stage)
     elif lists and isinstance(stage, CorpusHSR) and stage.regressor == "linear":
@@ -29,30 +45,32 @@ def rerank(segments: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> 
     if isinstance(stage, CorpusHSR) and fit and set(fit.slopes) != set(stage.confounder_names):
         raise JaxdebiasError(f"this fit was made for c-hsr:on={'+'.join(fit.slopes)}")
 
-    spec, ranked = format_stage(stage), []
-    on_device = jax.device_put(stage)
-    for chunk in chunks(lists, whole=isinstance(stage, CorpusHSR) and fit is None):
+    ranked, on_device = [], jax.device_put(stage)
+    for chunk in chunks(lists, stage.needs, whole=isinstance(stage, CorpusHSR) and fit is None):
         candidates = pack(chunk, stage.needs)
         if isinstance(stage, CorpusHSR) and fit is not None:
             line = np.array([fit.intercept, *(fit.slopes[n] for n in stage.confounder_names)], "f4")
             scores = _score_by_line(on_device, candidates, jax.device_put(line))
+        elif isinstance(stage, MBR) and stage.utility:
+            texts = ([h.text for h in segment.hypotheses] for segment in chunk)
+            weights = jax.device_get(on_device.weights(candidates))
+            scores = list(map(stage.score_by_utility, texts, weights))
         else:
             scores = _score(on_device, candidates)
         for segment, row in zip(chunk, jax.device_get(scores), strict=False):
-            ranked.append(replace(segment, method=spec, hypotheses=_sort(segment, row, stage)))
-    results = iter(ranked)
-    return [next(results) if segment.hypotheses else segment for segment in segments]
+            ranked.append(replace(segment, hypotheses=_sort(segment, row, stage)))
+    return ranked
 
 
-def fit_corpus(windows: Iterable[Sequence[Segment]], stage: Stage) -> LinearFit:
+def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFit:
     """The line that linear C-HSR finds in all these lists together."""
-    stage = _check_linear(stage)
-    return _fit((_prepare(segments, stage) for segments in windows), stage)
+    stage = _check_linear(method.reranker)
+    return _fit((_prepare(segments, method)[0] for segments in windows), stage)
 
 
 def _fit(windows: Iterable[Sequence[Segment]], stage: CorpusHSR) -> LinearFit:
     """Only sums leave each chunk, so memory is bounded and the chunking has no effect."""
-    packed = (pack(chunk, stage.needs) for lists in windows for chunk in chunks(lists))
+    packed = (pack(chunk, stage.needs) for lists in windows for chunk in chunks(lists, stage.needs))
     total = linear.pool(_moments(stage, candidates) for candidates in packed)
     if total is None:
         raise JaxdebiasError("there are no hypotheses to fit a line to")
@@ -91,15 +109,35 @@ def _score_by_line(
     return candidates.log_prob - stage.alpha * fitted
 
 
-def _prepare(segments: Sequence[Segment], stage: Stage) -> list[Segment]:
-    """The lists that are not empty, in an order that no earlier rescoring has touched."""
-    lists = []
-    for segment in segments:
-        if segment.hypotheses:
-            check_needs(segment, stage)
-            ordered = sorted(segment.hypotheses, key=lambda h: (-h.log_prob, h.length, h.text))
-            lists.append(replace(segment, hypotheses=tuple(ordered)))
-    return lists
+def _prepare(
+    segments: Sequence[Segment], method: Method
+) -> tuple[list[Segment], list[list[Hypothesis]]]:
+    """The lists that are not empty, and apart from each, the hypotheses that the guard demotes.
+
+    Both are in an order that no earlier rescoring has touched.
+    """
+    lists, demoted = [], []
+    guard, stage = method.guard, method.reranker
+    for segment in (segment for segment in segments if segment.hypotheses):
+        check_needs(segment, stage)
+        ordered = sorted(segment.hypotheses, key=lambda h: (-h.log_prob, h.length, h.text))
+        trusted = _trusted(segment, ordered, guard) if guard else [True] * len(ordered)
+        lists.append(replace(segment, hypotheses=tuple(compress(ordered, trusted))))
+        demoted.append(list(compress(ordered, map(not_, trusted))))
+    return lists, demoted
+
+
+def _trusted(segment: Segment, hypotheses: Sequence[Hypothesis], guard: Guard) -> list[bool]:
+    check_needs(segment, guard)
+    return guard.trusted([h.text for h in hypotheses], segment.source or "", segment.greedy)
+
+
+def _joined(ranked: Sequence[Hypothesis], demoted: Sequence[Hypothesis]) -> tuple[Hypothesis, ...]:
+    """The demoted follow by log-probability, with scores shifted to start 1 below all others."""
+    if not demoted:
+        return tuple(ranked)
+    shift = min(h.score or 0.0 for h in ranked) - 1 - demoted[0].log_prob
+    return (*ranked, *(replace(h, score=h.log_prob + shift) for h in demoted))
 
 
 def _sort(
@@ -108,7 +146,7 @@ def _sort(
     scores = scores[: len(segment.hypotheses)]
     if not np.isfinite(scores).all():
         raise JaxdebiasError(f"{format_stage(stage)} overflows on id {segment.id}")
-    # The hypotheses come by falling log-probability, so a stable sort settles ties by it.
+    # A stable sort settles ties by the order before: log-probability, or for MBR, the score.
     order = np.argsort(-np.minimum(scores, scores.max() - stage.tie_tolerance), kind="stable")
     values = scores.tolist()
     return tuple(replace(segment.hypotheses[i], score=values[i]) for i in order.tolist())

@@ -11,11 +11,14 @@ Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")
 Dtype = Annotated[str, Option(help="float32, tensorfloat32 or bfloat16.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
-Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 8.")]
+Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 32.")]
 Fast = Annotated[bool, Option("--fast", help="Use a shortlist and 8-bit products. Approximate.")]
 Method = Annotated[
     str | None,
-    Option(metavar="SPEC", help="Such as 'cs:alpha=0.6 length-norm'. By default s-hsr."),
+    Option(
+        metavar="SPEC",
+        help="Such as 's-hsr' or 'cs:alpha=0.6 length-norm'. By default guard, length-norm, mbr.",
+    ),
 ]
 LengthPredictor = Annotated[
     str | None, Option(metavar="FILE", help="From fit-length, for methods that expect a length.")

@@ -1,6 +1,7 @@
 """`jaxdebias rescore`."""
 
 import sys
+from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Option
@@ -49,7 +50,7 @@ def rescore(
         if save_fit is not None:
             line = lists.fit_line(passes, chosen or as_method("c-hsr"))
             line.save(save_fit)
-        chosen = chosen or default_method(line)
+        chosen = chosen or default_method(chain.from_iterable(passes()), line)
         if signature:
             flags = {"fit": fit, "costs": normalized_costs, "join_subwords": join_subwords}
             given = "".join(f"|{key}:{value}" for key, value in flags.items() if value)

@@ -59,14 +59,15 @@ def tune(
     """
     if metric not in ("bleu", "chrf"):
         raise unknown_name("metric", metric, ["bleu", "chrf"])
-    stages = list(as_method(method).stages)
+    chosen = as_method(method)
+    stages = list(chosen.stages)
     given = [split_stage(spec)[1] for spec in method.split()]
     if isinstance(data, NBest):
         if translator or work_dir or search_options:
             raise JaxdebiasError("saved lists need no model, work folder or search options")
-        if len(stages) > 1:
-            raise JaxdebiasError("on saved lists only the last stage counts, so tune it alone")
-        stages = [_as_reranker(stages[0])]
+        if len(chosen.scores) > 1:
+            raise JaxdebiasError("on saved lists only the last score counts, so give no other")
+        stages = [_as_reranker(stage) for stage in stages]
     elif translator is None:
         raise JaxdebiasError("tuning needs saved lists, or sources and a model to decode them")
 
@@ -79,17 +80,17 @@ def tune(
     with tempfile.TemporaryDirectory() as scratch:
 
         @functools.lru_cache(maxsize=1)
-        def lists_for(steering: Stage) -> NBest:
+        def lists_for(search: Method) -> NBest:
             if isinstance(data, NBest):
                 return data
             assert translator is not None
-            search, folder = Method((steering,)), Path(work_dir or scratch)
+            folder = Path(work_dir or scratch)
             return saved_search(translator, data, folder, method=search, **search_options)
 
         def measure(earlier: Sequence[Stage], stage: Stage) -> float:
             trial = Method((*earlier, stage))
             if (spec := str(trial)) not in trials:
-                lists = lists_for(trial.steering)
+                lists = lists_for(trial.in_search)
                 trials[spec] = scorer.corpus_score(lists.rescore(trial).best_texts(), None).score
                 if on_trial:
                     on_trial(spec, trials[spec])
@@ -126,11 +127,18 @@ def _as_reranker(stage: Stage) -> Stage:
 def saved_search(
     translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
 ) -> NBest:
-    """`translator.search`, done once and then kept under a hash of all that shapes its result."""
-    options = {"split": False, "method": "raw", **options}
-    identity = json.dumps([translator.signature(**options), list(sources)])
-    path = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"
+    """`translator.search`, done once and then kept in `folder`."""
+    path = search_file(translator, sources, folder, **options)
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         translator.search(sources, **options).save(path)
     return NBest.load(path)
+
+
+def search_file(
+    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
+) -> Path:
+    """Where to keep a search's result: under a hash of all that shapes it."""
+    signature = translator.signature(**{"split": False, "method": "raw", **options})
+    identity = json.dumps([signature, list(sources)])
+    return folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"

@@ -54,7 +54,9 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     expected_length: Annotated[float, Meta(ge=0, le=MAX_ID)] | None = None
     """Of the output, with EOS, if a length predictor was given."""
     search: str | None = None
-    """The spec of the score that steered the search."""
+    """The spec of the stages that acted inside the search."""
+    greedy: str | None = None
+    """The greedy output, from which `guard` learns how much copying is meant."""
     method: str | None = None
     """The spec that gave each hypothesis its `score`."""
     approximate: bool = False

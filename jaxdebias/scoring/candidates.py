@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, UInt32
 
 Scores: TypeAlias = Float[Array, "sentence candidate"]
 
@@ -25,3 +25,7 @@ class Candidates(NamedTuple):
     step_rewards: Float[Array, "sentence step"] | None = None
     """The mean surprisal of the tokens that the beam chose at each step."""
     features: dict[str, Scores] | None = None
+    characters: UInt32[Array, "sentence candidate character"] | None = None
+    """The text's code points without its spaces, and then zeros."""
+    earlier_score: Scores | None = None
+    """By the stage before."""

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.scoring import coverage, hsr, length
+from jaxdebias.scoring.guard import Guard
+from jaxdebias.scoring.mbr import MBR, Utility
 from jaxdebias.scoring.stage import Formula, Stage
 
 STAGES: dict[str, type[Stage]] = {
@@ -27,17 +29,46 @@ STAGES: dict[str, type[Stage]] = {
         coverage.NormalizedPenaltyAndScore,
         hsr.SentenceHSR,
         hsr.CorpusHSR,
+        Guard,
+        MBR,
     )
 }
 
-DEFAULT_METHOD = "s-hsr"
+DEFAULT_METHOD = "guard length-norm:search=true mbr:temperature=0.1"
 
 
 @dataclass(frozen=True)
 class Method:
-    """Stages in order. At most one steers the search, and the last one ranks the result."""
+    """Stages in order: a guard, scores, and MBR, each of them optional.
+
+    At most one score steers the search, and the last one ranks the result.
+    """
 
     stages: tuple[Stage, ...]
+
+    def __post_init__(self) -> None:
+        if any(isinstance(stage, Guard) for stage in self.stages[1:]):
+            raise JaxdebiasError("guard acts on the stages after it, so give it once, and first")
+        if any(isinstance(stage, MBR) for stage in self.stages[:-1]):
+            raise JaxdebiasError("mbr weighs by the stage before it, so give it once, and last")
+
+    @property
+    def guard(self) -> Guard | None:
+        return next((stage for stage in self.stages if isinstance(stage, Guard)), None)
+
+    @property
+    def mbr(self) -> MBR | None:
+        return next((stage for stage in self.stages if isinstance(stage, MBR)), None)
+
+    @property
+    def scores(self) -> list[Stage]:
+        return [stage for stage in self.stages if not isinstance(stage, Guard | MBR)]
+
+    @property
+    def in_search(self) -> "Method":
+        """The stages that decide what the search finds."""
+        guards = [self.guard] if self.guard and self.guard.search else []
+        return Method((*guards, self.steering))
 
     @property
     def steering(self) -> Formula:
@@ -51,7 +82,7 @@ class Method:
 
     @property
     def reranker(self) -> Stage:
-        return self.stages[-1]
+        return self.scores[-1] if self.scores else length.Raw()
 
     def with_predicted_lengths(self) -> "Method":
         stages = [
@@ -79,7 +110,8 @@ def as_method(method: MethodLike) -> Method:
         stages += map(parse_stage, part.split()) if isinstance(part, str) else [part]
     if not stages:
         raise JaxdebiasError(f"the method is empty. Choose from: {', '.join(STAGES)}")
-    for stage, later in itertools.pairwise(stages):
+    chosen = Method(tuple(stages))
+    for stage, later in itertools.pairwise(chosen.scores):
         if not getattr(stage, "search", False) and stage.name != "raw":
             warn(
                 f"{stage.name} has no effect: it does not steer the search, and {later.name} "
@@ -87,7 +119,7 @@ def as_method(method: MethodLike) -> Method:
             )
     for stage in stages:
         _warn_of_unused_keys(stage)
-    return Method(tuple(stages))
+    return chosen
 
 
 def _warn_of_unused_keys(stage: Stage) -> None:
@@ -97,13 +129,18 @@ def _warn_of_unused_keys(stage: Stage) -> None:
 
 
 def stage(name: str, /, **settings: Any) -> Stage:
-    """A stage as an object, for wherever a spec is taken.
+    """A stage as an object, for wherever a spec is taken. Only this can give `mbr` a `utility`.
 
     >>> stage("gnmt", alpha=0.6) == parse_stage("gnmt:alpha=0.6")
     True
     """
+    own = (
+        {"utility": settings.pop("utility")}
+        if name == "mbr" and callable(settings.get("utility"))
+        else {}
+    )
     texts = [f"{key}={value}" for key, value in settings.items() if value is not None]
-    return parse_stage(f"{name}:{','.join(texts)}" if texts else name)
+    return parse_stage(f"{name}:{','.join(texts)}" if texts else name).replace(**own)
 
 
 def parse_stage(spec: str) -> Stage:
@@ -143,6 +180,7 @@ def format_stage(stage: Stage) -> str:
         if key in stage.unused:
             continue
         if field.metadata or key == "regressor" or value != field.default:
+            value = getattr(value, "__name__", type(value).__name__) if callable(value) else value
             text = str(value).lower() if isinstance(value, bool) else str(value)
             settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")
     return f"{stage.name}:{','.join(settings)}" if settings else stage.name
@@ -151,6 +189,8 @@ def format_stage(stage: Stage) -> str:
 def _parse_value(label: str, text: str, kind: Any) -> Any:
     if kind is str:
         return text
+    if kind == Utility | None:
+        raise JaxdebiasError(f"{label} is a function, so give it in Python, to `jd.stage`")
     if kind is bool:
         if text.lower() not in ("true", "false"):
             raise JaxdebiasError(f"{label} must be true or false, not {text!r}")

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxdebias.padding import fine_bucket, pad_rows, row_mask
+from jaxdebias.scoring.guard import repeats_allowed
 from jaxdebias.search import programs
 from jaxdebias.search.programs import Shape
 from jaxdebias.search.protocol import SearchModel
@@ -32,6 +33,7 @@ class Request:
     unscored: int = 0
     expected_length: float = 0.0
     shortlist: Sequence[int] = ()
+    copy_tolls: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def _admit(model: SearchModel, state: State, shape: Shape, placed: dict[int, Req
         "expected_length": pad_rows(
             [[r.expected_length] for r in requests], (count, 1), np.float32
         ),
+        "copy_tolls": pad_rows([r.copy_tolls for r in requests], wide, np.float32),
+        "repeats_allowed": column([repeats_allowed(source) for source in sources]),
         "shortlist": shortlists if shape.shortlist_size else None,
     }
     # The encoder's cost grows with its padding, so it gets a tighter shape than the batch has.

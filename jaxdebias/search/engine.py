@@ -13,9 +13,9 @@ import numpy as np
 from jaxdebias.devices import run_streams
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.padding import fine_bucket
-from jaxdebias.scoring.length import Raw
-from jaxdebias.scoring.stage import Formula
+from jaxdebias.scoring.method import Method, as_method
 from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
+from jaxdebias.search.guarding import copy_tolls
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import Batch, capacity_of, plan
 from jaxdebias.search.programs import Shape
@@ -29,6 +29,8 @@ SHORTLIST_SIZE = 4096
 class Delivery(NamedTuple):
     request: int
     found: Found
+    greedy: list[int] | None
+    """The greedy output, if the guard has used it."""
     ends_batch: bool
 
 
@@ -43,17 +45,17 @@ class Engine:
     def search(
         self,
         requests: Sequence[Request],
-        steering: Formula,
+        method: Method,
         options: SearchOptions,
         known: Set[int] = frozenset(),
     ) -> Iterator[Delivery]:
         """Only whole batches of `known` requests are skipped, since neighbours affect rounding."""
-        batches = [b for b in self._plan(requests, options) if not known >= set(b.indices)]
+        batches = [b for b in self._plan(requests, method, options) if not known >= set(b.indices)]
         streams = capacity_of(list(self.models)).streams
-        return run_streams(partial(self._run, requests, steering, options), batches, streams)
+        return run_streams(partial(self._run, requests, method, options), batches, streams)
 
     def warm_up(
-        self, requests: Sequence[Request], sentences: int, steering: Formula, options: SearchOptions
+        self, requests: Sequence[Request], sentences: int, method: Method, options: SearchOptions
     ) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
         kinds = {fine_bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}.values()
@@ -62,7 +64,7 @@ class Engine:
         shapes = {
             (batch.shape, batch.scout)
             for request, count in itertools.product(kinds, counts)
-            for batch in self._plan([request] * count, options)
+            for batch in self._plan([request] * count, method, options)
         }
         batches = [
             Batch([index], shape, scout)
@@ -70,7 +72,7 @@ class Engine:
             if len(request.source) <= shape.source_length
         ]
         for device in list(self.models)[:sentences]:
-            work = partial(self._run, brief, steering, options)
+            work = partial(self._run, brief, method, options)
             deque(run_streams(work, batches, capacity_of([device]).streams), maxlen=0)
 
     def shortlist_size(self, options: SearchOptions) -> int:
@@ -78,20 +80,24 @@ class Engine:
             raise JaxdebiasError("the fast mode needs a model with a `restrict` method")
         return SHORTLIST_SIZE if options.fast and self.vocab_size > SHORTLIST_SIZE else 0
 
-    def _plan(self, requests: Sequence[Request], options: SearchOptions) -> list[Batch]:
+    def _plan(
+        self, requests: Sequence[Request], method: Method, options: SearchOptions
+    ) -> list[Batch]:
+        shortlist_size = self.shortlist_size(options)
         return plan(
             next(iter(self.models.values())),
             requests,
             capacity_of(list(self.models), options.memory_budget),
             options,
             vocab_size=self.vocab_size,
-            shortlist_size=self.shortlist_size(options),
+            shortlist_size=shortlist_size,
+            scouted=shortlist_size > 0 or _guards_copies(method),
         )
 
     def _run(
         self,
         requests: Sequence[Request],
-        steering: Formula,
+        method: Method,
         options: SearchOptions,
         batch: Batch,
         device: jax.Device,
@@ -99,17 +105,23 @@ class Engine:
         members = [requests[index] for index in batch.indices]
 
         def search(
-            steering: Formula, options: SearchOptions, shape: Shape
+            method: Method, options: SearchOptions, shape: Shape
         ) -> Iterator[tuple[int, Found]]:
-            rules = options.rules(steering, self.eos, self.vocab_size, device)
+            rules = options.rules(method, self.eos, self.vocab_size, device)
             return run_with_retries(self.models[device], rules, list(members), shape)
 
+        anchors: dict[int, list[int]] = {}
         if batch.scout is not None:
             greedy = dataclasses.replace(options, beam_size=1, n_best=None, patience=1, fast=False)
-            for place, found in search(Raw(), greedy, batch.scout):
-                members[place] = self._with_shortlist(members[place], found)
-        for count, (place, found) in enumerate(search(steering, options, batch.shape), 1):
-            yield Delivery(batch.indices[place], found, ends_batch=count == len(members))
+            for place, found in search(as_method("raw"), greedy, batch.scout):
+                if batch.shape.shortlist_size:
+                    members[place] = self._with_shortlist(members[place], found)
+                if _guards_copies(method) and found.tokens:
+                    request, anchors[place] = members[place], found.tokens[0]
+                    tolls = copy_tolls(request.source, request.text, anchors[place])
+                    members[place] = dataclasses.replace(request, copy_tolls=tolls)
+        for count, (place, found) in enumerate(search(method, options, batch.shape), 1):
+            yield Delivery(batch.indices[place], found, anchors.get(place), count == len(members))
 
     def _with_shortlist(self, request: Request, scouted: Found) -> Request:
         """Keep the tokens that ever stood out on the greedy path.
@@ -123,3 +135,7 @@ class Engine:
         appeal[[*self.eos, *request.prefix]] = np.inf
         tokens = np.sort(np.argpartition(-appeal, SHORTLIST_SIZE)[:SHORTLIST_SIZE])
         return dataclasses.replace(request, shortlist=tokens.tolist())
+
+
+def _guards_copies(method: Method) -> bool:
+    return method.guard is not None and method.guard.search and method.guard.copies

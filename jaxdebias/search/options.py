@@ -11,12 +11,12 @@ import numpy as np
 from jax.tree_util import Partial
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.scoring.stage import Formula
+from jaxdebias.scoring.method import Method
 from jaxdebias.search import controls
 from jaxdebias.search.controls import LogitsHook
 from jaxdebias.search.step import Rules
 
-DEFAULT_BEAM = 8
+DEFAULT_BEAM = 32
 MAX_BEAM = 1024
 MAX_LENGTH = 4096
 
@@ -88,7 +88,7 @@ class SearchOptions:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
 
     def rules(
-        self, steering: Formula, eos: Sequence[int], vocab_size: int, device: jax.Device
+        self, method: Method, eos: Sequence[int], vocab_size: int, device: jax.Device
     ) -> Rules:
         """The options as the compiled search takes them. A control that is off is absent."""
         for token in (*eos, *self.banned_tokens):
@@ -104,7 +104,8 @@ class SearchOptions:
             active.append(Partial(controls.block_repeats, np.int32(self.no_repeat_ngram_size)))
         enough = np.int32(math.ceil(self.patience * self.beam_size - 1e-9))
         rules = Rules(
-            steering=steering,
+            steering=method.steering,
+            guard=method.in_search.guard,
             controls=tuple(active),
             eos=eos_ids,
             enough_finished=enough if self.stop == "standard" else None,

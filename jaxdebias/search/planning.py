@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     indices: list[int]
     shape: Shape
     scout: Shape | None = None
-    """Of the greedy pass that chooses the fast mode's shortlists."""
+    """Of the greedy pass that gives the fast mode its shortlists, and the guard its tolls."""
 
 
 def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None) -> Capacity:
@@ -70,6 +70,7 @@ def plan(
     *,
     vocab_size: int,
     shortlist_size: int = 0,
+    scouted: bool = False,
 ) -> list[Batch]:
     """Batches of similar sentences and equal work, longest first, the same on every run."""
 
@@ -83,15 +84,15 @@ def plan(
 
     most, batches = _most_slots(capacity, options), []
     size = most * _REFILLS if most > 1 else 1
-    if shortlist_size:  # Scouting for few sentences would take as long as for many.
+    if scouted:  # Scouting for few sentences would take as long as for many.
         size = max(size, 2 * _REFILLS)
     for indices in _equal_shares(requests, size, len(capacity.streams)):
         source_length = bucket(len(requests[indices[0]].source), SHORTEST_SOURCE)
         longest_output = max(requests[index].max_length for index in indices)
         steps = max(default_max_length(source_length), round_up(longest_output, 16))
         shape = Shape(1, int(options.beam_size), source_length, steps, shortlist_size)
-        greedy = Shape(1, 1, source_length, steps, scouting=True)
-        scout = with_slots(greedy, capacity.rows, 2 * len(indices)) if shortlist_size else None
+        greedy = Shape(1, 1, source_length, steps, scouting=shortlist_size > 0)
+        scout = with_slots(greedy, capacity.rows, 2 * len(indices)) if scouted else None
         batches.append(Batch(indices, with_slots(shape, most, len(indices)), scout))
     return batches
 

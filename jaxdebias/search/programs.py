@@ -59,6 +59,8 @@ def empty_state(model: SearchModel, shape: Shape) -> State:
         unscored=zeros(),
         max_length=zeros(),
         expected_length=zeros(1).astype(jnp.float32),
+        copy_tolls=zeros(shape.source_length).astype(jnp.float32),
+        repeats_allowed=zeros(),
         shortlist=zeros(shape.shortlist_size) if shape.shortlist_size else None,
     )
     some = jax.tree.map(lambda array: array[: shape.refill], task)

@@ -21,6 +21,8 @@ class Task(NamedTuple):
     """How much of the prefix the model itself forces. That part has probability 1."""
     max_length: Int[Array, " slot"]
     expected_length: Float[Array, "slot 1"]
+    copy_tolls: Float[Array, "slot source"]
+    repeats_allowed: Int[Array, " slot"]
     shortlist: Int[Array, "slot token"] | None
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.stage import Formula
+from jaxdebias.search import guarding
 from jaxdebias.search.controls import LogitsHook, StepContext
 from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
 from jaxdebias.search.selection import in_blocks, top_continuations
@@ -22,6 +24,7 @@ class Rules:
     """How a search ranks and when it stops."""
 
     steering: Formula
+    guard: Guard | None
     controls: tuple[LogitsHook, ...]
     eos: Int[Array | np.ndarray, " eos"]
     enough_finished: Int[ArrayLike, ""] | None
@@ -130,6 +133,9 @@ def _rank(
     token = jnp.minimum(token, logits.shape[-1] - 1)  # An empty pick may lie in the padding.
     if shortlist is not None:
         token = shortlist[slot, token]
+    if rules.guard is not None:  # Only the picks pay, which spares a pass over the vocabulary.
+        paid = guarding.tolls(rules.guard, task, live.tokens[slot, parent], search.position, token)
+        score, gain = score - slope[slot, parent] * paid, gain - paid
     search = search._replace(saw_nan=(broken & alive).any(axis=1))
     return search, _Continuations(score, parent, token, log_prob, gain)
 

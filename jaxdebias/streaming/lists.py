@@ -81,7 +81,7 @@ def needs_all_lists(method: Method) -> bool:
 
 
 def fit_line(passes: Passes, method: Method) -> LinearFit:
-    return rescoring.fit_corpus(passes(), method.reranker)
+    return rescoring.fit_corpus(passes(), method)
 
 
 def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterator[NBest]:

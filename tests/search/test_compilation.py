@@ -76,9 +76,9 @@ def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, 
         None, None
     )
     model = direction.steppers(direction.attention(None, None))[direction.device]
-    steering = as_method("ln+cs").steering
+    method = as_method("guard ln+cs")
     vocab_size = direction.model.config.decoder.vocab_size
-    rules = SearchOptions(beam_size=4).rules(steering, [0], vocab_size, jax.devices()[0])
+    rules = SearchOptions(beam_size=4).rules(method, [0], vocab_size, jax.devices()[0])
     state = programs.empty_state.eval_shape(model, programs.Shape(8, 4, 32, 48))
     leaves, structure = jax.tree.flatten((model, rules, state, jnp.int32(0)))
     flat = jax.jit(lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves))))
@@ -99,8 +99,7 @@ def test_hsr_lowers_for_accelerators(regressor):
 
 def test_the_state_is_donated():
     state = programs.empty_state(s.fast_cache(), programs.Shape(2, 4, 32, 112))
-    steering = as_method("raw").steering
-    rules = SearchOptions(beam_size=4).rules(steering, [1], 6, jax.devices()[0])
+    rules = SearchOptions(beam_size=4).rules(as_method("raw"), [1], 6, jax.devices()[0])
     programs.advance(s.fast_cache(), rules, state, jnp.int32(0))
     assert all(array.is_deleted() for array in jax.tree.leaves(state.cache))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.scoring.length import Raw
+from jaxdebias.scoring.method import as_method
 from jaxdebias.search.batch import Request
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
@@ -148,7 +148,7 @@ def test_each_control_equals_filtered_brute_force(control, allowed):
 def test_a_forced_prefix_equals_filtered_brute_force():
     request = Request(s.SOURCES[0], range(3), s.START, 4, prefix=(4, 2))
     engine = Engine({jax.devices()[0]: s.fast_cache()}, [s.EOS], s.VOCABULARY)
-    ((_, found, _),) = engine.search([request], Raw(), SearchOptions(beam_size=500))
+    ((_, found, *_),) = engine.search([request], as_method("raw"), SearchOptions(beam_size=500))
     expected = [p for p in s.every_output(s.SOURCES[0], 4) if p.tokens[:2] == (4, 2)]
     assert dict(zip(map(tuple, found.tokens), found.log_probs, strict=True)) == pytest.approx(
         {path.tokens: path.log_prob for path in expected}, abs=1e-4

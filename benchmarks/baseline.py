@@ -1,0 +1,34 @@
+"""What users run today: CTranslate2 at beam 4, with its own length normalisation."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from benchmarks import peers, workload
+from benchmarks.common import RESULTS
+from benchmarks.corpora import Corpus
+from benchmarks.timing import timed
+from jaxdebias.checkpoints.load import load_checkpoint
+
+NAME = "CTranslate2, beam 4"
+_BEAM, _BATCH = 4, 16
+
+
+class Baseline(NamedTuple):
+    texts: list[str]
+    seconds: float
+    """For a sentence."""
+
+
+def baseline(corpus: Corpus) -> Baseline:
+    digest = hashlib.sha256(json.dumps(corpus).encode()).hexdigest()[:20]
+    path = RESULTS / "lists" / f"{digest}.baseline.json"
+    if not path.exists():
+        checkpoint = load_checkpoint(corpus.model)
+        work = workload.of_text(checkpoint, corpus.sources, corpus.source_lang, corpus.target_lang)
+        decode = peers.ctranslate2(work, "float32", as_shipped=True)
+        seconds, outputs = timed(lambda: decode(work.sources, _BEAM, _BATCH))
+        texts = list(map(checkpoint.tokenizer.target.decode, outputs))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps([texts, seconds / len(texts)]))
+    return Baseline(*json.loads(path.read_text()))

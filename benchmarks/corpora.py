@@ -1,0 +1,53 @@
+"""The development and test sets of the quality benchmarks, each with its model."""
+
+import random
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from sacrebleu import get_reference_files, get_source_file
+from typer import Option
+
+from benchmarks import multi30k
+from benchmarks.common import MODEL
+from jaxdebias.formats.text import read_text
+
+Split = Literal["dev", "test"]
+LeaveOut = Annotated[Path | None, Option(help="A file of sources to keep out of the sample.")]
+
+
+class Corpus(NamedTuple):
+    name: str
+    model: str
+    source_lang: str
+    target_lang: str
+    sources: list[str]
+    references: list[str]
+
+    def first(self, count: int) -> "Corpus":
+        return self._replace(sources=self.sources[:count], references=self.references[:count])
+
+
+def news(
+    data: Path | None, split: Split, language: str, count: int, leave_out: Path | None = None
+) -> Corpus:
+    """Random English sentences of newstest2013 or 2014. A larger sample extends a smaller."""
+    name, pair = "newstest2013" if split == "dev" else "newstest2014", f"en-{language}"
+    files: list[str | Path]
+    if data is None:
+        known_as = "wmt13" if split == "dev" else "wmt14/full"
+        files = [get_source_file(known_as, pair), get_reference_files(known_as, pair)[0]]
+    else:
+        stem = name if split == "dev" else f"{name}.{pair}"
+        files = [data / f"{stem}.en", data / f"{stem}.{language}"]
+    pairs = list(zip(*map(read_text, files), strict=True))
+    random.Random(0).shuffle(pairs)
+    seen = set(read_text(leave_out) if leave_out else ())
+    sources, references = zip(*[p for p in pairs if p[0] not in seen][:count], strict=True)
+    return Corpus(f"{name} {pair}", MODEL, "en", language, list(sources), list(references))
+
+
+def captions(data: Path | None, split: Split) -> Corpus:
+    """The whole of Multi30k's set, for the model that we train on it."""
+    part = "val" if split == "dev" else multi30k.TEST
+    model = str(multi30k.model(data))
+    return Corpus(f"Multi30k {part} en-de", model, "en", "de", *multi30k.text(data, part))

@@ -1,0 +1,80 @@
+"""The guard against copies of the source, loops and stubs, as it judges finished texts.
+
+Copying is often right: for names, for summaries, and between close languages. A model that means
+to copy does so on its greedy path too, so that path says how much copying to allow.
+"""
+
+import statistics
+import string
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import TypeVar
+
+from jaxdebias.scoring.stage import Stage
+
+_Unit = TypeVar("_Unit", bound=Hashable)
+
+
+class Guard(Stage):
+    """Keep copies and loops out of the beam, and hide those that are left from later stages."""
+
+    name = "guard"
+    copies: bool = True
+    loops: bool = True
+    search: bool = True
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"source"} if self.copies else ())
+
+    def trusted(self, texts: Sequence[str], source: str, greedy: str | None) -> list[bool]:
+        """Which texts may win. At least one may: a copy is better than next to nothing.
+
+        >>> texts = ["", "it is raining", "il pleut", "il il il il il il"]
+        >>> Guard().trusted(texts, "it is raining", greedy=None)
+        [False, False, True, False]
+        """
+        words, outputs = source.split(), [text.split() for text in texts]
+        # Names, numbers and addresses stay as they are in any language.
+        plain = {pair for pair in ngrams(words, 2) if any(map(_is_plain, pair))}
+        may_copy = not self.copies or is_summary(max(outputs, key=len), words)
+        most_copied = 0.5 + share_of(plain, (greedy or "").split())
+        most_repeats = repeats_allowed(words)
+        full_size = min(len(source), statistics.median(map(len, texts)))
+
+        def fault(text: str, output: list[str]) -> int:
+            if 4 * len(text.strip()) <= full_size:
+                return 2
+            copies = not may_copy and share_of(plain, output) > most_copied
+            return copies or (self.loops and _most_repeated(output, 3) > most_repeats)
+
+        faults = list(map(fault, texts, outputs))
+        least = min(faults)
+        return [found == least for found in faults]
+
+
+def ngrams(units: Sequence[_Unit], size: int) -> list[tuple[_Unit, ...]]:
+    return list(zip(*(units[start:] for start in range(size)), strict=False))
+
+
+def share_of(bigrams: set[tuple[_Unit, ...]], output: Sequence[_Unit]) -> float:
+    """How many of the output's bigrams are among these, from 0 to 1."""
+    return sum(pair in bigrams for pair in ngrams(output, 2)) / max(len(output) - 1, 1)
+
+
+def is_summary(output: Sequence[_Unit], source: Sequence[_Unit]) -> bool:
+    return 2 * len(output) < len(source)
+
+
+def repeats_allowed(source: Sequence[Hashable]) -> int:
+    """How often a phrase may occur: twice, or as often as one of the source's does."""
+    return max(2, _most_repeated(source, 2))
+
+
+def _most_repeated(units: Sequence[Hashable], size: int) -> int:
+    return max(Counter(ngrams(units, size)).values(), default=0)
+
+
+def _is_plain(word: str) -> bool:
+    bare = word.strip(string.punctuation)
+    return bare.isalpha() and not bare[0].isupper()

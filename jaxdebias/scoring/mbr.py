@@ -1,0 +1,103 @@
+"""Minimum Bayes risk: prefer the candidate that most resembles the other likely ones."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.scoring.candidates import Candidates, Scores
+from jaxdebias.scoring.stage import Range, Stage, weight
+
+Utility: TypeAlias = Callable[[str, str], float]
+"""How good a hypothesis is, given a reference. Higher is better."""
+
+_ORDERS = 6
+_BETA = 2
+_TABLE_BITS = 17
+_GOLDEN = np.uint32(0x9E3779B1)
+
+
+class MBR(Stage):
+    """The expected utility of each candidate, with the list itself as the references.
+
+    A reference's weight is the softmax of the score before this stage, over `temperature`. The
+    utility is like chrF. A `utility` of your own sees only the heaviest `references`.
+    """
+
+    name = "mbr"
+    temperature: float = weight(default=1.0, within=Range(0.1, 1.0, 0.1))
+    utility: Utility | None = None
+    references: int = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("mbr: references", self.references, 1, 100_000)
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"earlier_score"} if self.utility else {"earlier_score", "characters"})
+
+    @property
+    def unused(self) -> frozenset[str]:
+        return frozenset(() if self.utility else {"references"})
+
+    def weights(self, candidates: Candidates) -> Scores:
+        assert candidates.earlier_score is not None
+        scores = jnp.where(candidates.mask, candidates.earlier_score, -jnp.inf)
+        lead = scores - scores.max(axis=1, keepdims=True)
+        return jax.nn.softmax(lead / jnp.maximum(self.temperature, 1e-9), where=candidates.mask)
+
+    def score(self, candidates: Candidates) -> Scores:
+        lists = (candidates.characters, self.weights(candidates))
+        return jax.lax.map(lambda one: _expected_chrf(*one), lists, batch_size=8)
+
+    def score_by_utility(
+        self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"]
+    ) -> Float[np.ndarray, " candidate"]:
+        """`score` for one list, on the host."""
+        assert self.utility is not None
+        heaviest = np.argsort(-weights[: len(texts)], kind="stable")[: self.references]
+        gains = np.array([[float(self.utility(t, texts[r])) for r in heaviest] for t in texts])
+        if not np.isfinite(gains).all():
+            raise JaxdebiasError(f"mbr: the utility gave NaN or infinity near {texts[0][:60]!r}")
+        return np.average(gains, axis=1, weights=weights[heaviest])
+
+
+def _expected_chrf(
+    characters: UInt32[Array, "candidate character"], weights: Float[Array, " candidate"]
+) -> Float[Array, " candidate"]:
+    """The mean F-score over the orders, from expected matches and the expected reference length."""
+    sizes, places = (characters > 0).sum(axis=1), jnp.arange(characters.shape[1])[None]
+    hashes, total = jnp.zeros_like(characters), jnp.zeros_like(weights)
+    for skipped in range(_ORDERS):
+        hashes = _mix(hashes + jnp.roll(characters, -skipped, axis=1))
+        counts = jnp.maximum(sizes - skipped, 0)
+        matches = _expected_matches(jnp.where(places < counts[:, None], hashes | 1, 0), weights)
+        both = counts + _BETA**2 * (weights * counts).sum()
+        total += (1 + _BETA**2) * matches / jnp.maximum(both, 1e-9)
+    return total / _ORDERS
+
+
+def _expected_matches(
+    ngrams: UInt32[Array, "candidate place"], weights: Float[Array, " candidate"]
+) -> Float[Array, " candidate"]:
+    """The clipped matches with a reference drawn by `weights`, without visiting any pair.
+
+    The k-th occurrence of an n-gram matches in just those references that have a k-th occurrence
+    too. So one table of their summed weights serves all candidates. Padding is 0.
+    """
+    ngrams, places = jnp.sort(ngrams, axis=1), jnp.arange(ngrams.shape[1], dtype=jnp.uint32)[None]
+    is_first = ngrams != jnp.roll(ngrams, 1, axis=1)
+    occurrence = places - jax.lax.cummax(jnp.where(is_first, places, 0), axis=1)
+    cells, real = _mix(ngrams + occurrence) >> (32 - _TABLE_BITS), ngrams > 0
+    table = jnp.zeros(2**_TABLE_BITS, weights.dtype).at[cells].add(real * weights[:, None])
+    return jnp.minimum(table[cells], 1).sum(axis=1, where=real)
+
+
+def _mix(values: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    values = values * _GOLDEN
+    return (values ^ (values >> 15)) * _GOLDEN

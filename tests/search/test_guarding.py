@@ -1,0 +1,77 @@
+from collections import Counter
+from itertools import pairwise
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.scoring.guard import Guard
+from jaxdebias.search import guarding
+from jaxdebias.search.state import Task
+from tests.support import searches as s
+
+SOURCE = [2, 3, 4, 5, 6, 7, 8, 9, 1]
+TRANSLATION = (*range(12, 20), 1)
+
+
+def _keep_source(entry, tokens, mask):
+    return tokens
+
+
+def _not_copying(entry, source, steps):
+    return jnp.zeros((), bool)
+
+
+def _copy_or_translate(entry, source, copying, token, position):
+    """Word `w` translates as `w + 10` or `w + 20`. A copy begins with the chance `entry`."""
+    word = source[position]
+    copying = jnp.where(position == 1, token < 10, copying)
+    chance = jnp.where(position == 0, entry, jnp.where(copying, 0.99, 1e-4))
+    words = jnp.array([word, word + 10, word + 20])
+    shares = jnp.array([chance, 0.6 * (1 - chance), 0.4 * (1 - chance)])
+    chances = jnp.where(word == 1, jnp.arange(30) == 1, jnp.zeros(30).at[words].set(shares))
+    return jnp.log(chances + 1e-12), copying, None
+
+
+def winner(entry, method, beam):
+    model = jd.PlainModel(jnp.float32(entry), _keep_source, _not_copying, _copy_or_translate)
+    (segment,) = s.search(model, [SOURCE], beam_size=beam, method=method)
+    return segment.hypotheses[0]
+
+
+def test_a_copy_that_only_a_wide_beam_finds_is_kept_out():
+    assert winner(0.1, "raw", 1).tokens == TRANSLATION
+    assert winner(0.1, "raw", 8).tokens == tuple(SOURCE)
+    assert winner(0.1, "guard:search=false", 8).tokens == tuple(SOURCE)
+    guarded = winner(0.1, "guard", 8)
+    assert guarded.tokens == TRANSLATION
+    assert guarded.log_prob == pytest.approx(np.log(0.9 * 0.6**8), abs=1e-2)
+
+
+def test_a_model_that_means_to_copy_may():
+    assert winner(0.7, "guard", 8).tokens == tuple(SOURCE)
+
+
+def test_a_summary_pays_no_toll():
+    assert not any(guarding.copy_tolls(SOURCE, range(8), greedy=[12, 13, 1]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tolls_equal_a_count_in_python(seed):
+    rng = np.random.default_rng(seed)
+    source, rates = rng.integers(0, 3, (3, 6)), rng.random((3, 6)) * (np.arange(6) > 0)
+    history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
+    position, token = np.array([0, 9, 20]), rng.integers(0, 3, (3, 40))
+    task = Task(*[None] * len(Task._fields))._replace(
+        source=jnp.array(source), copy_tolls=jnp.array(rates), repeats_allowed=jnp.array([2, 2, 7])
+    )
+    paid = np.asarray(guarding.tolls(Guard(), task, *map(jnp.array, (history, position, token))))
+
+    for slot, pick in np.ndindex(token.shape):
+        row = [*history[slot, pick, : position[slot]], token[slot, pick]]
+        copied = zip(pairwise(source[slot]), rates[slot, 1:], strict=True)
+        expected = max([rate for pair, rate in copied if pair == tuple(row[-2:])], default=0)
+        phrases = Counter(tuple(row[i : i + 6]) for i in range(len(row) - 5))
+        expected += phrases[tuple(row[-6:])] > int(task.repeats_allowed[slot])
+        assert paid[slot, pick] == pytest.approx(expected, abs=1e-6)
