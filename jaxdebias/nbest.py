@@ -13,11 +13,15 @@ from jaxdebias import rescoring
 from jaxdebias.errors import JaxdebiasError, check_count, warn
 from jaxdebias.formats import foreign
 from jaxdebias.formats.fit import LinearFit
+from jaxdebias.formats.html import html_table
 from jaxdebias.formats.nbest_files import read_segments, writer_for
 from jaxdebias.formats.output import open_output
 from jaxdebias.formats.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment
 from jaxdebias.formats.text import FilePath
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
+
+_SHOWN = 5
+"""Lists, and hypotheses of each, that a notebook shows."""
 
 
 class NBest(Sequence[Segment]):
@@ -184,6 +188,15 @@ class NBest(Sequence[Segment]):
     def __repr__(self) -> str:
         hypotheses = sum(len(segment.hypotheses) for segment in self)
         return f"<NBest of {len(self):,} lists and {hypotheses:,} hypotheses>"
+
+    def _repr_html_(self) -> str:
+        rows = [["Line", "Source", "Text", "Score", "Log-probability", "Length"]]
+        for segment in self[:_SHOWN]:
+            for rank, h in enumerate(segment.hypotheses[:_SHOWN]):
+                line = ["", ""] if rank else [str(segment.id), segment.source or ""]
+                score = "" if h.score is None else f"{h.score:.3f}"
+                rows.append([*line, h.text, score, f"{h.log_prob:.2f}", str(h.length)])
+        return html_table(rows, repr(self).strip("<>"))
 
 
 def join_parts(texts: Iterable[str]) -> str:

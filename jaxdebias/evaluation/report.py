@@ -9,6 +9,7 @@ from sacrebleu.significance import PairedTest
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics, References
+from jaxdebias.formats.html import html_table
 from jaxdebias.nbest import NBest, join_parts
 
 Output: TypeAlias = Sequence[str] | NBest
@@ -43,13 +44,23 @@ class SystemReport:
 
 @dataclass(frozen=True)
 class Report:
-    """What `evaluate` found. It prints as a Markdown table."""
+    """What `evaluate` found. It prints as a Markdown table, and shows as one in a notebook."""
 
     systems: tuple[SystemReport, ...]
     lines: int
     signatures: dict[str, str]
 
     def __str__(self) -> str:
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        return "\n".join([*table, "", *(f"{k}: {v}" for k, v in self.signatures.items())])
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows(), " ".join(f"{k}: {v}" for k, v in self.signatures.items()))
+
+    def _rows(self) -> list[list[str]]:
         def share(count: int | None) -> str:
             return "-" if count is None else f"{count} ({count / self.lines:.1%})"
 
@@ -57,10 +68,7 @@ class Report:
         for s in self.systems:
             figures = [str(s.bleu), str(s.chrf), f"{s.length_ratio:.3f}"]
             rows.append([s.name, *figures, *map(share, (s.empty, s.copied, s.looping))])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-        return "\n".join([*table, "", *(f"{k}: {v}" for k, v in self.signatures.items())])
+        return rows
 
 
 def evaluate(

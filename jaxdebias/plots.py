@@ -1,0 +1,126 @@
+"""The papers' figures. Each function draws on `ax`, or on a new figure, and returns the axes.
+
+They need the `plots` extra.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.forced import Scored
+from jaxdebias.formats.records import Segment
+from jaxdebias.nbest import NBest
+from jaxdebias.scoring.hsr import SentenceHSR
+from jaxdebias.scoring.method import as_method
+
+__all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
+
+Curves: TypeAlias = Mapping[str, Mapping[float, float]] | Mapping[str, Mapping[int, float]]
+
+_MARKERS = "osD^vP*X"
+_LONGEST_RATIO = 2.0
+
+
+def bleu_by_beam(curves: Curves, *, ax: Axes | None = None) -> Axes:
+    """One line for each method, from `{method: {beam: bleu}}`."""
+    ax = _draw_curves(curves, _axes(ax, "Beam size", "BLEU"))
+    beams = sorted({beam for curve in curves.values() for beam in curve})
+    ax.set_xscale("log")
+    ax.set_xticks(beams, map(str, beams))
+    ax.minorticks_off()
+    return ax
+
+
+def bleu_by_alpha(curves: Curves, *, ax: Axes | None = None) -> Axes:
+    """One line for each setting, from `{name: {alpha: bleu}}`."""
+    return _draw_curves(curves, _axes(ax, "Alpha", "BLEU"))
+
+
+def length_ratios(
+    systems: Mapping[str, Sequence[str] | NBest],
+    references: Sequence[str],
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """A histogram of output length over reference length, in characters, for each system."""
+    ax = _axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
+    for name, output in systems.items():
+        texts = output.best_texts() if isinstance(output, NBest) else output
+        if len(texts) != len(references):
+            raise JaxdebiasError(
+                f"{name} has {len(texts):,} lines, but there are {len(references):,} references"
+            )
+        ratios = [len(t) / len(r) for t, r in zip(texts, references, strict=True) if r]
+        edges = np.arange(-0.05, _LONGEST_RATIO + 0.1, 0.1)
+        counts, _ = np.histogram(np.minimum(ratios, _LONGEST_RATIO), edges)
+        ax.stairs(counts, edges, linewidth=1.8)
+    _add_legend(ax, ax.patches[-len(systems) :], systems)
+    return ax
+
+
+def length_fit(segment: Segment, method: str = "s-hsr", *, ax: Axes | None = None) -> Axes:
+    """One list's log-probabilities against length, with S-HSR's fit and the winners."""
+    (stage, *others) = as_method(method).stages
+    if others or not isinstance(stage, SentenceHSR) or stage.on != "length":
+        raise JaxdebiasError(f"length_fit draws s-hsr on length alone, not {method!r}")
+    if not segment.hypotheses:
+        raise JaxdebiasError(f"id {segment.id} has no hypotheses to draw")
+    nbest = NBest([segment])
+    residuals = nbest.rescore(stage.replace(alpha=1.0))[0].hypotheses
+    fitted = sorted({h.length: h.log_prob - (h.score or 0) for h in residuals}.items())
+
+    ax = _axes(ax, "Length in tokens", "Log-probability")
+    points = [(h.length, h.log_prob) for h in residuals]
+    drawn = {
+        "Candidates": ax.plot(*zip(*points, strict=True), ".", color="0.6"),
+        f"Fit ({stage.regressor})": ax.plot(*zip(*fitted, strict=True)),
+    }
+    for name, ranking, marker in (("raw", "raw", "X"), ("S-HSR", stage, "*")):
+        best = nbest.rescore(ranking)[0].hypotheses[0]
+        drawn[f"Winner by {name}"] = ax.plot(best.length, best.log_prob, marker, markersize=12)
+    _add_legend(ax, [line for (line,) in drawn.values()], drawn)
+    return ax
+
+
+def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:
+    """A translation's attention map, under the coverage that each source token received."""
+    rows, columns = scored.attention.shape
+    if not columns:
+        raise JaxdebiasError("the source is empty, so there is no attention to draw")
+    size = (min(3.5 + 0.25 * columns, 20), min(3 + 0.22 * rows, 20))
+    ax = _axes(ax, "Source", "Target", size)
+    image = ax.imshow(scored.attention, cmap="Blues", vmin=0, aspect="auto")
+    ax.set_xticks(range(columns), scored.source_pieces, rotation=90, parse_math=False)
+    ax.set_yticks(range(rows), scored.target_pieces, parse_math=False)
+    ax.grid(False)
+    ax.figure.colorbar(image, ax=ax, label="Attention")
+
+    above = ax.inset_axes((0, 1.03, 1, 0.22), xlim=ax.get_xlim(), xticks=[], ylabel="Coverage")
+    above.bar(range(columns), scored.coverage)
+    return ax
+
+
+def _axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4)) -> Axes:
+    ax = ax or plt.subplots(figsize=size, layout="constrained")[1]
+    ax.set(xlabel=x, ylabel=y)
+    ax.grid(alpha=0.3)
+    return ax
+
+
+def _draw_curves(curves: Curves, ax: Axes) -> Axes:
+    lines = [
+        ax.plot(*np.reshape(sorted(curve.items()), (-1, 2)).T, marker=_MARKERS[i % len(_MARKERS)])
+        for i, curve in enumerate(curves.values())
+    ]
+    _add_legend(ax, [line for (line,) in lines], curves)
+    return ax
+
+
+def _add_legend(ax: Axes, handles: Sequence, names: Iterable[str]) -> None:
+    """Names are given outright, or Matplotlib would hide `_this` and typeset `$that$`."""
+    for text in ax.legend(handles, list(names)).get_texts():
+        text.set_parse_math(False)
