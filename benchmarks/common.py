@@ -8,12 +8,15 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import jax
 from typer import Option
 
 from jaxdebias.formats.text import read_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MODEL = "google-t5/t5-small"
 RESULTS = Path("results")
@@ -70,3 +73,9 @@ def publish(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     (RESULTS / f"{name}.md").write_text(markdown, "utf-8")
     (RESULTS / f"{name}.json").write_text(json.dumps({"machine": facts, "rows": rows}, indent=1))
     print(markdown)
+
+
+def save_figure(name: str, ax: "Axes") -> None:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(RESULTS / f"{name}.png", dpi=100)

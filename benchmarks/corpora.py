@@ -20,8 +20,8 @@ class Corpus(NamedTuple):
     model: str
     source_lang: str
     target_lang: str
-    sources: list[str]
-    references: list[str]
+    sources: tuple[str, ...]
+    references: tuple[str, ...]
 
     def first(self, count: int) -> "Corpus":
         return self._replace(sources=self.sources[:count], references=self.references[:count])
@@ -43,11 +43,13 @@ def news(
     random.Random(0).shuffle(pairs)
     seen = set(read_text(leave_out) if leave_out else ())
     sources, references = zip(*[p for p in pairs if p[0] not in seen][:count], strict=True)
-    return Corpus(f"{name} {pair}", MODEL, "en", language, list(sources), list(references))
+    return Corpus(f"{name} {pair}", MODEL, "en", language, sources, references)
 
 
 def captions(data: Path | None, split: Split) -> Corpus:
     """The whole of Multi30k's set, for the model that we train on it."""
     part = "val" if split == "dev" else multi30k.TEST
     model = str(multi30k.model(data))
-    return Corpus(f"Multi30k {part} en-de", model, "en", "de", *multi30k.text(data, part))
+    return Corpus(
+        f"Multi30k {part} en-de", model, "en", "de", *map(tuple, multi30k.text(data, part))
+    )

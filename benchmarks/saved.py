@@ -11,7 +11,7 @@ from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
 from benchmarks.timing import timed
 from jaxdebias.evaluation.tuning import search_file
-from jaxdebias.scoring.method import MethodLike, as_method
+from jaxdebias.scoring.method import as_method
 
 PART = 100
 """Sentences in a file, and so the most that a stopped run loses."""
@@ -28,7 +28,8 @@ def translator(model: str, source_lang: str, target_lang: str) -> jd.Translator:
     return jd.Translator.from_pretrained(model, source_lang=source_lang, target_lang=target_lang)
 
 
-def decoded(corpus: Corpus, beam: int, method: MethodLike = "raw", **options: Any) -> Decoded:
+@functools.lru_cache(maxsize=2)
+def decoded(corpus: Corpus, beam: int, method: str = "raw", **options: Any) -> Decoded:
     """The lists that the search of `method` finds, ranked by that search's score."""
     model = translator(corpus.model, corpus.source_lang, corpus.target_lang)
     options |= {"beam_size": beam, "method": as_method(method).in_search}

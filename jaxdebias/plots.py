@@ -4,7 +4,7 @@ They need the `plots` extra.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,13 +19,13 @@ from jaxdebias.scoring.method import as_method
 
 __all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
 
-Curves: TypeAlias = Mapping[str, Mapping[float, float]] | Mapping[str, Mapping[int, float]]
+_X = TypeVar("_X", int, float)
 
 _MARKERS = "osD^vP*X"
 _LONGEST_RATIO = 2.0
 
 
-def bleu_by_beam(curves: Curves, *, ax: Axes | None = None) -> Axes:
+def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None = None) -> Axes:
     """One line for each method, from `{method: {beam: bleu}}`."""
     ax = _draw_curves(curves, _axes(ax, "Beam size", "BLEU"))
     beams = sorted({beam for curve in curves.values() for beam in curve})
@@ -35,7 +35,7 @@ def bleu_by_beam(curves: Curves, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def bleu_by_alpha(curves: Curves, *, ax: Axes | None = None) -> Axes:
+def bleu_by_alpha(curves: Mapping[str, Mapping[float, float]], *, ax: Axes | None = None) -> Axes:
     """One line for each setting, from `{name: {alpha: bleu}}`."""
     return _draw_curves(curves, _axes(ax, "Alpha", "BLEU"))
 
@@ -111,7 +111,7 @@ def _axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4))
     return ax
 
 
-def _draw_curves(curves: Curves, ax: Axes) -> Axes:
+def _draw_curves(curves: Mapping[str, Mapping[_X, float]], ax: Axes) -> Axes:
     lines = [
         ax.plot(*np.reshape(sorted(curve.items()), (-1, 2)).T, marker=_MARKERS[i % len(_MARKERS)])
         for i, curve in enumerate(curves.values())

@@ -1,0 +1,81 @@
+"""Li et al.: each search score crossed with each reranker, and the shortfall in length."""
+
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from benchmarks.papers.study import Study, resamples
+from benchmarks.saved import decoded
+
+SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
+_RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")
+_LENGTH_BINS = 4
+
+Outputs = dict[tuple[str, str], list[str]]
+"""By search, then reranker."""
+
+
+def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) -> None:
+    """All weights are tuned once, at the narrowest beam, as in the paper."""
+    first = min(beams)
+    steering = {name: study.tuned(name, beam_size=first) for name in searches}
+    lists = decoded(study.dev, first).nbest if study.dev else None
+    rerankers = {name: study.tuned(name, lists) for name in _RERANKERS}
+    rows, outputs = [], {}
+    for beam in sorted(beams):
+        for search, spec in steering.items():
+            nbest = decoded(study.test, beam, spec).nbest
+            for name, reranker in (rerankers | {search: spec}).items():
+                outputs[search, name] = nbest.rescore(reranker).best_texts()
+            scores = {name: study.bleu(outputs[search, name]) for name in rerankers}
+            rows.append({"Beam": beam, "Search": search} | scores)
+    study.publish("coverage", rows)
+    roles = {"Search": steering, "Reranker": rerankers}
+    weights = [{"Role": r, "Spec": f"`{s}`"} for r, specs in roles.items() for s in specs.values()]
+    study.publish("coverage-weights", weights)
+    _claims(study, outputs, max(beams))
+    _shortfall(study, outputs, max(beams))
+
+
+def _claims(study: Study, outputs: Outputs, beam: int) -> None:
+    for name in ("gnmt", "cp", "cs"):
+        what = f"cs in the search - {name} as a reranker, beam {beam}"
+        study.compare(6, what, outputs["cs", "cs"], outputs["raw", name])
+    for name in ("gnmt", "cp"):
+        what = f"{name} on cs lists - on raw lists, beam {beam}"
+        study.compare(6, what, outputs["cs", name], outputs["raw", name])
+    forms = [outputs.get((name, name)) for name in ("ln+cs:shared=true", "ln+cs")]
+    if forms[0] and forms[1]:
+        study.compare(8, f"ln+cs shared - separate, beam {beam}", forms[0], forms[1])
+
+
+def _shortfall(study: Study, outputs: Outputs, beam: int) -> None:
+    def words(texts: Sequence[str]) -> np.ndarray:
+        return np.array([len(text.split()) for text in texts])
+
+    source, reference = words(study.test.sources), words(study.test.references)
+    bins = np.array_split(np.argsort(source, kind="stable"), _LENGTH_BINS)
+    systems = {name: outputs["raw", name] for name in ("raw", "gnmt", "cp")}
+    systems["cs in the search"] = outputs["cs", "cs"]
+    short = {name: reference - words(texts) for name, texts in systems.items()}
+
+    ax = plt.subplots(figsize=(6.4, 4), layout="constrained")[1]
+    for (name, gaps), marker in zip(short.items(), "osD^", strict=True):
+        sizes, means = zip(*((source[b].mean(), gaps[b].mean()) for b in bins), strict=True)
+        ax.plot(sizes, means, marker=marker, label=name)
+    ax.set(xlabel="Source words, by quartile", ylabel=f"Words short of the reference, beam {beam}")
+    ax.grid(alpha=0.3)
+    ax.legend()
+    study.save("shortfall", ax)
+
+    def means_of(values: np.ndarray) -> np.ndarray:
+        return resamples(len(values)) @ values / len(values)
+
+    shortest, longest = short["raw"][bins[0]], short["raw"][bins[-1]]
+    what = "Words short, longest quartile - shortest, raw"
+    growth = means_of(longest) - means_of(shortest)[::-1]  # Reversed, so that draws are unpaired.
+    study.note(7, what, longest.mean() - shortest.mean(), growth)
+    for name in ("raw", "gnmt", "cp"):
+        gain = (short[name] - short["cs in the search"])[bins[-1]]
+        study.note(7, f"Words short, {name} - cs, longest quartile", gain.mean(), means_of(gain))
