@@ -67,3 +67,20 @@ def test_the_table_of_training_settings_has_each_presets_values():
 
 def test_every_public_name_loads():
     assert all(getattr(jd, name).__doc__ for name in jd.__all__)
+
+
+def test_the_api_page_names_every_public_name():
+    page = (DOCS / "api.md").read_text("utf-8")
+    assert [name for name in jd.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
