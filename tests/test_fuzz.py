@@ -71,17 +71,17 @@ def test_lists_that_are_read_can_be_saved_and_read_again(text, tmp_path):
 
 @pytest.mark.parametrize("as_zip", [True, False])
 def test_a_damaged_bin_gives_tensors_or_names_the_file(as_zip, tmp_path):
-    path, saved, errors = tmp_path / "pytorch_model.bin", io.BytesIO(), []
+    path, saved, sizes, errors = tmp_path / "pytorch_model.bin", io.BytesIO(), [], []
     torch.save({"w": torch.ones(2, 3).T}, saved, _use_new_zipfile_serialization=as_zip)
     for mutant in mutants(saved.getvalue()):
         path.write_bytes(mutant)
         try:
             with reading(path):
-                assert all(tensor.size <= 6 for tensor in read_state_dict(path).values())
+                sizes += [tensor.size for tensor in read_state_dict(path).values()]
         except jd.JaxdebiasError as error:
-            assert not isinstance(error.__cause__, AssertionError)
             errors.append(str(error))
     assert errors
+    assert max(sizes, default=0) <= 6
     assert all(path.name in error for error in errors)
 
 

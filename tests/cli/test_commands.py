@@ -10,6 +10,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
+from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
 
 
 class Run(NamedTuple):
@@ -44,7 +45,7 @@ def test_translate_then_rescore_gives_the_same_lines(run, model):
     first = run("translate", *model, *QUICK, "--nbest-out", "n.jsonl.gz", "--signature", stdin=text)
     assert first.status == 0
     assert [bool(line) for line in first.out.split("\n")] == [True, False, False, True, False]
-    assert "|method:s-hsr:alpha=1,regressor=mlp|split:True|beam_size:4|" in first.err
+    assert f"|method:{as_method(DEFAULT_METHOD)}|split:True|beam_size:4|" in first.err
     places = [(segment.id, segment.part) for segment in jd.NBest.load("n.jsonl.gz")]
     assert places == [(0, 0), (0, 1), (1, None), (2, None), (3, None)]
     assert run("rescore", "n.jsonl.gz").out == first.out
