@@ -7,6 +7,7 @@ from typing import NamedTuple
 from benchmarks import peers, workload
 from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
+from benchmarks.saved import PART
 from benchmarks.timing import timed
 from jaxdebias.checkpoints.load import load_checkpoint
 
@@ -17,7 +18,7 @@ _BEAM, _BATCH = 4, 16
 class Baseline(NamedTuple):
     texts: list[str]
     seconds: float
-    """For a sentence."""
+    """For a sentence, of those that count in our own time."""
 
 
 def baseline(corpus: Corpus) -> Baseline:
@@ -27,8 +28,10 @@ def baseline(corpus: Corpus) -> Baseline:
         checkpoint = load_checkpoint(corpus.model)
         work = workload.of_text(checkpoint, corpus.sources, corpus.source_lang, corpus.target_lang)
         decode = peers.ctranslate2(work, "float32", as_shipped=True)
-        seconds, outputs = timed(lambda: decode(work.sources, _BEAM, _BATCH))
-        texts = list(map(checkpoint.tokenizer.target.decode, outputs))
+        untimed = PART if len(work.sources) > PART else 0
+        first = decode(work.sources[:untimed], _BEAM, _BATCH) if untimed else []
+        seconds, rest = timed(lambda: decode(work.sources[untimed:], _BEAM, _BATCH))
+        texts = list(map(checkpoint.tokenizer.target.decode, first + rest))
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps([texts, seconds / len(texts)]))
+        path.write_text(json.dumps([texts, seconds / len(rest)]))
     return Baseline(*json.loads(path.read_text()))

@@ -15,17 +15,15 @@ from benchmarks.timing import timed
 from jaxdebias.scoring.method import DEFAULT_METHOD
 
 _SYSTEMS = {
-    "raw": ("raw", False, (4, 32, 200)),
-    "s-hsr": ("s-hsr", False, (4, 32, 200)),
-    "cs": ("cs", False, (4, 32, 200)),
+    "raw": ("raw", False, (4, 32)),
+    "s-hsr": ("s-hsr", False, (4, 32)),
+    "cs": ("cs", False, (4, 32)),
     "default": (DEFAULT_METHOD, False, (4, 16, 32, 64, 200)),
     "default, fast": (DEFAULT_METHOD, True, (32, 200)),
 }
 
 
-def main(
-    data: Data = None, leave_out: corpora.LeaveOut = None, sentences: int = 200, widest: int = 200
-) -> None:
+def main(data: Data = None, leave_out: corpora.LeaveOut = None, sentences: int = 200) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     corpus = corpora.news(data, "test", "fr", sentences, leave_out)
     peer = baseline.baseline(corpus)
@@ -37,7 +35,7 @@ def main(
 
     rows = [row("CTranslate2", 4, *peer)]
     for name, (method, fast, beams) in _SYSTEMS.items():
-        for beam in (beam for beam in beams if beam <= widest):
+        for beam in beams:
             nbest, searching = decoded(corpus, beam, method, fast=fast)
             rank = functools.partial(nbest.rescore, method)
             texts = rank().best_texts()

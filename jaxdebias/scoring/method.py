@@ -34,7 +34,7 @@ STAGES: dict[str, type[Stage]] = {
     )
 }
 
-DEFAULT_METHOD = "guard length-norm:search=true mbr:temperature=0.1"
+DEFAULT_METHOD = "guard length-norm:search=true mbr:temperature=0.05"
 
 
 @dataclass(frozen=True)
