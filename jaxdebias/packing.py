@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, UInt32
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.records import Hypothesis, Segment
+from jaxdebias.formats.records import Segment
 from jaxdebias.padding import bucket, pad_rows, row_mask
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.coverage import CoverageFormula
@@ -24,6 +24,8 @@ SHORTEST_TEXT = 128
 
 _CHARACTERS_PER_CANDIDATE = 32
 """Of text, these weigh on a chunk as much as one candidate."""
+_MOST_CHARACTERS = 4_000_000
+"""In one padded list. Comparing its texts then takes over a gigabyte."""
 
 _REMEDIES = {
     "source": "its source. Give it with --source, or `with_sources`",
@@ -115,13 +117,20 @@ def pack(chunk: Sequence[Segment], needs: frozenset[str]) -> Candidates:
     if "earlier_score" in needs:
         arrays["earlier_score"] = column(attrgetter("score"))
     if "characters" in needs:
-        arrays["characters"] = _characters(lists, shape)
+        arrays["characters"] = _characters(chunk, shape)
     return jax.device_put(Candidates(**arrays))
 
 
 def _characters(
-    lists: Sequence[Sequence[Hypothesis]], shape: tuple[int, int]
+    chunk: Sequence[Segment], shape: tuple[int, int]
 ) -> UInt32[np.ndarray, "sentence candidate character"]:
-    texts = [["".join(h.text.split()) for h in hypotheses] for hypotheses in lists]
-    width = bucket(max(len(text) for row in texts for text in row), SHORTEST_TEXT)
+    texts = [["".join(h.text.split()) for h in segment.hypotheses] for segment in chunk]
+    longest = [max(map(len, row)) for row in texts]
+    if (most := max(longest)) * shape[1] > _MOST_CHARACTERS:
+        raise JaxdebiasError(
+            f"id {chunk[longest.index(most)].id} has a text of {most:,} characters, and mbr's "
+            f"limit for lists of this size is {_MOST_CHARACTERS // shape[1]:,}. Choose a method "
+            "without mbr, such as 'guard length-norm'"
+        )
+    width = bucket(most, SHORTEST_TEXT)
     return pad_rows(texts, shape, f"U{width}").view(np.uint32).reshape(*shape, width)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from jaxdebias.scoring.guard import ngrams, share_of
+
 
 def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
     """Over half of its bigrams are the source's, and that is true of no reference.
@@ -10,11 +12,10 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
     >>> is_copy("The cat sat .", "The cat sat .", ["Le chat est assis ."])
     True
     """
-    known = _ngrams(source, 2)
+    known = set(ngrams(source.split(), 2))
 
     def mostly_source(text: str) -> bool:
-        bigrams = _ngrams(text, 2)
-        return 2 * sum(n for bigram, n in bigrams.items() if bigram in known) > bigrams.total()
+        return share_of(known, text.split()) > 0.5
 
     return mostly_source(output) and not any(map(mostly_source, references))
 
@@ -22,11 +23,10 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
 def is_loop(output: str, references: Sequence[str]) -> bool:
     """Some trigram occurs three times or more, and at most once in each reference."""
     return any(
-        count >= 3 and all(_ngrams(reference, 3)[trigram] <= 1 for reference in references)
-        for trigram, count in _ngrams(output, 3).items()
+        count >= 3 and all(_trigrams(reference)[trigram] <= 1 for reference in references)
+        for trigram, count in _trigrams(output).items()
     )
 
 
-def _ngrams(text: str, size: int) -> Counter[tuple[str, ...]]:
-    words = text.split()
-    return Counter(zip(*(words[start:] for start in range(size)), strict=False))
+def _trigrams(text: str) -> Counter[tuple[str, ...]]:
+    return Counter(ngrams(text.split(), 3))

@@ -29,7 +29,7 @@ class MBR(Stage):
     """
 
     name = "mbr"
-    temperature: float = weight(default=1.0, within=Range(0.1, 1.0, 0.1))
+    temperature: float = weight(default=1.0, within=Range(0.05, 1.0, 0.05))
     utility: Utility | None = None
     references: int = 32
 

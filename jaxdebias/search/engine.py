@@ -75,7 +75,7 @@ class Engine:
             work = partial(self._run, brief, method, options)
             deque(run_streams(work, batches, capacity_of([device]).streams), maxlen=0)
 
-    def shortlist_size(self, options: SearchOptions) -> int:
+    def _shortlist_size(self, options: SearchOptions) -> int:
         if options.fast and not all(isinstance(m, ShortlistModel) for m in self.models.values()):
             raise JaxdebiasError("the fast mode needs a model with a `restrict` method")
         return SHORTLIST_SIZE if options.fast and self.vocab_size > SHORTLIST_SIZE else 0
@@ -83,7 +83,7 @@ class Engine:
     def _plan(
         self, requests: Sequence[Request], method: Method, options: SearchOptions
     ) -> list[Batch]:
-        shortlist_size = self.shortlist_size(options)
+        shortlist_size = self._shortlist_size(options)
         return plan(
             next(iter(self.models.values())),
             requests,

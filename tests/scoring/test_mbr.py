@@ -85,6 +85,12 @@ def test_an_own_utility_sees_only_the_heaviest_references():
         nbest.rescore("mbr:utility=closeness")
 
 
+def test_a_list_too_large_to_compare_is_refused_with_the_limit():
+    nbest = lists(["Oui."], ["x" * 100_000] + ["Non."] * 199)
+    with pytest.raises(jd.JaxdebiasError, match=r"id 1 has a text of 100,000 .* is 20,000"):
+        nbest.rescore("mbr")
+
+
 def test_lowers_for_accelerators():
     def score(earlier, characters):
         given = {"characters": characters, "earlier_score": earlier}
