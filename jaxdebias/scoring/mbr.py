@@ -88,14 +88,20 @@ def _expected_matches(
     """The clipped matches with a reference drawn by `weights`, without visiting any pair.
 
     The k-th occurrence of an n-gram matches in just those references that have a k-th occurrence
-    too. So one table of their summed weights serves all candidates. Padding is 0.
+    too. So a table of their summed weights serves all candidates. Padding is 0.
     """
     ngrams, places = jnp.sort(ngrams, axis=1), jnp.arange(ngrams.shape[1], dtype=jnp.uint32)[None]
     is_first = ngrams != jnp.roll(ngrams, 1, axis=1)
     occurrence = places - jax.lax.cummax(jnp.where(is_first, places, 0), axis=1)
-    cells, real = _mix(ngrams + occurrence) >> (32 - _TABLE_BITS), ngrams > 0
-    table = jnp.zeros(2**_TABLE_BITS, weights.dtype).at[cells].add(real * weights[:, None])
-    return jnp.minimum(table[cells], 1).sum(axis=1, where=real)
+    keys, real = _mix(ngrams + occurrence), ngrams > 0
+
+    def summed_weights(hashes: UInt32[Array, "candidate place"]) -> Float[Array, "candidate place"]:
+        cells, table = hashes >> (32 - _TABLE_BITS), jnp.zeros(2**_TABLE_BITS, weights.dtype)
+        return table.at[cells].add(real * weights[:, None])[cells]
+
+    # A count-min sketch: it is rare that other keys inflate a sum in both tables.
+    sums = jnp.minimum(summed_weights(keys), summed_weights(_mix(keys)))
+    return sums.sum(axis=1, where=real)
 
 
 def _mix(values: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

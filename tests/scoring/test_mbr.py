@@ -38,14 +38,14 @@ def pair_by_pair(text, references, weights):
     return total / 6
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(10))
 def test_equals_a_count_over_all_pairs(seed):
     rng = random.Random(seed)
     texts = ["".join(rng.choices("aab é猫🙂", k=rng.randrange(60))) for _ in range(8)]
     texts = list(dict.fromkeys([*texts, ""]))
     weights = softmax(np.array([-place / 2 for place in range(len(texts))]) / 0.7)
     expected = {text: pair_by_pair(text, texts, weights) for text in texts}
-    assert scores(lists(texts), "mbr:temperature=0.7") == pytest.approx(expected, abs=2e-3)
+    assert scores(lists(texts), "mbr:temperature=0.7") == pytest.approx(expected, abs=1e-5)
 
 
 def test_with_one_reference_it_is_close_to_sacrebleus_chrf():
