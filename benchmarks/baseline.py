@@ -26,7 +26,8 @@ def baseline(corpus: Corpus) -> Baseline:
     path = RESULTS / "lists" / f"{digest}.baseline.json"
     if not path.exists():
         checkpoint = load_checkpoint(corpus.model)
-        work = workload.of_text(checkpoint, corpus.sources, corpus.source_lang, corpus.target_lang)
+        languages = corpus.source_lang, corpus.target_lang
+        work = workload.of_text(corpus.model, checkpoint, corpus.sources, *languages)
         decode = peers.ctranslate2(work, "float32", as_shipped=True)
         untimed = PART if len(work.sources) > PART else 0
         first = decode(work.sources[:untimed], _BEAM, _BATCH) if untimed else []

@@ -40,13 +40,14 @@ class Workload(NamedTuple):
 
 def real(model: str, data: Path | None, count: int, dtype: str = "float32") -> Workload:
     keep_compiled_programs()
-    return of_text(load_checkpoint(model, dtype=dtype), newstest(data, count)[0], "en", "fr")
+    checkpoint = load_checkpoint(model, dtype=dtype)
+    return of_text(model, checkpoint, newstest(data, count)[0], "en", "fr")
 
 
 def of_text(
-    checkpoint: Checkpoint, texts: Sequence[str], source_lang: str, target_lang: str
+    name: str, checkpoint: Checkpoint, texts: Sequence[str], source_lang: str, target_lang: str
 ) -> Workload:
-    name, transformer, tokenizer, _ = checkpoint
+    transformer, tokenizer = checkpoint.model, checkpoint.tokenizer
     framing = tokenizer.framing(source_lang, target_lang)
     sources = [[*framing.before, *tokenizer.source.encode(text), *framing.after] for text in texts]
     return Workload(name, transformer, sources, framing.start, tokenizer.eos[0], name)

@@ -1,0 +1,13 @@
+"""The benchmarks' shared parts, which would otherwise break unseen between their long runs."""
+
+from benchmarks.baseline import baseline
+from benchmarks.common import MODEL
+from benchmarks.corpora import Corpus
+
+
+def test_the_baseline_loads_a_hub_model_and_agrees_with_our_search(t5_small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = ("The house is small.", "The train leaves at noon.")
+    ours = t5_small.translate(sources, beam_size=4, method="length-norm")
+    corpus = Corpus("two lines", MODEL, "en", "fr", sources, sources)
+    assert baseline(corpus).texts == [translation.text for translation in ours]
