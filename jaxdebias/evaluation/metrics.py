@@ -80,10 +80,12 @@ def _as_streams(references: References, lines: int) -> list[list[str]]:
     streams: list[list] = [list(references)] if flat else [list(s) for s in references]
     for number, stream in enumerate(streams, 1):
         if len(stream) != lines:
-            transposed = not flat and len(streams) == lines
+            hint = "Only LF ends a line, and blank lines count, at the end of a file too"
+            if len(streams) == lines > 1:
+                hint = "The references look transposed: give [reference][line]"
             raise JaxdebiasError(
-                f"reference {number} has {len(stream):,} lines, but there are {lines:,} to score"
-                + (". The references look transposed: give [reference][line]" * transposed)
+                f"reference {number} has {len(stream):,} lines, but there are {lines:,} to score. "
+                + hint
             )
     return streams
 

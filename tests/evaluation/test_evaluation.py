@@ -67,6 +67,7 @@ def test_all_outputs_empty():
     ("references", "message"),
     [
         (REFERENCES[:3], "has 3 lines, but there are 4"),
+        ([*REFERENCES, ""], "blank lines count"),
         ([[r, r] for r in REFERENCES], "transposed"),
     ],
 )
