@@ -1,4 +1,4 @@
-"""Machine translation in JAX whose output does not get worse as the beam gets wider.
+"""Machine translation in JAX, with a beam search that you can afford to widen.
 
 The names below are the public interface. They load on first use, so that rescoring never imports
 the model, and `jaxdebias --help` not even JAX.

@@ -43,10 +43,14 @@ def beam_search(
         sources: Token ids as the encoder takes them. A final EOS does not count as source text.
         start_id: The decoder's first input.
         eos_id: The token, or tokens, that end a hypothesis.
-        detokenize: Gives a hypothesis's text from its tokens. By default, the ids with spaces.
+        detokenize: Gives a text from its tokens, without EOS. By default, the ids with spaces.
         devices: Each gets a copy of the model. By default, all local ones.
-        keywords: The fields of `SearchOptions`.
+        keywords: The search options of `Translator.translate`, such as `beam_size`.
     """
+    if not isinstance(model, SearchModel):
+        raise JaxdebiasError(
+            f"a {type(model).__name__} lacks the methods of `SearchModel`. Wrap it in `PlainModel`"
+        )
     options, chosen = SearchOptions(**keywords), as_method(method)
     eos = np.atleast_1d(eos_id).tolist()
     models = {device: jax.device_put(model, device) for device in choose_devices(devices)}
@@ -61,6 +65,8 @@ def beam_search(
 
     segments, requests = [], {}
     for line, source in enumerate(sources):
+        if np.ndim(source) != 1:
+            raise JaxdebiasError(f"each source is a list of token ids, not {source!r:.60}")
         tokens = np.asarray(source, np.int32).tolist()
         check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
         # With no source text, a guard's last check finds no copies. Its tolls need only the ids.
@@ -70,11 +76,12 @@ def beam_search(
             limit = length_limit(len(text), 0, options, MAX_LENGTH)
             requests[line] = Request(tokens, text, start_id, limit)
 
-    def numbers(tokens: Sequence[int]) -> str:
-        return " ".join(str(token) for token in tokens if token not in eos)
+    def text_of(tokens: Sequence[int]) -> str:
+        said = [token for token in tokens if token not in eos]
+        return detokenize(said) if detokenize else " ".join(map(str, said))
 
     engine, notices = Engine(models, eos, output.logits.shape[-1]), Notices()
-    nbest = decode(engine, segments, requests, chosen, options, detokenize or numbers)
+    nbest = decode(engine, segments, requests, chosen, options, text_of)
     notices.add("cut", cut_off_lines(nbest, options))
     notices.report()
     return nbest.top(options.n_best or options.beam_size)

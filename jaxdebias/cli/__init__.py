@@ -11,7 +11,7 @@ from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 
 app = typer.Typer(
-    help="Machine translation whose output does not get worse as the beam gets wider.",
+    help="Machine translation with a beam search that you can afford to widen.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

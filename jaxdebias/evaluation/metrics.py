@@ -7,7 +7,7 @@ from typing import TypeAlias
 import langcodes
 from sacrebleu.metrics import BLEU, CHRF
 
-from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.nbest import NBest, join_parts
 
 References: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
@@ -41,6 +41,14 @@ class Metrics:
                 f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
         self.chrf = CHRF(lowercase=lowercase, references=self.references)
+
+    def warn_of_subwords(self, texts: Sequence[str]) -> None:
+        for mark in ("@@ ", "▁"):
+            if any(mark in t for t in texts) and not any(mark in r for r in self.references[0]):
+                warn(
+                    f"the outputs hold subwords ({mark!r}) and the references do not, which lowers "
+                    "the scores. Join them first; for lists, with --join-subwords"
+                )
 
     def of_line(self, line: int) -> list[str]:
         return [stream[line] for stream in self.references]

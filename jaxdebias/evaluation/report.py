@@ -109,6 +109,7 @@ def evaluate(
     metrics = Metrics(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
+    metrics.warn_of_subwords([text for output in texts.values() for text in output])
     reports = [_report(name, output, metrics, sources) for name, output in texts.items()]
     signatures = {"BLEU": metrics.bleu.get_signature(), "chrF": metrics.chrf.get_signature()}
     if len(texts) > 1:

@@ -75,6 +75,8 @@ def tune(
     metrics = Metrics(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
+    if isinstance(data, NBest):
+        metrics.warn_of_subwords(data.best_texts())
     scorer = metrics.bleu if metric == "bleu" else metrics.chrf
     trials: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:

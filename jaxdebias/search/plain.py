@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.search.protocol import Cache, Memory, StepOutput
 
 
@@ -62,9 +63,22 @@ class PlainModel:
                 states,
             )
             decode = partial(self.decoder, self.params, memory)
-            return jax.vmap(decode, (0, 0, None))(inherited, tokens, position)
+            return _checked(jax.vmap(decode, (0, 0, None))(inherited, tokens, position), inherited)
 
         logits, states, attention = jax.vmap(one_sentence)(
             memory, states, tokens, parents, positions
         )
         return StepOutput(logits, (states, steps), attention)
+
+
+def _checked(returned: Any, states: Any) -> Any:
+    """A wrong order would otherwise fail deep inside the search."""
+    if not isinstance(returned, tuple) or len(returned) != 3:
+        raise JaxdebiasError("the decoder must return (logits, state, attention or None)")
+    given, taken = jax.tree.map(jnp.shape, (states, returned[1]))
+    if given != taken:
+        raise JaxdebiasError(
+            "the decoder must return (logits, state, attention or None), and keep the state's "
+            f"shapes. Over the beam, it was given {given} and returned {taken}"
+        )
+    return returned

@@ -132,3 +132,13 @@ def test_tuning_a_search_score_decodes_again_and_resumes(tiny, tmp_path, monkeyp
     searches.remove("stopped")
     assert sorted(searches) == sorted(tuned.trials)
     assert tuned.score == max(tuned.trials.values())
+
+
+@pytest.mark.parametrize("text", ["le ch@@ at", "▁le ▁ch at"])
+def test_subwords_that_were_left_unjoined_get_a_warning(text):
+    nbest = jd.NBest.from_lists([[text]], [[-1.0]], [[4]])
+    with pytest.warns(jd.JaxdebiasWarning, match="--join-subwords"):
+        jd.evaluate(nbest, ["le chat"])
+    with pytest.warns(jd.JaxdebiasWarning, match="--join-subwords"):
+        jd.tune("raw", nbest, ["le chat"])
+    assert jd.evaluate(nbest.join_subwords(), ["le chat"]).systems[0].chrf.value == 100
