@@ -1,10 +1,12 @@
 """Several devices, several hosts, and every way in which a run can be stopped."""
 
+import contextlib
 import gzip
 import os
 import random
 import resource
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -74,7 +76,9 @@ def test_kills_at_random_moments_change_nothing(translate, suffix):
     rng, kills = random.Random(suffix), 0
     while kills < KILLS:
         process = start_working()
-        time.sleep(rng.uniform(0, 0.8 * duration))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(rng.uniform(0, 0.8 * duration))
+            duration *= 0.8  # It ended first: the timed run had to compile, and later ones do not.
         process.kill()
         kills += process.wait() == -signal.SIGKILL
         if texts.exists():
