@@ -16,7 +16,6 @@ Utility: TypeAlias = Callable[[str, str], float]
 """How good a hypothesis is, given a reference. Higher is better."""
 
 _ORDERS = 6
-_BETA = 2
 _TABLE_BITS = 17
 _GOLDEN = np.uint32(0x9E3779B1)
 
@@ -25,11 +24,13 @@ class MBR(Stage):
     """The expected utility of each candidate, with the list itself as the references.
 
     A reference's weight is the softmax of the score before this stage, over `temperature`. The
-    utility is like chrF. A `utility` of your own sees only the heaviest `references`.
+    utility is like chrF, and a `beta` above 1 favours recall, and so longer output. A `utility` of
+    your own sees only the heaviest `references`.
     """
 
     name = "mbr"
     temperature: float = weight(default=1.0, within=Range(0.05, 1.0, 0.05))
+    beta: float = weight(default=1.0, within=Range(0.5, 2.0, 0.5))
     utility: Utility | None = None
     references: int = 32
 
@@ -43,7 +44,7 @@ class MBR(Stage):
 
     @property
     def unused(self) -> frozenset[str]:
-        return frozenset(() if self.utility else {"references"})
+        return frozenset({"beta" if self.utility else "references"})
 
     def weights(self, candidates: Candidates) -> Scores:
         assert candidates.earlier_score is not None
@@ -53,7 +54,7 @@ class MBR(Stage):
 
     def score(self, candidates: Candidates) -> Scores:
         lists = (candidates.characters, self.weights(candidates))
-        return jax.lax.map(lambda one: _expected_chrf(*one), lists, batch_size=8)
+        return jax.lax.map(lambda one: _expected_chrf(*one, self.beta), lists, batch_size=8)
 
     def score_by_utility(
         self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"]
@@ -68,7 +69,9 @@ class MBR(Stage):
 
 
 def _expected_chrf(
-    characters: UInt32[Array, "candidate character"], weights: Float[Array, " candidate"]
+    characters: UInt32[Array, "candidate character"],
+    weights: Float[Array, " candidate"],
+    beta: float,
 ) -> Float[Array, " candidate"]:
     """The mean F-score over the orders, from expected matches and the expected reference length."""
     sizes, places = (characters > 0).sum(axis=1), jnp.arange(characters.shape[1])[None]
@@ -77,8 +80,8 @@ def _expected_chrf(
         hashes = _mix(hashes + jnp.roll(characters, -skipped, axis=1))
         counts = jnp.maximum(sizes - skipped, 0)
         matches = _expected_matches(jnp.where(places < counts[:, None], hashes | 1, 0), weights)
-        both = counts + _BETA**2 * (weights * counts).sum()
-        total += (1 + _BETA**2) * matches / jnp.maximum(both, 1e-9)
+        both = counts + beta**2 * (weights * counts).sum()
+        total += (1 + beta**2) * matches / jnp.maximum(both, 1e-9)
     return total / _ORDERS
 
 

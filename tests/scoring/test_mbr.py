@@ -24,7 +24,7 @@ def softmax(values):
     return np.exp(values) / np.exp(values).sum()
 
 
-def pair_by_pair(text, references, weights):
+def pair_by_pair(text, references, weights, beta):
     def counts(text, order):
         text = "".join(text.split())
         return Counter(text[i : i + order] for i in range(len(text) - order + 1))
@@ -34,7 +34,7 @@ def pair_by_pair(text, references, weights):
         own, others = counts(text, order), [counts(r, order) for r in references]
         matches = weights @ [(own & other).total() for other in others]
         size = weights @ [other.total() for other in others]
-        total += 5 * matches / (own.total() + 4 * size) if matches else 0
+        total += (1 + beta**2) * matches / (own.total() + beta**2 * size) if matches else 0
     return total / 6
 
 
@@ -44,14 +44,16 @@ def test_equals_a_count_over_all_pairs(seed):
     texts = ["".join(rng.choices("aab é猫🙂", k=rng.randrange(60))) for _ in range(8)]
     texts = list(dict.fromkeys([*texts, ""]))
     weights = softmax(np.array([-place / 2 for place in range(len(texts))]) / 0.7)
-    expected = {text: pair_by_pair(text, texts, weights) for text in texts}
-    assert scores(lists(texts), "mbr:temperature=0.7") == pytest.approx(expected, abs=1e-5)
+    beta = (0.5, 1, 2)[seed % 3]
+    expected = {text: pair_by_pair(text, texts, weights, beta) for text in texts}
+    found = scores(lists(texts), f"mbr:temperature=0.7,beta={beta}")
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_with_one_reference_it_is_close_to_sacrebleus_chrf():
     texts = ["The cat sat on the mat.", "A cat sat on a mat.", "The dog is barking loudly."]
     expected = {text: sentence_chrf(text, texts[:1]).score / 100 for text in texts}
-    assert scores(lists(texts), "mbr:temperature=0") == pytest.approx(expected, abs=0.005)
+    assert scores(lists(texts), "mbr:temperature=0,beta=2") == pytest.approx(expected, abs=0.005)
 
 
 def test_the_stage_before_gives_the_weights():
