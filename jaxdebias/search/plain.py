@@ -73,12 +73,13 @@ class PlainModel:
 
 def _checked(returned: Any, states: Any) -> Any:
     """A wrong order would otherwise fail deep inside the search."""
-    if not isinstance(returned, tuple) or len(returned) != 3:
-        raise JaxdebiasError("the decoder must return (logits, state, attention or None)")
+    contract = "the decoder must return (logits, state, attention or None)"
+    if not isinstance(returned, tuple | list) or len(returned) != 3:
+        raise JaxdebiasError(contract)
     given, taken = jax.tree.map(jnp.shape, (states, returned[1]))
     if given != taken:
         raise JaxdebiasError(
-            "the decoder must return (logits, state, attention or None), and keep the state's "
-            f"shapes. Over the beam, it was given {given} and returned {taken}"
+            f"{contract}, and keep the state's shapes. "
+            f"Over the beam, it was given {given} and returned {taken}"
         )
     return returned
