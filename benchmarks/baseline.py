@@ -2,37 +2,35 @@
 
 import hashlib
 import json
-from typing import NamedTuple
+from collections.abc import Callable
 
 from benchmarks import peers, workload
 from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
-from benchmarks.saved import PART
-from benchmarks.timing import timed
+from benchmarks.saved import translator
 from jaxdebias.checkpoints.load import load_checkpoint
 
 NAME = "CTranslate2, beam 4"
-_BEAM, _BATCH = 4, 16
+BEAM, _BATCH = 4, 16
 
 
-class Baseline(NamedTuple):
-    texts: list[str]
-    seconds: float
-    """For a sentence, of those that count in our own time."""
+def job(corpus: Corpus) -> Callable[[], list[str]]:
+    """A call that translates the corpus, with the model already loaded."""
+    checkpoint = load_checkpoint(corpus.model)
+    languages = corpus.source_lang, corpus.target_lang
+    work = workload.of_text(corpus.model, checkpoint, corpus.sources, *languages)
+    decode = peers.ctranslate2(work, "float32", as_shipped=True)
+    return lambda: list(map(checkpoint.tokenizer.target.decode, decode(work.sources, BEAM, _BATCH)))
 
 
-def baseline(corpus: Corpus) -> Baseline:
-    digest = hashlib.sha256(json.dumps(corpus).encode()).hexdigest()[:20]
+def baseline(corpus: Corpus) -> list[str]:
+    """The job's output, kept in `results/` for as long as the model's weights stay the same."""
+    model = translator(corpus.model, corpus.source_lang, corpus.target_lang)
+    identity = json.dumps([model.signature(method="raw"), corpus.sources])
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:20]
     path = RESULTS / "lists" / f"{digest}.baseline.json"
     if not path.exists():
-        checkpoint = load_checkpoint(corpus.model)
-        languages = corpus.source_lang, corpus.target_lang
-        work = workload.of_text(corpus.model, checkpoint, corpus.sources, *languages)
-        decode = peers.ctranslate2(work, "float32", as_shipped=True)
-        untimed = PART if len(work.sources) > PART else 0
-        first = decode(work.sources[:untimed], _BEAM, _BATCH) if untimed else []
-        seconds, rest = timed(lambda: decode(work.sources[untimed:], _BEAM, _BATCH))
-        texts = list(map(checkpoint.tokenizer.target.decode, first + rest))
+        texts = job(corpus)()
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps([texts, seconds / len(rest)]))
-    return Baseline(*json.loads(path.read_text()))
+        path.write_text(json.dumps(texts))
+    return json.loads(path.read_text())

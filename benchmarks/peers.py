@@ -41,7 +41,8 @@ def ctranslate2(
     import ctranslate2
 
     name = str(workload.checkpoint)
-    folder = cache_folder() / "ctranslate2" / hashlib.sha256(name.encode()).hexdigest()[:16]
+    identity = hashlib.sha256(load_checkpoint(name).identity().encode()).hexdigest()[:16]
+    folder = cache_folder() / "ctranslate2" / identity
     if not (folder / "model.bin").exists():
         ctranslate2.converters.TransformersConverter(name).convert(str(folder), force=True)
     pieces = json.loads((folder / "shared_vocabulary.json").read_text("utf-8"))

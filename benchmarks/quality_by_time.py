@@ -1,8 +1,9 @@
 """Quality against decoding time on newstest2014 En-Fr. Run it on a quiet machine."""
 
-import functools
 import warnings
-from typing import Any
+from functools import partial
+from statistics import median
+from typing import Annotated, Any
 
 import matplotlib.pyplot as plt
 import typer
@@ -10,36 +11,52 @@ import typer
 import jaxdebias as jd
 from benchmarks import baseline, corpora
 from benchmarks.common import Data, publish, save_figure
-from benchmarks.saved import decoded
-from benchmarks.timing import timed
+from benchmarks.saved import decoded, translator
+from benchmarks.timing import in_turns
 from jaxdebias.scoring.method import DEFAULT_METHOD
 
 _SYSTEMS = {
     "raw": ("raw", False, (4, 32)),
     "s-hsr": ("s-hsr", False, (4, 32)),
     "cs": ("cs", False, (4, 32)),
-    "default": (DEFAULT_METHOD, False, (4, 16, 32, 64, 200)),
-    "default, fast": (DEFAULT_METHOD, True, (32, 200)),
+    "default": (DEFAULT_METHOD, False, (4, 16, 32)),
+    "default, fast": (DEFAULT_METHOD, True, (16, 32)),
 }
+_PEER = "CTranslate2"
 
 
-def main(data: Data = None, leave_out: corpora.LeaveOut = None, sentences: int = 200) -> None:
+def main(
+    data: Data = None,
+    leave_out: corpora.LeaveOut = None,
+    sentences: Annotated[int, typer.Option(help="To score, from saved lists.")] = 200,
+    timed: Annotated[int, typer.Option(help="How many of them to time.")] = 32,
+    repeats: int = 1,
+) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     corpus = corpora.news(data, "test", "fr", sentences, leave_out)
-    peer = baseline.baseline(corpus)
-
-    def row(name: str, beam: int, texts: list[str], seconds: float) -> dict[str, Any]:
-        (system,) = jd.evaluate(texts, corpus.references).systems
-        scores = {"BLEU": system.bleu.value, "chrF": system.chrf.value}
-        return {"System": name, "Beam": beam, "Time": seconds / peer.seconds} | scores
-
-    rows = [row("CTranslate2", 4, *peer)]
+    model = translator(corpus.model, corpus.source_lang, corpus.target_lang)
+    sample = corpus.first(timed)
+    translate = partial(model.translate, sample.sources, split=False)
+    outputs = {(_PEER, baseline.BEAM): baseline.baseline(corpus)}
+    jobs: dict[tuple[str, int], Any] = {(_PEER, baseline.BEAM): baseline.job(sample)}
     for name, (method, fast, beams) in _SYSTEMS.items():
         for beam in beams:
-            nbest, searching = decoded(corpus, beam, method, fast=fast)
-            rank = functools.partial(nbest.rescore, method)
-            texts = rank().best_texts()
-            rows.append(row(name, beam, texts, searching + timed(rank)[0] / len(texts)))
+            nbest = decoded(corpus, beam, method, fast=fast)
+            outputs[name, beam] = nbest.rescore(method).best_texts()
+            jobs[name, beam] = partial(translate, beam_size=beam, method=method, fast=fast)
+
+    # The first turn compiles.
+    seconds = {key: median(turns[1:]) for key, turns in in_turns(jobs, 1 + repeats).items()}
+    rows = []
+    for (name, beam), texts in outputs.items():
+        (system,) = jd.evaluate(texts, corpus.references).systems
+        rows.append({
+            "System": name,
+            "Beam": beam,
+            "Time": seconds[name, beam] / seconds[_PEER, baseline.BEAM],
+            "BLEU": system.bleu.value,
+            "chrF": system.chrf.value,
+        })  # fmt: skip
     publish("quality-by-time", rows)
     _draw(rows)
 
@@ -52,11 +69,8 @@ def _draw(rows: list[dict[str, Any]]) -> None:
             ax.plot(*list(zip(*points, strict=True))[:2], marker=marker, label=name)
             for time, score, beam in points if name.startswith("default") else ():
                 ax.annotate(beam, (time, score), (0, 5), textcoords="offset points", ha="center")
-        level = rows[0][metric]
-        ax.axhline(level, color="0.5", linestyle=":")
-        ax.set(xscale="log", ylabel=metric, ylim=(level - 3, level + 1.5))
-        ax.set_xlabel("Time, over that of CTranslate2 at beam 4")
-        ax.xaxis.set_major_formatter("{x:g}")
+        ax.axhline(rows[0][metric], color="0.5", linestyle=":")
+        ax.set(xlabel="Time, over that of CTranslate2 at beam 4", ylabel=metric, xlim=(0, None))
         ax.grid(alpha=0.3)
     axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     save_figure("quality-by-time", axes[0])

@@ -29,8 +29,8 @@ def main(
     sets = [corpora.news(data, split, language, sentences, leave_out) for language in ("fr", "de")]
     rows, scores = [], defaultdict(list)
     for corpus in (*sets, corpora.captions(captions, split)):
-        systems = {baseline.NAME: baseline.baseline(corpus).texts} | {
-            f"Ours, beam {beam}": decoded(corpus, beam, method).nbest.rescore(method).best_texts()
+        systems = {baseline.NAME: baseline.baseline(corpus)} | {
+            f"Ours, beam {beam}": decoded(corpus, beam, method).rescore(method).best_texts()
             for beam in map(int, beams.split(","))
         }
         for system in jd.evaluate(systems, corpus.references, sources=corpus.sources).systems:

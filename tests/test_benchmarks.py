@@ -10,4 +10,4 @@ def test_the_baseline_loads_a_hub_model_and_agrees_with_our_search(t5_small, tmp
     sources = ("The house is small.", "The train leaves at noon.")
     ours = t5_small.translate(sources, beam_size=4, method="length-norm")
     corpus = Corpus("two lines", MODEL, "en", "fr", sources, sources)
-    assert baseline(corpus).texts == [translation.text for translation in ours]
+    assert baseline(corpus) == [translation.text for translation in ours]

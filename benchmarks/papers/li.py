@@ -20,12 +20,12 @@ def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) 
     """All weights are tuned once, at the narrowest beam, as in the paper."""
     first = min(beams)
     steering = {name: study.tuned(name, beam_size=first) for name in searches}
-    lists = decoded(study.dev, first).nbest if study.dev else None
+    lists = decoded(study.dev, first) if study.dev else None
     rerankers = {name: study.tuned(name, lists) for name in _RERANKERS}
     rows, outputs = [], {}
     for beam in sorted(beams):
         for search, spec in steering.items():
-            nbest = decoded(study.test, beam, spec).nbest
+            nbest = decoded(study.test, beam, spec)
             for name, reranker in (rerankers | {search: spec}).items():
                 outputs[search, name] = nbest.rescore(reranker).best_texts()
             scores = {name: study.bleu(outputs[search, name]) for name in rerankers}

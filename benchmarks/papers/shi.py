@@ -39,20 +39,20 @@ def run(study: Study, beams: Sequence[int]) -> None:
 
 
 def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
-    spec = study.tuned(spec, decoded(study.dev, beam).nbest) if study.dev else spec
-    return spec, decoded(study.test, beam).nbest.rescore(spec).best_texts()
+    spec = study.tuned(spec, decoded(study.dev, beam)) if study.dev else spec
+    return spec, decoded(study.test, beam).rescore(spec).best_texts()
 
 
 def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
     outputs: Outputs = {}
     weights = []
     for beam in beams:
-        outputs.setdefault("raw", {})[beam] = decoded(study.test, beam).nbest.best_texts()
+        outputs.setdefault("raw", {})[beam] = decoded(study.test, beam).best_texts()
         for method in _CORRECTIONS:
             spec, texts = _tuned_output(study, method, beam)
             outputs.setdefault(parse_stage(spec).name, {})[beam] = texts
             weights.append({"Beam": beam, "Spec": f"`{spec}`"})
-        ours = decoded(study.test, beam, DEFAULT_METHOD).nbest.rescore(DEFAULT_METHOD)
+        ours = decoded(study.test, beam, DEFAULT_METHOD).rescore(DEFAULT_METHOD)
         outputs.setdefault("our default", {})[beam] = ours.best_texts()
 
     curves = {
@@ -75,7 +75,7 @@ def _regressors(study: Study, beams: Sequence[int]) -> None:
             row: dict = {"Method": scope, "Regressor": name}
             for beam in beams:
                 spec, texts = _tuned_output(study, f"{scope}:regressor={name}", beam)
-                seconds, _ = timed(functools.partial(decoded(study.test, beam).nbest.rescore, spec))
+                seconds, _ = timed(functools.partial(decoded(study.test, beam).rescore, spec))
                 row[f"BLEU, beam {beam}"] = study.bleu(texts)
                 row[f"Sentences a second, beam {beam}"] = round(len(texts) / seconds)
             rows.append(row)
@@ -85,7 +85,7 @@ def _regressors(study: Study, beams: Sequence[int]) -> None:
 def _alphas(study: Study, beams: Sequence[int]) -> None:
     curves = {}
     for beam in beams:
-        nbest = decoded(study.test, beam).nbest
+        nbest = decoded(study.test, beam)
         outputs = {alpha: nbest.rescore(f"s-hsr:alpha={alpha}").best_texts() for alpha in _ALPHAS}
         curves[f"S-HSR, beam {beam}"] = {a: study.bleu(texts) for a, texts in outputs.items()}
         study.compare(5, f"alpha 1 - alpha 0.7, S-HSR, beam {beam}", outputs[1.0], outputs[0.7])
