@@ -32,7 +32,9 @@ def news(data: Data = None, leave_out: corpora.LeaveOut = None) -> None:
     """A smaller grid at default weights, for `t5-small` on newstest2014 En-Fr."""
     test = corpora.news(data, "test", "fr", 200, leave_out)
     _run(Study("news", test, None), "4,32,200", "4,32,200", ("raw", "cs"))
-    li.run(Study("news-500", test.first(50), None), [500], ("raw", "cs"))
+    widest = Study("news-500", test.first(50), None)
+    li.run(widest, [500], ("raw", "cs"))
+    widest.publish_claims()
 
 
 @app.command()
@@ -61,7 +63,7 @@ def _run(
 ) -> None:
     shi.run(study, list(map(int, shi_beams.split(","))))
     li.run(study, list(map(int, li_beams.split(","))), searches)
-    study.publish("claims", sorted(study.claims, key=lambda row: row["Claim"]))
+    study.publish_claims()
 
 
 if __name__ == "__main__":

@@ -69,6 +69,9 @@ class Study:
     def publish(self, table: str, rows: list[dict[str, Any]]) -> None:
         publish(f"{self.name}-{table}", rows)
 
+    def publish_claims(self) -> None:
+        self.publish("claims", sorted(self.claims, key=lambda row: row["Claim"]))
+
     def save(self, figure: str, ax: Axes) -> None:
         ax.set_title(self.test.name, parse_math=False)
         save_figure(f"{self.name}-{figure}", ax)
