@@ -28,13 +28,19 @@ def captions(data: multi30k.Data = None, sentences: int = 1000, dev_sentences: i
 
 
 @app.command()
-def news(data: Data = None, leave_out: corpora.LeaveOut = None) -> None:
+def news(
+    data: Data = None,
+    leave_out: corpora.LeaveOut = None,
+    sentences: int = 200,
+    widest: Annotated[int, Option(help="How many of them to decode at beam 500 too.")] = 50,
+) -> None:
     """A smaller grid at default weights, for `t5-small` on newstest2014 En-Fr."""
-    test = corpora.news(data, "test", "fr", 200, leave_out)
+    test = corpora.news(data, "test", "fr", sentences, leave_out)
     _run(Study("news", test, None), "4,32,200", "4,32,200", ("raw", "cs"))
-    widest = Study("news-500", test.first(50), None)
-    li.run(widest, [500], ("raw", "cs"))
-    widest.publish_claims()
+    if widest:
+        study = Study("news-500", test.first(widest), None)
+        li.run(study, [500], ("raw", "cs"))
+        study.publish_claims()
 
 
 @app.command()
