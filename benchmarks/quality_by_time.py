@@ -71,6 +71,7 @@ def _draw(rows: list[dict[str, Any]]) -> None:
                 ax.annotate(beam, (time, score), (0, 5), textcoords="offset points", ha="center")
         ax.axhline(rows[0][metric], color="0.5", linestyle=":")
         ax.set(xlabel="Time, over that of CTranslate2 at beam 4", ylabel=metric, xlim=(0, None))
+        ax.margins(y=0.1)
         ax.grid(alpha=0.3)
     axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     save_figure("quality-by-time", axes[0])
