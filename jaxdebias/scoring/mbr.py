@@ -1,6 +1,7 @@
 """Minimum Bayes risk: prefer the candidate that most resembles the other likely ones."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import jax
@@ -54,7 +55,8 @@ class MBR(Stage):
 
     def score(self, candidates: Candidates) -> Scores:
         lists = (candidates.characters, self.weights(candidates))
-        return jax.lax.map(lambda one: _expected_chrf(*one, self.beta), lists, batch_size=8)
+        expected = partial(_expected_chrf, beta=self.beta)
+        return jax.lax.map(lambda one: expected(*one), lists, batch_size=8)
 
     def score_by_utility(
         self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"]
