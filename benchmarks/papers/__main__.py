@@ -38,9 +38,7 @@ def news(
     test = corpora.news(data, "test", "fr", sentences, leave_out)
     _run(Study("news", test, None), "4,32,200", "4,32,200", ("raw", "cs"))
     if widest:
-        study = Study("news-500", test.first(widest), None)
-        li.run(study, [500], ("raw", "cs"))
-        study.publish_claims()
+        _run(Study("news-500", test.first(widest), None), "4,500", "4,500", ("raw", "cs"))
 
 
 @app.command()
@@ -67,6 +65,8 @@ def own(
 def _run(
     study: Study, shi_beams: str, li_beams: str, searches: tuple[str, ...] = li.SEARCHES
 ) -> None:
+    if len(study.test.sources) < li.LENGTH_BINS:
+        raise typer.BadParameter(f"a study needs at least {li.LENGTH_BINS} test sentences")
     shi.run(study, list(map(int, shi_beams.split(","))))
     li.run(study, list(map(int, li_beams.split(","))), searches)
     study.publish_claims()

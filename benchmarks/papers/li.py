@@ -10,7 +10,7 @@ from benchmarks.saved import decoded
 
 SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
 _RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")
-_LENGTH_BINS = 4
+LENGTH_BINS = 4
 
 Outputs = dict[tuple[str, str], list[str]]
 """By search, then reranker."""
@@ -55,7 +55,7 @@ def _shortfall(study: Study, outputs: Outputs, beam: int) -> None:
         return np.array([len(text.split()) for text in texts])
 
     source, reference = words(study.test.sources), words(study.test.references)
-    bins = np.array_split(np.argsort(source, kind="stable"), _LENGTH_BINS)
+    bins = np.array_split(np.argsort(source, kind="stable"), LENGTH_BINS)
     systems = {name: outputs["raw", name] for name in ("raw", "gnmt", "cp")}
     systems["cs in the search"] = outputs["cs", "cs"]
     short = {name: reference - words(texts) for name, texts in systems.items()}
