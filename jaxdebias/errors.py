@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from sys import _getframe
 
+WHAT_COUNTS_AS_A_LINE = "Only LF ends a line, and blank lines count, at the end of a file too"
+
 
 class JaxdebiasError(ValueError):
     """A fault in the input or the options. The message names the cause."""
@@ -40,3 +42,10 @@ def check_count(name: str, value: object, low: int, high: int) -> None:
     whole = hasattr(value, "__index__") and not isinstance(value, bool)
     if not (whole and low <= value <= high):  # type: ignore[operator]
         raise JaxdebiasError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
+
+
+def check_aligned(*texts: tuple[str, int]) -> None:
+    """Refuse texts that should match line by line and do not. Each is a name and a line count."""
+    if len({count for _, count in texts}) > 1:
+        listed = ", ".join(f"{name} has {count:,}" for name, count in texts)
+        raise JaxdebiasError(f"the line counts differ: {listed}. {WHAT_COUNTS_AS_A_LINE}")

@@ -10,7 +10,7 @@ import sentencex
 from jaxdebias.checkpoints.languages import plain_tag
 from jaxdebias.checkpoints.tokenizer import Framing
 from jaxdebias.checkpoints.vocabulary import Vocabulary
-from jaxdebias.errors import JaxdebiasError, unknown_name, warn
+from jaxdebias.errors import JaxdebiasError, check_aligned, unknown_name, warn
 from jaxdebias.formats.text import MAX_LINE
 
 _LONGEST_SENTENCE = 200
@@ -50,10 +50,7 @@ def parallel_lines(
     sources: str | Iterable[str], targets: str | Iterable[str], name: str
 ) -> tuple[list[str], list[str]]:
     sides = clean_lines(sources, f"{name} source line"), clean_lines(targets, f"{name} target line")
-    if len(sides[0]) != len(sides[1]):
-        raise JaxdebiasError(
-            f"the {name} source has {len(sides[0]):,} lines, but its target has {len(sides[1]):,}"
-        )
+    check_aligned((f"the {name} source", len(sides[0])), ("its target", len(sides[1])))
     if not any(map(all, zip(*sides, strict=True))):
         raise JaxdebiasError(f"the {name} text has no pair with words on both sides")
     return sides

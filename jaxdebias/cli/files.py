@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import check_aligned
 
 if TYPE_CHECKING:
     from jaxdebias.nbest import NBest
@@ -26,13 +26,10 @@ def load_lists(
 
 
 def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
-    from jaxdebias.formats.text import read_text
+    from jaxdebias.formats.text import label, read_text
 
     sources, targets = read_text(source, encoding), read_text(target, encoding)
-    if len(sources) != len(targets):
-        raise JaxdebiasError(
-            f"{source} has {len(sources):,} lines, but {target} has {len(targets):,}"
-        )
+    check_aligned((label(source), len(sources)), (label(target), len(targets)))
     return sources, targets
 
 

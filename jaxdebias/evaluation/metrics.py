@@ -7,7 +7,7 @@ from typing import TypeAlias
 import langcodes
 from sacrebleu.metrics import BLEU, CHRF
 
-from jaxdebias.errors import JaxdebiasError, unknown_name, warn
+from jaxdebias.errors import WHAT_COUNTS_AS_A_LINE, JaxdebiasError, unknown_name, warn
 from jaxdebias.nbest import NBest, join_parts
 
 References: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
@@ -88,7 +88,7 @@ def _as_streams(references: References, lines: int) -> list[list[str]]:
     streams: list[list] = [list(references)] if flat else [list(s) for s in references]
     for number, stream in enumerate(streams, 1):
         if len(stream) != lines:
-            hint = "Only LF ends a line, and blank lines count, at the end of a file too"
+            hint = WHAT_COUNTS_AS_A_LINE
             if len(streams) == lines > 1:
                 hint = "The references look transposed: give [reference][line]"
             raise JaxdebiasError(

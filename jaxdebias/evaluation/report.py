@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from sacrebleu.significance import PairedTest
 
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.formats.html import html_table
@@ -101,9 +101,7 @@ def evaluate(
         sources = next(filter(None, map(_sources_of, lists.values())), None)
     counts = {name: len(lines) for name, lines in texts.items()}
     counts |= {} if sources is None else {"the source": len(sources)}
-    if len(set(counts.values())) > 1:
-        listed = ", ".join(f"{name} has {count:,}" for name, count in counts.items())
-        raise JaxdebiasError(f"the line counts differ: {listed}")
+    check_aligned(*counts.items())
 
     lines = next(iter(counts.values()), 0)
     metrics = Metrics(

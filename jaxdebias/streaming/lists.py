@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from jaxdebias import rescoring
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import check_aligned
 from jaxdebias.formats.fit import LinearFit
 from jaxdebias.formats.nbest_files import read_records
 from jaxdebias.formats.records import Hypothesis, Segment
@@ -36,10 +36,9 @@ def open_lists(
     records = read_records(path, encoding=encoding, normalized_costs=normalized_costs)
     holders = () if source is None else _held_lines(source, encoding)
     with temporary_spool(records.unsorted) as lists, temporary_spool(holders) as sources:
-        if source is not None and sources.lines != lists.lines:
-            raise JaxdebiasError(
-                f"the lists cover {lists.lines:,} lines, but the source, {label(source)}, has "
-                f"{sources.lines:,}"
+        if source is not None:
+            check_aligned(
+                (f"{label(path)}, by its ids,", lists.lines), (label(source), sources.lines)
             )
 
         def one_pass() -> Iterator[NBest]:
@@ -60,11 +59,7 @@ def open_pairs(source: FilePath, target: FilePath, *, encoding: str) -> Iterator
         temporary_spool(_held_lines(source, encoding)) as sources,
         temporary_spool(_held_lines(target, encoding)) as targets,
     ):
-        if sources.lines != targets.lines:
-            raise JaxdebiasError(
-                f"{label(source)} has {sources.lines:,} lines, but {label(target)} has "
-                f"{targets.lines:,}"
-            )
+        check_aligned((label(source), sources.lines), (label(target), targets.lines))
         yield lambda: windows.of_lists(
             replace(left, hypotheses=(Hypothesis(right.source or "", 0.0, 1),))
             for left, right in zip(sources, targets, strict=True)

@@ -92,6 +92,25 @@ def test_score_lets_coverage_rerank_another_decoders_lists(run, model, tiny):
     assert json.loads(pairs.out)["hypotheses"][0]["log_prob"] == pytest.approx(second.log_prob)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score {model} --source short --target long",
+        "fit-length {model} --source short --target long -o out",
+        "train --source short --target long --valid-source short --valid-target short -o out",
+        "rescore short --source long -o out",
+        "evaluate short long -r short",
+    ],
+)
+def test_a_blank_last_line_in_one_of_two_files_is_named_as_a_cause(run, model, command):
+    Path("short").write_text("0 ||| a ||| -1\n")
+    Path("long").write_text("a\n\n")
+    result = run(*command.format(model=" ".join(map(str, model))).split())
+    assert result.status == 2
+    assert "has 1, long has 2. Only LF ends a line, and blank lines count" in result.err
+    assert not Path("out").exists()
+
+
 def test_markup_stays_text_and_a_newline_stays_on_its_line(run):
     text = "[red]<script>$x^$ =1+1\nmore"
     jd.NBest.from_lists([[text]], [[-1]], [[2]]).save("lists")
