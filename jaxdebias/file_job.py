@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from types import NoneType
+from typing import Any
 
 import jax
 
@@ -20,9 +20,18 @@ from jaxdebias.nbest import NBest
 from jaxdebias.pipeline import Pipeline, numbered_lines
 from jaxdebias.streaming import lists, windows
 from jaxdebias.streaming.hosts import from_every_host
-from jaxdebias.streaming.journal import Journal, open_journal
+from jaxdebias.streaming.journal import Journal, journal_path, open_journal, recorded_facts
 from jaxdebias.streaming.results import Results
 from jaxdebias.streaming.windows import Line
+
+
+def recorded_settings(output: FilePath) -> dict[str, Any]:
+    """The keywords with which a stopped run began, for those whose defaults a release may change."""
+    path = journal_path(output, jax.process_index())
+    facts, *_ = from_every_host(partial(recorded_facts, path), dict)
+    if not facts:
+        return {}
+    return {"method": facts["method"], "beam_size": int(facts["beam_size"])}
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -61,8 +70,7 @@ class FileJob:
                 facts, size = self._facts(), self.pipeline.window_size * jax.process_count()
                 if is_stream(self.results.texts):
                     return facts, size, 0
-                host = f"-{jax.process_index()}" if jax.process_index() else ""
-                path = Path(f"{self.results.texts}.unfinished{host}")
+                path = journal_path(self.results.texts, jax.process_index())
                 journal = stack.enter_context(open_journal(path, facts, resume=resume))
                 return facts, journal.settle("window", size), journal.done.lines
 

@@ -14,7 +14,7 @@ from jaxdebias.decoding import Progress
 from jaxdebias.devices import Devices, choose_devices
 from jaxdebias.direction import Direction
 from jaxdebias.errors import JaxdebiasError, check_count
-from jaxdebias.file_job import FileJob
+from jaxdebias.file_job import FileJob, recorded_settings
 from jaxdebias.forced import Scored
 from jaxdebias.formats.length_predictor import LengthPredictor
 from jaxdebias.formats.text import FilePath
@@ -22,7 +22,7 @@ from jaxdebias.nbest import NBest
 from jaxdebias.pipeline import Pipeline, numbered_lines
 from jaxdebias.scorer import Scorer
 from jaxdebias.scoring.method import DEFAULT_METHOD, MethodLike, as_method
-from jaxdebias.search.options import SearchKeywords, SearchOptions
+from jaxdebias.search.options import DEFAULT_BEAM, SearchKeywords, SearchOptions
 from jaxdebias.segmentation import clean_lines
 from jaxdebias.streaming import windows
 from jaxdebias.streaming.results import Results
@@ -156,7 +156,7 @@ class Translator:
         nbest_format: str | None = None,
         prefix_file: FilePath | None = None,
         encoding: str = "utf-8",
-        method: MethodLike = DEFAULT_METHOD,
+        method: MethodLike | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         split: bool = True,
@@ -168,10 +168,14 @@ class Translator:
 
         Args:
             resume: Go on from the work that a stopped run left beside `output`, if there is any.
+                A method or beam size that is not given is then that run's, and not the default.
             prefix_file: How each output must begin, line by line.
             progress: Called with the number of lines done and their total.
         """
         direction = self._direction(source_lang, target_lang)
+        recorded = recorded_settings(output) if resume else {}
+        keywords.setdefault("beam_size", recorded.get("beam_size", DEFAULT_BEAM))
+        method = recorded.get("method", DEFAULT_METHOD) if method is None else method
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
         FileJob(
             pipeline=pipeline,

@@ -55,9 +55,10 @@ def translate(
     signature: options.Signature = False,
 ) -> None:
     """Translate text, with one line of output for each line of input."""
+    from jaxdebias.file_job import recorded_settings
     from jaxdebias.formats.length_predictor import LengthPredictor
-    from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
-    from jaxdebias.search.options import DEFAULT_BEAM, SearchOptions
+    from jaxdebias.scoring.method import as_method
+    from jaxdebias.search.options import SearchOptions
     from jaxdebias.streaming import hosts
     from jaxdebias.streaming.results import Results
     from jaxdebias.translator import Translator
@@ -65,7 +66,7 @@ def translate(
     if n_best is not None and nbest_out is None:
         raise JaxdebiasError("--n-best has no effect without --nbest-out")
     settings: dict[str, Any] = {
-        "beam_size": DEFAULT_BEAM if beam is None else beam,
+        **({} if beam is None else {"beam_size": beam}),
         "n_best": n_best,
         "min_length": min_length,
         "max_length": max_length,
@@ -77,7 +78,8 @@ def translate(
         "memory_budget": None if memory_budget is None else memory_budget * 2**20,
     }
     SearchOptions(**settings)  # A bad option should not have to wait for the model.
-    settings["method"] = as_method(DEFAULT_METHOD if method is None else method)
+    if method is not None:
+        settings["method"] = as_method(method)
     settings["split"] = not no_split
     if length_predictor is not None:
         settings["length_predictor"] = LengthPredictor.load(length_predictor)
@@ -96,7 +98,8 @@ def translate(
     if ban:
         settings["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        print(translator.signature(**settings), file=sys.stderr)
+        recorded = recorded_settings(output) if resume else {}
+        print(translator.signature(**recorded | settings), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(
             input,

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.formats.records import Segment
+from jaxdebias.formats.text import FilePath
 from jaxdebias.streaming.spool import Spool, open_database
 
 VERSION = 1
@@ -68,6 +69,19 @@ def open_journal(path: Path, facts: Mapping[str, str], *, resume: bool) -> Itera
     finally:
         if spent:
             path.unlink(missing_ok=True)
+
+
+def recorded_facts(path: Path) -> dict[str, str]:
+    """The settings of the run that left its work at `path`. Empty if there is none to go on from."""
+    if not path.is_file():
+        return {}
+    with open_database(str(path), timeout=0) as database:
+        journal = _lock(database, path)
+        return {} if journal.is_empty else journal.settle("facts", {})
+
+
+def journal_path(output: FilePath, host: int) -> Path:
+    return Path(f"{output}.unfinished-{host}" if host else f"{output}.unfinished")
 
 
 def _lock(database: sqlite3.Connection, path: Path) -> Journal:

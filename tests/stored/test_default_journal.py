@@ -1,0 +1,37 @@
+"""A job that release 0.1.0 began with default options. Never regenerate `default-journal/`.
+
+The journal holds one whole window and part of the next. `expected` is that release's unbroken run.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import jaxdebias as jd
+from jaxdebias import translator
+from jaxdebias.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+MODEL = Path(__file__).with_name("v1") / "run"
+
+
+@pytest.fixture(autouse=True)
+def _stopped_job_and_other_defaults(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("default-journal"), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(translator, "DEFAULT_METHOD", "raw")
+    monkeypatch.setattr(translator, "DEFAULT_BEAM", 2)
+
+
+def test_it_resumes_under_its_recorded_settings():
+    jd.Translator.from_pretrained(MODEL).translate_file("input", "output", resume=True)
+    assert Path("output").read_bytes() == Path("expected").read_bytes()
+
+
+def test_the_command_resumes_it_too(capsys):
+    job = ["-i", "input", "-o", "output", "--resume", "--signature"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["translate", "--model", str(MODEL), *job])
+    assert Path("output").read_bytes() == Path("expected").read_bytes()
+    assert "|beam_size:32|" in capsys.readouterr().err
