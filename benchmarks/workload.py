@@ -33,7 +33,6 @@ class Workload(NamedTuple):
         self, sources: Sequence[list[int]], *, coverage: bool = True, **options: Any
     ) -> jd.NBest:
         stepper = Stepper(self.model, AttentionChoice() if coverage else None)
-        stepper = stepper.for_fast_mode() if options.get("fast") else stepper
         options = {"max_length": self.output_length, **options}
         return jd.beam_search(stepper, sources, start_id=self.start, eos_id=self.eos, **options)
 

@@ -1,5 +1,7 @@
 """The command as a process: its signals, and how it ends."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -12,6 +14,10 @@ _CLOSED_PIPE = 141
 
 
 def run() -> None:
+    # Imports make many objects and little garbage. Collecting less often saves a tenth of a short
+    # run, and so does sparing the last collection, at exit, the objects that are still alive.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -12,6 +12,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("JAXDEBIAS_CACHE") or platformdirs.user_cache_dir("jaxdebias"))
 
 
+def programs_folder() -> Path | None:
+    """The folder of JAX's persistent compilation cache, if that is on and local."""
+    options = jax.config.values
+    folder = options["jax_enable_compilation_cache"] and options["jax_compilation_cache_dir"]
+    return Path(folder) if folder and "://" not in str(folder) else None
+
+
 def keep_compiled_programs() -> None:
     """Turn on JAX's persistent compilation cache, unless the user has chosen a place for it."""
     if jax.config.values["jax_compilation_cache_dir"] is not None:

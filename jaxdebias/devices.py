@@ -1,9 +1,14 @@
 """Choose among the local devices, and keep them all busy."""
 
+import ctypes
+import math
+import os
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import jax
@@ -15,6 +20,39 @@ Devices: TypeAlias = Sequence[jax.Device | int]
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
+
+
+SPARE_CORES = ctypes.c_int(0)
+"""How many cores no running stream needs. The CPU kernels read it, and borrow them."""
+_MOST_THREADS = 16
+_running, _running_lock = 0, threading.Lock()
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may run on, or fewer if its container has a CPU quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # With no quota, the first file says "max".
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
+
+
+@contextmanager
+def _taking_a_core() -> Iterator[None]:
+    def count(change: int) -> None:
+        global _running
+        with _running_lock:
+            _running += change
+            # One stream at a time has helpers, and more than a few only wait for memory.
+            SPARE_CORES.value = _running and min(usable_cores() - _running, _MOST_THREADS - 1)
+
+    count(1)
+    try:
+        yield
+    finally:
+        count(-1)
 
 
 def choose_devices(wanted: Devices | None) -> list[jax.Device]:
@@ -54,7 +92,7 @@ def run_streams(
 
     def serve(first: _Job, device: jax.Device) -> None:
         try:
-            with jax.default_device(device):
+            with jax.default_device(device), _taking_a_core():
                 for result in (result for job in jobs_from(first) for result in work(job, device)):
                     if left_early.is_set():
                         return

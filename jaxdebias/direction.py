@@ -21,6 +21,7 @@ class Direction:
     """The same model on each device."""
     tokenizer: Tokenizer
     framing: Framing
+    weight_sample: bytes
 
     @property
     def device(self) -> jax.Device:

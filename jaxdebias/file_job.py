@@ -26,7 +26,7 @@ from jaxdebias.streaming.windows import Line
 
 
 def recorded_settings(output: FilePath) -> dict[str, Any]:
-    """The keywords with which a stopped run began, for those whose defaults a release may change."""
+    """The keywords with which a stopped run began, where a release may change their defaults."""
     path = journal_path(output, jax.process_index())
     facts, *_ = from_every_host(partial(recorded_facts, path), dict)
     if not facts:

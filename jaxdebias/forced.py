@@ -83,6 +83,7 @@ def score_pairs(
             pad_rows(sources, shape, np.int32),
             row_mask(sources, shape),
             pad_rows(targets, (chunk.rows, chunk.steps + 1), np.int32),
+            row_mask([pair.target for pair in members], (chunk.rows, chunk.steps)),
         )
         results = jax.device_get(_forced_pass(steppers[device], *jax.device_put(arrays, device)))
         for index, log_probs, attention in zip(chunk.indices, *results, strict=False):
@@ -117,12 +118,13 @@ def _forced_pass(
     source: Int[Array, "sentence source"],
     mask: Bool[Array, "sentence source"],
     target: Int[Array, "sentence step+1"],
+    live: Bool[Array, "sentence step"],
 ) -> tuple[Float[Array, "sentence step"], Float[Array, "sentence step source"]]:
     assert stepper.attention is not None
-    logits, maps = stepper.model(source, mask, target[:, :-1])
-    logits = jnp.moveaxis(logits, -1, 0)
-    chosen = jnp.take_along_axis(logits, target[None, :, 1:], axis=0)[0]
-    return chosen - jax.nn.logsumexp(logits, axis=0), stepper.attention.pick(maps)
+    hidden, maps = stepper.model.force(source, mask, target[:, :-1], live)
+    logits = stepper.logits(hidden, live)
+    chosen = jnp.take_along_axis(logits.scores, target[:, 1:, None], axis=2)[..., 0]
+    return chosen - logits.log_sum_exp, stepper.attention.pick(maps)
 
 
 def _trim(

@@ -87,11 +87,9 @@ def check_fits(predictor: LengthPredictor, direction: Direction) -> None:
 
 
 def _fingerprint(direction: Direction) -> str:
-    """Rounded to bfloat16, so that it is the same in whichever type the model was loaded."""
-    sample = np.asarray(direction.model.encoder.layers[-1].feed_forward.down.weight[...])[:8]
     framing = direction.framing
     tags = str([list(framing.before), list(framing.after), framing.start, list(framing.forced)])
-    return hashlib.sha256(sample.astype(jnp.bfloat16).tobytes() + tags.encode()).hexdigest()[:16]
+    return hashlib.sha256(direction.weight_sample + tags.encode()).hexdigest()[:16]
 
 
 def _usable_pairs(
@@ -130,7 +128,7 @@ def _mean_states(direction: Direction, pieces: Sequence[Piece]) -> Float[np.ndar
 def _mean_state(
     model: Transformer, tokens: Int[Array, "pair source"], mask: Bool[Array, "pair source"]
 ) -> Float[Array, "pair width"]:
-    states = model.read(tokens, mask, jnp.arange(tokens.shape[1])[None])
+    states = model.read(tokens, mask, jnp.arange(tokens.shape[1])[None], live=mask)
     return states.sum(axis=1, where=mask[..., None]) / jnp.maximum(mask.sum(axis=1), 1)[:, None]
 
 

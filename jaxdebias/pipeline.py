@@ -70,8 +70,6 @@ class Pipeline:
         self.split, self.length_predictor = split, length_predictor
         self.attention, self.notices = direction.attention_for(method), Notices()
         steppers = direction.steppers(self.attention)
-        if options.fast:
-            steppers = {device: stepper.for_fast_mode() for device, stepper in steppers.items()}
         self._engine = Engine(steppers, direction.tokenizer.eos, config.decoder.vocab_size)
 
     @property

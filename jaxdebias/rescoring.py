@@ -1,8 +1,9 @@
 """Apply a method to ragged lists, by way of padded chunks on the device."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from operator import not_
+from operator import attrgetter, eq, neg, not_
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from msgspec.structs import replace
 
+from jaxdebias.compilation import program
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.formats.fit import LinearFit
 from jaxdebias.formats.records import Hypothesis, Segment
@@ -23,21 +25,21 @@ from jaxdebias.scoring.method import Method, format_stage
 from jaxdebias.scoring.stage import Stage
 
 
-def rerank(segments: Sequence[Segment], method: Method, fit: LinearFit | None) -> list[Segment]:
-    """Score every hypothesis afresh, and sort each list."""
+def rerank(segments: Sequence[Segment], method: Method, fit: LinearFit | None, keep: int | None = None) -> list[Segment]:
+    """Score every hypothesis afresh, sort each list, and `keep` its best, by default all."""
     lists, demoted = _prepare(segments, method)
-    lists = _rank(lists, method.reranker, fit)
+    lists = _rank(lists, method.reranker, fit, None if method.mbr else keep)
     if method.mbr:
-        lists = _rank(lists, method.mbr, None)
+        lists = _rank(lists, method.mbr, None, keep)
     spec = str(Method(tuple(filter(None, [method.guard, method.reranker, method.mbr]))))
     results = (
-        replace(segment, method=spec, hypotheses=_joined(segment.hypotheses, rest))
+        replace(segment, method=spec, hypotheses=_joined(segment.hypotheses, rest)[:keep])
         for segment, rest in zip(lists, demoted, strict=True)
     )
     return [next(results) if segment.hypotheses else segment for segment in segments]
 
 
-def _rank(lists: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> list[Segment]:
+def _rank(lists: Sequence[Segment], stage: Stage, fit: LinearFit | None, keep: int | None) -> list[Segment]:
     if fit is not None:
         _check_linear(stage)
     elif lists and isinstance(stage, CorpusHSR) and stage.regressor == "linear":
@@ -58,7 +60,7 @@ def _rank(lists: Sequence[Segment], stage: Stage, fit: LinearFit | None) -> list
         else:
             scores = _score(on_device, candidates)
         for segment, row in zip(chunk, jax.device_get(scores), strict=False):
-            ranked.append(replace(segment, hypotheses=_sort(segment, row, stage)))
+            ranked.append(replace(segment, hypotheses=_sort(segment, row, stage, keep)))
     return ranked
 
 
@@ -90,7 +92,7 @@ def _check_linear(stage: Stage) -> CorpusHSR:
     return stage
 
 
-@jax.jit
+@program()
 def _score(stage: Stage, candidates: Candidates) -> Scores:
     return stage.score(candidates)
 
@@ -120,11 +122,22 @@ def _prepare(
     guard, stage = method.guard, method.reranker
     for segment in (segment for segment in segments if segment.hypotheses):
         check_needs(segment, stage)
-        ordered = sorted(segment.hypotheses, key=lambda h: (-h.log_prob, h.length, h.text))
-        trusted = _trusted(segment, ordered, guard) if guard else [True] * len(ordered)
-        lists.append(replace(segment, hypotheses=tuple(compress(ordered, trusted))))
+        ordered = _by_log_prob(segment.hypotheses)
+        trusted = _trusted(segment, ordered, guard) if guard else []
+        kept = compress(ordered, trusted) if guard else ordered
+        lists.append(replace(segment, hypotheses=tuple(kept)))
         demoted.append(list(compress(ordered, map(not_, trusted))))
     return lists, demoted
+
+
+def _by_log_prob(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Ties go by length and text. They are rare, and a sort on one key is much the faster."""
+    ordered = sorted(hypotheses, key=attrgetter("log_prob"), reverse=True)
+    log_probs = list(map(attrgetter("log_prob"), ordered))
+    for tied in set(compress(log_probs, map(eq, log_probs, log_probs[1:]))):
+        run = slice(*(find(log_probs, -tied, key=neg) for find in (bisect_left, bisect_right)))
+        ordered[run] = sorted(ordered[run], key=attrgetter("length", "text"))
+    return ordered
 
 
 def _trusted(segment: Segment, hypotheses: Sequence[Hypothesis], guard: Guard) -> list[bool]:
@@ -141,7 +154,7 @@ def _joined(ranked: Sequence[Hypothesis], demoted: Sequence[Hypothesis]) -> tupl
 
 
 def _sort(
-    segment: Segment, scores: Float[np.ndarray, " candidate"], stage: Stage
+    segment: Segment, scores: Float[np.ndarray, " candidate"], stage: Stage, keep: int | None
 ) -> tuple[Hypothesis, ...]:
     scores = scores[: len(segment.hypotheses)]
     if not np.isfinite(scores).all():
@@ -149,4 +162,4 @@ def _sort(
     # A stable sort settles ties by the order before: log-probability, or for MBR, the score.
     order = np.argsort(-np.minimum(scores, scores.max() - stage.tie_tolerance), kind="stable")
     values = scores.tolist()
-    return tuple(replace(segment.hypotheses[i], score=values[i]) for i in order.tolist())
+    return tuple(replace(segment.hypotheses[i], score=values[i]) for i in order[:keep].tolist())

@@ -18,6 +18,7 @@ from jaxdebias.file_job import FileJob, recorded_settings
 from jaxdebias.forced import Scored
 from jaxdebias.formats.length_predictor import LengthPredictor
 from jaxdebias.formats.text import FilePath
+from jaxdebias.model.kernels import selection
 from jaxdebias.nbest import NBest
 from jaxdebias.pipeline import Pipeline, numbered_lines
 from jaxdebias.scorer import Scorer
@@ -67,7 +68,8 @@ class Translator:
             source_lang: A plain code such as `en`, or the family's own such as `eng_Latn`.
             revision: A branch, tag or commit on the hub.
             dtype: `float32`, at full precision on every device; `tensorfloat32`, which lets an
-                accelerator round the operands of products; or `bfloat16`.
+                accelerator round the operands of products; `bfloat16`; `int8`; or `auto`, the
+                fastest of these for the device.
             devices: Devices, or their numbers. Each holds a copy. By default, all local ones.
         """
         keep_compiled_programs()
@@ -300,6 +302,7 @@ class Translator:
         facts = {
             "model": name if name == identity else f"{name}@{identity}",
             **_pipeline(direction, method, split, length_predictor, keywords).describe(),
+            "kernels": selection.in_use() if direction.model.config.kernels else "none",
             "version": __version__,
         }
         return "|".join(f"{key}:{value}" for key, value in facts.items())
@@ -308,7 +311,7 @@ class Translator:
         framing = self._checkpoint.tokenizer.framing(
             source_lang or self._source_lang, target_lang or self._target_lang
         )
-        return Direction(self._models, self._checkpoint.tokenizer, framing)
+        return Direction(self._models, self._checkpoint.tokenizer, framing, self._checkpoint.weight_sample)
 
 
 def _pipeline(

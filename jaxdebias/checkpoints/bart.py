@@ -92,4 +92,4 @@ def _vocabulary(folder: Folder) -> TokenizersVocabulary:
     with reading(pieces):
         bpe = tokenizers.ByteLevelBPETokenizer(str(pieces), str(merges))
     bpe.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>", "<mask>"])
-    return TokenizersVocabulary(tokenizers.Tokenizer.from_str(bpe.to_str()))
+    return TokenizersVocabulary(bpe.to_str())

@@ -17,10 +17,11 @@ _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
 class Folder:
-    """A checkpoint on disk. One from the hub holds only its config until `download` is called."""
+    """A checkpoint on disk. One from the hub is downloaded once a file is found missing."""
 
     def __init__(self, path: Path, repository: str | None = None) -> None:
         self.path, self._repository = path, repository
+        self._complete = repository is None
         self._documents: dict[str, dict[str, Any]] = {}
 
     @property
@@ -39,6 +40,8 @@ class Folder:
         return hasher.hexdigest()[:16]
 
     def has(self, file: str) -> bool:
+        if not (self._complete or (self.path / file).is_file()):
+            self._download()
         return (self.path / file).is_file()
 
     def file(self, file: str) -> Path:
@@ -73,10 +76,10 @@ class Folder:
         value = self.setting(key, kind, None, file="tokenizer_config.json")
         return self.setting(key, kind, default) if value is None else value
 
-    def download(self) -> None:
+    def _download(self) -> None:
         """Fetch the tokenizer and one form of the weights."""
-        if self._repository is None:
-            return
+        assert self._repository is not None
+        self._complete = True
         from huggingface_hub import snapshot_download
         from huggingface_hub.utils import disable_progress_bars
 

@@ -3,8 +3,9 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
@@ -12,9 +13,11 @@ from jaxdebias.checkpoints import bart, m2m100, marian, mbart, t5
 from jaxdebias.checkpoints.files import Folder, locate
 from jaxdebias.checkpoints.tensors import read_tensors
 from jaxdebias.checkpoints.tokenizer import Tokenizer
-from jaxdebias.checkpoints.weights import Blueprint, build_model
+from jaxdebias.checkpoints.weights import Blueprint, build_model, weight_sample
+from jaxdebias.devices import choose_devices
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.model.config import ACTIVATIONS, DTYPES
+from jaxdebias.model.kernels import selection
 from jaxdebias.model.transformer import Transformer
 
 _FAMILIES: dict[str, tuple[Callable[[Folder], Blueprint], Callable[[Folder], Tokenizer]]] = {
@@ -34,6 +37,7 @@ class Checkpoint(NamedTuple):
     tokenizer: Tokenizer
     identity: Callable[[], str] = str
     """Tells this model from one that was later saved under the same name."""
+    weight_sample: bytes = b""
 
 
 def load_checkpoint(
@@ -43,23 +47,37 @@ def load_checkpoint(
     dtype: str = "float32",
     device: jax.Device | None = None,
 ) -> Checkpoint:
-    if dtype not in DTYPES:
-        raise unknown_name("dtype", dtype, DTYPES)
+    device = device or choose_devices(None)[0]
+    arithmetic = arithmetic_for(dtype, device)
     folder = locate(name, revision)
     model_type = folder.setting("model_type", str, "none")
     if model_type not in _FAMILIES:
         raise JaxdebiasError(
             f"{name}: unsupported architecture {model_type!r}. Supported: {', '.join(_FAMILIES)}"
         )
-    folder.download()
     read_blueprint, read_tokenizer = _FAMILIES[model_type]
-    blueprint, tokenizer = read_blueprint(folder), read_tokenizer(folder)
-    config = dataclasses.replace(blueprint.config, dtype=dtype)
+    blueprint = read_blueprint(folder)
+    config = dataclasses.replace(blueprint.config, **arithmetic)
     if config.activation not in ACTIVATIONS:
         raise unknown_name(f"activation in {name}:", config.activation, ACTIVATIONS)
     blueprint = blueprint._replace(config=config, banned=(*blueprint.banned, *_banned(folder)))
-    model = build_model(blueprint, read_tensors(folder), device)
-    return Checkpoint(folder.name, model, tokenizer, cache(folder.identity))
+    tensors = read_tensors(folder)
+    with ThreadPoolExecutor(1) as pool:  # Each of the two takes a tenth of a short run.
+        model = pool.submit(build_model, blueprint, tensors, device)
+        tokenizer = read_tokenizer(folder)
+    identity, sample = cache(folder.identity), weight_sample(blueprint, tensors)
+    return Checkpoint(folder.name, model.result(), tokenizer, identity, sample)
+
+
+def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:
+    """The fields of `TransformerConfig` that say how this device computes in this number type."""
+    if dtype not in (*DTYPES, "auto"):
+        raise unknown_name("dtype", dtype, (*DTYPES, "auto"))
+    accelerator = device.platform != "cpu"
+    kernels = not accelerator and dtype != "bfloat16" and selection.in_use() is not None
+    if dtype == "auto":
+        dtype = "bfloat16" if accelerator else "int8" if kernels else "float32"
+    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels}
 
 
 def _banned(folder: Folder) -> list[int]:

@@ -26,36 +26,36 @@ class Vocabulary(Protocol):
 class TokenizersVocabulary:
     """A vocabulary run by the `tokenizers` library."""
 
-    def __init__(self, tokenizer: tokenizers.Tokenizer) -> None:
-        added = tokenizer.get_added_tokens_decoder()
-        self.specials: Mapping[str, int] = {t.content: i for i, t in added.items() if t.special}
-        self._special_ids = frozenset(self.specials.values())
-        self._tokenizer = tokenizer
-        tokenizer.encode_special_tokens = True
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        if isinstance(tokenizer.model, tokenizers.models.Unigram):
+    def __init__(self, description: str) -> None:
+        """`description` is the text of a `tokenizer.json`."""
+        parts = msgspec.json.decode(description)
+        added, model = [token for token in parts["added_tokens"] if token["special"]], parts["model"]
+        self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
+        self._special_names = {token: name for name, token in self.specials.items()}
+        if isinstance(model["vocab"], list):
             # A unigram model would still match a special token as an ordinary piece. A space in
             # its name prevents that, as no space survives pre-tokenization.
-            state = msgspec.json.decode(tokenizer.model.__getstate__())
-            pieces = [(p + " " * (p in self.specials), score) for p, score in state["vocab"]]
-            tokenizer.model = tokenizers.models.Unigram(
-                pieces, state["unk_id"], state["byte_fallback"]
-            )
+            model["vocab"] = [(p + " " * (p in self.specials), s) for p, s in model["vocab"]]
+            for token in added:
+                token["content"] += " "
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(msgspec.json.encode(parts))
+        self._tokenizer.encode_special_tokens = True
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
 
     @classmethod
     def read(cls, folder: Folder) -> "TokenizersVocabulary":
         with reading(path := folder.file("tokenizer.json")):
-            return cls(tokenizers.Tokenizer.from_str(path.read_text("utf-8-sig")))
+            return cls(path.read_text("utf-8-sig"))
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return self._tokenizer.decode([t for t in tokens if t not in self._special_ids]).strip()
+        return self._tokenizer.decode([t for t in tokens if t not in self._special_names]).strip()
 
     def piece(self, token: int) -> str:
-        return self._tokenizer.id_to_token(token) or "<unk>"
+        return self._special_names.get(token) or self._tokenizer.id_to_token(token) or "<unk>"
 
 
 class SentencePieceVocabulary:

@@ -3,15 +3,21 @@
 import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Float
 
 from jaxdebias.checkpoints.tensors import Tensors
+from jaxdebias.devices import usable_cores
 from jaxdebias.model.config import TransformerConfig
+from jaxdebias.model.kernels.packing import Arena
+from jaxdebias.model.layers import Weights
+from jaxdebias.model.products import as_matrix
 from jaxdebias.model.transformer import Transformer
 
 _SOURCE, _TARGET = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
@@ -37,7 +43,7 @@ def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | Non
         blueprint.config,
         shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
         tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
-        output_bias=bool(blueprint.banned) or np.any(tensors.by_name.get(_BIAS, 0)).item(),
+        output_bias=bool(blueprint.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
     )
 
     def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -47,12 +53,38 @@ def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | Non
             return blueprint.positions(tensors, path.removesuffix(".positions"))
         return tensors.get(tables.get(path) or tensor_name(path, blueprint.renames), shape)
 
-    model = Transformer.outline(config)
-    for path, parameter in named_parameters(model):
+    return filled_model(config, stored, device)
+
+
+def filled_model(
+    config: TransformerConfig,
+    stored: Callable[[str, tuple[int, ...]], np.ndarray],
+    device: jax.Device | None,
+) -> Transformer:
+    """A model whose parameters come from `stored(path, shape)`, converted on all cores."""
+    model, arena = Transformer.outline(config), Arena()
+
+    def fill(path: str, parameter: nnx.Param) -> None:
         expected = parameter.get_value()
-        value = np.ascontiguousarray(stored(path, expected.shape), expected.dtype)
-        parameter.set_value(jax.device_put(value, device))
+        tensor = stored(path, expected.shape)
+        if isinstance(parameter, Weights):
+            value = as_matrix(tensor, config, arena)
+        else:
+            value = np.ascontiguousarray(tensor, expected.dtype)
+        parameter.set_value(jax.device_put(value, device, may_alias=True))
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(fill, *zip(*named_parameters(model), strict=True)))
     return model
+
+
+def weight_sample(blueprint: Blueprint, tensors: Tensors) -> bytes:
+    """Some weights that tell models apart, and are the same in whichever type they are loaded."""
+    config = blueprint.config
+    path = f"encoder.layers.{config.encoder.layers - 1}.feed_forward.down.weight"
+    shape = (config.width, config.encoder.hidden_width)
+    rows = tensors.get(tensor_name(path, blueprint.renames), shape)[:8]
+    return rows.astype(jnp.bfloat16).tobytes()
 
 
 def named_parameters(model: Transformer) -> Iterator[tuple[str, nnx.Param]]:
@@ -79,7 +111,7 @@ def _table_names(config: TransformerConfig, tensors: Tensors) -> dict[str, str]:
 
 
 def _same(tensors: Tensors, first: str, second: str) -> bool:
-    return first == second or np.array_equal(tensors.by_name[first], tensors.by_name[second])
+    return first == second or np.array_equal(tensors.by_name[first](), tensors.by_name[second]())
 
 
 def _output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:

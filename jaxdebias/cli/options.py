@@ -8,11 +8,11 @@ from jaxdebias.errors import JaxdebiasError
 
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A name on the hub, or a folder.")]
 Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")]
-Dtype = Annotated[str, Option(help="float32, tensorfloat32 or bfloat16.")]
+Dtype = Annotated[str, Option(help="float32, tensorfloat32, bfloat16, int8, or auto: the fastest.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 32.")]
-Fast = Annotated[bool, Option("--fast", help="Use a shortlist and 8-bit products. Approximate.")]
+Fast = Annotated[bool, Option("--fast", help="Score only a shortlist of tokens. Approximate.")]
 Method = Annotated[
     str | None,
     Option(

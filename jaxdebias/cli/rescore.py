@@ -26,6 +26,15 @@ def rescore(
     signature: options.Signature = False,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
+    from jaxdebias.formats.nbest_files import read_records
+    from jaxdebias.formats.read_ahead import read_ahead
+
+    records = read_records(
+        nbest_file, encoding=encoding, normalized_costs=normalized_costs, tokens=bool(nbest_out)
+    )
+    if nbest_file != "-":
+        records = records._replace(unsorted=read_ahead(records.unsorted))
+
     from jaxdebias.caches import keep_compiled_programs
     from jaxdebias.formats.fit import LinearFit
     from jaxdebias.nbest import default_method
@@ -41,11 +50,11 @@ def rescore(
     results.check()
     keep_compiled_programs()
     with lists.open_lists(
-        nbest_file,
+        records,
         source,
         encoding=encoding,
-        normalized_costs=normalized_costs,
         join_subwords=join_subwords,
+        winners_by=chosen if (nbest_out, fit, save_fit) == (None, None, None) else None,
     ) as passes:
         if save_fit is not None:
             line = lists.fit_line(passes, chosen or as_method("c-hsr"))

@@ -30,18 +30,14 @@ def score(
     """Write log-probability, length and coverage of given targets, as a native n-best file."""
     from jaxdebias.formats import native
     from jaxdebias.formats.length_predictor import LengthPredictor
+    from jaxdebias.formats.nbest_files import read_records
     from jaxdebias.formats.output import open_output
     from jaxdebias.streaming import lists
     from jaxdebias.translator import Translator
 
     if nbest is not None and target is None:
-        given = lists.open_lists(
-            nbest,
-            source,
-            encoding=encoding,
-            normalized_costs=normalized_costs,
-            join_subwords=join_subwords,
-        )
+        records = read_records(nbest, encoding=encoding, normalized_costs=normalized_costs)
+        given = lists.open_lists(records, source, encoding=encoding, join_subwords=join_subwords)
     elif nbest is None and target is not None and source is not None:
         if normalized_costs or join_subwords:
             raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")

@@ -1,12 +1,12 @@
 """The native n-best file: JSON Lines, one record for each segment."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO, TypeVar
+from typing import IO, Annotated, TypeVar
 
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.records import Segment
+from jaxdebias.formats.records import MAX_CANDIDATES, Hypothesis, Segment
 
 VERSION = 1
 
@@ -17,10 +17,21 @@ class _Versioned(msgspec.Struct):
     version: int = 1
 
 
+class _HypothesisWithoutTokens(Hypothesis, frozen=True, omit_defaults=True, gc=False):
+    tokens: None = msgspec.field(default=None, name="no such key")
+
+
+class _SegmentWithoutTokens(Segment, frozen=True, kw_only=True, gc=False):
+    hypotheses: Annotated[
+        tuple[_HypothesisWithoutTokens, ...], msgspec.Meta(max_length=MAX_CANDIDATES)
+    ]
+
+
 def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> _Record:
     """Decode a JSON object, unless its `version` is one that this release does not know."""
     try:
-        version = msgspec.json.decode(text, type=_Versioned).version
+        ours = text.startswith(f'{{"version":{newest},')  # Which saves a pass over the text.
+        version = newest if ours else msgspec.json.decode(text, type=_Versioned).version
         if not 1 <= version <= newest:
             raise JaxdebiasError(
                 f"{where}: format version {version} is unknown to this release, which reads up "
@@ -38,10 +49,13 @@ def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> 
         ) from None
 
 
-def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
-    """Each line comes with the place to name in an error."""
+def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[Segment]:
+    """Each line comes with the place to name in an error.
+
+    Without `tokens` they are skipped. Ranking never reads them, and they take most of the time.
+    """
     for where, line in lines:
-        segment = parse_versioned(line, Segment, VERSION, where)
+        segment = parse_versioned(line, Segment if tokens else _SegmentWithoutTokens, VERSION, where)
         sizes = {len(h.coverage) for h in segment.hypotheses if h.coverage is not None}
         if segment.source_length is None and sizes:
             segment = msgspec.structs.replace(segment, source_length=min(sizes))

@@ -43,9 +43,9 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> I
     return records.assemble(sorted(records.unsorted, key=line_order))
 
 
-def read_records(path: FilePath, *, encoding: str, normalized_costs: bool) -> Records:
+def read_records(path: FilePath, *, encoding: str, normalized_costs: bool, tokens: bool = True) -> Records:
     numbered = enumerate(iter_lines(path, encoding, MAX_RECORD), 1)
-    lines = ((f"{label(path)}, line {n}", line) for n, line in numbered if line.strip())
+    lines = ((f"{label(path)}, line {n}", line) for n, line in numbered if line and not line.isspace())
     if (first := next(lines, None)) is None:
         return Records((), label(path), fragmentary=False)
     where, line = first
@@ -59,7 +59,7 @@ def read_records(path: FilePath, *, encoding: str, normalized_costs: bool) -> Re
     elif normalized_costs:
         raise JaxdebiasError(f"{where}: --normalized-costs applies only to lists with |||")
     elif is_native:
-        return Records(native.read(everything), label(path), fragmentary=False)
+        return Records(native.read(everything, tokens=tokens), label(path), fragmentary=False)
     else:
         opening = itertools.islice(everything, _LOG_LINES)
         record = next((pair for pair in opening if fairseq.RECORD.fullmatch(pair[1])), None)

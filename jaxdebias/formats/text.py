@@ -44,7 +44,7 @@ def iter_lines(path: FilePath, encoding: str = "utf-8", limit: int = MAX_LINE) -
 
     try:
         for text in _decode(path, encoding):
-            for piece in re.findall(r"[^\n]*\n|[^\n]+", text):
+            for piece in _through_line_ends(text):
                 pieces.append(piece)
                 size += len(piece)
                 if size > limit + 2:
@@ -68,6 +68,14 @@ def iter_lines(path: FilePath, encoding: str = "utf-8", limit: int = MAX_LINE) -
         yield line
 
 
+def _through_line_ends(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
 def _warn_of_lone_cr(line: str, path: FilePath, number: int) -> bool:
     if "\r" in line:
         warn(f"{label(path)}, line {number}: a lone carriage return does not end a line")
@@ -77,7 +85,7 @@ def _warn_of_lone_cr(line: str, path: FilePath, number: int) -> bool:
 def _decode(path: FilePath, encoding: str) -> Iterator[str]:
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else xopen(path, "rb", threads=0) as file:
-            chunks = iter(lambda: file.readline(1 << 16), b"")
+            chunks = iter(lambda: file.readline(1 << 20), b"")
             yield from webencodings.iter_decode(chunks, encoding, errors="strict")[0]
     except UnicodeDecodeError:
         raise

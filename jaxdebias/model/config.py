@@ -1,12 +1,13 @@
 """Everything that tells one model family from another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "relu": jax.nn.relu,
     "gelu": partial(jax.nn.gelu, approximate=False),
     "gelu_new": partial(jax.nn.gelu, approximate=True),
@@ -19,8 +20,9 @@ DTYPES = {
     "float32": (jnp.float32, jax.lax.Precision.HIGHEST),
     "tensorfloat32": (jnp.float32, jax.lax.Precision.HIGH),
     "bfloat16": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
+    "int8": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
 }
-"""The type of weights and caches, and the precision of products. Sums are always float32."""
+"""The type of caches and unrounded weights, and the precision of products. Sums are float32."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +69,15 @@ class TransformerConfig:
     tied_output: bool = True
     output_bias: bool = False
     dtype: str = "float32"
+    accelerator: bool = False
+    kernels: bool = False
+    """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
 
     @property
     def storage(self) -> jnp.dtype:
+        if self.dtype == "int8" and not self.accelerator:
+            # XLA is slow in 16 bits on a CPU, but the kernels widen float16 as they read it.
+            return jnp.dtype(jnp.float16 if self.kernels else jnp.float32)
         return jnp.dtype(DTYPES[self.dtype][0])
 
     @property

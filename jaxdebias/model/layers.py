@@ -1,35 +1,31 @@
 """The pieces of a Transformer layer."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from jaxdebias.model.config import ACTIVATIONS, StackConfig, TransformerConfig
-from jaxdebias.model.products import contract, project
+from jaxdebias.model.attention import Heads, KeysAndValues, Sight, attend, lay_out
+from jaxdebias.model.config import StackConfig, TransformerConfig
+from jaxdebias.model.products import Live, project
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
 """Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
-Heads: TypeAlias = Float[Array, "sentence row head depth"]
 SelfAttend: TypeAlias = Callable[[Heads, Heads, Heads], Heads]
 """Mixes queries, keys and values, so that one layer serves whole sequences and cached steps."""
-Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
-"""The keys that may be attended to: by all rows or, where sentences are packed, by each."""
-Dropout: TypeAlias = Callable[[Hidden], Hidden]
-
-MASKED = -1e30
-"""Finite, so that a row with nothing to attend to yields no NaN."""
+Dropout: TypeAlias = Callable[[Hidden], Hidden] | None
 
 
-def no_dropout(x: Hidden) -> Hidden:
-    return x
+class Weights(nnx.Param):
+    """A matrix of products or embeddings. A loader may store it in any form of `Matrix`."""
 
 
-def matrix(rows: int, columns: int, config: TransformerConfig) -> nnx.Param:
-    return nnx.Param(jnp.zeros((rows, columns), config.storage))
+def matrix(rows: int, columns: int, config: TransformerConfig) -> Weights:
+    return Weights(jnp.zeros((rows, columns), config.storage))
 
 
 class Linear(nnx.Module):
@@ -40,9 +36,13 @@ class Linear(nnx.Module):
         self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
 
-    def __call__(self, x: Hidden) -> Float[Array, "sentence row out"]:
-        y = project(self.weight[...], x, self.config)
-        return y if self.bias is None else y + self.bias[None, None]
+    def __call__(
+        self, x: Hidden, live: Live, activation: str | None = None, residual: Array | None = None
+    ) -> Float[Array, "sentence row out"]:
+        weight, bias = self.weight.get_value(), None if self.bias is None else self.bias.get_value()
+        return project(
+            weight, x, self.config, live=live, bias=bias, activation=activation, residual=residual
+        )
 
 
 class Norm(nnx.Module):
@@ -54,11 +54,17 @@ class Norm(nnx.Module):
         self.bias = None if config.rms_norm else nnx.Param(jnp.zeros(config.width, jnp.float32))
 
     def __call__(self, x: Hidden) -> Hidden:
-        if not self.config.rms_norm:
-            x -= x.mean(axis=-1, keepdims=True)
-        variance = jnp.square(x).mean(axis=-1, keepdims=True)
-        x *= jax.lax.rsqrt(variance + self.config.norm_epsilon) * self.weight[None, None]
-        return x if self.bias is None else x + self.bias[None, None]
+        bias = None if self.bias is None else self.bias.get_value()
+        return _normalize(x, self.weight.get_value(), bias, self.config.norm_epsilon)
+
+
+@partial(jax.jit, static_argnames="epsilon")  # So that all layers share one trace.
+def _normalize(x: Hidden, weight: Array, bias: Array | None, epsilon: float) -> Hidden:
+    if bias is not None:
+        x -= x.mean(axis=-1, keepdims=True)
+    variance = jnp.square(x).mean(axis=-1, keepdims=True)
+    x *= jax.lax.rsqrt(variance + epsilon) * weight[None, None]
+    return x if bias is None else x + bias[None, None]
 
 
 class _Sublayer(nnx.Module):
@@ -71,8 +77,10 @@ class _Sublayer(nnx.Module):
     def enter(self, x: Hidden) -> Hidden:
         return self.norm(x) if self.config.pre_norm else x
 
-    def leave(self, x: Hidden, update: Hidden) -> Hidden:
-        return x + update if self.config.pre_norm else self.norm(x + update)
+    def leave(self, x: Hidden, last: Linear, inner: Array, live: Live, dropout: Dropout) -> Hidden:
+        """Add `last(inner)` to `x`."""
+        x = x + dropout(last(inner, live)) if dropout else last(inner, live, residual=x)
+        return x if self.config.pre_norm else self.norm(x)
 
 
 class FeedForward(_Sublayer):
@@ -82,39 +90,12 @@ class FeedForward(_Sublayer):
         self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
         self.down = Linear(stack.hidden_width, config.width, config)
 
-    def __call__(self, x: Hidden, dropout: Dropout) -> Hidden:
+    def __call__(self, x: Hidden, live: Live, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        hidden = ACTIVATIONS[self.config.activation](self.up(inputs))  # type: ignore[operator]
+        hidden = self.up(inputs, live, self.config.activation)
         if self.gated is not None:
-            hidden *= self.gated(inputs)
-        return self.leave(x, dropout(self.down(hidden)))
-
-
-class KeysAndValues(NamedTuple):
-    """Laid out as the two products of attention read them."""
-
-    keys: Float[Array, "sentence head depth key"]
-    values: Float[Array, "sentence head key depth"]
-
-
-def lay_out(keys: Heads, values: Heads, config: TransformerConfig) -> KeysAndValues:
-    keys, values = keys.astype(config.storage), values.astype(config.storage)
-    return KeysAndValues(keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3))
-
-
-def attend(
-    queries: Heads,
-    seen: KeysAndValues,
-    bias: Float[Array, "#sentence #head #row key"],
-    config: TransformerConfig,
-) -> tuple[Heads, Float[Array, "sentence head row key"]]:
-    scores = contract("shrd,shdk->shrk", queries.swapaxes(1, 2), seen.keys, config)
-    weights = jax.nn.softmax(scores + bias)
-    return contract("shrk,shkd->shrd", weights, seen.values, config).swapaxes(1, 2), weights
-
-
-def mask_bias(mask: Visible) -> Float[Array, "sentence 1 #row key"]:
-    return jnp.where(mask, 0, jnp.float32(MASKED)).reshape(len(mask), 1, -1, mask.shape[-1])
+            hidden *= self.gated(inputs, live)
+        return self.leave(x, self.down, hidden, live, dropout)
 
 
 class _Attention(_Sublayer):
@@ -128,29 +109,31 @@ class _Attention(_Sublayer):
         self.value = Linear(config.width, inner, config)
         self.output = Linear(inner, config.width, config)
 
-    def split(self, linear: Callable[[Hidden], Array], x: Hidden) -> Heads:
-        return linear(x).reshape(*x.shape[:2], self.heads, -1)
+    def split(self, linear: Linear, x: Hidden, live: Live) -> Heads:
+        return linear(x, live).reshape(*x.shape[:2], self.heads, -1)
 
-    def merge(self, x: Hidden, mixed: Heads, dropout: Dropout) -> Hidden:
-        return self.leave(x, dropout(self.output(mixed.reshape(*x.shape[:2], -1))))
+    def queries(self, x: Hidden, live: Live) -> Heads:
+        queries = self.split(self.query, x, live)
+        return queries if self.scale == 1 else queries * self.scale
+
+    def merge(self, x: Hidden, mixed: Heads, live: Live, dropout: Dropout) -> Hidden:
+        return self.leave(x, self.output, mixed.reshape(*x.shape[:2], -1), live, dropout)
 
 
 class SelfAttention(_Attention):
-    def __call__(self, x: Hidden, mix: SelfAttend, dropout: Dropout) -> Hidden:
+    def __call__(self, x: Hidden, mix: SelfAttend, live: Live, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        queries = self.split(self.query, inputs) * self.scale
-        keys, values = self.split(self.key, inputs), self.split(self.value, inputs)
-        return self.merge(x, mix(queries, keys, values), dropout)
+        keys, values = self.split(self.key, inputs, live), self.split(self.value, inputs, live)
+        return self.merge(x, mix(self.queries(inputs, live), keys, values), live, dropout)
 
 
 class CrossAttention(_Attention):
-    def read(self, encoded: Hidden) -> KeysAndValues:
-        keys, values = self.split(self.key, encoded), self.split(self.value, encoded)
+    def read(self, encoded: Hidden, live: Live) -> KeysAndValues:
+        keys, values = self.split(self.key, encoded, live), self.split(self.value, encoded, live)
         return lay_out(keys, values, self.config)
 
     def __call__(
-        self, x: Hidden, source: KeysAndValues, mask: Visible, dropout: Dropout
+        self, x: Hidden, source: KeysAndValues, sight: Sight, live: Live, dropout: Dropout
     ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
-        queries = self.split(self.query, self.enter(x)) * self.scale
-        mixed, weights = attend(queries, source, mask_bias(mask), self.config)
-        return self.merge(x, mixed, dropout), weights
+        mixed, weights = attend(self.queries(self.enter(x), live), source, sight, self.config)
+        return self.merge(x, mixed, live, dropout), weights

@@ -8,13 +8,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.model import integers, tree_cache
-from jaxdebias.model.integers import IntegerMatrix
-from jaxdebias.model.layers import Heads, Hidden
-from jaxdebias.model.products import project_each
+from jaxdebias.model import tree_cache
+from jaxdebias.model.attention import Heads
+from jaxdebias.model.kernels import calls as kernels
+from jaxdebias.model.kernels.packing import Packed
+from jaxdebias.model.layers import Hidden
+from jaxdebias.model.products import Live, Matrix, for_rows, project
 from jaxdebias.model.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.model.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
+from jaxdebias.search.selection import TokenScores, summarize
 
 
 class AttentionChoice(NamedTuple):
@@ -30,7 +33,7 @@ class AttentionChoice(NamedTuple):
 
 class _Memory(NamedTuple):
     source: Encoded
-    output_table: Float[Array, "sentence token width"] | None = None
+    output_table: Matrix | None = None
     """The rows of each sentence's shortlist, as is `output_bias`."""
     output_bias: Float[Array, "sentence token"] | None = None
 
@@ -42,15 +45,6 @@ class Stepper:
 
     model: Transformer
     attention: AttentionChoice | None = dataclasses.field(metadata={"static": True})
-    integer_table: IntegerMatrix | None = None
-    """Good enough to choose a shortlist. The shortlist's own logits would suffer most from it."""
-
-    def for_fast_mode(self) -> "Stepper":
-        """On a CPU, where arithmetic bounds a step, do it in integers."""
-        if self.model.embedding[...].device.platform != "cpu":
-            return self
-        model, table = integers.converted(self.model)
-        return Stepper(model, self.attention, table)
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -58,8 +52,8 @@ class Stepper:
         return _Memory(self.model.encode(tokens, mask))
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        bias = None if self.model.output_bias is None else self.model.output_bias[...][shortlist]
-        return _Memory(memory.source, self.model.output_table[shortlist], bias)
+        table, bias = for_rows(self.model.output_table, shortlist), self.model.logit_bias
+        return _Memory(memory.source, table, None if bias is None else bias[shortlist])
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
@@ -75,6 +69,19 @@ class Stepper:
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
     ) -> StepOutput:
+        live = jnp.ones(tokens.shape, bool)
+        output = self.step_live_rows(memory, cache, tokens, parents, positions, live)
+        return output._replace(logits=output.logits.scores)
+
+    def step_live_rows(
+        self,
+        memory: _Memory,
+        cache: TreeCache,
+        tokens: Int[Array, "sentence beam"],
+        parents: Int[Array, "sentence beam"],
+        positions: Int[Array, " sentence"],
+        live: Bool[Array, "sentence beam"],
+    ) -> StepOutput:
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
         bias = self.model.decoder.offset_bias(offsets)
@@ -82,22 +89,23 @@ class Stepper:
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
             mixed, pools[layer] = tree_cache.attend_to_ancestors(
-                pools[layer], queries, keys, values, ancestors, bias, positions
+                pools[layer], queries, keys, values, ancestors, bias, positions, live, self.model.config
             )
             return mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
-        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers)
-        logits = self._logits(memory, hidden)
+        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers, live=live)
+        logits = self.logits(hidden, live, memory.output_table, memory.output_bias)
         attention = None if self.attention is None else self.attention.pick(maps)
         return StepOutput(logits, TreeCache(pools, ancestors), attention, overflowed)
 
     @jax.named_scope("output")
-    def _logits(self, memory: _Memory, hidden: Hidden) -> Float[Array, "sentence beam token"]:
-        if memory.output_table is not None:
-            logits = project_each(memory.output_table, hidden, self.model.config)
-            return logits if memory.output_bias is None else logits + memory.output_bias[:, None]
-        if self.integer_table is None:
-            return self.model.logits(hidden)
-        logits, bias = integers.project(self.integer_table, hidden), self.model.output_bias
-        return logits if bias is None else logits + bias[None, None]
+    def logits(
+        self, hidden: Hidden, live: Live, table: Matrix | None = None, bias: Array | None = None
+    ) -> TokenScores:
+        """Over the whole vocabulary, unless `table` and `bias` are those of shortlists."""
+        if table is None:
+            table, bias = self.model.output_table, self.model.logit_bias
+        if isinstance(table, Packed):
+            return TokenScores(*kernels.project_logits(table, hidden, live, bias))
+        return summarize(project(table, hidden, self.model.config, bias=bias, outputs_first=True))

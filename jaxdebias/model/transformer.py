@@ -8,19 +8,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.model import layers
+from jaxdebias.model import attention, layers
+from jaxdebias.model.attention import MASKED, Heads, KeysAndValues, Visible, sight_of
 from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import (
-    Dropout,
-    Heads,
-    Hidden,
-    KeysAndValues,
-    SelfAttend,
-    Visible,
-    no_dropout,
-)
+from jaxdebias.model.layers import Dropout, Hidden, SelfAttend
 from jaxdebias.model.positions import relative_buckets
-from jaxdebias.model.products import project
+from jaxdebias.model.products import Live, Matrix, project, rows_of
 
 AttentionMaps: TypeAlias = list[Float[Array, "sentence head row source"]]
 """The cross-attention of each decoder layer."""
@@ -51,7 +44,8 @@ class Stack(nnx.Module):
         if relative := config.relative_positions:
             self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
         else:
-            self.positions = layers.matrix(config.max_positions, config.width, config)
+            shape = (config.max_positions, config.width)
+            self.positions = nnx.Param(jnp.zeros(shape, config.storage))
         self.embedding_norm = layers.Norm(config) if config.embedding_norm else None
         self.layers = nnx.List([Layer(config, decoder=decoder) for _ in range(stack.layers)])
         self.final_norm = layers.Norm(config) if config.pre_norm else None
@@ -72,16 +66,18 @@ class Stack(nnx.Module):
             buckets = jnp.asarray(relative_buckets(relative, causal=self.causal))
             reach = relative.max_distance
             bias = self.relative_bias[...][buckets][jnp.clip(offsets, -reach, reach) + reach]
-        return jnp.where(offsets[..., None] > 0, layers.MASKED, bias) if self.causal else bias
+        return jnp.where(offsets[..., None] > 0, MASKED, bias) if self.causal else bias
 
-    def over_sequence(self, mask: Visible) -> SelfAttend:
-        positions = jnp.arange(mask.shape[1])
+    def over_sequence(self, mask: Visible, live: Live = None) -> SelfAttend:
+        positions, sight = jnp.arange(mask.shape[1]), sight_of(mask, live)
         by_offset = self.offset_bias(positions[None, :] - positions[:, None])
-        bias = jnp.moveaxis(by_offset, -1, 0)[None] + layers.mask_bias(mask)
+        sight = sight._replace(bias=jnp.moveaxis(by_offset, -1, 0)[None] + sight.bias)
+        if self.causal:
+            sight = sight._replace(counts=jnp.minimum(sight.counts, positions[None] + 1))
 
         def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
-            seen = layers.lay_out(keys, values, self.config)
-            return layers.attend(queries, seen, bias, self.config)[0]
+            seen = attention.lay_out(keys, values, self.config)
+            return attention.attend(queries, seen, sight, self.config)[0]
 
         return mix
 
@@ -93,7 +89,7 @@ class Transformer(nnx.Module):
     """
 
     def __init__(self, config: TransformerConfig):
-        def table(rows: int) -> nnx.Param:
+        def table(rows: int) -> layers.Weights:
             return layers.matrix(rows, config.width, config)
 
         targets = config.decoder.vocab_size
@@ -112,17 +108,23 @@ class Transformer(nnx.Module):
         return jax.eval_shape(lambda: cls(config))
 
     @property
-    def target_table(self) -> Float[Array, "token width"]:
-        return (self.embedding if self.target_embedding is None else self.target_embedding)[...]
+    def target_table(self) -> Matrix:
+        own = self.target_embedding
+        return (self.embedding if own is None else own).get_value()
 
     @property
-    def output_table(self) -> Float[Array, "token width"]:
-        return self.target_table if self.output is None else self.output[...]
+    def output_table(self) -> Matrix:
+        return self.target_table if self.output is None else self.output.get_value()
+
+    @property
+    def logit_bias(self) -> Float[Array, " token"] | None:
+        return None if self.output_bias is None else self.output_bias.get_value()
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> Encoded:
-        return self.memorize(self.read(tokens, mask, jnp.arange(tokens.shape[1])[None]), mask)
+        states = self.read(tokens, mask, jnp.arange(tokens.shape[1])[None], live=mask)
+        return self.memorize(states, mask, live=mask)
 
     @jax.named_scope("encoder")
     def read(
@@ -130,17 +132,19 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "sentence row"],
         mask: Visible,
         positions: Int[Array, "#sentence row"],
-        dropout: Dropout = no_dropout,
+        dropout: Dropout = None,
+        live: Live = None,
     ) -> Hidden:
         """The encoder's last states."""
-        x = dropout(self.encoder.begin(self.embedding[...][tokens], positions))
-        mix = self.encoder.over_sequence(mask)
+        x = self.encoder.begin(rows_of(self.embedding.get_value(), tokens), positions)
+        x, mix = dropout(x) if dropout else x, self.encoder.over_sequence(mask, live)
         for layer in self.encoder.layers:
-            x = layer.feed_forward(layer.self_attention(x, mix, dropout), dropout)
+            x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
         return self.encoder.end(x)
 
-    def memorize(self, states: Hidden, mask: Visible) -> Encoded:
-        return Encoded([layer.cross_attention.read(states) for layer in self.decoder.layers], mask)
+    def memorize(self, states: Hidden, mask: Visible, live: Live = None) -> Encoded:
+        seen = [layer.cross_attention.read(states, live) for layer in self.decoder.layers]
+        return Encoded(seen, mask)
 
     def decode(
         self,
@@ -148,24 +152,38 @@ class Transformer(nnx.Module):
         tokens: Int[Array, "sentence row"],
         positions: Int[Array, "#sentence #row"],
         mixers: Sequence[SelfAttend],
-        dropout: Dropout = no_dropout,
+        dropout: Dropout = None,
+        live: Live = None,
     ) -> tuple[Hidden, AttentionMaps]:
         """The decoder's last states, with one way to attend to the past for each layer."""
-        x = dropout(self.decoder.begin(self.target_table[tokens], positions))
-        maps = []
+        x = self.decoder.begin(rows_of(self.target_table, tokens), positions)
+        x, sight, maps = dropout(x) if dropout else x, sight_of(source.mask, live), []
         for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
             with jax.named_scope("self_attention"):
-                x = layer.self_attention(x, mix, dropout)
+                x = layer.self_attention(x, mix, live, dropout)
             with jax.named_scope("cross_attention"):
-                x, weights = layer.cross_attention(x, seen, source.mask, dropout)
+                x, weights = layer.cross_attention(x, seen, sight, live, dropout)
             with jax.named_scope("feed_forward"):
-                x = layer.feed_forward(x, dropout)
+                x = layer.feed_forward(x, live, dropout)
             maps.append(weights)
         return self.decoder.end(x) * self.config.output_scale, maps
 
-    def logits(self, hidden: Hidden) -> Float[Array, "sentence row token"]:
-        logits = project(self.output_table, hidden, self.config, outputs_first=True)
-        return logits if self.output_bias is None else logits + self.output_bias[None, None]
+    def force(
+        self,
+        source: Int[Array, "sentence source"],
+        source_mask: Bool[Array, "sentence source"],
+        decoder_inputs: Int[Array, "sentence row"],
+        live: Live = None,
+    ) -> tuple[Hidden, AttentionMaps]:
+        """The decoder's last states at every position. Its inputs begin with the start token."""
+        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool), live)
+        return self.decode(
+            self.encode(source, source_mask),
+            decoder_inputs,
+            jnp.arange(decoder_inputs.shape[1])[None],
+            [mix] * self.config.decoder.layers,
+            live=live,
+        )
 
     def __call__(
         self,
@@ -173,12 +191,6 @@ class Transformer(nnx.Module):
         source_mask: Bool[Array, "sentence source"],
         decoder_inputs: Int[Array, "sentence row"],
     ) -> tuple[Float[Array, "sentence row token"], AttentionMaps]:
-        """Logits for every position at once. `decoder_inputs` begin with the start token."""
-        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool))
-        hidden, maps = self.decode(
-            self.encode(source, source_mask),
-            decoder_inputs,
-            jnp.arange(decoder_inputs.shape[1])[None],
-            [mix] * self.config.decoder.layers,
-        )
-        return self.logits(hidden), maps
+        """`force`, with logits in place of the states."""
+        hidden, maps = self.force(source, source_mask, decoder_inputs)
+        return project(self.output_table, hidden, self.config, bias=self.logit_bias), maps

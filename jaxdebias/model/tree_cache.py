@@ -6,14 +6,16 @@ A node that no row lists is free again.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.model.attention import MASKED, Heads
 from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import MASKED, Heads
+from jaxdebias.model.kernels import calls as kernels
 from jaxdebias.padding import round_up
 
 _STEPS_AT_ONCE = 8
@@ -22,7 +24,8 @@ _STEPS_AT_ONCE = 8
 class Nodes(NamedTuple):
     """One layer's pool, for all sentences."""
 
-    keys: Float[Array, "node depth head"]
+    keys: Float[Array, "node _ _"]
+    """For XLA, `[node, depth, head]`. For the kernels, as the values."""
     values: Float[Array, "node head depth"]
 
 
@@ -36,6 +39,10 @@ class TreeCache(NamedTuple):
         return len(self.layers[0].keys) // len(self.ancestors)
 
 
+def _by_kernel(config: TransformerConfig) -> bool:
+    return config.kernels and config.decoder.head_width % kernels.LANES == 0
+
+
 def empty_cache(
     config: TransformerConfig, sentences: int, beam_size: int, steps: int, headroom: int
 ) -> TreeCache:
@@ -43,14 +50,9 @@ def empty_cache(
     # One whole path, and a branch for each row. Real branches average 11 nodes, but vary widely.
     branches = headroom * beam_size * min(max(steps // 4, 16), 64)
     nodes = sentences * min(beam_size * steps, steps + branches)
-    pools = [
-        Nodes(
-            jnp.zeros((nodes, stack.head_width, stack.heads), config.storage),
-            jnp.zeros((nodes, stack.heads, stack.head_width), config.storage),
-        )
-        for _ in range(stack.layers)
-    ]
-    rows = (sentences, beam_size, round_up(steps, _STEPS_AT_ONCE))
+    values = jnp.zeros((nodes, stack.heads, stack.head_width), config.storage)
+    pools = [Nodes(values if _by_kernel(config) else values.swapaxes(1, 2), values)] * stack.layers
+    rows = (sentences, beam_size, round_up(steps, kernels.LANES))
     return TreeCache(pools, jnp.zeros(rows, jnp.int32))
 
 
@@ -65,15 +67,16 @@ def branch(
     sentence, size = jnp.arange(sentences)[:, None], cache.pool_size
     inherited = cache.ancestors[sentence, parents]
     past = jnp.arange(steps)[None, None] < positions[:, None, None]
-    # The lowest free nodes are taken, which keeps the live ones close together.
-    appeal = jnp.tile(-jnp.arange(size, dtype=jnp.float32), (sentences, 1))
     in_use = jnp.where(past, inherited, size)
-    appeal = appeal.at[sentence[..., None], in_use].set(-jnp.inf, mode="drop")
-    appeal, fresh = jax.lax.top_k(appeal, beam_size)
-    return jnp.where(past, inherited, fresh[..., None]), (appeal == -jnp.inf).any(axis=1)
+    free = jnp.ones((sentences, size), bool).at[sentence[..., None], in_use].set(False, mode="drop")
+    # Row i takes the i-th free node. Taking the lowest keeps the live ones close together.
+    rank = jnp.where(free, free.cumsum(axis=1, dtype=jnp.int32) - 1, beam_size)
+    nodes = jnp.broadcast_to(jnp.arange(size, dtype=jnp.int32)[None], rank.shape)
+    fresh = jnp.zeros_like(parents).at[sentence, rank].set(nodes, mode="drop")
+    return jnp.where(past, inherited, fresh[..., None]), free.sum(axis=1) < beam_size
 
 
-@jax.jit
+@partial(jax.jit, static_argnames="config")
 def attend_to_ancestors(
     nodes: Nodes,
     queries: Heads,
@@ -82,16 +85,22 @@ def attend_to_ancestors(
     ancestors: Int[Array, "sentence row step"],
     bias: Float[Array, "sentence step #head"],
     positions: Int[Array, " sentence"],
+    live: Bool[Array, "sentence row"],
+    config: TransformerConfig,
 ) -> tuple[Heads, Nodes]:
     """Store this step's keys and values, and let each row attend to its own path."""
     sentences = len(queries)
     first_node = jnp.arange(sentences, dtype=jnp.int32) * (len(nodes.keys) // sentences)
     paths = (ancestors + first_node[:, None, None]).transpose(2, 0, 1)
     fresh = paths[positions, jnp.arange(sentences)]
+    keys = keys if _by_kernel(config) else keys.swapaxes(2, 3)
     nodes = Nodes(
-        nodes.keys.at[fresh].set(keys.swapaxes(2, 3).astype(nodes.keys.dtype)),
+        nodes.keys.at[fresh].set(keys.astype(nodes.keys.dtype)),
         nodes.values.at[fresh].set(values.astype(nodes.values.dtype)),
     )
+    if _by_kernel(config):
+        by_head, counts = bias.swapaxes(1, 2)[:, :, None], (positions[:, None] + 1) * live
+        return kernels.attend(queries, *nodes, by_head, counts, ancestors)[0], nodes
     mixed = jax.lax.platform_dependent(
         nodes,
         queries,

@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxdebias.compilation import Flattened
 from jaxdebias.padding import fine_bucket, pad_rows, row_mask
 from jaxdebias.scoring.guard import repeats_allowed
 from jaxdebias.search import programs
@@ -53,7 +55,8 @@ def run_batch(
     model: SearchModel, rules: Rules, requests: Sequence[Request], shape: Shape
 ) -> Iterator[tuple[int, Found]]:
     """Yield each request's index and result, in the order in which they finish."""
-    state = programs.empty_state(model, shape)
+    model = cast(SearchModel, Flattened(model))
+    state = programs.empty_state(model, shape=shape)
     waiting, free = deque(range(len(requests))), deque(range(shape.slots))
     occupants: dict[int, int] = {}
     ready: list[tuple[int, Found]] = []

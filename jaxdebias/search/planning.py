@@ -1,13 +1,13 @@
 """How a list of sentences is cut into batches, and how large those are on these devices."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from jaxdebias.devices import usable_cores
 from jaxdebias.padding import bucket, round_up
 from jaxdebias.search import programs
 from jaxdebias.search.batch import SHORTEST_SOURCE, Request
@@ -41,9 +41,7 @@ class Batch(NamedTuple):
 def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None) -> Capacity:
     if devices[0].platform == "cpu":
         # Much of a step runs on one core whatever XLA is given, so each core gets its own stream.
-        affinity = getattr(os, "sched_getaffinity", None)
-        cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, 16)
-        each = max(1, cores // len(devices))
+        each = max(1, min(usable_cores(), 16) // len(devices))
         return Capacity([*devices] * each, 64, memory_budget // each if memory_budget else 2**30)
     # The limit, and not what is free just now, so that a resumed run makes the same batches.
     limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
@@ -113,6 +111,6 @@ def _equal_shares(requests: Sequence[Request], size: int, streams: int) -> list[
 
 
 def _bytes_per_slot(model: SearchModel, shape: Shape, vocab_size: int) -> int:
-    state = programs.empty_state.eval_shape(model, shape)
+    state = programs.empty_state.jitted.eval_shape(model, shape=shape)
     held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
     return held + 3 * 4 * shape.beam_size * vocab_size  # Logits, and two temporaries as large.

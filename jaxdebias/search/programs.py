@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
+from jaxdebias.compilation import program
 from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import State, Task, new_search
 from jaxdebias.search.step import Rules, model_step, search_step
@@ -26,10 +27,10 @@ class Shape(NamedTuple):
     @property
     def refill(self) -> int:
         """Slots filled at a time: more would leave slots idle, fewer would starve the encoder."""
-        return max(1, self.slots // 16)
+        return max(1, self.slots // 8)
 
 
-@jax.jit
+@program()
 def encode(
     model: SearchModel,
     tokens: Int[Array, "sentence source"],
@@ -43,8 +44,8 @@ def encode(
     return model.restrict(memory, shortlist)
 
 
-@partial(jax.jit, static_argnames="shape", keep_unused=True)  # To lie on the model's device.
-def empty_state(model: SearchModel, shape: Shape) -> State:
+@program()
+def empty_state(model: SearchModel, *, shape: Shape) -> State:
     """A batch whose slots are all idle."""
 
     def zeros(*trailing: int) -> Int[Array, "slot ..."]:
@@ -66,23 +67,23 @@ def empty_state(model: SearchModel, shape: Shape) -> State:
     some = jax.tree.map(lambda array: array[: shape.refill], task)
     memory = jax.tree.map(
         lambda array: jnp.zeros((shape.slots, *array.shape[1:]), array.dtype),
-        encode.eval_shape(model, some.source, some.text_mask, some.shortlist),
+        encode.jitted.eval_shape(model, some.source, some.text_mask, some.shortlist),
     )
     cache = model.init_cache(
         memory, beam_size=shape.beam_size, steps=shape.steps, headroom=shape.headroom
     )
     rows = zeros(shape.beam_size)
-    output = model_step.eval_shape(model, memory, cache, rows, rows, zeros())
+    output = model_step.eval_shape(model, memory, cache, rows, rows, zeros(), rows > 0)
     search = new_search(
         task,
         beam_size=shape.beam_size,
         coverage=output.attention is not None,
-        peaks=output.logits.shape[-1] if shape.scouting else None,
+        peaks=output.logits.scores.shape[-1] if shape.scouting else None,
     )
     return State(task, memory, cache, search)
 
 
-@partial(jax.jit, donate_argnames="state")
+@program(donated=0)
 def admit(state: State, slots: Int[Array, " sentence"], task: Task, memory: Memory) -> State:
     """Start new sentences in `slots`. A slot number past the end marks a filler."""
 
@@ -103,7 +104,7 @@ def admit(state: State, slots: Int[Array, " sentence"], task: Task, memory: Memo
     return State(task, memory, state.cache, search)
 
 
-@partial(jax.jit, donate_argnames="state")
+@program(donated=2)
 def advance(model: SearchModel, rules: Rules, state: State, until: Int[Array, ""]) -> State:
     """Search until no more than `until` slots are running."""
     return jax.lax.while_loop(
@@ -115,6 +116,6 @@ def advance(model: SearchModel, rules: Rules, state: State, until: Int[Array, ""
 
 def step_shapes(model: SearchModel, source_length: int) -> StepOutput:
     """The shapes of what the model returns for one row, found without running it."""
-    state = empty_state.eval_shape(model, Shape(1, 1, source_length, steps=1))
+    state = empty_state.jitted.eval_shape(model, shape=Shape(1, 1, source_length, steps=1))
     rows, positions = state.search.parents, state.search.position
-    return model_step.eval_shape(model, state.memory, state.cache, rows, rows, positions)
+    return jax.eval_shape(type(model).step, model, state.memory, state.cache, rows, rows, positions)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.guard import Guard
@@ -14,7 +14,7 @@ from jaxdebias.scoring.stage import Formula
 from jaxdebias.search import guarding
 from jaxdebias.search.controls import LogitsHook, StepContext
 from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
-from jaxdebias.search.selection import in_blocks, top_continuations
+from jaxdebias.search.selection import TokenScores, summarize, top_continuations
 from jaxdebias.search.state import Hypotheses, Search, State, Task
 
 
@@ -50,8 +50,13 @@ def model_step(
     tokens: Int[Array, "slot beam"],
     parents: Int[Array, "slot beam"],
     positions: Int[Array, " slot"],
+    live: Bool[Array, "slot beam"],
 ) -> StepOutput:
-    return model.step(memory, cache, tokens, parents, positions)
+    """The model's step, with `TokenScores` for logits. Only the `live` rows' results are read."""
+    if hasattr(model, "step_live_rows"):  # Ours skips the other rows, and summarises as it goes.
+        return model.step_live_rows(memory, cache, tokens, parents, positions, live)
+    output = model.step(memory, cache, tokens, parents, positions)
+    return output._replace(logits=summarize(output.logits.astype(jnp.float32)))
 
 
 def search_step(model: SearchModel, rules: Rules, state: State) -> State:
@@ -61,7 +66,8 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     latest = jnp.take_along_axis(search.live.tokens, position[:, None, None] - 1, axis=2)[..., 0]
     tokens = jnp.where(position[:, None] == 0, task.start[:, None], latest)
     with jax.named_scope("model"):
-        output = model_step(model, state.memory, state.cache, tokens, search.parents, position)
+        alive = search.running[:, None] & (search.live.score > -jnp.inf)
+        output = model_step(model, state.memory, state.cache, tokens, search.parents, position, alive)
 
     # A step's attention is known before its token, so it is the same for all continuations.
     live = search.live._replace(length=search.live.length + 1)
@@ -71,7 +77,7 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     if output.overflowed is not None:
         stepped = stepped._replace(overflowed=output.overflowed)
     with jax.named_scope("select"):
-        stepped, continuations = _rank(rules, task, stepped, output.logits.astype(jnp.float32))
+        stepped, continuations = _rank(rules, task, stepped, output.logits)
     with jax.named_scope("extend"):
         stepped = _extend(rules, task, stepped, continuations)
 
@@ -82,31 +88,31 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
 
 
 def _rank(
-    rules: Rules, task: Task, search: Search, logits: Float[Array, "slot beam token"]
+    rules: Rules, task: Task, search: Search, own: TokenScores
 ) -> tuple[Search, _Continuations]:
     """The best continuations of each slot: enough that `beam_size` of them are not EOS."""
     live, alive = search.live, search.live.score > -jnp.inf
     slot = jnp.arange(len(alive))[:, None]
     shortlist = task.shortlist
     if shortlist is not None and rules.controls:  # Controls speak of real token ids.
-        everything = jnp.full((*alive.shape, rules.vocab_size), -jnp.inf, logits.dtype)
-        logits = everything.at[slot, :, shortlist].set(logits.swapaxes(1, 2))
+        everything = jnp.full((*alive.shape, rules.vocab_size), -jnp.inf, jnp.float32)
+        own = own._replace(scores=everything.at[slot, :, shortlist].set(own.scores.swapaxes(1, 2)))
         shortlist = None
 
-    own = in_blocks(jnp.moveaxis(logits, -1, 0))
-    normalizer = own.log_sum_exp()
+    normalizer = own.log_sum_exp
     broken = ~jnp.isfinite(normalizer)
     if search.token_peaks is not None:
-        peaks = _standardized(logits).max(axis=1, where=alive[..., None], initial=-jnp.inf)
+        peaks = _standardized(own).max(axis=1, where=alive[..., None], initial=-jnp.inf)
         search = search._replace(token_peaks=jnp.maximum(search.token_peaks, peaks))
     guided, shift = own, normalizer
     if rules.controls:
-        log_probs = logits - normalizer[..., None]
+        wanted = (alive & search.running[:, None])[..., None]
+        log_probs = jnp.where(wanted, own.scores - normalizer[..., None], 0)
         context = StepContext(live.tokens, search.position, task.source, task.text_mask)
         for control in rules.controls:
             log_probs = control(log_probs, context)
         broken |= ~(log_probs < jnp.inf).all(axis=-1)
-        guided, shift = in_blocks(jnp.moveaxis(log_probs, -1, 0)), jnp.zeros_like(normalizer)
+        guided, shift = summarize(log_probs), jnp.zeros_like(normalizer)
 
     # The steering score is affine in the log-probability: one offset and slope for each parent.
     offset, slope = jax.jvp(
@@ -130,7 +136,7 @@ def _rank(
     log_prob = own.at(parent, token) - normalizer[slot, parent]
     log_prob = jnp.where(position < task.unscored[:, None], 0, log_prob)
     gain = jnp.where(forced, log_prob, guided.at(parent, token) - shift[slot, parent])
-    token = jnp.minimum(token, logits.shape[-1] - 1)  # An empty pick may lie in the padding.
+    token = jnp.minimum(token, own.scores.shape[-1] - 1)  # An empty pick may lie in the padding.
     if shortlist is not None:
         token = shortlist[slot, token]
     if rules.guard is not None:  # Only the picks pay, which spares a pass over the vocabulary.
@@ -140,11 +146,14 @@ def _rank(
     return search, _Continuations(score, parent, token, log_prob, gain)
 
 
-def _standardized(logits: Float[Array, "slot beam token"]) -> Float[Array, "slot beam token"]:
-    """A confident step makes all other tokens improbable, but its runners-up still stand out."""
-    allowed = logits > -jnp.inf
-    mean = logits.mean(axis=-1, keepdims=True, where=allowed)
-    return (logits - mean) / logits.std(axis=-1, keepdims=True, where=allowed)
+def _standardized(logits: TokenScores) -> Float[Array, "slot beam token"]:
+    """A confident step makes all other tokens improbable, but its runners-up still stand out.
+
+    The blocks' maxima give the mean and the spread, which saves two passes over the logits.
+    """
+    peaks, allowed = logits.peaks, logits.peaks > -jnp.inf
+    mean = peaks.mean(axis=-1, keepdims=True, where=allowed)
+    return (logits.scores - mean) * (1 / peaks.std(axis=-1, keepdims=True, where=allowed))
 
 
 def _extend(rules: Rules, task: Task, search: Search, best: _Continuations) -> Search:

@@ -72,7 +72,7 @@ def open_journal(path: Path, facts: Mapping[str, str], *, resume: bool) -> Itera
 
 
 def recorded_facts(path: Path) -> dict[str, str]:
-    """The settings of the run that left its work at `path`. Empty if there is none to go on from."""
+    """The settings of the run that left its work at `path`. Empty if there is no such work."""
     if not path.is_file():
         return {}
     with open_database(str(path), timeout=0) as database:

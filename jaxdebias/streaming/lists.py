@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from jaxdebias import rescoring
 from jaxdebias.errors import check_aligned
 from jaxdebias.formats.fit import LinearFit
-from jaxdebias.formats.nbest_files import read_records
+from jaxdebias.formats.nbest_files import Records
 from jaxdebias.formats.records import Hypothesis, Segment
 from jaxdebias.formats.text import FilePath, iter_text, label
 from jaxdebias.nbest import NBest
@@ -25,20 +25,28 @@ Passes: TypeAlias = Callable[[], Iterable[NBest]]
 
 @contextmanager
 def open_lists(
-    path: FilePath,
+    records: Records,
     source: FilePath | None,
     *,
     encoding: str,
-    normalized_costs: bool,
     join_subwords: bool,
+    winners_by: Method | None = None,
 ) -> Iterator[Passes]:
-    """The whole file is read and checked first, since any id may come last."""
-    records = read_records(path, encoding=encoding, normalized_costs=normalized_costs)
+    """The whole file is read and checked first, since any id may come last.
+
+    If only the `winners_by` a method are wanted, the other hypotheses may be left out.
+    """
+    as_they_stand = not (records.fragmentary or source or join_subwords)
+    if winners_by and as_they_stand and not needs_all_lists(winners_by):
+        # Storing every list and reading it back would take longer than ranking it.
+        found = windows.of_lists(records.unsorted)
+        winners = (rescoring.rerank(nbest, winners_by, None, keep=1) for nbest in found)
+        records = records._replace(unsorted=itertools.chain.from_iterable(winners))
     holders = () if source is None else _held_lines(source, encoding)
     with temporary_spool(records.unsorted) as lists, temporary_spool(holders) as sources:
         if source is not None:
             check_aligned(
-                (f"{label(path)}, by its ids,", lists.lines), (label(source), sources.lines)
+                (f"{records.origin}, by its ids,", lists.lines), (label(source), sources.lines)
             )
 
         def one_pass() -> Iterator[NBest]:

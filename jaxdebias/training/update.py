@@ -12,7 +12,7 @@ from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Key
 
 from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import Dropout, Hidden, no_dropout
+from jaxdebias.model.layers import Dropout, Hidden
 from jaxdebias.model.products import contract
 from jaxdebias.training.batches import Batch, Side
 from jaxdebias.training.parameters import Weights, as_model
@@ -51,7 +51,7 @@ def update(
     keys = jax.vmap(jax.vmap(partial(jax.random.fold_in, key)))(rows)
 
     def loss_of(weights: Weights, batch: Batch, keys: Array) -> Float[Array, ""]:
-        dropout = _dropout(settings.dropout, keys) if settings.dropout else no_dropout
+        dropout = _dropout(settings.dropout, keys) if settings.dropout else None
         return summed_loss(weights, batch, config, settings.label_smoothing, dropout)
 
     @jax.shard_map(mesh=mesh, in_specs=(P(), BY_ROW), out_specs=P(), check_vma=False)
@@ -76,7 +76,7 @@ def summed_loss(
     batch: Batch,
     config: TransformerConfig,
     smoothing: float = 0.0,
-    dropout: Dropout = no_dropout,
+    dropout: Dropout = None,
 ) -> Float[Array, ""]:
     """The cross-entropy of all target tokens, with `smoothing` spread over the vocabulary."""
     model, (source, target) = as_model(config, weights), jax.tree.map(jnp.asarray, batch)

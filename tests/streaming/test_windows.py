@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.formats.nbest_files import read_records
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import engine
 from jaxdebias.streaming import lists, windows
@@ -115,8 +116,8 @@ def test_shuffled_lists_are_ranked_as_one_corpus(tmp_path, monkeypatch, method):
     ]
     path.write_text("".join(rng.sample(rows, len(rows))))
     monkeypatch.setattr(windows, "_HYPOTHESES", 200)
-    options = {"encoding": "utf-8", "normalized_costs": False, "join_subwords": False}
-    with lists.open_lists(path, None, **options) as passes:
+    records = read_records(path, encoding="utf-8", normalized_costs=False)
+    with lists.open_lists(records, None, encoding="utf-8", join_subwords=False) as passes:
         assert len(list(passes())) == 6
         ranked = jd.NBest(itertools.chain(*lists.rank(passes, as_method(method))))
     whole = jd.NBest.load(path).rescore(method)

@@ -1,0 +1,63 @@
+"""Compile the CPU kernels into the wheel. Where that fails, the wheel is pure Python."""
+
+import importlib.util
+import os
+import shlex
+import subprocess
+import sysconfig
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+FOLDER = Path("jaxdebias/model/kernels")
+LIBRARY = FOLDER / "libkernels.so"
+
+_AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+_AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
+_INSTRUCTION_SETS = {"avx2": _AVX2, "avx512": _AVX512, "amx": [*_AVX512, "-mamx-tile", "-mamx-int8"]}
+_FLAGS = ["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-w"]
+
+
+class KernelsHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        root = Path(self.root)
+        (root / LIBRARY).unlink(missing_ok=True)
+        if sysconfig.get_platform() != "linux-x86_64":
+            return
+        try:
+            compile_library(root)
+        except (OSError, subprocess.CalledProcessError) as error:
+            cause = getattr(error, "stderr", None) or error
+            self.app.display_warning(f"The CPU kernels were not built: {cause}")
+            return
+        # The library is loaded by ctypes, so one wheel serves every Python.
+        build_data.update(pure_python=False, tag="py3-none-linux_x86_64")
+        build_data["artifacts"].append(f"/{LIBRARY}")
+
+
+def compile_library(root: Path) -> None:
+    jaxlib = importlib.util.find_spec("jaxlib")
+    if jaxlib is None or jaxlib.origin is None:
+        raise FileNotFoundError("jaxlib, whose headers they need, is not installed")
+    compiler = [*shlex.split(os.environ.get("CXX", "c++")), *_FLAGS]
+
+    def run(output: Path, *arguments: str | Path) -> Path:
+        command = [*compiler, *arguments, "-o", output]
+        subprocess.run(command, cwd=root / FOLDER, check=True, capture_output=True, text=True)
+        return output
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+        headers = Path(jaxlib.origin).with_name("include")
+        handlers = pool.submit(run, Path(folder, "handlers.o"), "-c", "handlers.cc", "-I", headers)
+        oldest, *newer = (
+            pool.submit(
+                run, Path(folder, f"{name}.o"), "-c", "arithmetic.cc", f"-DINSTRUCTION_SET={name}", *flags
+            )
+            for name, flags in _INSTRUCTION_SETS.items()
+        )
+        known = [job for job in newer if job.exception() is None]  # A compiler may be too old.
+        objects = [job.result() for job in (handlers, oldest, *known)]
+        run(root / LIBRARY, "-shared", "-pthread", *objects)

@@ -1,0 +1,108 @@
+// Attention over keys that all rows share, or over each row's own path through a tree.
+// The depth and the length are multiples of 16.
+#pragma once
+#include "kernels.h"
+#include "vectors.h"
+
+namespace {
+
+// out[r][:columns] = the sum over i of factors[r][i] * line(i)[:columns].
+template <int kRows, class Line>
+INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms, Line line,
+                    int64_t columns, float* out, int64_t out_stride) {
+  constexpr int kMost = kLanes == 16 || kRows < 3 ? 4 : 2;
+  for (int64_t column = 0; column < columns; column += kMost * kLanes)
+    with_constant<kMost>((columns - column + kLanes - 1) / kLanes, [&](auto vectors) {
+      constexpr int kVectors = decltype(vectors)::value;
+      Floats sums[kRows][kVectors] = {};
+      for (int64_t i = 0; i < terms; i++) UNROLL for (int v = 0; v < kVectors; v++) {
+        Floats values = floats(line(i) + column + v * kLanes);
+        UNROLL for (int r = 0; r < kRows; r++) sums[r][v] += factors[r * factors_stride + i] * values;
+      }
+      UNROLL for (int r = 0; r < kRows; r++) UNROLL for (int v = 0; v < kVectors; v++)
+        store(out + r * out_stride + column + v * kLanes, sums[r][v]);
+    });
+}
+
+// Turn a row's first `count` scores into weights, and fill up to `end` with zeros.
+INLINE void softmax(float* scores, const float* bias, int32_t count, int64_t end) {
+  Floats peak = splat(-kInfinity), total{};
+  for (int32_t i = 0; i < end; i += kLanes) {
+    Floats biased = lane_numbers() + i < count ? floats(scores + i) + floats(bias + i) : -kInfinity;
+    store(scores + i, biased), peak = maximum(peak, biased);
+  }
+  const float top = count ? max_of(peak) : 0;
+  for (int64_t i = 0; i < end; i += kLanes) {
+    Floats weights = exponential(floats(scores + i) - top);
+    store(scores + i, weights), total += weights;
+  }
+  const float scale = count ? 1 / sum_of(total) : 0;
+  for (int64_t i = 0; i < end; i += kLanes) store(scores + i, floats(scores + i) * scale);
+}
+
+template <class Stored>
+void attend_to_shared(const Attention a, int64_t first_head, int64_t end_head, float* scratch) {
+  const int64_t width = a.heads * a.depth, size = a.depth * a.length;
+  for (int64_t head = first_head; head < end_head; head++) {
+    const Stored *keys = (const Stored*)a.keys + head * size, *values = (const Stored*)a.values + head * size;
+    for (int64_t row = 0; row < a.rows; row += 4)
+      with_constant<4>(a.rows - row, [&](auto rows) {
+        constexpr int kRows = decltype(rows)::value;
+        int32_t most = 0;
+        for (int r = 0; r < kRows; r++) most = larger(most, a.counts[row + r]);
+        if (row == 0) {  // They come from memory, and the processor is slow to see a pattern.
+          Prefetcher{(const char*)values, (const char*)(values + most * a.depth)}.fetch(size);
+          if (most && head + 1 < end_head)
+            Prefetcher{(const char*)(keys + size), (const char*)(keys + 2 * size)}.fetch(size);
+        }
+        float* scores = a.weights ? a.weights + (head * a.rows + row) * a.length : scratch;
+        if (a.weights) memset(scores, 0, 4 * kRows * a.length);
+        const int64_t at = row * width + head * a.depth;
+        combine<kRows>(a.queries + at, width, a.depth, [&](int64_t i) { return keys + i * a.length; },
+                       most, scores, a.length);
+        const float* bias = a.bias + head * a.bias_per_head + row * a.bias_per_row;
+        for (int r = 0; r < kRows; r++)
+          softmax(scores + r * a.length, bias + r * a.bias_per_row, a.counts[row + r], most);
+        combine<kRows>(scores, a.length, most, [&](int64_t i) { return values + i * a.depth; },
+                       a.depth, a.mixed + at, width);
+      });
+  }
+}
+
+// Lane i of the result is the sum of the lanes of vector i.
+INLINE Floats sums_of(Floats (&vectors)[kLanes]) {
+  UNROLL for (int count = kLanes / 2; count > 0; count /= 2) UNROLL for (int v = 0; v < kLanes / 2; v++)
+    if (v < count) vectors[v] = pair_sums(vectors[2 * v], vectors[2 * v + 1]);
+  return vectors[0];
+}
+
+template <class Stored>
+void attend_to_paths(const Attention a, int64_t first_head, int64_t end_head, float* scores) {
+  const int64_t width = a.heads * a.depth;
+  for (int64_t row = 0; row < a.rows; row++) {
+    const int32_t *path = a.paths + row * a.length, count = a.counts[row];
+    for (int64_t head = first_head; head < end_head; head++) {
+      const int64_t at = row * width + head * a.depth;
+      const Stored *keys = (const Stored*)a.keys + head * a.depth, *values = (const Stored*)a.values + head * a.depth;
+      for (int32_t step = 0; step < count; step += kLanes) {
+        const Stored* key[kLanes];
+        Floats products[kLanes] = {};
+        UNROLL for (int i = 0; i < kLanes; i++) key[i] = keys + path[step + i] * width;
+        for (int64_t d = 0; d < a.depth; d += kLanes) UNROLL for (int i = 0; i < kLanes; i++)
+          products[i] += floats(a.queries + at + d) * floats(key[i] + d);
+        store(scores + step, sums_of(products));
+      }
+      softmax(scores, a.bias + head * a.bias_per_head, count, count);
+      combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, a.depth,
+                 a.mixed + at, 0);
+    }
+  }
+}
+
+void attend(const Attention& a, int64_t first_head, int64_t end_head, float* scratch) {
+  auto form = a.paths ? (a.is_half ? attend_to_paths<Half> : attend_to_paths<float>)
+                      : (a.is_half ? attend_to_shared<Half> : attend_to_shared<float>);
+  form(a, first_head, end_head, scratch);
+}
+
+}  // namespace
