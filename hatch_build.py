@@ -17,7 +17,11 @@ LIBRARY = FOLDER / "libkernels.so"
 
 _AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 _AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
-_INSTRUCTION_SETS = {"avx2": _AVX2, "avx512": _AVX512, "amx": [*_AVX512, "-mamx-tile", "-mamx-int8"]}
+_INSTRUCTION_SETS = {
+    "avx2": _AVX2,
+    "avx512": _AVX512,
+    "amx": [*_AVX512, "-mamx-tile", "-mamx-int8"],
+}
 _FLAGS = ["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-w"]
 
 
@@ -54,7 +58,12 @@ def compile_library(root: Path) -> None:
         handlers = pool.submit(run, Path(folder, "handlers.o"), "-c", "handlers.cc", "-I", headers)
         oldest, *newer = (
             pool.submit(
-                run, Path(folder, f"{name}.o"), "-c", "arithmetic.cc", f"-DINSTRUCTION_SET={name}", *flags
+                run,
+                Path(folder, f"{name}.o"),
+                "-c",
+                "arithmetic.cc",
+                f"-DINSTRUCTION_SET={name}",
+                *flags,
             )
             for name, flags in _INSTRUCTION_SETS.items()
         )

@@ -14,6 +14,7 @@ import jax
 from typer import Option
 
 from jaxdebias.formats.text import read_text
+from jaxdebias.model.kernels import selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +51,7 @@ def machine() -> dict[str, str]:
     facts = {
         "processor": f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores",
         "device": jax.devices()[0].device_kind,
+        "kernels": str(selection.in_use()),
         "python": platform.python_version(),
     }
     installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}

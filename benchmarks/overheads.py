@@ -8,26 +8,20 @@ import warnings
 import typer
 
 import jaxdebias as jd
-from benchmarks import peers, workload
+from benchmarks import workload
 from benchmarks.common import MODEL, Data, newstest, publish
 from benchmarks.timing import in_turns, ratio, spread
 
 _SENTENCE = "The house is small."
-_SCRIPT = """
-import sys, transformers
-tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
-model = transformers.AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1])
-inputs = tokenizer("translate English to French: " + input(), return_tensors="pt")
-output = model.generate(**inputs, num_beams=32, max_new_tokens=64)
-print(tokenizer.decode(output[0], skip_special_tokens=True))
-"""
 
 
 def main(data: Data = None, model: str = MODEL, repeats: int = 3) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
-    work, rows = workload.real(model, data, 32), []
-    translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="fr")
-    texts = newstest(data, 32)[0]
+    work, rows = workload.real(model, data, 32, "auto"), []
+    translator = jd.Translator.from_pretrained(
+        model, source_lang="en", target_lang="fr", dtype="auto"
+    )
+    texts = newstest(data, 64)[0]
 
     def compare(what: str, ours: object, other: object, turns: int = repeats) -> None:
         works: dict = {"ours": ours, "other": other}
@@ -42,22 +36,21 @@ def main(data: Data = None, model: str = MODEL, repeats: int = 3) -> None:
         })  # fmt: skip
         publish("overheads", rows)
 
-    if peers.installed("ctranslate2", "transformers"):
-        alone = peers.ctranslate2(work, "float32", one_stream=True)
+    run = functools.partial(
+        subprocess.run, input=_SENTENCE.encode(), capture_output=True, check=True
+    )
+    command = ["-m", "jaxdebias", "translate", "--model", model, "--from", "en", "--to", "fr"]
+    for dtype in ("float32", "int8"):
         compare(
-            "6 sentences one by one at beam 4, over CTranslate2 float32",
-            lambda: [translator.translate(text, beam_size=4, method="s-hsr") for text in texts[:6]],
-            lambda: [alone([source], 4, 1) for source in work.sources[:6]],
+            f"The whole command for one sentence in {dtype}, over importing JAX and Flax",
+            functools.partial(run, [sys.executable, *command, "--dtype", dtype]),
+            functools.partial(run, [sys.executable, "-c", "import jax, flax.nnx"]),
         )
-        run = functools.partial(
-            subprocess.run, input=_SENTENCE.encode(), capture_output=True, check=True
-        )
-        command = ["-m", "jaxdebias", "translate", "--model", model, "--from", "en", "--to", "fr"]
-        compare(
-            "The whole command for one sentence, over a transformers script",
-            lambda: run([sys.executable, *command]),
-            lambda: run([sys.executable, "-c", _SCRIPT, model]),
-        )
+    compare(
+        "The default method at beam 4, over raw",
+        lambda: translator.translate(texts, beam_size=4),
+        lambda: translator.translate(texts, beam_size=4, method="raw"),
+    )
 
     # These sources outlast 12 steps, so both searches take exactly that many.
     long = [source for source in work.sources if 24 < len(source) <= 64][:4]

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import json
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,7 +11,9 @@ import jax
 from benchmarks import workload as workloads
 from benchmarks.workload import Workload
 from jaxdebias.caches import cache_folder
+from jaxdebias.checkpoints.files import locate
 from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.devices import usable_cores
 from jaxdebias.search.planning import default_max_length
 
 Decoder = Callable[[Sequence[list[int]], int, int], list[list[int]]]
@@ -32,7 +33,7 @@ def _limit(workload: Workload, sources: Sequence[list[int]]) -> int:
 
 
 def ctranslate2(
-    workload: Workload, compute_type: str, *, one_stream: bool = False, as_shipped: bool = False
+    workload: Workload, compute_type: str, *, one_worker: bool = False, as_shipped: bool = False
 ) -> Decoder:
     """One translator for each core, or for latency, one with all of them.
 
@@ -41,18 +42,18 @@ def ctranslate2(
     import ctranslate2
 
     name = str(workload.checkpoint)
-    identity = hashlib.sha256(load_checkpoint(name).identity().encode()).hexdigest()[:16]
+    identity = hashlib.sha256(locate(name, None).identity().encode()).hexdigest()[:16]
     folder = cache_folder() / "ctranslate2" / identity
     if not (folder / "model.bin").exists():
         ctranslate2.converters.TransformersConverter(name).convert(str(folder), force=True)
     pieces = json.loads((folder / "shared_vocabulary.json").read_text("utf-8"))
-    ids, cores = {piece: token for token, piece in enumerate(pieces)}, os.cpu_count() or 1
+    ids, cores = {piece: token for token, piece in enumerate(pieces)}, usable_cores()
     translator = ctranslate2.Translator(
         str(folder),
         device="cuda" if _on_gpu() else "cpu",
         compute_type=compute_type,
-        inter_threads=1 if one_stream else 2 if _on_gpu() else cores,
-        intra_threads=cores if one_stream else 1,
+        inter_threads=1 if one_worker else 2 if _on_gpu() else cores,
+        intra_threads=cores if one_worker else 1,
     )
 
     def decode(sources: Sequence[list[int]], beam: int, batch: int) -> list[list[int]]:

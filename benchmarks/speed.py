@@ -1,4 +1,4 @@
-"""Warm throughput beside CTranslate2 and `transformers`, each at its best batch size."""
+"""Warm throughput beside CTranslate2 and `transformers`, each at its best batch size and threading."""
 
 import functools
 import statistics
@@ -16,8 +16,13 @@ from benchmarks.common import MODEL, Data, publish
 from benchmarks.timing import in_turns, ratio, spread, timed
 from benchmarks.workload import Workload
 
+Work = Callable[[], list[list[int]]]
+"""Gives the best tokens of each source."""
+
 _ROWS_TO_TRY = {"cpu": (64, 256), "gpu": (1024, 4096)}
-_SLOW = "transformers"
+_PEER_TYPES = {"tensorfloat32": "float32", "bfloat16": "float16"}
+_ALONE = 6
+"""Sentences that are translated one at a time, at beam 4."""
 
 
 def main(
@@ -27,92 +32,100 @@ def main(
         str | None,
         typer.Option(help="Download nothing: random weights as t5-small, t5-base or opus-mt."),
     ] = None,
-    beams: str = "4,32,200",
+    beams: Annotated[
+        str, typer.Option(help="`alone` is one sentence at a time.")
+    ] = "alone,1,4,32,200",
     rows: Annotated[
         int | None, typer.Option(help="Sentences times beam. By default 768, or 32,768 on a GPU.")
     ] = None,
     repeats: int = 3,
-    peers: str = "ctranslate2,transformers",
+    peers: Annotated[str, typer.Option(help="ctranslate2, transformers or both.")] = "ctranslate2",
     fast: bool = True,
-    dtype: str = "float32",
+    dtype: Annotated[str, typer.Option(help="One or several.")] = "auto,float32",
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     rows = rows or (768 if jax.default_backend() == "cpu" else 32_768)
-    counts = {beam: -(-rows // beam) for beam in map(int, beams.split(","))}
-    most, wanted = max(counts.values()), peers.split(",")
-    if synthetic is None:
-        workload = workloads.real(model, data, most, dtype)
-    elif synthetic == "opus-mt" and others.installed("transformers", "torch"):
-        workload = others.random_opus_mt(most, dtype)
-    else:
-        workload = workloads.synthetic(synthetic, most, dtype)
-
-    decoders: dict[str, others.Decoder] = {}
-    if workload.checkpoint and others.installed("transformers", "torch"):
-        if "ctranslate2" in wanted and others.installed("ctranslate2"):
-            reduced = "int8" if jax.default_backend() == "cpu" else "float16"
-            for kind in ("float32", reduced) if fast else ("float32",):
-                decoders[f"CTranslate2 {kind}"] = others.ctranslate2(workload, kind)
-        if "transformers" in wanted:
-            decoders[_SLOW] = others.transformers(workload)
-
+    counts = {b: _ALONE if b == "alone" else -(-rows // max(int(b), 4)) for b in beams.split(",")}
     table: list[dict[str, Any]] = []
-    for beam, count in counts.items():
-        table += _race(workload, decoders, workload.sources[:count], beam, repeats, fast)
-        publish(f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}", table)
+    for number_type in dtype.split(","):
+        workload = load(model, synthetic, data, max(counts.values()), number_type)
+        for beam, count in counts.items():
+            table += race(workload, count, beam, peers.split(","), repeats, fast)
+            publish(f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}", table)
 
 
-def _race(
-    workload: Workload,
-    decoders: dict[str, others.Decoder],
-    sources: Sequence[list[int]],
-    beam: int,
-    repeats: int,
-    fast: bool,
+def load(model: str, synthetic: str | None, data: Data, count: int, dtype: str) -> Workload:
+    if synthetic is None:
+        return workloads.real(model, data, count, dtype)
+    if synthetic == "opus-mt" and others.installed("transformers", "torch"):
+        return others.random_opus_mt(count, dtype)
+    return workloads.synthetic(synthetic, count, dtype)
+
+
+def race(
+    workload: Workload, count: int, label: str, peers: Sequence[str], repeats: int, fast: bool
 ) -> list[dict[str, Any]]:
-    def ours(fast: bool) -> list[list[int]]:
-        nbest = workload.search(sources, beam_size=beam, fast=fast)
-        return [list(segment.hypotheses[0].tokens or ()) for segment in nbest]
+    alone, sources = label == "alone", workload.sources[:count]
+    beam, calls = (4, [[source] for source in sources]) if alone else (int(label), [sources])
 
-    works: dict[str, Callable[[], list[list[int]]]] = {"exact": functools.partial(ours, False)}
+    def ours(fast: bool) -> list[list[int]]:
+        found = (workload.search(call, beam_size=beam, fast=fast) for call in calls)
+        return [list(segment.hypotheses[0].tokens or ()) for nbest in found for segment in nbest]
+
+    works: dict[str, Work] = {"ours": functools.partial(ours, False)}
     if fast and beam >= 16:
         works["fast"] = functools.partial(ours, True)
-    else:
-        decoders = {name: decode for name, decode in decoders.items() if "int8" not in name}
-    first, outputs, batches = {}, {}, {}
-    for name, work in works.items():
-        first[name], outputs[name] = timed(work)
-    for name, decode in decoders.items():
-        sizes = {max(1, rows // beam) for rows in _ROWS_TO_TRY[jax.default_backend()]}
-        trials = {size: timed(functools.partial(decode, sources, beam, size)) for size in sizes}
-        batches[name] = min(trials, key=lambda size: trials[size][0])
-        first[name], outputs[name] = trials[batches[name]]
-        works[name] = functools.partial(decode, sources, beam, batches[name])
+    first = {name: timed(work) for name, work in works.items()}
+    for setups in _setups(workload, calls, beam, peers):
+        trials = {name: timed(work) for name, work in setups.items()}
+        best = min(trials, key=lambda name: trials[name][0])
+        works[best], first[best] = setups[best], trials[best]
 
-    # `transformers` compiles nothing and is far behind, so its best trial stands for it.
-    seconds = in_turns({name: work for name, work in works.items() if name != _SLOW}, repeats)
-    seconds |= {_SLOW: [first[_SLOW]]} if _SLOW in works else {}
-    exact = outputs["exact"]
+    seconds = in_turns(works, repeats)
+    our_output = first["ours"][1]
     return [
         {
-            "Beam": beam,
+            "Type": workload.model.config.dtype,
+            "Beam": label,
             "Sentences": len(sources),
-            "Decoder": f"{name}, batch {batches[name]}" if name in batches else name,
-            "Runs": len(times),
+            "Decoder": name,
             "Sentences a second": spread([len(sources) / time for time in times]),
             **{
-                f"Speed-up of {mode}": ratio(times, seconds[mode])
-                for mode in ("exact", "fast")
+                f"Speed of {mode} over it": ratio(times, seconds[mode])
+                for mode in ("ours", "fast")
                 if mode in seconds and name not in (mode, "fast")
             },
-            "Same winner": f"{statistics.mean(map(list.__eq__, outputs[name], exact)):.0%}",
-            "Output tokens": sum(map(len, outputs[name])),
-            "First run's extra seconds": (
-                None if name in batches else round(first[name] - statistics.median(times))
-            ),
+            "Same winner": f"{statistics.mean(map(list.__eq__, first[name][1], our_output)):.0%}",
+            "Output tokens": sum(map(len, first[name][1])),
+            "First run's extra seconds": round(first[name][0] - statistics.median(times)),
         }
         for name, times in seconds.items()
     ]
+
+
+def _setups(
+    workload: Workload, calls: Sequence[Sequence[list[int]]], beam: int, peers: Sequence[str]
+) -> list[dict[str, Work]]:
+    """For each peer, the ways of running it that may be its fastest."""
+    if not (workload.checkpoint and others.installed("transformers", "torch")):
+        return []
+    rows = _ROWS_TO_TRY[jax.default_backend()]
+    sizes = sorted({min(max(1, each // beam), len(calls[0])) for each in rows})
+
+    def work(decode: others.Decoder, batch: int) -> Work:
+        return lambda: [tokens for call in calls for tokens in decode(call, beam, batch)]
+
+    found = []
+    if "ctranslate2" in peers and others.installed("ctranslate2"):
+        kind = _PEER_TYPES.get(workload.model.config.dtype, workload.model.config.dtype)
+        several, one = (others.ctranslate2(workload, kind, one_worker=w) for w in (False, True))
+        setups = {f"CTranslate2 {kind}, batch {size}": work(several, size) for size in sizes}
+        setups[f"CTranslate2 {kind}, batch {sizes[-1]}, one worker"] = work(one, sizes[-1])
+        found.append(setups)
+    if "transformers" in peers:
+        decode = others.transformers(workload)
+        found.append({f"transformers, batch {size}": work(decode, size) for size in sizes})
+    return found
 
 
 if __name__ == "__main__":

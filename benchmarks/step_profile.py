@@ -1,4 +1,4 @@
-"""Where a search's time goes on a CPU, against the floor that its matrix products set."""
+"""Where a search's time goes on a CPU."""
 
 import re
 import tempfile
@@ -11,7 +11,6 @@ import typer
 
 from benchmarks import workload
 from benchmarks.common import MODEL, Data, publish
-from benchmarks.timing import timed
 from jaxdebias.model.stepper import AttentionChoice, Stepper
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import programs
@@ -30,9 +29,15 @@ _PARTS = {
 }
 
 
-def main(data: Data = None, model: str = MODEL, beams: str = "4,200", fast: bool = False) -> None:
+def main(
+    data: Data = None,
+    model: str = MODEL,
+    beams: str = "4,200",
+    fast: bool = False,
+    dtype: str = "auto",
+) -> None:
     """Run it pinned to one core, as with `taskset -c 0`, so that the parts add up."""
-    work = workload.real(model, data, 200)
+    work = workload.real(model, data, 200, dtype)
     columns = {f"Beam {beam}": _profile(work, int(beam), fast) for beam in beams.split(",")}
     parts = next(iter(columns.values()))
     rows = [{"Milliseconds a step": p} | {n: c[p] for n, c in columns.items()} for p in parts]
@@ -41,10 +46,10 @@ def main(data: Data = None, model: str = MODEL, beams: str = "4,200", fast: bool
 
 def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]:
     stepper, stack = Stepper(work.model, AttentionChoice()), work.model.config.decoder
-    shape = programs.Shape(max(1, 64 // beam), beam, source_length=64, steps=208)
+    shape = programs.Shape(max(1, 128 // beam), beam, source_length=64, steps=208)
     shortlist = range(0)
     if fast:
-        stepper, shape = stepper.for_fast_mode(), shape._replace(shortlist_size=SHORTLIST_SIZE)
+        shape = shape._replace(shortlist_size=SHORTLIST_SIZE)
         shortlist = range(SHORTLIST_SIZE)
     rules = SearchOptions(beam_size=beam).rules(
         as_method("raw"), [work.eos], stack.vocab_size, jax.devices()[0]
@@ -54,8 +59,10 @@ def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]
         Request(s, range(len(s) - 1), work.start, _STEPS, shortlist=shortlist) for s in sources
     ]
 
-    state = programs.empty_state.eval_shape(stepper, shape)
-    text = programs.advance.lower(stepper, rules, state, jnp.int32(0)).compile().as_text() or ""
+    state = programs.empty_state.jitted.eval_shape(stepper, shape=shape)
+    text = (
+        programs.advance.jitted.lower(stepper, rules, state, jnp.int32(0)).compile().as_text() or ""
+    )
     scopes = dict(re.findall(r'%(\S+) = .*op_name="([^"]*)"', text))
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
@@ -65,24 +72,11 @@ def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]
     spent = Counter(dict.fromkeys([*_PARTS.values(), "Norms, activations and the rest"], 0))
     for event in (e for plane in trace.planes for line in plane.lines for e in line.events):
         is_leaf = not event.name.startswith(("while", "call", "end:"))
-        if is_leaf and dict(event.stats).get("hlo_module") == "jit_advance":
+        if is_leaf and dict(event.stats).get("hlo_module") in ("jit_advance", "jit_stored_advance"):
             matches = (p for key, p in _PARTS.items() if re.search(key, scopes.get(event.name, "")))
             spent[next(matches, "Norms, activations and the rest")] += int(event.duration_ns)
     milliseconds = {part: nanoseconds / 1e6 / _STEPS for part, nanoseconds in spent.items()}
-
-    width = work.model.config.width
-    layer = 6 * width * stack.heads * stack.head_width + 2 * width * stack.hidden_width
-    flops = 2 * shape.slots * beam * (stack.layers * layer + width * stack.vocab_size)
-    return milliseconds | {
-        "Total": sum(milliseconds.values()),
-        "Floor": 1000 * flops / _peak_flops(),
-    }
-
-
-def _peak_flops() -> float:
-    square, product = jnp.ones((1024, 1024)), jax.jit(jnp.matmul)
-    best = min(timed(lambda: product(square, square).block_until_ready())[0] for _ in range(20))
-    return 2 * 1024**3 / best
+    return milliseconds | {"Total": sum(milliseconds.values())}
 
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxdebias as jd
 from benchmarks.common import newstest
 from jaxdebias.caches import keep_compiled_programs
-from jaxdebias.checkpoints.load import Checkpoint, load_checkpoint
+from jaxdebias.checkpoints.load import Checkpoint, arithmetic_for, load_checkpoint
+from jaxdebias.checkpoints.weights import filled_model
 from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
 from jaxdebias.model.stepper import AttentionChoice, Stepper
 from jaxdebias.model.transformer import Transformer
@@ -88,13 +88,14 @@ OUTPUT_LENGTH = 44
 def synthetic(shape: str, count: int, dtype: str = "float32") -> Workload:
     """Random weights of a real shape."""
     keep_compiled_programs()
-    config, rng = dataclasses.replace(SHAPES[shape], dtype=dtype), np.random.default_rng(0)
+    config = dataclasses.replace(SHAPES[shape], **arithmetic_for(dtype, jax.devices()[0]))
 
-    def random(array: jax.ShapeDtypeStruct) -> jax.Array:
-        values = rng.standard_normal(array.shape, np.float32) * array.shape[-1] ** -0.5
-        return jnp.asarray(values if array.ndim > 1 else 1 + values, array.dtype)
+    def random(path: str, shape: tuple[int, ...]) -> np.ndarray:
+        rng = np.random.default_rng(list(path.encode()))
+        values = rng.standard_normal(shape, np.float32) * shape[-1] ** -0.5
+        return values if len(shape) > 1 else 1 + values
 
-    model = jax.tree.map(random, Transformer.outline(config))
+    model = filled_model(config, random, jax.devices()[0])
     sources = random_sources(count, config.encoder.vocab_size)
     return Workload(f"random {shape}", model, sources, 0, 1, None, OUTPUT_LENGTH)
 

@@ -12,6 +12,7 @@ import platform
 import re
 import secrets
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -95,6 +96,7 @@ class Program(Generic[_Arguments, _Result]):
             function, static_argnames=keywords, donate_argnums=donated, keep_unused=True
         )
         self._executable = functools.lru_cache(256)(self._load_or_compile)
+        self._locks = functools.lru_cache(256)(lambda call: threading.Lock())
         functools.update_wrapper(self, function)
 
     def __call__(self, *arguments: _Arguments.args, **static: _Arguments.kwargs) -> _Result:
@@ -103,7 +105,10 @@ class Program(Generic[_Arguments, _Result]):
         if (device := _one_cpu(leaves)) and not any(map(options.get, _DEBUGGING)):
             arrays = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
             settings = tuple(map(options.get, _SETTINGS))
-            if found := self._executable(_Call(tree, arrays, (*static.items(),), device, settings)):
+            call = _Call(tree, arrays, (*static.items(),), device, settings)
+            with self._locks(call):  # Or every worker would compile the same program.
+                found = self._executable(call)
+            if found:
                 executable, result = found
                 return result.unflatten(executable(*leaves))
         return self.jitted(*arguments, **static)

@@ -25,7 +25,9 @@ from jaxdebias.scoring.method import Method, format_stage
 from jaxdebias.scoring.stage import Stage
 
 
-def rerank(segments: Sequence[Segment], method: Method, fit: LinearFit | None, keep: int | None = None) -> list[Segment]:
+def rerank(
+    segments: Sequence[Segment], method: Method, fit: LinearFit | None, keep: int | None = None
+) -> list[Segment]:
     """Score every hypothesis afresh, sort each list, and `keep` its best, by default all."""
     lists, demoted = _prepare(segments, method)
     lists = _rank(lists, method.reranker, fit, None if method.mbr else keep)
@@ -39,7 +41,9 @@ def rerank(segments: Sequence[Segment], method: Method, fit: LinearFit | None, k
     return [next(results) if segment.hypotheses else segment for segment in segments]
 
 
-def _rank(lists: Sequence[Segment], stage: Stage, fit: LinearFit | None, keep: int | None) -> list[Segment]:
+def _rank(
+    lists: Sequence[Segment], stage: Stage, fit: LinearFit | None, keep: int | None
+) -> list[Segment]:
     if fit is not None:
         _check_linear(stage)
     elif lists and isinstance(stage, CorpusHSR) and stage.regressor == "linear":

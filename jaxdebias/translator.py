@@ -311,7 +311,9 @@ class Translator:
         framing = self._checkpoint.tokenizer.framing(
             source_lang or self._source_lang, target_lang or self._target_lang
         )
-        return Direction(self._models, self._checkpoint.tokenizer, framing, self._checkpoint.weight_sample)
+        return Direction(
+            self._models, self._checkpoint.tokenizer, framing, self._checkpoint.weight_sample
+        )
 
 
 def _pipeline(

@@ -29,7 +29,10 @@ class TokenizersVocabulary:
     def __init__(self, description: str) -> None:
         """`description` is the text of a `tokenizer.json`."""
         parts = msgspec.json.decode(description)
-        added, model = [token for token in parts["added_tokens"] if token["special"]], parts["model"]
+        added, model = (
+            [token for token in parts["added_tokens"] if token["special"]],
+            parts["model"],
+        )
         self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
         self._special_names = {token: name for name, token in self.specials.items()}
         if isinstance(model["vocab"], list):

@@ -55,7 +55,9 @@ def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[S
     Without `tokens` they are skipped. Ranking never reads them, and they take most of the time.
     """
     for where, line in lines:
-        segment = parse_versioned(line, Segment if tokens else _SegmentWithoutTokens, VERSION, where)
+        segment = parse_versioned(
+            line, Segment if tokens else _SegmentWithoutTokens, VERSION, where
+        )
         sizes = {len(h.coverage) for h in segment.hypotheses if h.coverage is not None}
         if segment.source_length is None and sizes:
             segment = msgspec.structs.replace(segment, source_length=min(sizes))

@@ -43,9 +43,13 @@ def read_segments(path: FilePath, *, encoding: str, normalized_costs: bool) -> I
     return records.assemble(sorted(records.unsorted, key=line_order))
 
 
-def read_records(path: FilePath, *, encoding: str, normalized_costs: bool, tokens: bool = True) -> Records:
+def read_records(
+    path: FilePath, *, encoding: str, normalized_costs: bool, tokens: bool = True
+) -> Records:
     numbered = enumerate(iter_lines(path, encoding, MAX_RECORD), 1)
-    lines = ((f"{label(path)}, line {n}", line) for n, line in numbered if line and not line.isspace())
+    lines = (
+        (f"{label(path)}, line {n}", line) for n, line in numbered if line and not line.isspace()
+    )
     if (first := next(lines, None)) is None:
         return Records((), label(path), fragmentary=False)
     where, line = first

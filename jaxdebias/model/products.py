@@ -97,7 +97,9 @@ def _quantized_product(weight: Quantized, x: Array, config: TransformerConfig) -
     return product(weight, x.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], -1)
 
 
-def _float_product(weight: Array, x: Array, config: TransformerConfig, outputs_first: bool) -> Array:
+def _float_product(
+    weight: Array, x: Array, config: TransformerConfig, outputs_first: bool
+) -> Array:
     # On a CPU, XLA repacks a product's right operand on every call, so the small one must go there.
     # The barriers stop it from folding the transposes back in.
     barrier, rows = jax.lax.optimization_barrier, x.shape[0] * x.shape[1]

@@ -46,6 +46,15 @@ class Stepper:
     model: Transformer
     attention: AttentionChoice | None = dataclasses.field(metadata={"static": True})
 
+    @property
+    def output_share(self) -> float:
+        """How much of a step's arithmetic is the output layer's."""
+        stack = self.model.config.decoder
+        layer = (
+            6 * stack.heads * stack.head_width + (2 + self.model.config.gated) * stack.hidden_width
+        )
+        return stack.vocab_size / (stack.vocab_size + stack.layers * layer)
+
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> _Memory:
@@ -89,12 +98,22 @@ class Stepper:
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
             mixed, pools[layer] = tree_cache.attend_to_ancestors(
-                pools[layer], queries, keys, values, ancestors, bias, positions, live, self.model.config
+                pools[layer],
+                queries,
+                keys,
+                values,
+                ancestors,
+                bias,
+                positions,
+                live,
+                self.model.config,
             )
             return mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
-        hidden, maps = self.model.decode(memory.source, tokens, positions[:, None], mixers, live=live)
+        hidden, maps = self.model.decode(
+            memory.source, tokens, positions[:, None], mixers, live=live
+        )
         logits = self.logits(hidden, live, memory.output_table, memory.output_bias)
         attention = None if self.attention is None else self.attention.pick(maps)
         return StepOutput(logits, TreeCache(pools, ancestors), attention, overflowed)

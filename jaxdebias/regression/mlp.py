@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float
 
@@ -21,6 +20,9 @@ from jaxdebias.regression.problem import (
     map_problems,
     masked_mean,
 )
+
+if TYPE_CHECKING:
+    import optax
 
 _UNITS = 50
 _STEPS = 35
@@ -60,7 +62,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
 
     start = _even_network(key, x.shape[-1], x.dtype)
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
-    train = partial(_train_full_batch, start, optax.adam(0.02, eps=1e-3), _STEPS, 0.0)
+    train = partial(_train_full_batch, start, _adam(0.02, eps=1e-3), _STEPS, 0.0)
     bend = _on_distinct_inputs(train, Problems(x, jnp.where(mask, y - line, 0), mask))
     return mean + y_scale * (line + bend)
 
@@ -69,12 +71,18 @@ def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted
     """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
     start_key, order_key = jax.random.split(key)
     start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
-    optimizer, decay = optax.adam(1e-3), 1e-4
+    optimizer, decay = _adam(1e-3), 1e-4
     if problems.mask.shape[1] <= _MINIBATCH:
         train = partial(_train_full_batch, start, optimizer, epochs, decay)
         return _on_distinct_inputs(train, problems)
     keys = jax.random.split(order_key, epochs)
     return map_problems(partial(_train_minibatches, start, optimizer, keys, decay), *problems)
+
+
+def _adam(rate: float, eps: float = 1e-8) -> "optax.GradientTransformation":
+    import optax  # Slow to import, and a stored program does not need it.
+
+    return optax.adam(rate, eps=eps)
 
 
 def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
@@ -101,7 +109,7 @@ def _even_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
 
 
 def _descend(
-    optimizer: optax.GradientTransformation, decay: float, sample: _Sample, state: Any
+    optimizer: "optax.GradientTransformation", decay: float, sample: _Sample, state: Any
 ) -> Any:
     def loss(network: _Network) -> Float[Array, ""]:
         error = (sample.weight * (network(sample.x) - sample.y) ** 2).sum()
@@ -110,12 +118,12 @@ def _descend(
 
     network, moments = state
     updates, moments = optimizer.update(jax.grad(loss)(network), moments)
-    return optax.apply_updates(network, updates), moments
+    return jax.tree.map(jnp.add, network, updates), moments
 
 
 def _train_full_batch(
     start: _Network,
-    optimizer: optax.GradientTransformation,
+    optimizer: "optax.GradientTransformation",
     steps: int,
     decay: float,
     sample: _Sample,
@@ -129,7 +137,7 @@ def _train_full_batch(
 
 def _train_minibatches(
     start: _Network,
-    optimizer: optax.GradientTransformation,
+    optimizer: "optax.GradientTransformation",
     epoch_keys: Array,
     decay: float,
     x: Float[Array, "point input"],

@@ -91,7 +91,7 @@ class Engine:
             options,
             vocab_size=self.vocab_size,
             shortlist_size=shortlist_size,
-            scouted=shortlist_size > 0 or _guards_copies(method),
+            scouted=_guards_copies(method),
         )
 
     def _run(

@@ -42,7 +42,7 @@ def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None)
     if devices[0].platform == "cpu":
         # Much of a step runs on one core whatever XLA is given, so each core gets its own stream.
         each = max(1, min(usable_cores(), 16) // len(devices))
-        return Capacity([*devices] * each, 64, memory_budget // each if memory_budget else 2**30)
+        return Capacity([*devices] * each, 128, memory_budget // each if memory_budget else 2**30)
     # The limit, and not what is free just now, so that a resumed run makes the same batches.
     limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
     # With two streams, one keeps the device busy while the host serves the other.
@@ -82,17 +82,28 @@ def plan(
 
     most, batches = _most_slots(capacity, options), []
     size = most * _REFILLS if most > 1 else 1
-    if scouted:  # Scouting for few sentences would take as long as for many.
+    if scouted or shortlist_size:  # Scouting for few sentences would take as long as for many.
         size = max(size, 2 * _REFILLS)
     for indices in _equal_shares(requests, size, len(capacity.streams)):
         source_length = bucket(len(requests[indices[0]].source), SHORTEST_SOURCE)
         longest_output = max(requests[index].max_length for index in indices)
         steps = max(default_max_length(source_length), round_up(longest_output, 16))
-        shape = Shape(1, int(options.beam_size), source_length, steps, shortlist_size)
-        greedy = Shape(1, 1, source_length, steps, scouting=shortlist_size > 0)
-        scout = with_slots(greedy, capacity.rows, 2 * len(indices)) if scouted else None
+        saved = getattr(model, "output_share", 0.4) * (1 - shortlist_size / vocab_size)
+        pays = saved * options.beam_size > _shortlist_cost(len(indices), scouted)
+        listed = shortlist_size if pays else 0
+        shape = Shape(1, int(options.beam_size), source_length, steps, listed)
+        greedy = Shape(1, 1, source_length, steps, scouting=listed > 0)
+        scout = with_slots(greedy, capacity.rows, 2 * len(indices)) if scouted or listed else None
         batches.append(Batch(indices, with_slots(shape, most, len(indices)), scout))
     return batches
+
+
+def _shortlist_cost(sentences: int, greedy_anyway: bool) -> float:
+    """What a shortlist adds to each sentence's search, in rows of the beam. Measured on a CPU.
+
+    A sentence reads its own output weights, and a greedy pass reads all others once for the batch.
+    """
+    return 4 if greedy_anyway else 7 + 40 / sentences
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:

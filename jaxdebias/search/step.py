@@ -67,7 +67,9 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     tokens = jnp.where(position[:, None] == 0, task.start[:, None], latest)
     with jax.named_scope("model"):
         alive = search.running[:, None] & (search.live.score > -jnp.inf)
-        output = model_step(model, state.memory, state.cache, tokens, search.parents, position, alive)
+        output = model_step(
+            model, state.memory, state.cache, tokens, search.parents, position, alive
+        )
 
     # A step's attention is known before its token, so it is the same for all continuations.
     live = search.live._replace(length=search.live.length + 1)

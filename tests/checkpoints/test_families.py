@@ -39,7 +39,7 @@ def generation_settings(family, model, tokenizer):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_tokens_and_logits(family, saved):
     folder, reference, reference_tokenizer = saved(family)
-    _, model, tokenizer, _ = load_checkpoint(folder)
+    _, model, tokenizer, *_ = load_checkpoint(folder)
     for text in TEXTS:
         assert framed(family, tokenizer, text) == reference_ids(family, reference_tokenizer, text)
         assert tokenizer.target.decode(tokenizer.target.encode(text)) == text

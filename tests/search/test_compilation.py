@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias import compilation
+from jaxdebias.checkpoints import load
 from jaxdebias.model import tree_cache
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.method import as_method
@@ -20,8 +22,9 @@ OPTIONS = {"beam_size": 4, "max_length": 12, "batch_size": 2}
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch, tmp_path):
     """Grows by one whenever JAX lowers a program."""
+    monkeypatch.setattr(compilation, "programs_folder", lambda: tmp_path)
     seen = []
 
     def listen(event, duration, **details):
@@ -54,8 +57,8 @@ def test_mixed_lengths_compile_at_most_three_loops_and_five_encoders(compilation
     rng = np.random.default_rng(0)
     sources = [[*rng.integers(2, 6, length), 1] for length in rng.integers(1, 128, 120)]
     s.search(s.fast_cache(), sources, beam_size=3, max_length=3, batch_size=2)
-    assert 1 <= compilations.count("jit(advance)") <= 3
-    assert compilations.count("jit(encode)") <= 5
+    assert 1 <= compilations.count("jit(stored_advance)") <= 3
+    assert compilations.count("jit(stored_encode)") <= 5
     assert len(compilations) <= 3 + 3 + 5 + 9 + 1  # Loop, state, encoder, admission, rescoring.
 
 
@@ -70,8 +73,9 @@ def test_nothing_compiles_after_a_warm_up(tiny, compilations):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype):
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
+def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype, monkeypatch):
+    monkeypatch.setattr(load, "arithmetic_for", lambda *_: {"dtype": dtype, "accelerator": True})
     direction = jd.Translator.from_pretrained(saved("marian").folder, dtype=dtype)._direction(
         None, None
     )
@@ -79,7 +83,7 @@ def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, 
     method = as_method("guard ln+cs")
     vocab_size = direction.model.config.decoder.vocab_size
     rules = SearchOptions(beam_size=4).rules(method, [0], vocab_size, jax.devices()[0])
-    state = programs.empty_state.eval_shape(model, programs.Shape(8, 4, 32, 48))
+    state = programs.empty_state.jitted.eval_shape(model, shape=programs.Shape(8, 4, 32, 48))
     leaves, structure = jax.tree.flatten((model, rules, state, jnp.int32(0)))
     flat = jax.jit(lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves))))
     text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
@@ -98,7 +102,7 @@ def test_hsr_lowers_for_accelerators(regressor):
 
 
 def test_the_state_is_donated():
-    state = programs.empty_state(s.fast_cache(), programs.Shape(2, 4, 32, 112))
+    state = programs.empty_state(s.fast_cache(), shape=programs.Shape(2, 4, 32, 112))
     rules = SearchOptions(beam_size=4).rules(as_method("raw"), [1], 6, jax.devices()[0])
     programs.advance(s.fast_cache(), rules, state, jnp.int32(0))
     assert all(array.is_deleted() for array in jax.tree.leaves(state.cache))
@@ -178,7 +182,7 @@ def test_batch_size_follows_the_memory_budget():
             s.fast_cache(), requests, capacity, SearchOptions(beam_size=4), vocab_size=6
         )
         assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
-        state = programs.empty_state.eval_shape(s.fast_cache(), batches[0].shape)
+        state = programs.empty_state.jitted.eval_shape(s.fast_cache(), shape=batches[0].shape)
         held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
         assert held <= budget or batches[0].shape.slots == 1
         return batches[0].shape.slots

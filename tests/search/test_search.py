@@ -11,7 +11,7 @@ from jaxdebias.scoring.method import as_method
 from jaxdebias.search.batch import Request
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.selection import in_blocks, top_continuations
+from jaxdebias.search.selection import summarize, top_continuations
 from tests.support import searches as s
 
 MODELS = pytest.mark.parametrize("model", [s.fast_cache, s.plain_adapter])
@@ -215,7 +215,7 @@ def test_two_stage_top_k_is_exact(seed):
     offset, slope = rng.normal(size=(3, 5)), rng.uniform(0.1, 2, (3, 5))
     arrays = (jnp.asarray(offset), jnp.asarray(slope))
     _, parents, tokens = jax.jit(top_continuations, static_argnums=3)(
-        in_blocks(jnp.asarray(scores)), *arrays, 10
+        summarize(jnp.asarray(scores.transpose(1, 2, 0))), *arrays, 10
     )
     everything = (offset + slope * scores).transpose(1, 2, 0).reshape(3, -1)
     np.testing.assert_array_equal(parents * 1000 + tokens, np.argsort(-everything)[:, :10])

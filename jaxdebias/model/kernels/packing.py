@@ -65,7 +65,11 @@ def pack(weight: Float[np.ndarray, "out width"] | Quantized, arena: Arena) -> Pa
         words = _to_blocks(weight.integers, 2).view(np.int32)
         scales = Scales(*(_to_blocks(array, 1) for array in weight.scales))
     else:
-        shape, words, scales = weight.shape, _to_blocks(weight.astype(np.float32, copy=False), 1), None
+        shape, words, scales = (
+            weight.shape,
+            _to_blocks(weight.astype(np.float32, copy=False), 1),
+            None,
+        )
     panels = arena.take(words.nbytes).view(words.dtype).reshape(-1, words.shape[1], PANEL)
     panels[:] = words.reshape(-1, PANEL, words.shape[1]).swapaxes(1, 2)
     return Packed(panels, scales, (shape[0], shape[1]))

@@ -1,0 +1,153 @@
+"""Each instruction set that this machine has, against NumPy and plain JAX."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxdebias as jd
+from jaxdebias import devices
+from jaxdebias.model.config import ACTIVATIONS
+from jaxdebias.model.kernels import calls, selection
+from jaxdebias.model.kernels.packing import Arena, pack
+from jaxdebias.model.quantization import integer_product, quantize
+
+pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
+SIZES = [(1, 1, 1), (5, 7, 3), (16, 64, 64), (17, 130, 65), (33, 96, 200), (300, 520, 70)]
+
+
+@pytest.fixture(params=selection.INSTRUCTION_SETS)
+def instruction_set(request):
+    best = selection.in_use()
+    if not selection.select(request.param):
+        pytest.skip(f"this processor lacks {request.param}")
+    yield request.param
+    selection.select(best)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def packed(weight):
+    return jax.device_put(pack(weight, Arena()))
+
+
+@pytest.mark.parametrize(("rows", "width", "outputs"), SIZES)
+def test_products(instruction_set, rows, width, outputs):
+    weight, x = normal(outputs, width), normal(1, rows, width, seed=1)
+    exact = x[0].astype(np.float64) @ weight.T
+    np.testing.assert_allclose(calls.project(packed(weight), x)[0], exact, atol=3e-4)
+    rounded = quantize(weight)
+    found = np.asarray(calls.project(packed(rounded), x)[0])
+    np.testing.assert_allclose(found, exact, atol=0.08 * width**0.5)
+    # An input that lies midway between two steps may round either way.
+    agreeing = np.isclose(found, integer_product(rounded, x[0]), atol=2e-4).all(axis=1)
+    assert agreeing.mean() > 0.95
+
+
+@pytest.mark.parametrize("scale", [1e-18, 1, 1e18])
+def test_extreme_values_neither_saturate_nor_overflow(instruction_set, scale):
+    signs = np.repeat(np.sign(normal(32, 2048)), 2, axis=1)  # Equal neighbours saturate first.
+    weight = np.concatenate([signs, -signs, np.zeros((1, 4096), np.float32)])
+    x = np.stack([np.ones(4096), -np.ones(4096), signs[0], np.zeros(4096)]).astype("f4") * scale
+    rounded = quantize(weight)
+    found = np.asarray(calls.project(packed(rounded), x[None])[0]) / scale
+    np.testing.assert_allclose(found, integer_product(rounded, x) / scale, atol=20)
+    np.testing.assert_allclose(found, x @ weight.T / scale, rtol=0.02, atol=20)
+    assert not found[3].any()
+
+
+@pytest.mark.parametrize("form", [np.asarray, quantize])
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_a_fault_stays_in_its_row_and_is_not_hidden(instruction_set, form, fault):
+    x = normal(1, 3, 64)
+    x[0, 1, 5] = fault
+    _, _, normalizers = calls.project_logits(packed(form(normal(70, 64))), x, None, None)
+    assert np.isfinite(normalizers).tolist() == [[True, False, True]]
+
+
+@pytest.mark.parametrize("activation", ["relu", "silu", "gelu_new"])
+def test_bias_activation_residual_and_idle_rows(instruction_set, activation):
+    weight, x = normal(70, 24), normal(2, 5, 24, seed=1) * np.float32([[[1]], [[50]]])
+    bias, residual, live = normal(70, seed=2), normal(2, 5, 70, seed=3), normal(2, 5) > -0.5
+    found = calls.project(packed(weight), x, live, bias, activation, residual)
+    expected = (ACTIVATIONS[activation](x @ weight.T + bias) + residual) * live[..., None]
+    np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [2, 9])
+def test_logits_with_banned_blocks(instruction_set, rows):
+    weight, x, bias = normal(200, 32), 5 * normal(1, rows, 32, seed=1), normal(200, seed=2)
+    bias[60:130] = -np.inf
+    logits, peaks, normalizers = calls.project_logits(packed(weight), x, None, bias)
+    np.testing.assert_allclose(logits, x @ weight.T + bias, atol=1e-4)
+    np.testing.assert_array_equal(peaks, np.maximum.reduceat(logits, [0, 64, 128, 192], axis=2))
+    np.testing.assert_allclose(normalizers, jax.nn.logsumexp(logits, axis=2), rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, quantize])
+def test_embeddings_and_shortlists_are_rows_of_the_matrix(instruction_set, form):
+    weight, x = normal(200, 40), normal(2, 3, 40, seed=1)
+    matrix, rows = packed(form(weight)), np.random.default_rng(0).integers(0, 200, (2, 70))
+    np.testing.assert_allclose(matrix.rows(jnp.asarray(rows)), weight[rows], atol=0.04)
+    whole = np.take_along_axis(np.asarray(calls.project(matrix, x)), rows[:, None], axis=2)
+    np.testing.assert_array_equal(calls.project(matrix.for_rows(jnp.asarray(rows)), x), whole)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("rows", "depth", "length"), [(1, 16, 16), (7, 64, 48), (6, 80, 96)])
+def test_attention(instruction_set, dtype, rows, depth, length):
+    rng = np.random.default_rng(0)
+    queries, bias = normal(2, rows, 3, depth), 30 * normal(2, 3, 1, length, seed=1)
+    keys, values = normal(2, 2, length, 3, depth, seed=2).astype(dtype)
+    counts = rng.integers(0, length + 1, (2, rows))
+    seen = (np.arange(length) < counts[..., None])[:, None]
+
+    def expected(paths):
+        k, v = (array[np.arange(2)[:, None, None], paths].astype("f4") for array in (keys, values))
+        scores = np.einsum("srhd,srthd->shrt", queries, k) + bias
+        weights = np.asarray(jax.nn.softmax(scores, where=seen))
+        return np.einsum("shrt,srthd->srhd", weights, v), weights
+
+    shared = keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3)
+    in_order = np.broadcast_to(np.arange(length), (2, rows, length))
+    for found, right in zip(
+        calls.attend(queries, *shared, bias, counts), expected(in_order), strict=True
+    ):
+        np.testing.assert_allclose(found, right, atol=5e-5)
+    paths, nodes = rng.integers(0, length, in_order.shape), map(np.concatenate, (keys, values))
+    found, _ = calls.attend(queries, *nodes, bias, counts, paths)
+    np.testing.assert_allclose(found, expected(paths)[0], atol=5e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, quantize])
+def test_helper_threads_change_no_bit(form, monkeypatch):
+    matrix, x = packed(form(normal(1000, 512))), normal(1, 100, 512, seed=1)
+    alone = np.asarray(calls.project(matrix, x))
+    monkeypatch.setattr(devices.SPARE_CORES, "value", 3)
+    for _ in range(30):
+        np.testing.assert_array_equal(calls.project(matrix, x), alone)
+
+
+@pytest.fixture
+def choose_again():
+    best = selection.in_use()
+    yield selection.in_use.__wrapped__
+    selection.select(best)
+
+
+def test_kernels_that_answer_wrongly_are_not_used(choose_again, monkeypatch):
+    right = selection._small_case
+    monkeypatch.delenv("JAXDEBIAS_KERNELS", raising=False)
+    monkeypatch.setattr(selection, "_small_case", lambda *case: [a + 1 for a in right(*case)])
+    with pytest.warns(jd.JaxdebiasWarning, match="wrong answers"):
+        assert choose_again() is None
+
+
+def test_missing_kernels_give_a_notice(choose_again, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setattr(selection, "_LIBRARY", tmp_path / "absent.so")
+        patch.setattr(selection, "_library", selection._library.__wrapped__)
+        with pytest.warns(jd.JaxdebiasWarning, match="were not built. XLA does their work"):
+            assert choose_again() is None

@@ -1,0 +1,67 @@
+"""Stored programs, and the count of usable cores."""
+
+import os
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax.tree_util import Partial
+
+from jaxdebias import compilation
+from jaxdebias.compilation import Flattened, Program
+from jaxdebias.devices import usable_cores
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(compilation, "programs_folder", lambda: tmp_path)
+    return tmp_path
+
+
+def test_a_later_process_traces_nothing_and_replaces_a_damaged_entry(folder):
+    traces = []
+
+    def scale(parts, *, factor):
+        traces.append(factor)
+        return {"sum": factor * (parts["a"] + parts["b"])}
+
+    def as_a_new_process(factor):
+        parts = Flattened({"a": jnp.ones(2), "b": jnp.arange(2.0)})
+        return Program(scale)(parts, factor=factor)["sum"].tolist()
+
+    assert [as_a_new_process(factor) for factor in (2, 2, 3)] == [[2, 4], [2, 4], [3, 6]]
+    assert traces == [2, 3]
+    for entry in folder.iterdir():
+        os.truncate(entry, entry.stat().st_size // 2)
+    assert as_a_new_process(2) == as_a_new_process(2) == [2, 4]
+    assert traces == [2, 3, 2]
+
+
+def test_a_users_code_is_never_stored(folder):
+    assert Program(lambda hook, x: hook(x))(Partial(jnp.negative), jnp.ones(())) == -1
+    assert not list(folder.iterdir())
+
+
+def test_jaxs_settings_are_part_of_the_key(folder):
+    default_zero = Program(lambda x: jnp.zeros(()))
+    with jax.enable_x64(True):
+        assert default_zero(jnp.ones((), "f4")).dtype == "f8"
+    assert default_zero(jnp.ones((), "f4")).dtype == "f4"
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == cores
