@@ -1,4 +1,4 @@
-"""Warm throughput beside CTranslate2 and `transformers`, each at its best batch size and threading."""
+"""Warm throughput beside CTranslate2 and `transformers`, each at its best settings."""
 
 import functools
 import statistics

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.search import engine
+from jaxdebias.search import engine, planning
 from tests.support.checkpoints import CORPUS
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens", "ignore:the length limit")
@@ -144,6 +144,7 @@ def test_a_target_prefix_begins_every_hypothesis(tiny):
 @pytest.mark.parametrize("control", [{}, {"no_repeat_ngram_size": 1}])
 def test_the_fast_mode_renormalises_over_each_sentences_own_shortlist(saved, monkeypatch, control):
     monkeypatch.setattr(engine, "SHORTLIST_SIZE", 128)
+    monkeypatch.setattr(planning, "_shortlist_cost", lambda *_: 0)
     translator = jd.Translator.from_pretrained(
         saved("nllb").folder, source_lang="en", target_lang="fr"
     )
@@ -156,6 +157,11 @@ def test_the_fast_mode_renormalises_over_each_sentences_own_shortlist(saved, mon
         assert {h.tokens for h in segment.hypotheses} & {h.tokens for h in wanted.hypotheses}
         for claimed, true in zip(segment.hypotheses, scored.hypotheses, strict=True):
             assert 0 < claimed.log_prob - true.log_prob < 0.5 * claimed.length
+
+
+def test_the_fast_mode_skips_a_shortlist_that_would_not_pay(t5_small):
+    fast, exact = (t5_small.search(SHORT, beam_size=4, fast=fast)[0] for fast in (True, False))
+    assert fast.hypotheses == exact.hypotheses
 
 
 def test_bfloat16_stays_close_to_float32(saved, tiny):

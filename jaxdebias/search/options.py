@@ -55,7 +55,7 @@ class SearchOptions:
     patience: float = 1.0
     """The standard rule waits for `patience * beam_size` finished hypotheses."""
     fast: bool = False
-    """Score only a shortlist of tokens, where that saves time. Log-probabilities are approximate."""
+    """Score only a shortlist of tokens, if that saves time. Log-probabilities are approximate."""
     batch_size: int | None = None
     """Sentences that one stream decodes at a time. By default, it follows from the device."""
     memory_budget: int | None = None

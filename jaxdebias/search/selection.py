@@ -25,7 +25,7 @@ class TokenScores(NamedTuple):
 
 
 def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
-    # With tokens first, as they leave XLA's product, each reduction runs over whole vectors of rows.
+    # With tokens first, as they leave XLA's product, reductions run over whole vectors of rows.
     padding = ((0, -scores.shape[2] % _BLOCK), (0, 0), (0, 0))
     padded = jnp.pad(jnp.moveaxis(scores, 2, 0), padding, constant_values=-jnp.inf)
     blocks = padded.reshape(-1, _BLOCK, *scores.shape[:2])

@@ -13,6 +13,10 @@ from jaxdebias.model.kernels.packing import Arena, pack
 from jaxdebias.model.quantization import integer_product, quantize
 
 pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
+project = jax.jit(calls.project, static_argnums=4)
+project_logits, attend, in_plain_jax = map(
+    jax.jit, (calls.project_logits, calls.attend, integer_product)
+)
 SIZES = [(1, 1, 1), (5, 7, 3), (16, 64, 64), (17, 130, 65), (33, 96, 200), (300, 520, 70)]
 
 
@@ -37,12 +41,12 @@ def packed(weight):
 def test_products(instruction_set, rows, width, outputs):
     weight, x = normal(outputs, width), normal(1, rows, width, seed=1)
     exact = x[0].astype(np.float64) @ weight.T
-    np.testing.assert_allclose(calls.project(packed(weight), x)[0], exact, atol=3e-4)
+    np.testing.assert_allclose(project(packed(weight), x)[0], exact, atol=3e-4)
     rounded = quantize(weight)
-    found = np.asarray(calls.project(packed(rounded), x)[0])
+    found = np.asarray(project(packed(rounded), x)[0])
     np.testing.assert_allclose(found, exact, atol=0.08 * width**0.5)
     # An input that lies midway between two steps may round either way.
-    agreeing = np.isclose(found, integer_product(rounded, x[0]), atol=2e-4).all(axis=1)
+    agreeing = np.isclose(found, in_plain_jax(rounded, x[0]), atol=2e-4).all(axis=1)
     assert agreeing.mean() > 0.95
 
 
@@ -52,8 +56,8 @@ def test_extreme_values_neither_saturate_nor_overflow(instruction_set, scale):
     weight = np.concatenate([signs, -signs, np.zeros((1, 4096), np.float32)])
     x = np.stack([np.ones(4096), -np.ones(4096), signs[0], np.zeros(4096)]).astype("f4") * scale
     rounded = quantize(weight)
-    found = np.asarray(calls.project(packed(rounded), x[None])[0]) / scale
-    np.testing.assert_allclose(found, integer_product(rounded, x) / scale, atol=20)
+    found = np.asarray(project(packed(rounded), x[None])[0]) / scale
+    np.testing.assert_allclose(found, in_plain_jax(rounded, x) / scale, atol=20)
     np.testing.assert_allclose(found, x @ weight.T / scale, rtol=0.02, atol=20)
     assert not found[3].any()
 
@@ -63,7 +67,7 @@ def test_extreme_values_neither_saturate_nor_overflow(instruction_set, scale):
 def test_a_fault_stays_in_its_row_and_is_not_hidden(instruction_set, form, fault):
     x = normal(1, 3, 64)
     x[0, 1, 5] = fault
-    _, _, normalizers = calls.project_logits(packed(form(normal(70, 64))), x, None, None)
+    _, _, normalizers = project_logits(packed(form(normal(70, 64))), x, None, None)
     assert np.isfinite(normalizers).tolist() == [[True, False, True]]
 
 
@@ -71,7 +75,7 @@ def test_a_fault_stays_in_its_row_and_is_not_hidden(instruction_set, form, fault
 def test_bias_activation_residual_and_idle_rows(instruction_set, activation):
     weight, x = normal(70, 24), normal(2, 5, 24, seed=1) * np.float32([[[1]], [[50]]])
     bias, residual, live = normal(70, seed=2), normal(2, 5, 70, seed=3), normal(2, 5) > -0.5
-    found = calls.project(packed(weight), x, live, bias, activation, residual)
+    found = project(packed(weight), x, live, bias, activation, residual)
     expected = (ACTIVATIONS[activation](x @ weight.T + bias) + residual) * live[..., None]
     np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-5)
 
@@ -80,7 +84,7 @@ def test_bias_activation_residual_and_idle_rows(instruction_set, activation):
 def test_logits_with_banned_blocks(instruction_set, rows):
     weight, x, bias = normal(200, 32), 5 * normal(1, rows, 32, seed=1), normal(200, seed=2)
     bias[60:130] = -np.inf
-    logits, peaks, normalizers = calls.project_logits(packed(weight), x, None, bias)
+    logits, peaks, normalizers = project_logits(packed(weight), x, None, bias)
     np.testing.assert_allclose(logits, x @ weight.T + bias, atol=1e-4)
     np.testing.assert_array_equal(peaks, np.maximum.reduceat(logits, [0, 64, 128, 192], axis=2))
     np.testing.assert_allclose(normalizers, jax.nn.logsumexp(logits, axis=2), rtol=1e-6)
@@ -91,8 +95,8 @@ def test_embeddings_and_shortlists_are_rows_of_the_matrix(instruction_set, form)
     weight, x = normal(200, 40), normal(2, 3, 40, seed=1)
     matrix, rows = packed(form(weight)), np.random.default_rng(0).integers(0, 200, (2, 70))
     np.testing.assert_allclose(matrix.rows(jnp.asarray(rows)), weight[rows], atol=0.04)
-    whole = np.take_along_axis(np.asarray(calls.project(matrix, x)), rows[:, None], axis=2)
-    np.testing.assert_array_equal(calls.project(matrix.for_rows(jnp.asarray(rows)), x), whole)
+    whole = np.take_along_axis(np.asarray(project(matrix, x)), rows[:, None], axis=2)
+    np.testing.assert_array_equal(project(matrix.for_rows(jnp.asarray(rows)), x), whole)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -113,21 +117,21 @@ def test_attention(instruction_set, dtype, rows, depth, length):
     shared = keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3)
     in_order = np.broadcast_to(np.arange(length), (2, rows, length))
     for found, right in zip(
-        calls.attend(queries, *shared, bias, counts), expected(in_order), strict=True
+        attend(queries, *shared, bias, counts), expected(in_order), strict=True
     ):
         np.testing.assert_allclose(found, right, atol=5e-5)
     paths, nodes = rng.integers(0, length, in_order.shape), map(np.concatenate, (keys, values))
-    found, _ = calls.attend(queries, *nodes, bias, counts, paths)
+    found, _ = attend(queries, *nodes, bias, counts, paths)
     np.testing.assert_allclose(found, expected(paths)[0], atol=5e-5)
 
 
 @pytest.mark.parametrize("form", [np.asarray, quantize])
 def test_helper_threads_change_no_bit(form, monkeypatch):
     matrix, x = packed(form(normal(1000, 512))), normal(1, 100, 512, seed=1)
-    alone = np.asarray(calls.project(matrix, x))
+    alone = np.asarray(project(matrix, x))
     monkeypatch.setattr(devices.SPARE_CORES, "value", 3)
     for _ in range(30):
-        np.testing.assert_array_equal(calls.project(matrix, x), alone)
+        np.testing.assert_array_equal(project(matrix, x), alone)
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def test_rounding_ignores_a_common_offset_and_a_few_large_columns():
     weight = np.random.default_rng(0).standard_normal((100, 64), np.float32)
     weight[:, :2] *= 1000
     integers, scales = quantize(weight + 50)
-    restored = scales.restore(integers, np.arange(100))
+    restored = scales.restore(*jax.device_put((integers, np.arange(100))))
     np.testing.assert_allclose(restored[:, 2:], weight[:, 2:] + 50, atol=0.04)
 
 

@@ -71,7 +71,7 @@ def _project(
         np.ones(rows, bool) if live is None else jnp.broadcast_to(live, rows),
         panels,
         *(weight.scales or [_ABSENT] * 4),
-        _ABSENT if bias is None else _widened(bias, outputs, -np.inf if summarize else 0),
+        _ABSENT if bias is None else _widened(bias, outputs, -np.inf if summarize else 0.0),
         _ABSENT if residual is None else _widened(residual, outputs),
         activation=np.int32(ACTIVATIONS[activation]),
     )
@@ -106,7 +106,7 @@ def _floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, jnp.float32)
 
 
-def _widened(array: Array, size: int, filler: float = 0) -> Array:
+def _widened(array: Array, size: int, filler: float = 0.0) -> Array:
     if array.shape[-1] == size:
         return array
     padding = [(0, 0)] * (array.ndim - 1) + [(0, size - array.shape[-1])]

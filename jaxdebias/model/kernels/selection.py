@@ -7,6 +7,7 @@ import platform
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -86,8 +87,8 @@ def _answers_are_right() -> bool:
 
 @program()
 def _small_case(floats: Packed, integers: Packed, x: Array, keys: Array) -> list[Array]:
-    queries, bias = x[:, :, None, :16], np.zeros((1, 1, 1, 16), np.float32)
-    counts, paths = np.full((1, 19), 16), np.tile(np.arange(16), (1, 19, 1))
+    queries, bias = x[:, :, None, :16], jnp.zeros((1, 1, 1, 16), np.float32)
+    counts, paths = jnp.full((1, 19), 16), jnp.tile(jnp.arange(16), (1, 19, 1))
     return [
         calls.project(floats, x),
         calls.project(integers, x),
