@@ -148,7 +148,8 @@ class Program(Generic[_Arguments, _Result]):
         donated = [leaf for leaf, owner in enumerate(owners) if owner == self._donated]
         where = jax.sharding.SingleDeviceSharding(call.device)
         arrays = (jax.ShapeDtypeStruct(*array, sharding=where) for array in call.arrays)
-        return jax.jit(flat, donate_argnums=donated, out_shardings=where).lower(*arrays), results[0]
+        jitted = jax.jit(flat, donate_argnums=donated, out_shardings=where, keep_unused=True)
+        return jitted.lower(*arrays), results[0]
 
 
 def program(
