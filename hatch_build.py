@@ -12,7 +12,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FOLDER = Path("jaxdebias/model/kernels")
+FOLDER = Path("jaxdebias/models/kernels")
 LIBRARY = FOLDER / "libkernels.so"
 
 _AVX2 = ["-mavx2", "-mfma", "-mf16c"]

@@ -9,7 +9,7 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import MODEL, RESULTS, publish
 from jaxdebias.evaluation.tuning import saved_search
-from jaxdebias.formats.text import read_text
+from jaxdebias.text.reading import read_text
 
 _COVERAGE = "cs:alpha=0.6,beta=0.3"
 

@@ -10,10 +10,10 @@ import jax
 
 from benchmarks import workload as workloads
 from benchmarks.workload import Workload
-from jaxdebias.caches import cache_folder
-from jaxdebias.checkpoints.files import locate
-from jaxdebias.checkpoints.load import load_checkpoint
-from jaxdebias.devices import usable_cores
+from jaxdebias.models.checkpoints.files import locate
+from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.runtime.caches import cache_folder
+from jaxdebias.runtime.devices import usable_cores
 from jaxdebias.search.planning import default_max_length
 
 Decoder = Callable[[Sequence[list[int]], int, int], list[list[int]]]

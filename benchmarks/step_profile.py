@@ -11,12 +11,12 @@ import typer
 
 from benchmarks import workload
 from benchmarks.common import MODEL, Data, publish
-from jaxdebias.model.stepper import AttentionChoice, Stepper
+from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import programs
-from jaxdebias.search.batch import Request, run_batch
 from jaxdebias.search.engine import SHORTLIST_SIZE
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.slots import Request, run_batch
 
 _STEPS = 32
 _PARTS = {

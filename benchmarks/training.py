@@ -13,7 +13,7 @@ import typer
 from benchmarks import multi30k
 from benchmarks.common import publish
 from benchmarks.timing import ratio, spread, timed
-from jaxdebias.checkpoints.files import Folder
+from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.training import export
 from jaxdebias.training.corpus import Corpus, learn_vocabulary
 from jaxdebias.training.parameters import initial_weights

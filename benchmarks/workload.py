@@ -10,12 +10,12 @@ import numpy as np
 
 import jaxdebias as jd
 from benchmarks.common import newstest
-from jaxdebias.caches import keep_compiled_programs
-from jaxdebias.checkpoints.load import Checkpoint, arithmetic_for, load_checkpoint
-from jaxdebias.checkpoints.weights import filled_model
-from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
-from jaxdebias.model.stepper import AttentionChoice, Stepper
-from jaxdebias.model.transformer import Transformer
+from jaxdebias.models.checkpoints.load import Checkpoint, arithmetic_for, load_checkpoint
+from jaxdebias.models.checkpoints.weights import filled_model
+from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
+from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
+from jaxdebias.models.transformer import Transformer
+from jaxdebias.runtime.caches import keep_compiled_programs
 
 
 class Workload(NamedTuple):

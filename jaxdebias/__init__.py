@@ -10,19 +10,16 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from jaxdebias.decoding import beam_search as beam_search
     from jaxdebias.errors import JaxdebiasError as JaxdebiasError
     from jaxdebias.errors import JaxdebiasWarning as JaxdebiasWarning
     from jaxdebias.evaluation.report import Report as Report
     from jaxdebias.evaluation.report import evaluate as evaluate
     from jaxdebias.evaluation.tuning import Tuned as Tuned
     from jaxdebias.evaluation.tuning import tune as tune
-    from jaxdebias.forced import Scored as Scored
-    from jaxdebias.formats.fit import LinearFit as LinearFit
-    from jaxdebias.formats.length_predictor import LengthPredictor as LengthPredictor
-    from jaxdebias.formats.records import Hypothesis as Hypothesis
-    from jaxdebias.formats.records import Segment as Segment
-    from jaxdebias.nbest import NBest as NBest
+    from jaxdebias.lists.fit import LinearFit as LinearFit
+    from jaxdebias.lists.nbest import NBest as NBest
+    from jaxdebias.lists.records import Hypothesis as Hypothesis
+    from jaxdebias.lists.records import Segment as Segment
     from jaxdebias.scoring.hsr import hsr as hsr
     from jaxdebias.scoring.method import stage as stage
     from jaxdebias.search.controls import StepContext as StepContext
@@ -31,28 +28,31 @@ if TYPE_CHECKING:
     from jaxdebias.search.protocol import StepOutput as StepOutput
     from jaxdebias.training.train import Trained as Trained
     from jaxdebias.training.train import train as train
-    from jaxdebias.translation import Translation as Translation
-    from jaxdebias.translator import Translator as Translator
+    from jaxdebias.translate.decoding import beam_search as beam_search
+    from jaxdebias.translate.forced_pass import Scored as Scored
+    from jaxdebias.translate.length_predictor import LengthPredictor as LengthPredictor
+    from jaxdebias.translate.translation import Translation as Translation
+    from jaxdebias.translate.translator import Translator as Translator
 
 _HOMES = {
-    "Hypothesis": "formats.records",
+    "Hypothesis": "lists.records",
     "JaxdebiasError": "errors",
     "JaxdebiasWarning": "errors",
-    "LengthPredictor": "formats.length_predictor",
-    "LinearFit": "formats.fit",
-    "NBest": "nbest",
+    "LengthPredictor": "translate.length_predictor",
+    "LinearFit": "lists.fit",
+    "NBest": "lists.nbest",
     "PlainModel": "search.plain",
     "Report": "evaluation.report",
-    "Scored": "forced",
+    "Scored": "translate.forced_pass",
     "SearchModel": "search.protocol",
-    "Segment": "formats.records",
+    "Segment": "lists.records",
     "StepContext": "search.controls",
     "StepOutput": "search.protocol",
     "Trained": "training.train",
-    "Translation": "translation",
-    "Translator": "translator",
+    "Translation": "translate.translation",
+    "Translator": "translate.translator",
     "Tuned": "evaluation.tuning",
-    "beam_search": "decoding",
+    "beam_search": "translate.decoding",
     "evaluate": "evaluation.report",
     "hsr": "scoring.hsr",
     "stage": "scoring.method",

@@ -11,11 +11,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.forced import Scored
-from jaxdebias.formats.records import Segment
-from jaxdebias.nbest import NBest
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Segment
 from jaxdebias.scoring.hsr import SentenceHSR
 from jaxdebias.scoring.method import as_method
+from jaxdebias.translate.forced_pass import Scored
 
 __all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
 

@@ -11,7 +11,7 @@ os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxd
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.caches import keep_compiled_programs
+from jaxdebias.runtime.caches import keep_compiled_programs
 from tests.support import checkpoints
 
 keep_compiled_programs()

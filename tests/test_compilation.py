@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import pytest
 from jax.tree_util import Partial
 
-from jaxdebias import compilation
-from jaxdebias.compilation import Flattened, Program
-from jaxdebias.devices import usable_cores
+from jaxdebias.runtime import compilation
+from jaxdebias.runtime.compilation import Flattened, Program
+from jaxdebias.runtime.devices import usable_cores
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def evaluate(
 ) -> None:
     """BLEU, chrF, length ratio, and the empty, copied and looping outputs."""
     from jaxdebias.evaluation import report
-    from jaxdebias.formats.text import label, read_text
+    from jaxdebias.text.reading import label, read_text
 
     paths, lists = systems or ([] if nbest else ["-"]), nbest or []
     if len({*paths, *lists}) < len(paths) + len(lists):

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from jaxdebias.errors import check_aligned
 
 if TYPE_CHECKING:
-    from jaxdebias.nbest import NBest
+    from jaxdebias.lists.nbest import NBest
 
 
 def load_lists(
     path: str, source: str | None, *, encoding: str, normalized_costs: bool, join_subwords: bool
 ) -> "NBest":
-    from jaxdebias.caches import keep_compiled_programs
-    from jaxdebias.formats.text import read_text
-    from jaxdebias.nbest import NBest
+    from jaxdebias.lists.nbest import NBest
+    from jaxdebias.runtime.caches import keep_compiled_programs
+    from jaxdebias.text.reading import read_text
 
     keep_compiled_programs()
     nbest = NBest.load(path, encoding=encoding, normalized_costs=normalized_costs)
@@ -26,7 +26,7 @@ def load_lists(
 
 
 def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
-    from jaxdebias.formats.text import label, read_text
+    from jaxdebias.text.reading import label, read_text
 
     sources, targets = read_text(source, encoding), read_text(target, encoding)
     check_aligned((label(source), len(sources)), (label(target), len(targets)))

@@ -21,8 +21,8 @@ def fit_length(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Fit a predictor of a model's output length to parallel text, for --length-predictor."""
-    from jaxdebias.formats.output import check_writable
-    from jaxdebias.translator import Translator
+    from jaxdebias.text.writing import check_writable
+    from jaxdebias.translate.translator import Translator
 
     check_writable(output)
     sources, targets = read_parallel(source, target, encoding)

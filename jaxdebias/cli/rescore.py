@@ -26,8 +26,8 @@ def rescore(
     signature: options.Signature = False,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
-    from jaxdebias.formats.nbest_files import read_records
-    from jaxdebias.formats.read_ahead import read_ahead
+    from jaxdebias.lists.formats.detection import read_records
+    from jaxdebias.lists.formats.read_ahead import read_ahead
 
     records = read_records(
         nbest_file, encoding=encoding, normalized_costs=normalized_costs, tokens=bool(nbest_out)
@@ -35,12 +35,12 @@ def rescore(
     if nbest_file != "-":
         records = records._replace(unsorted=read_ahead(records.unsorted))
 
-    from jaxdebias.caches import keep_compiled_programs
-    from jaxdebias.formats.fit import LinearFit
-    from jaxdebias.nbest import default_method
+    from jaxdebias.jobs import saved_lists
+    from jaxdebias.jobs.results import Results
+    from jaxdebias.lists.fit import LinearFit
+    from jaxdebias.lists.nbest import default_method
+    from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
-    from jaxdebias.streaming import lists
-    from jaxdebias.streaming.results import Results
 
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
@@ -49,7 +49,7 @@ def rescore(
     results = Results(output, nbest_out, nbest_format)
     results.check()
     keep_compiled_programs()
-    with lists.open_lists(
+    with saved_lists.open_lists(
         records,
         source,
         encoding=encoding,
@@ -57,11 +57,11 @@ def rescore(
         winners_by=chosen if (nbest_out, fit, save_fit) == (None, None, None) else None,
     ) as passes:
         if save_fit is not None:
-            line = lists.fit_line(passes, chosen or as_method("c-hsr"))
+            line = saved_lists.fit_line(passes, chosen or as_method("c-hsr"))
             line.save(save_fit)
         chosen = chosen or default_method(chain.from_iterable(passes()), line)
         if signature:
             flags = {"fit": fit, "costs": normalized_costs, "join_subwords": join_subwords}
             given = "".join(f"|{key}:{value}" for key, value in flags.items() if value)
             print(f"method:{chosen}{given}|version:{__version__}", file=sys.stderr)
-        results.write(lists.rank(passes, chosen, line))
+        results.write(saved_lists.rank(passes, chosen, line))

@@ -28,20 +28,22 @@ def score(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Write log-probability, length and coverage of given targets, as a native n-best file."""
-    from jaxdebias.formats import native
-    from jaxdebias.formats.length_predictor import LengthPredictor
-    from jaxdebias.formats.nbest_files import read_records
-    from jaxdebias.formats.output import open_output
-    from jaxdebias.streaming import lists
-    from jaxdebias.translator import Translator
+    from jaxdebias.jobs import saved_lists
+    from jaxdebias.lists.formats import native
+    from jaxdebias.lists.formats.detection import read_records
+    from jaxdebias.text.writing import open_output
+    from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.translator import Translator
 
     if nbest is not None and target is None:
         records = read_records(nbest, encoding=encoding, normalized_costs=normalized_costs)
-        given = lists.open_lists(records, source, encoding=encoding, join_subwords=join_subwords)
+        given = saved_lists.open_lists(
+            records, source, encoding=encoding, join_subwords=join_subwords
+        )
     elif nbest is None and target is not None and source is not None:
         if normalized_costs or join_subwords:
             raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")
-        given = lists.open_pairs(source, target, encoding=encoding)
+        given = saved_lists.open_pairs(source, target, encoding=encoding)
     else:
         raise JaxdebiasError("give --source with --target, or --nbest")
     predictor = None if length_predictor is None else LengthPredictor.load(length_predictor)

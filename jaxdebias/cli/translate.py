@@ -55,13 +55,13 @@ def translate(
     signature: options.Signature = False,
 ) -> None:
     """Translate text, with one line of output for each line of input."""
-    from jaxdebias.file_job import recorded_settings
-    from jaxdebias.formats.length_predictor import LengthPredictor
+    from jaxdebias.jobs import hosts
+    from jaxdebias.jobs.results import Results
     from jaxdebias.scoring.method import as_method
     from jaxdebias.search.options import SearchOptions
-    from jaxdebias.streaming import hosts
-    from jaxdebias.streaming.results import Results
-    from jaxdebias.translator import Translator
+    from jaxdebias.translate.file_job import recorded_settings
+    from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.translator import Translator
 
     if n_best is not None and nbest_out is None:
         raise JaxdebiasError("--n-best has no effect without --nbest-out")

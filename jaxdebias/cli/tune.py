@@ -36,7 +36,7 @@ def tune(
 ) -> None:
     """Choose a method's weights on a development set, and print its spec."""
     from jaxdebias.evaluation import tuning
-    from jaxdebias.formats.text import read_text
+    from jaxdebias.text.reading import read_text
 
     settings: dict[str, Any] = {"metric": metric, "work_dir": work_dir}
     references = [read_text(path, encoding) for path in reference]
@@ -51,7 +51,7 @@ def tune(
             join_subwords=join_subwords,
         )
     elif nbest_file is None and model is not None and source is not None:
-        from jaxdebias.translator import Translator
+        from jaxdebias.translate.translator import Translator
 
         if normalized_costs or join_subwords:
             raise JaxdebiasError("--normalized-costs and --join-subwords apply only to saved lists")

@@ -9,8 +9,8 @@ from sacrebleu.significance import PairedTest
 from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics, References
-from jaxdebias.formats.html import html_table
-from jaxdebias.nbest import NBest, join_parts
+from jaxdebias.lists.nbest import NBest, join_parts
+from jaxdebias.text.html import html_table
 
 Output: TypeAlias = Sequence[str] | NBest
 

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
-from jaxdebias.formats.text import FilePath
-from jaxdebias.nbest import NBest
+from jaxdebias.lists.nbest import NBest
 from jaxdebias.scoring.method import Method, as_method, parse_stage, split_stage
 from jaxdebias.scoring.stage import Stage
+from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
-    from jaxdebias.translator import Translator
+    from jaxdebias.translate.translator import Translator
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxdebias.devices import run_streams
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.padding import fine_bucket
+from jaxdebias.runtime.devices import run_streams
+from jaxdebias.runtime.shapes import fine_bucket
 from jaxdebias.scoring.method import Method, as_method
-from jaxdebias.search.batch import SHORTEST_SOURCE, Found, Request
-from jaxdebias.search.guarding import copy_tolls
+from jaxdebias.search.guard import copy_tolls
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import Batch, capacity_of, plan
 from jaxdebias.search.programs import Shape
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.retries import run_with_retries
+from jaxdebias.search.slots import SHORTEST_SOURCE, Found, Request
 
 SHORTLIST_SIZE = 4096
 """On newstest2013, it holds every token of 97% of `t5-small`'s hypotheses at beam 200."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxdebias.devices import usable_cores
-from jaxdebias.padding import bucket, round_up
+from jaxdebias.runtime.devices import usable_cores
+from jaxdebias.runtime.shapes import bucket, round_up
 from jaxdebias.search import programs
-from jaxdebias.search.batch import SHORTEST_SOURCE, Request
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.programs import Shape
 from jaxdebias.search.protocol import SearchModel
+from jaxdebias.search.slots import SHORTEST_SOURCE, Request
 
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.compilation import program
+from jaxdebias.runtime.compilation import program
 from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import State, Task, new_search
 from jaxdebias.search.step import Rules, model_step, search_step

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import jax
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.search.batch import Found, Request, run_batch
 from jaxdebias.search.programs import Shape
 from jaxdebias.search.protocol import SearchModel
+from jaxdebias.search.slots import Found, Request, run_batch
 from jaxdebias.search.step import Rules
 
 

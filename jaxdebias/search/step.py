@@ -11,11 +11,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.stage import Formula
-from jaxdebias.search import guarding
+from jaxdebias.search import guard
 from jaxdebias.search.controls import LogitsHook, StepContext
 from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
-from jaxdebias.search.selection import TokenScores, summarize, top_continuations
 from jaxdebias.search.state import Hypotheses, Search, State, Task
+from jaxdebias.search.token_scores import TokenScores, summarize, top_continuations
 
 
 @jax.tree_util.register_dataclass
@@ -142,7 +142,7 @@ def _rank(
     if shortlist is not None:
         token = shortlist[slot, token]
     if rules.guard is not None:  # Only the picks pay, which spares a pass over the vocabulary.
-        paid = guarding.tolls(rules.guard, task, live.tokens[slot, parent], search.position, token)
+        paid = guard.tolls(rules.guard, task, live.tokens[slot, parent], search.position, token)
         score, gain = score - slope[slot, parent] * paid, gain - paid
     search = search._replace(saw_nan=(broken & alive).any(axis=1))
     return search, _Continuations(score, parent, token, log_prob, gain)

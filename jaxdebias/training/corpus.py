@@ -10,8 +10,8 @@ import numpy as np
 import sentencepiece
 from jaxtyping import Int
 
-from jaxdebias.checkpoints.vocabulary import Vocabulary
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 
 EOS = 0
 _VOCABULARY_SAMPLE = 4_000_000

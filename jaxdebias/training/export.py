@@ -8,10 +8,10 @@ import numpy as np
 import safetensors.numpy
 import sentencepiece
 
-from jaxdebias.checkpoints import bart
-from jaxdebias.checkpoints.vocabulary import pieces_of
-from jaxdebias.checkpoints.weights import tensor_name
-from jaxdebias.formats.output import open_output
+from jaxdebias.models.checkpoints import bart
+from jaxdebias.models.checkpoints.vocabulary import pieces_of
+from jaxdebias.models.checkpoints.weights import tensor_name
+from jaxdebias.text.writing import open_output
 from jaxdebias.training.corpus import EOS
 from jaxdebias.training.parameters import Weights
 from jaxdebias.training.settings import Settings

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxdebias.checkpoints.marian import position_table
-from jaxdebias.checkpoints.weights import named_parameters
-from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.transformer import Transformer
+from jaxdebias.models.checkpoints.marian import position_table
+from jaxdebias.models.checkpoints.weights import named_parameters
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.transformer import Transformer
 
 Weights: TypeAlias = dict[str, Float[Array | np.ndarray, "..."]]
 """Always float32. Without the sinusoids and the last token, Marian's pad, which never change."""

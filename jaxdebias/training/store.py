@@ -9,9 +9,9 @@ import jax
 import msgspec
 import orbax.checkpoint as ocp
 
-from jaxdebias.checkpoints.files import reading
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.formats.native import parse_versioned
+from jaxdebias.lists.formats.native import parse_versioned
+from jaxdebias.models.checkpoints.files import reading
 from jaxdebias.training import history as histories
 from jaxdebias.training.export import write_files
 from jaxdebias.training.history import Validation

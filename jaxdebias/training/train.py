@@ -8,10 +8,8 @@ from typing import Any
 
 import jax
 
-from jaxdebias.caches import keep_compiled_programs
-from jaxdebias.checkpoints.files import Folder
-from jaxdebias.decoding import Progress
-from jaxdebias.segmentation import parallel_lines
+from jaxdebias.models.checkpoints.files import Folder
+from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.training import export, store
 from jaxdebias.training import history as histories
 from jaxdebias.training.corpus import learn_vocabulary
@@ -20,6 +18,8 @@ from jaxdebias.training.parameters import initial_weights, mean_weights
 from jaxdebias.training.settings import choose_settings
 from jaxdebias.training.trainer import Trainer
 from jaxdebias.training.update import new_learner
+from jaxdebias.translate.decoding import Progress
+from jaxdebias.translate.pieces import parallel_lines
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,22 +12,22 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxdebias.checkpoints import marian
-from jaxdebias.checkpoints.files import Folder
-from jaxdebias.checkpoints.load import Checkpoint
-from jaxdebias.checkpoints.tokenizer import Tokenizer
-from jaxdebias.decoding import Progress
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 from jaxdebias.evaluation.metrics import Metrics
-from jaxdebias.model.config import TransformerConfig
-from jaxdebias.padding import round_up
+from jaxdebias.models.checkpoints import marian
+from jaxdebias.models.checkpoints.files import Folder
+from jaxdebias.models.checkpoints.load import Checkpoint
+from jaxdebias.models.checkpoints.tokenizer import Tokenizer
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.runtime.shapes import round_up
 from jaxdebias.training.batches import Batch, pack, pairs_in, shuffled, target_tokens_in
 from jaxdebias.training.corpus import Corpus, encode_corpus
 from jaxdebias.training.history import Validation
 from jaxdebias.training.parameters import Weights, as_model
 from jaxdebias.training.settings import Settings
 from jaxdebias.training.update import BY_ROW, Learner, learning_rate, summed_loss, update
-from jaxdebias.translator import Translator
+from jaxdebias.translate.decoding import Progress
+from jaxdebias.translate.translator import Translator
 
 _model = jax.jit(as_model, static_argnames="config")
 _loss = jax.jit(summed_loss, static_argnames="config")

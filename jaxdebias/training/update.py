@@ -11,9 +11,9 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Key
 
-from jaxdebias.model.config import TransformerConfig
-from jaxdebias.model.layers import Dropout, Hidden
-from jaxdebias.model.products import contract
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.layers import Dropout, Hidden
+from jaxdebias.models.products import contract
 from jaxdebias.training.batches import Batch, Side
 from jaxdebias.training.parameters import Weights, as_model
 from jaxdebias.training.settings import Settings

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import jaxdebias as jd
-from jaxdebias.checkpoints.load import load_checkpoint
-from jaxdebias.model.transformer import Transformer
-from jaxdebias.segmentation import cut_line
+from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.models.transformer import Transformer
+from jaxdebias.translate.pieces import cut_line
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]

@@ -10,8 +10,8 @@ import torch
 import transformers
 
 import jaxdebias as jd
-from jaxdebias.checkpoints.load import load_checkpoint
-from jaxdebias.model.transformer import Transformer
+from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.models.transformer import Transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens")
 slow = pytest.mark.skipif(not os.environ.get("JAXDEBIAS_SLOW"), reason="set JAXDEBIAS_SLOW=1")

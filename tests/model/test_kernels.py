@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias import devices
-from jaxdebias.model.config import ACTIVATIONS
-from jaxdebias.model.kernels import calls, selection
-from jaxdebias.model.kernels.packing import Arena, pack
-from jaxdebias.model.quantization import integer_product, quantize
+from jaxdebias.models.config import ACTIVATIONS
+from jaxdebias.models.kernels import calls, selection
+from jaxdebias.models.kernels.packing import Arena, pack
+from jaxdebias.models.quantization import integer_product, quantize
+from jaxdebias.runtime import devices
 
 pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
 project = jax.jit(calls.project, static_argnums=4)

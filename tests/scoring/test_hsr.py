@@ -6,9 +6,8 @@ import pytest
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 
 import jaxdebias as jd
-from jaxdebias import packing
-from jaxdebias.formats.text import read_text
 from jaxdebias.regression import REGRESSORS
+from jaxdebias.text.reading import read_text
 
 
 @pytest.fixture(scope="module")

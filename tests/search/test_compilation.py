@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias import compilation
-from jaxdebias.checkpoints import load
-from jaxdebias.model import tree_cache
+from jaxdebias.models import tree_cache
+from jaxdebias.models.checkpoints import load
 from jaxdebias.regression import REGRESSORS
+from jaxdebias.runtime import compilation
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import engine, planning, programs, retries
-from jaxdebias.search.batch import Request
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.slots import Request
 from tests.support import searches as s
 
 OPTIONS = {"beam_size": 4, "max_length": 12, "batch_size": 2}

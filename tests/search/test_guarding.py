@@ -7,7 +7,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.scoring.guard import Guard
-from jaxdebias.search import guarding
+from jaxdebias.search import guard
 from jaxdebias.search.state import Task
 from tests.support import searches as s
 
@@ -54,7 +54,7 @@ def test_a_model_that_means_to_copy_may():
 
 
 def test_a_summary_pays_no_toll():
-    assert not any(guarding.copy_tolls(SOURCE, range(8), greedy=[12, 13, 1]))
+    assert not any(guard.copy_tolls(SOURCE, range(8), greedy=[12, 13, 1]))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,7 +66,7 @@ def test_tolls_equal_a_count_in_python(seed):
     task = Task(*[None] * len(Task._fields))._replace(
         source=jnp.array(source), copy_tolls=jnp.array(rates), repeats_allowed=jnp.array([2, 2, 7])
     )
-    paid = np.asarray(guarding.tolls(Guard(), task, *map(jnp.array, (history, position, token))))
+    paid = np.asarray(guard.tolls(Guard(), task, *map(jnp.array, (history, position, token))))
 
     for slot, pick in np.ndindex(token.shape):
         row = [*history[slot, pick, : position[slot]], token[slot, pick]]

@@ -8,10 +8,10 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.scoring.method import as_method
-from jaxdebias.search.batch import Request
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.selection import summarize, top_continuations
+from jaxdebias.search.slots import Request
+from jaxdebias.search.token_scores import summarize, top_continuations
 from tests.support import searches as s
 
 MODELS = pytest.mark.parametrize("model", [s.fast_cache, s.plain_adapter])

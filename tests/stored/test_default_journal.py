@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
-from jaxdebias import translator
 from jaxdebias.cli import main
+from jaxdebias.translate import translator
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 MODEL = Path(__file__).with_name("v1") / "run"

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.formats.nbest_files import read_records
+from jaxdebias.jobs import saved_lists, windows
+from jaxdebias.lists.formats.detection import read_records
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import engine
-from jaxdebias.streaming import lists, windows
 from tests.support.processes import random_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens")
@@ -117,9 +117,9 @@ def test_shuffled_lists_are_ranked_as_one_corpus(tmp_path, monkeypatch, method):
     path.write_text("".join(rng.sample(rows, len(rows))))
     monkeypatch.setattr(windows, "_HYPOTHESES", 200)
     records = read_records(path, encoding="utf-8", normalized_costs=False)
-    with lists.open_lists(records, None, encoding="utf-8", join_subwords=False) as passes:
+    with saved_lists.open_lists(records, None, encoding="utf-8", join_subwords=False) as passes:
         assert len(list(passes())) == 6
-        ranked = jd.NBest(itertools.chain(*lists.rank(passes, as_method(method))))
+        ranked = jd.NBest(itertools.chain(*saved_lists.rank(passes, as_method(method))))
     whole = jd.NBest.load(path).rescore(method)
     assert ranked.best_texts() == whole.best_texts()
     scores = [[h.score for s in nbest for h in s.hypotheses] for nbest in (ranked, whole)]

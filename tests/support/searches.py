@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxdebias as jd
-from jaxdebias.model.config import RelativePositions, StackConfig, TransformerConfig
-from jaxdebias.model.stepper import AttentionChoice, Stepper
-from jaxdebias.model.transformer import Transformer
+from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
+from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
+from jaxdebias.models.transformer import Transformer
 
 START, EOS, VOCABULARY = 0, 1, 6
 SEED, EOS_BIAS = 5, 1.5  # With these, some searches stop by the rule, and others at the cap.

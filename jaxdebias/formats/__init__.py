@@ -1,1 +1,0 @@
-"""Text and n-best files, to and from plain records."""

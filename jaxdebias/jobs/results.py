@@ -1,0 +1,47 @@
+"""Write the best texts and the lists of a run."""
+
+import dataclasses
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.detection import writer_for
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.text.reading import FilePath, one_line
+from jaxdebias.text.writing import check_writable, is_stream, open_output
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    texts: FilePath
+    lists: FilePath | None = None
+    list_format: str | None = None
+
+    def check(self) -> None:
+        """Fail now, and not after the work."""
+        writer_for(self.list_format or "native")
+        if self.lists is None and self.list_format is not None:
+            raise JaxdebiasError("--nbest-format has no effect without --nbest-out")
+        if self.lists is not None and Path(self.lists).resolve() == Path(self.texts).resolve():
+            raise JaxdebiasError("the output and --nbest-out must go to different places")
+        for path in (self.texts, self.lists):
+            if path is not None:
+                check_writable(path)
+
+    def write(self, windows: Iterable[NBest], *, only_writer: bool = False) -> None:
+        """A stream gets each window at once. A file appears when it is whole, the texts last."""
+        write_lists = writer_for(self.list_format or "native")
+        with ExitStack() as stack:
+            files = {
+                path: stack.enter_context(open_output(path, only_writer=only_writer))
+                for path in (self.texts, self.lists)
+                if path is not None
+            }
+            for nbest in windows:
+                if self.lists is not None:
+                    write_lists(nbest, files[self.lists])
+                lines = (f"{one_line(text)}\n".encode() for text in nbest.best_texts())
+                files[self.texts].writelines(lines)
+                for path in filter(is_stream, files):
+                    files[path].flush()

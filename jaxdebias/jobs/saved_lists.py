@@ -1,0 +1,106 @@
+"""Read and rank n-best lists a window at a time."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from jaxdebias.errors import check_aligned
+from jaxdebias.jobs import windows
+from jaxdebias.jobs.spool import temporary_spool
+from jaxdebias.lists import reranking
+from jaxdebias.lists.fit import LinearFit
+from jaxdebias.lists.formats.detection import Records
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.scoring.hsr import CorpusHSR
+from jaxdebias.scoring.method import Method
+from jaxdebias.text.reading import FilePath, iter_text, label
+
+Passes: TypeAlias = Callable[[], Iterable[NBest]]
+"""Each call starts another pass over the same lists."""
+
+
+@contextmanager
+def open_lists(
+    records: Records,
+    source: FilePath | None,
+    *,
+    encoding: str,
+    join_subwords: bool,
+    winners_by: Method | None = None,
+) -> Iterator[Passes]:
+    """The whole file is read and checked first, since any id may come last.
+
+    If only the `winners_by` a method are wanted, the other hypotheses may be left out.
+    """
+    as_they_stand = not (records.fragmentary or source or join_subwords)
+    if winners_by and as_they_stand and not needs_all_lists(winners_by):
+        # Storing every list and reading it back would take longer than ranking it.
+        found = windows.of_lists(records.unsorted)
+        winners = (reranking.rerank(nbest, winners_by, None, keep=1) for nbest in found)
+        records = records._replace(unsorted=itertools.chain.from_iterable(winners))
+    holders = () if source is None else _held_lines(source, encoding)
+    with temporary_spool(records.unsorted) as lists, temporary_spool(holders) as sources:
+        if source is not None:
+            check_aligned(
+                (f"{records.origin}, by its ids,", lists.lines), (label(source), sources.lines)
+            )
+
+        def one_pass() -> Iterator[NBest]:
+            given = (holder.source or "" for holder in sources)
+            for nbest in windows.of_lists(records.assemble(lists)):
+                if source is not None:
+                    count = nbest[-1].id - nbest[0].id + 1
+                    nbest = nbest.with_sources(list(itertools.islice(given, count)))
+                yield nbest.join_subwords() if join_subwords else nbest
+
+        yield one_pass
+
+
+@contextmanager
+def open_pairs(source: FilePath, target: FilePath, *, encoding: str) -> Iterator[Passes]:
+    """Parallel text, as lists of one hypothesis that is yet to be scored."""
+    with (
+        temporary_spool(_held_lines(source, encoding)) as sources,
+        temporary_spool(_held_lines(target, encoding)) as targets,
+    ):
+        check_aligned((label(source), sources.lines), (label(target), targets.lines))
+        yield lambda: windows.of_lists(
+            replace(left, hypotheses=(Hypothesis(right.source or "", 0.0, 1),))
+            for left, right in zip(sources, targets, strict=True)
+        )
+
+
+def _held_lines(path: FilePath, encoding: str) -> Iterator[Segment]:
+    texts = enumerate(iter_text(path, encoding))
+    return (Segment(id=line, source=text, hypotheses=()) for line, text in texts)
+
+
+def needs_all_lists(method: Method) -> bool:
+    return isinstance(method.reranker, CorpusHSR)
+
+
+def fit_line(passes: Passes, method: Method) -> LinearFit:
+    return reranking.fit_corpus(passes(), method)
+
+
+def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterator[NBest]:
+    """C-HSR is fitted to all windows together. Only its line can do that in bounded memory."""
+    stage = method.reranker
+    if isinstance(stage, CorpusHSR) and fit is None:
+        if stage.regressor != "linear":
+            yield NBest(itertools.chain(*passes())).rescore(method)
+            return
+        if any(segment.hypotheses for nbest in passes() for segment in nbest):
+            fit = fit_line(passes, method)
+    for nbest in passes():
+        yield nbest.rescore(method, fit=fit)
+
+
+def rank_together(found: Iterable[NBest], method: Method) -> Iterator[NBest]:
+    """`rank`, for lists that come only once."""
+    with temporary_spool(itertools.chain.from_iterable(found)) as spool:
+        yield from rank(lambda: windows.of_lists(spool), method)

@@ -1,0 +1,1 @@
+"""N-best lists: the container, its files, and reranking on the device."""

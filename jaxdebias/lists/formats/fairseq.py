@@ -1,0 +1,43 @@
+"""The log of `fairseq-generate` or `fairseq-interactive`."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
+from jaxdebias.lists.records import Hypothesis, Segment
+
+RECORD = re.compile(r"([SHDP])-(\d+)(?:\t(.*))?", re.DOTALL)
+
+
+def read(lines: Iterable[tuple[str, str]]) -> Iterator[Segment]:
+    """Fragments of lists. An `H-` score is divided by the length, so `P-` is summed instead."""
+    pending: dict[int, tuple[str, str]] = {}
+    tokens: dict[int, int] = {}
+    for where, line in lines:
+        if not (record := RECORD.fullmatch(line)):
+            continue  # References, alignments and log messages.
+        kind, number, body = record[1], parse_id(record[2], where), record[3] or ""
+        if kind == "S":
+            yield Segment(id=number, source=body, hypotheses=())
+        elif kind == "H":
+            if number in pending:
+                break
+            score, _, text = body.partition("\t")
+            parse_score(score, where)
+            pending[number], tokens[number] = (where, text), len(subwords(text))
+        elif number not in pending:
+            raise JaxdebiasError(f"{where}: no H-{number} line comes before this one")
+        elif kind == "D":  # The same text, detokenised.
+            pending[number] = (pending[number][0], body.partition("\t")[2])
+        else:
+            bits = [parse_score(score, where) for score in body.split() or [""]]
+            if len(bits) < tokens.pop(number):
+                raise JaxdebiasError(f"{where}: fewer scores than tokens. Is the line cut short?")
+            hypothesis = Hypothesis(
+                pending.pop(number)[1], math.fsum(bits) * math.log(2), len(bits)
+            )
+            yield Segment(id=number, hypotheses=(hypothesis,))
+    for where, _ in pending.values():
+        raise JaxdebiasError(f"{where}: no P- line follows, and the log-probability needs it")

@@ -1,0 +1,90 @@
+"""The `id ||| text ||| features ||| score` lists of Moses, Marian and Nematus."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
+from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.text.reading import one_line
+
+_ALIGNMENT = re.compile(r"\d+[-=]\d[-=\d ]*")
+_FEATURE_NAME = re.compile(r"(?:^|\s)([^\s=:]+)[=:](?=\s|$)")
+
+
+def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterator[Segment]:
+    """Each line comes with the place to name in an error, and gives a fragment of a list."""
+    field_count, ensemble = None, False
+    for where, line in lines:
+        fields = [field.strip(" \t") for field in line.split("|||")]
+        field_count = field_count or len(fields)
+        if not 3 <= len(fields) <= 6 or len(fields) != field_count:
+            expected = field_count if 3 <= field_count <= 6 else "3 to 6"
+            raise JaxdebiasError(
+                f"{where}: expected {expected} fields between |||, not {len(fields)}. The line "
+                "may be cut short, or its text may hold |||"
+            )
+        hypothesis = _hypothesis(fields[1], fields[2:], where, normalized_costs)
+        ensemble |= "F1" in (hypothesis.features or ())
+        yield Segment(id=parse_id(fields[0], where), hypotheses=(hypothesis,))
+    if ensemble:
+        warn("these lists come from an ensemble. The log-probability is F0, its first model's")
+
+
+def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool) -> Hypothesis:
+    while len(fields) > 2 and _ALIGNMENT.fullmatch(fields[-1]):
+        fields = fields[:-1]  # Moses prints alignments after the score.
+    named: dict[str, list[float]] = {}
+    for field in fields[:-1]:
+        named |= _features(field, where)
+    score = parse_score(fields[-1], where)
+
+    length = len(named.pop("WordScores", [])) or len(subwords(text)) + 1
+    if counted := named.pop("Length", None):  # Ours, since detokenised text hides it.
+        length = max(int(counted[0]), 1)
+    if normalized_costs:
+        if score < 0 or "F0" in named:
+            raise JaxdebiasError(f"{where}: this is no positive cost. Leave out --normalized-costs")
+        log_prob = -score * length
+    else:
+        # Marian's last field may be divided by the length already, but F0 is always the raw sum.
+        log_prob = (named.pop("F0", None) or [score])[0]
+        if log_prob > 1e-3 and len(fields) == 1:
+            raise JaxdebiasError(
+                f"{where}: the score {score:g} is positive, so it is no log-probability. If these "
+                "are length-normalised costs, as Nematus writes, give --normalized-costs"
+            )
+    features = {
+        name if len(values) == 1 else f"{name}_{index}": value
+        for name, values in named.items()
+        for index, value in enumerate(values)
+    }
+    return Hypothesis(text, log_prob, length, features=features or None)
+
+
+def _features(field: str, where: str) -> dict[str, list[float]]:
+    """`lm: -4.1 -3.2 w= -9` as lists by name. An alignment or bare numbers give none."""
+    unnamed, *named = _FEATURE_NAME.split(field)
+    if not re.fullmatch(r"[-+=,.\de\s]*", unnamed):
+        raise JaxdebiasError(f"{where}: {field[:40]!r} is no score. Does the text hold |||?")
+    return {
+        name: [parse_score(value, where) for value in values.split()]
+        for name, values in zip(named[::2], named[1::2], strict=True)
+    }
+
+
+def write(segments: Iterable[Segment], file: IO[bytes]) -> None:
+    for segment in segments:
+        if segment.part is not None:
+            raise JaxdebiasError(
+                f"id {segment.id} was split into sentences, which the Moses format cannot hold. "
+                "Write the native format, or translate with --no-split"
+            )
+        for h in segment.hypotheses:
+            if "|||" in h.text:
+                raise JaxdebiasError(f"id {segment.id}: the Moses format cannot hold ||| in a text")
+            values = {"F0": h.log_prob, "Length": h.length, **(h.features or {})}
+            features = " ".join(f"{name}= {value}" for name, value in values.items())
+            score = h.log_prob if h.score is None else h.score
+            file.write(f"{segment.id} ||| {one_line(h.text)} ||| {features} ||| {score}\n".encode())

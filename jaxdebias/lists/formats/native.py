@@ -1,0 +1,71 @@
+"""The native n-best file: JSON Lines, one record for each segment."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Annotated, TypeVar
+
+import msgspec
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
+
+VERSION = 1
+
+_Record = TypeVar("_Record")
+
+
+class _Versioned(msgspec.Struct):
+    version: int = 1
+
+
+class _HypothesisWithoutTokens(Hypothesis, frozen=True, omit_defaults=True, gc=False):
+    tokens: None = msgspec.field(default=None, name="no such key")
+
+
+class _SegmentWithoutTokens(Segment, frozen=True, kw_only=True, gc=False):
+    hypotheses: Annotated[
+        tuple[_HypothesisWithoutTokens, ...], msgspec.Meta(max_length=MAX_CANDIDATES)
+    ]
+
+
+def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> _Record:
+    """Decode a JSON object, unless its `version` is one that this release does not know."""
+    try:
+        ours = text.startswith(f'{{"version":{newest},')  # Which saves a pass over the text.
+        version = newest if ours else msgspec.json.decode(text, type=_Versioned).version
+        if not 1 <= version <= newest:
+            raise JaxdebiasError(
+                f"{where}: format version {version} is unknown to this release, which reads up "
+                f"to version {newest}. Upgrade jaxdebias"
+            )
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise JaxdebiasError(f"{where}: {error}") from None
+    except msgspec.DecodeError as error:
+        cause = "a number is NaN or infinite" if "NaN" in text or "Infinity" in text else error
+        raise JaxdebiasError(f"{where}: not valid JSON: {cause}") from None
+    except RecursionError:
+        raise JaxdebiasError(
+            f"{where}: JSON nested past the limit of a few hundred levels"
+        ) from None
+
+
+def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[Segment]:
+    """Each line comes with the place to name in an error.
+
+    Without `tokens` they are skipped. Ranking never reads them, and they take most of the time.
+    """
+    for where, line in lines:
+        segment = parse_versioned(
+            line, Segment if tokens else _SegmentWithoutTokens, VERSION, where
+        )
+        sizes = {len(h.coverage) for h in segment.hypotheses if h.coverage is not None}
+        if segment.source_length is None and sizes:
+            segment = msgspec.structs.replace(segment, source_length=min(sizes))
+        if sizes - {segment.source_length}:
+            raise JaxdebiasError(f"{where}: coverage must have one value for each source token")
+        yield segment
+
+
+def write(segments: Iterable[Segment], file: IO[bytes]) -> None:
+    for segment in segments:
+        file.write(b'{"version":%d,%b\n' % (VERSION, msgspec.json.encode(segment)[1:]))

@@ -1,0 +1,251 @@
+"""The container that joins decoding to rescoring."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, overload
+
+import msgspec
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, check_count, warn
+from jaxdebias.lists import reranking
+from jaxdebias.lists.fit import LinearFit
+from jaxdebias.lists.formats import foreign
+from jaxdebias.lists.formats.detection import read_segments, writer_for
+from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment
+from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
+from jaxdebias.text.html import html_table
+from jaxdebias.text.reading import FilePath
+from jaxdebias.text.writing import open_output
+
+_SHOWN = 5
+"""Lists, and hypotheses of each, that a notebook shows."""
+
+
+class NBest(Sequence[Segment]):
+    """An immutable sequence of n-best lists: one for each input line, or part of a split line.
+
+    >>> nbest = NBest.from_lists([["", "Merci."]], log_probs=[[-2.0, -3.0]], lengths=[[1, 3]])
+    >>> nbest.best_texts(), nbest.rescore("length-norm").best_texts()
+    ([''], ['Merci.'])
+    """
+
+    def __init__(self, segments: Iterable[Segment]) -> None:
+        self._segments = tuple(segments)
+
+    @classmethod
+    def from_lists(
+        cls,
+        texts: Sequence[Sequence[str]],
+        log_probs: Sequence[Sequence[float]],
+        lengths: Sequence[Sequence[int]],
+        *,
+        sources: Sequence[str] | None = None,
+        source_lengths: Sequence[int] | None = None,
+    ) -> "NBest":
+        """Wrap another decoder's output, given as `[sentence][candidate]`.
+
+        Log-probabilities are natural-log sums, not divided by the length. Lengths count EOS.
+        """
+        shape = [len(row) for row in texts]
+        _check_shape("texts", texts, shape)
+        _check_shape("log_probs", log_probs, shape)
+        _check_shape("lengths", lengths, shape)
+        nbest = cls(
+            Segment(
+                id=line,
+                hypotheses=tuple(
+                    _checked(
+                        line, Hypothesis, {"text": t, "log_prob": _plain(p), "length": _plain(n)}
+                    )
+                    for t, p, n in zip(*row, strict=True)
+                ),
+            )
+            for line, row in enumerate(zip(texts, log_probs, lengths, strict=True))
+        )
+        if sources is None and source_lengths is None:
+            return nbest
+        return nbest.with_sources(sources, lengths=source_lengths)
+
+    @classmethod
+    def load(
+        cls, path: FilePath, *, encoding: str = "utf-8", normalized_costs: bool = False
+    ) -> "NBest":
+        """Read a native, Moses, Marian, Nematus or fairseq file, which may be compressed.
+
+        `normalized_costs` reads scores as positive costs divided by the length, as Nematus's are.
+        """
+        return cls(read_segments(path, encoding=encoding, normalized_costs=normalized_costs))
+
+    def save(self, path: FilePath, *, format: str = "native") -> None:
+        """Write a `native` or `moses` file, compressed if the name ends in `.gz`."""
+        write = writer_for(format)
+        with open_output(path) as file:
+            write(self, file)
+
+    def rescore(self, method: MethodLike | None = None, *, fit: LinearFit | None = None) -> "NBest":
+        """Rank anew from the facts, by default with `translate`'s method, or by a saved `fit`."""
+        chosen = default_method(self, fit) if method is None else as_method(method)
+        return NBest(reranking.rerank(self, chosen, fit))
+
+    def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
+        """The line that linear C-HSR finds here, to save and to apply to later text."""
+        return reranking.fit_corpus([self], as_method(method))
+
+    def best_texts(self) -> list[str]:
+        """One text for each input line, with the parts of a split line joined."""
+        return [
+            join_parts(part.hypotheses[0].text for part in parts if part.hypotheses)
+            for parts in self.lines()
+        ]
+
+    def lines(self) -> list[list[Segment]]:
+        """The segments of each input line."""
+        return [list(parts) for _, parts in itertools.groupby(self, lambda segment: segment.id)]
+
+    def top(self, count: int) -> "NBest":
+        """Only the first `count` hypotheses of each list."""
+        check_count("count", count, 1, MAX_CANDIDATES)
+        return NBest(replace(segment, hypotheses=segment.hypotheses[:count]) for segment in self)
+
+    def with_feature(self, name: str, values: Sequence[Sequence[float]]) -> "NBest":
+        """Add a column, `[segment][hypothesis]` in the present order, for HSR's `on=name`."""
+        reserved = ("length", "source_length", "F0", "Length", "WordScores")
+        if not re.fullmatch(r"[\w.-]+", name) or name in reserved:
+            raise JaxdebiasError(
+                f"{name!r} cannot name a feature. Use letters, digits, '_', '-' and '.', and none "
+                f"of {', '.join(reserved)}"
+            )
+        _check_shape(name, values, [len(segment.hypotheses) for segment in self])
+
+        def extended(line: int, hypothesis: Hypothesis, value: float) -> Hypothesis:
+            number = _checked(line, Number, _plain(value))
+            return replace(hypothesis, features={**(hypothesis.features or {}), name: number})
+
+        return NBest(
+            replace(s, hypotheses=tuple(map(extended, itertools.repeat(s.id), s.hypotheses, row)))
+            for s, row in zip(self, values, strict=True)
+        )
+
+    def with_sources(
+        self, sources: Sequence[str] | None, *, lengths: Sequence[int] | None = None
+    ) -> "NBest":
+        """Give each line that lacks them its source, and that source's length in tokens.
+
+        Without `lengths`, spaces part the tokens, so give the text as the decoder read it.
+        """
+        first, needed = (self[0].id, self[-1].id - self[0].id + 1) if self else (0, 0)
+        for name, given in (("source", sources), ("lengths", lengths)):
+            if given is not None and (isinstance(given, str) or len(given) != needed):
+                raise JaxdebiasError(
+                    f"the lists cover {needed:,} lines, but the {name} has "
+                    f"{1 if isinstance(given, str) else len(given):,}"
+                )
+
+        def completed(segment: Segment) -> Segment:
+            if segment.source is None and sources is not None:
+                segment = replace(segment, source=sources[segment.id - first])
+            if lengths is not None and segment.part is None:
+                length = _checked(segment.id, Count, _plain(lengths[segment.id - first]))
+                return replace(segment, source_length=length)
+            if segment.source_length is None and segment.source is not None:
+                return replace(segment, source_length=len(foreign.subwords(segment.source)))
+            return segment
+
+        return NBest(map(completed, self))
+
+    def join_subwords(self) -> "NBest":
+        """Undo `@@ ` and `▁` in sources and texts. Lengths still count the subwords."""
+        return NBest(
+            replace(
+                segment,
+                source=segment.source and foreign.join_subwords(segment.source),
+                hypotheses=tuple(
+                    replace(h, text=foreign.join_subwords(h.text)) for h in segment.hypotheses
+                ),
+            )
+            for segment in self
+        )
+
+    @overload
+    def __getitem__(self, index: int) -> Segment: ...
+    @overload
+    def __getitem__(self, index: slice) -> "NBest": ...
+    def __getitem__(self, index: int | slice) -> "Segment | NBest":
+        return NBest(self._segments[index]) if isinstance(index, slice) else self._segments[index]
+
+    def __iter__(self) -> Iterator[Segment]:
+        return iter(self._segments)
+
+    def __len__(self) -> int:
+        return len(self._segments)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NBest) and self._segments == other._segments
+
+    def __repr__(self) -> str:
+        hypotheses = sum(len(segment.hypotheses) for segment in self)
+        return f"<NBest of {len(self):,} lists and {hypotheses:,} hypotheses>"
+
+    def _repr_html_(self) -> str:
+        rows = [["Line", "Source", "Text", "Score", "Log-probability", "Length"]]
+        for segment in self[:_SHOWN]:
+            for rank, h in enumerate(segment.hypotheses[:_SHOWN]):
+                line = ["", ""] if rank else [str(segment.id), segment.source or ""]
+                score = "" if h.score is None else f"{h.score:.3f}"
+                rows.append([*line, h.text, score, f"{h.log_prob:.2f}", str(h.length)])
+        return html_table(rows, repr(self).strip("<>"))
+
+
+def join_parts(texts: Iterable[str]) -> str:
+    """Join sentences with spaces, except after Chinese or Japanese, which use none.
+
+    >>> join_parts(["Yes.", "", "No."]), join_parts(["是。", "不。"])
+    ('Yes. No.', '是。不。')
+    """
+    pieces: list[str] = []
+    for text in filter(None, texts):
+        if pieces:
+            last = pieces[-1][-1]
+            unspaced = ("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA", "RIGHT CORNER")
+            pieces.append("" if unicodedata.name(last, "").startswith(unspaced) else " ")
+        pieces.append(text)
+    return "".join(pieces)
+
+
+def _check_shape(name: str, rows: Sequence[Any], shape: Sequence[int]) -> None:
+    if len(rows) != len(shape):
+        raise JaxdebiasError(f"{name} has {len(rows):,} lists, but {len(shape):,} are needed")
+    for index, (row, size) in enumerate(zip(rows, shape, strict=True)):
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != size:
+            raise JaxdebiasError(
+                f"{name}[{index}] must be a list with one value for each candidate"
+            )
+
+
+def _plain(value: Any) -> Any:
+    """A Python number for a scalar of NumPy, JAX or PyTorch."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def _checked(line: int, kind: Any, value: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
+
+
+def default_method(segments: Iterable[Segment], fit: LinearFit | None) -> Method:
+    """The fit's own method, or else as much of `translate`'s as these lists can serve."""
+    if fit is not None:
+        return as_method(f"c-hsr:on={'+'.join(fit.slopes)}")
+    method = as_method(DEFAULT_METHOD)
+    if any(segment.hypotheses and segment.source is None for segment in segments):
+        warn(
+            "the lists lack their sources, so guard is left out and a copy may win. "
+            "Give them with --source, or `with_sources`"
+        )
+        return Method(tuple(stage for stage in method.stages if "source" not in stage.needs))
+    return method

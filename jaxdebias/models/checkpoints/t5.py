@@ -1,0 +1,110 @@
+"""T5, Flan-T5 and mT5."""
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.models.checkpoints.files import Folder
+from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens, forced_tokens
+from jaxdebias.models.checkpoints.vocabulary import (
+    SentencePieceVocabulary,
+    TokenizersVocabulary,
+    Vocabulary,
+    pieces_of,
+    read_sentencepiece,
+)
+from jaxdebias.models.checkpoints.weights import Blueprint
+from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
+from jaxdebias.text.languages import resolve_language
+
+_MAX_POSITIONS = 2048
+"""Relative positions set no limit of their own. This one bounds memory."""
+
+
+def blueprint(folder: Folder) -> Blueprint:
+    setting = folder.setting
+    multilingual = setting("model_type", str) == "mt5"
+    projection = setting("feed_forward_proj", str, "gated-gelu" if multilingual else "relu")
+    gated, tied = projection.startswith("gated-"), setting("tie_word_embeddings", bool, True)
+    scaled = not multilingual and setting("scale_decoder_outputs", bool, tied)
+    width, layers = setting("d_model", int), setting("num_layers", int)
+
+    def stack(layers: int) -> StackConfig:
+        return StackConfig(
+            vocab_size=setting("vocab_size", int),
+            layers=layers,
+            heads=setting("num_heads", int),
+            head_width=setting("d_kv", int),
+            hidden_width=setting("d_ff", int),
+        )
+
+    config = TransformerConfig(
+        width=width,
+        encoder=stack(layers),
+        decoder=stack(setting("num_decoder_layers", int, layers)),
+        max_positions=_MAX_POSITIONS,
+        relative_positions=RelativePositions(
+            buckets=setting("relative_attention_num_buckets", int, 32),
+            max_distance=setting("relative_attention_max_distance", int, 128),
+        ),
+        activation="gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-"),
+        gated=gated,
+        biases=False,
+        rms_norm=True,
+        norm_epsilon=setting("layer_norm_epsilon", float, 1e-6),
+        pre_norm=True,
+        scale_attention=False,
+        output_scale=width**-0.5 if scaled else 1.0,
+        tied_output=tied,
+    )
+    renames = {
+        r"\.layers\.": ".block.",
+        r"relative_bias": "block.0.layer.0.SelfAttention.relative_attention_bias.weight",
+        r"final_norm": "final_layer_norm",
+        r"self_attention": "layer.0.SelfAttention",
+        r"cross_attention": "layer.1.EncDecAttention",
+        r"^(encoder.*)feed_forward": r"\1layer.1.DenseReluDense",
+        r"feed_forward": "layer.2.DenseReluDense",
+        r"\w+\.norm\.": "layer_norm.",
+        r"\.(query|key|value|output)\.": lambda match: f".{match[1][0]}.",
+        r"\.up\.": ".wi_0." if gated else ".wi.",
+        r"\.gated\.": ".wi_1.",
+        r"\.down\.": ".wo.",
+    }
+    return Blueprint(config, renames)
+
+
+def tokenizer(folder: Folder) -> Tokenizer:
+    vocabulary, eos = _vocabulary(folder), eos_tokens(folder, 1)
+    prefixes: dict[str, dict[str, str]] = {}
+    for task, settings in folder.setting("task_specific_params", dict[str, dict], {}).items():
+        match task.split("_"):
+            case "translation", source, "to", target:
+                prefixes.setdefault(source, {})[target] = settings.get("prefix", "")
+
+    def framing(source: str | None, target: str | None) -> Framing:
+        prefix = ""
+        if source or target:
+            if not prefixes:
+                raise JaxdebiasError(
+                    f"{folder.name} names no translation tasks. Leave out the languages, and "
+                    "begin each line with the instruction that the model expects"
+                )
+            only_source = next(iter(prefixes)) if len(prefixes) == 1 else None
+            source = resolve_language(source or only_source, prefixes, "source")
+            target = resolve_language(target, prefixes[source], "target")
+            prefix = prefixes[source][target].strip()
+        return Framing(
+            before=tuple(vocabulary.encode(prefix)),
+            after=(vocabulary.specials["</s>"],),
+            start=folder.generation("decoder_start_token_id", int, 0),
+            forced=forced_tokens(folder),
+            source_lang=source,
+            target_lang=target,
+        )
+
+    return Tokenizer(vocabulary, vocabulary, eos, framing)
+
+
+def _vocabulary(folder: Folder) -> Vocabulary:
+    if folder.has("tokenizer.json"):
+        return TokenizersVocabulary.read(folder)
+    processor = read_sentencepiece(folder.file("spiece.model"))
+    return SentencePieceVocabulary(processor, {p: i for i, p in enumerate(pieces_of(processor))})

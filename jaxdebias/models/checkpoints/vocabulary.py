@@ -1,0 +1,107 @@
+"""Text to token ids and back. Whatever a user types is text, even `</s>`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import sentencepiece
+import tokenizers
+
+from jaxdebias.models.checkpoints.files import Folder, reading
+
+
+class Vocabulary(Protocol):
+    specials: Mapping[str, int]
+    """Tokens that are no text: EOS, padding, `<unk>`, language tags."""
+
+    def encode(self, text: str) -> list[int]: ...
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The text, without special and unknown tokens."""
+
+    def piece(self, token: int) -> str: ...
+
+
+class TokenizersVocabulary:
+    """A vocabulary run by the `tokenizers` library."""
+
+    def __init__(self, description: str) -> None:
+        """`description` is the text of a `tokenizer.json`."""
+        parts = msgspec.json.decode(description)
+        added, model = (
+            [token for token in parts["added_tokens"] if token["special"]],
+            parts["model"],
+        )
+        self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
+        self._special_names = {token: name for name, token in self.specials.items()}
+        if isinstance(model["vocab"], list):
+            # A unigram model would still match a special token as an ordinary piece. A space in
+            # its name prevents that, as no space survives pre-tokenization.
+            model["vocab"] = [(p + " " * (p in self.specials), s) for p, s in model["vocab"]]
+            for token in added:
+                token["content"] += " "
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(msgspec.json.encode(parts))
+        self._tokenizer.encode_special_tokens = True
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+
+    @classmethod
+    def read(cls, folder: Folder) -> "TokenizersVocabulary":
+        with reading(path := folder.file("tokenizer.json")):
+            return cls(path.read_text("utf-8-sig"))
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode([t for t in tokens if t not in self._special_names]).strip()
+
+    def piece(self, token: int) -> str:
+        return self._special_names.get(token) or self._tokenizer.id_to_token(token) or "<unk>"
+
+
+class SentencePieceVocabulary:
+    """SentencePiece cuts the text, and the family's own table numbers the pieces."""
+
+    def __init__(
+        self,
+        processor: sentencepiece.SentencePieceProcessor,
+        ids: Mapping[str, int],
+        tags: Sequence[str] = (),
+    ) -> None:
+        names = ("<s>", "</s>", "<pad>", "<unk>", *tags)
+        self.specials: Mapping[str, int] = {name: ids[name] for name in names if name in ids}
+        self._processor, self._unknown = processor, ids["<unk>"]
+        self._pieces = {token: piece for piece, token in ids.items()}
+        self._ids = {piece: token for piece, token in ids.items() if piece not in self.specials}
+
+    def encode(self, text: str) -> list[int]:
+        pieces = self._processor.encode(text, out_type=str)
+        return [self._ids.get(piece, self._unknown) for piece in pieces]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        pieces = [piece for piece in map(self.piece, tokens) if piece in self._ids]
+        # A piece that the table has and the processor lacks keeps its word marker.
+        return self._processor.decode_pieces(pieces).replace("▁", " ").strip() if pieces else ""
+
+    def piece(self, token: int) -> str:
+        return self._pieces.get(token, "<unk>")
+
+
+def read_sentencepiece(path: Path) -> sentencepiece.SentencePieceProcessor:
+    with reading(path):
+        return sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+
+
+def pieces_of(processor: sentencepiece.SentencePieceProcessor) -> list[str]:
+    return processor.id_to_piece(list(range(processor.get_piece_size())))
+
+
+def fairseq_vocabulary(folder: Folder, languages: Sequence[str]) -> Vocabulary:
+    """mBART's and NLLB's: four special tokens, SentencePiece's other pieces, then languages."""
+    if folder.has("tokenizer.json"):
+        return TokenizersVocabulary.read(folder)
+    processor = read_sentencepiece(folder.file("sentencepiece.bpe.model"))
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *pieces_of(processor)[3:], *languages]
+    return SentencePieceVocabulary(processor, {p: i for i, p in enumerate(pieces)}, languages)

@@ -1,0 +1,122 @@
+"""Fill the Transformer with a checkpoint's tensors."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Float
+
+from jaxdebias.models.checkpoints.tensors import Tensors
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.kernels.packing import Arena
+from jaxdebias.models.layers import Weights
+from jaxdebias.models.products import as_matrix
+from jaxdebias.models.transformer import Transformer
+from jaxdebias.runtime.devices import usable_cores
+
+_SOURCE, _TARGET = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+_SHARED, _HEAD, _BIAS = "shared.weight", "lm_head.weight", "final_logits_bias"
+
+
+class Blueprint(NamedTuple):
+    """How a family's checkpoint maps onto the Transformer."""
+
+    config: TransformerConfig
+    """With the ties that the checkpoint claims. Its tensors have the last word."""
+    renames: Mapping[str, Any]
+    """Substitutions that, in order, turn one of our parameter paths into a tensor's name."""
+    positions: Callable[[Tensors, str], Float[np.ndarray, "position width"]] | None = None
+    """The table of absolute positions for `encoder` or `decoder`."""
+    banned: Sequence[int] = ()
+    """Tokens that get no probability at all."""
+
+
+def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | None) -> Transformer:
+    tables = _table_names(blueprint.config, tensors)
+    config = dataclasses.replace(
+        blueprint.config,
+        shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
+        tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
+        output_bias=bool(blueprint.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
+    )
+
+    def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
+        if path == "output_bias":
+            return _output_bias(tensors, shape[0], blueprint.banned)
+        if blueprint.positions and path.endswith(".positions"):
+            return blueprint.positions(tensors, path.removesuffix(".positions"))
+        return tensors.get(tables.get(path) or tensor_name(path, blueprint.renames), shape)
+
+    return filled_model(config, stored, device)
+
+
+def filled_model(
+    config: TransformerConfig,
+    stored: Callable[[str, tuple[int, ...]], np.ndarray],
+    device: jax.Device | None,
+) -> Transformer:
+    """A model whose parameters come from `stored(path, shape)`, converted on all cores."""
+    model, arena = Transformer.outline(config), Arena()
+
+    def fill(path: str, parameter: nnx.Param) -> None:
+        expected = parameter.get_value()
+        tensor = stored(path, expected.shape)
+        if isinstance(parameter, Weights):
+            value = as_matrix(tensor, config, arena)
+        else:
+            value = np.ascontiguousarray(tensor, expected.dtype)
+        parameter.set_value(jax.device_put(value, device, may_alias=True))
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(fill, *zip(*named_parameters(model), strict=True)))
+    return model
+
+
+def weight_sample(blueprint: Blueprint, tensors: Tensors) -> bytes:
+    """Some weights that tell models apart, and are the same in whichever type they are loaded."""
+    config = blueprint.config
+    path = f"encoder.layers.{config.encoder.layers - 1}.feed_forward.down.weight"
+    shape = (config.width, config.encoder.hidden_width)
+    rows = tensors.get(tensor_name(path, blueprint.renames), shape)[:8]
+    return rows.astype(jnp.bfloat16).tobytes()
+
+
+def named_parameters(model: Transformer) -> Iterator[tuple[str, nnx.Param]]:
+    for path, node in nnx.iter_graph(model):
+        if isinstance(node, nnx.Param):
+            yield ".".join(map(str, path)), node
+
+
+def tensor_name(path: str, renames: Mapping[str, Any]) -> str:
+    for pattern, replacement in renames.items():
+        path = re.sub(pattern, replacement, path)
+    return path
+
+
+def _table_names(config: TransformerConfig, tensors: Tensors) -> dict[str, str]:
+    head = [_HEAD] if config.tied_output else []
+    if config.shared_embeddings:
+        source = tensors.first_name(_SOURCE, _SHARED, _TARGET, *head)
+        target = tensors.first_name(_TARGET, source)
+    else:
+        source, target = tensors.first_name(_SOURCE), tensors.first_name(_TARGET, *head)
+    output = tensors.first_name(_HEAD, *([target] if config.tied_output else []))
+    return {"embedding": source, "target_embedding": target, "output": output}
+
+
+def _same(tensors: Tensors, first: str, second: str) -> bool:
+    return first == second or np.array_equal(tensors.by_name[first](), tensors.by_name[second]())
+
+
+def _output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:
+    bias = np.zeros(size, np.float32)
+    if _BIAS in tensors.by_name:
+        bias[:] = tensors.get(_BIAS, (1, size))[0]
+    bias[np.isin(np.arange(size), banned)] = -np.inf
+    return bias

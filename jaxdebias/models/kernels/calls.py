@@ -1,0 +1,113 @@
+"""The kernels as JAX functions. They have no gradients, and `selection.in_use` must come first."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.models.kernels.packing import BLOCK, PANEL, Packed
+
+ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "swish": 2, "gelu_new": 3}
+"""Those that `project` applies itself, with their numbers in kernels.h."""
+LANES = 16
+"""Attention needs a depth and a number of keys that are multiples of this."""
+
+_ABSENT = np.zeros(0, np.float32)
+
+
+def project(
+    weight: Packed,
+    x: Float[Array, "sentence row width"],
+    live: Bool[Array, "sentence row"] | None = None,
+    bias: Float[Array, "*batch out"] | None = None,
+    activation: str | None = None,
+    residual: Float[Array, "sentence row out"] | None = None,
+) -> Float[Array, "sentence row out"]:
+    """`activation(x @ weight.T + bias) + residual`. Rows that are not `live` give zeros."""
+    return _project(weight, x, live, bias, activation, residual, summarize=False)[0]
+
+
+def project_logits(
+    weight: Packed,
+    x: Float[Array, "sentence row width"],
+    live: Bool[Array, "sentence row"] | None,
+    bias: Float[Array, "*batch token"] | None,
+) -> tuple[
+    Float[Array, "sentence row token"],
+    Float[Array, "sentence row block"],
+    Float[Array, "sentence row"],
+]:
+    """The logits, the maximum of each block of them, and their log-sum-exp, all in one pass.
+
+    The logits of a row that is not `live` are never written, and may hold anything.
+    """
+    if bias is None and weight.shape[0] % BLOCK:
+        bias = jnp.zeros((*weight.panels.shape[:-3], weight.shape[0]), jnp.float32)
+    logits, peaks, masses = _project(weight, x, live, bias, None, None, summarize=True)
+    top = peaks.max(axis=2, keepdims=True)
+    return logits, peaks, top[..., 0] + jnp.log((masses * jnp.exp(peaks - top)).sum(axis=2))
+
+
+def _project(
+    weight: Packed,
+    x: Array,
+    live: Array | None,
+    bias: Array | None,
+    activation: str | None,
+    residual: Array | None,
+    *,
+    summarize: bool,
+) -> tuple[Array, Array, Array]:
+    panels = weight.panels.reshape(-1, *weight.panels.shape[-3:])
+    groups, outputs, rows = len(panels), panels.shape[1] * PANEL, x.shape[:2]
+    if x.shape[2] != weight.shape[1] or groups not in (1, len(x)):
+        raise TypeError(f"cannot multiply {x.shape} by {groups} matrices of shape {weight.shape}")
+    width = x.shape[2] if weight.scales is None else 4 * panels.shape[2]
+    x = _widened(x.astype(jnp.float32), width).reshape(groups, -1, width)
+    blocks = _floats(*rows, outputs // BLOCK if summarize else 0)
+    results = _floats(*x.shape[:2], outputs), blocks, blocks
+    y, peaks, masses = jax.ffi.ffi_call("jaxdebias_project", results, vmap_method="sequential")(
+        x,
+        np.ones(rows, bool) if live is None else jnp.broadcast_to(live, rows),
+        panels,
+        *(weight.scales or [_ABSENT] * 4),
+        _ABSENT if bias is None else _widened(bias, outputs, -np.inf if summarize else 0.0),
+        _ABSENT if residual is None else _widened(residual, outputs),
+        activation=np.int32(ACTIVATIONS[activation]),
+    )
+    return y.reshape(*rows, outputs)[..., : weight.shape[0]], peaks, masses
+
+
+def attend(
+    queries: Float[Array, "sentence row head depth"],
+    keys: Float[Array, "..."],
+    values: Float[Array, "..."],
+    bias: Float[Array, "#sentence #head #row key"],
+    counts: Int[Array, "sentence row"],
+    paths: Int[Array, "sentence row key"] | None = None,
+) -> tuple[Float[Array, "sentence row head depth"], Float[Array, "sentence head row _"]]:
+    """Let each row attend to its first `counts` keys, which are float32 or float16.
+
+    Without `paths`, a sentence's rows share keys `[sentence, head, depth, key]` and values
+    `[sentence, head, key, depth]`, and the weights of attention come back too. With them, both are
+    `[node, head, depth]`, and each sentence numbers its own equal share of the nodes from 0.
+    """
+    sentences, rows, heads, _ = queries.shape
+    weights = _floats(sentences, heads, rows, bias.shape[3] if paths is None else 0)
+    call = jax.ffi.ffi_call(
+        "jaxdebias_attend", (_floats(*queries.shape), weights), vmap_method="sequential"
+    )
+    nodes = np.zeros(0, np.int32) if paths is None else paths.astype(jnp.int32)
+    mixed, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)
+    return mixed, weights
+
+
+def _floats(*shape: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, jnp.float32)
+
+
+def _widened(array: Array, size: int, filler: float = 0.0) -> Array:
+    if array.shape[-1] == size:
+        return array
+    padding = [(0, 0)] * (array.ndim - 1) + [(0, size - array.shape[-1])]
+    return jnp.pad(array, padding, constant_values=filler)

@@ -1,0 +1,97 @@
+"""Load the kernels, and choose the best instruction set that gives right answers here."""
+
+import ctypes
+import functools
+import os
+import platform
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxdebias.errors import JaxdebiasError, unknown_name, warn
+from jaxdebias.models.kernels import calls
+from jaxdebias.models.kernels.packing import Arena, Packed, pack
+from jaxdebias.models.quantization import quantize
+from jaxdebias.runtime.compilation import program
+from jaxdebias.runtime.devices import SPARE_CORES
+
+INSTRUCTION_SETS = ("amx", "avx512", "avx2")
+"""Fastest first."""
+_LIBRARY = Path(__file__).with_name("libkernels.so")
+_SLOWER = (
+    "XLA does their work instead, at about two thirds of the speed in float32 and a quarter in int8"
+)
+
+
+@functools.cache
+def in_use() -> str | None:
+    """The instruction set of the kernels, or None if XLA must do their work.
+
+    The variable `JAXDEBIAS_KERNELS` may name one, or `none`.
+    """
+    wanted = os.environ.get("JAXDEBIAS_KERNELS")
+    if wanted and wanted not in (*INSTRUCTION_SETS, "none"):
+        raise unknown_name("JAXDEBIAS_KERNELS", wanted, (*INSTRUCTION_SETS, "none"))
+    if wanted == "none" or (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return None
+    try:
+        _library()
+    except (OSError, jax.errors.JaxRuntimeError) as error:
+        cause = f"do not load ({error})" if _LIBRARY.exists() else "were not built"
+        warn(
+            f"the CPU kernels {cause}. {_SLOWER}. Install jaxdebias again with a C++ compiler at "
+            "hand, or set JAXDEBIAS_KERNELS=none to hide this notice"
+        )
+        return None
+    for name in filter(select, [wanted] if wanted else INSTRUCTION_SETS):
+        if _answers_are_right():
+            return name
+        warn(f"the {name} kernels give wrong answers on this machine, so they are not used")
+    if wanted:
+        raise JaxdebiasError(f"JAXDEBIAS_KERNELS asks for {wanted}, which cannot run here")
+    return None
+
+
+def select(name: str) -> bool:
+    """Switch to an instruction set, if it can run here. Packed weights serve all of them."""
+    return _library().jaxdebias_select(name.encode(), ctypes.byref(SPARE_CORES))
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(_LIBRARY))
+    library.jaxdebias_select.restype = ctypes.c_bool
+    jax.devices("cpu")  # Once the backend is up, a handler that XLA refuses fails here.
+    for name in ("jaxdebias_project", "jaxdebias_attend"):
+        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
+    return library
+
+
+def _answers_are_right() -> bool:
+    """Compare each kind of product and of attention with NumPy, on one small case."""
+    values = np.sin(np.arange(2 * 64 * 128, dtype=np.float32) ** 2).reshape(2, 64, 128)
+    weight, x, keys = values[0], values[1, :19], values[1, :16, :16].astype(np.float16)
+    scores = np.exp(x[:, :16] @ keys.T)
+    expected = [x @ weight.T] * 2 + [scores / scores.sum(axis=1, keepdims=True) @ keys] * 2
+    arena, cpu = Arena(), jax.local_devices(backend="cpu")[0]
+    case = pack(weight, arena), pack(quantize(weight), arena), x[None], keys
+    found = jax.device_get(_small_case(*jax.device_put(case, cpu)))
+    return all(
+        np.allclose(ours.reshape(right.shape), right, rtol=0, atol=tolerance)
+        for ours, right, tolerance in zip(found, expected, (1e-4, 0.25, 1e-5, 1e-5), strict=True)
+    )
+
+
+@program()
+def _small_case(floats: Packed, integers: Packed, x: Array, keys: Array) -> list[Array]:
+    queries, bias = x[:, :, None, :16], jnp.zeros((1, 1, 1, 16), np.float32)
+    counts, paths = jnp.full((1, 19), 16), jnp.tile(jnp.arange(16), (1, 19, 1))
+    return [
+        calls.project(floats, x),
+        calls.project(integers, x),
+        calls.attend(queries, keys.T[None, None], keys[None, None], bias, counts)[0],
+        calls.attend(queries, keys[:, None], keys[:, None], bias, counts, paths)[0],
+    ]

@@ -1,0 +1,139 @@
+"""The pieces of a Transformer layer."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_out
+from jaxdebias.models.config import StackConfig, TransformerConfig
+from jaxdebias.models.products import Live, project
+
+Hidden: TypeAlias = Float[Array, "sentence row width"]
+"""Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
+SelfAttend: TypeAlias = Callable[[Heads, Heads, Heads], Heads]
+"""Mixes queries, keys and values, so that one layer serves whole sequences and cached steps."""
+Dropout: TypeAlias = Callable[[Hidden], Hidden] | None
+
+
+class Weights(nnx.Param):
+    """A matrix of products or embeddings. A loader may store it in any form of `Matrix`."""
+
+
+def matrix(rows: int, columns: int, config: TransformerConfig) -> Weights:
+    return Weights(jnp.zeros((rows, columns), config.storage))
+
+
+class Linear(nnx.Module):
+    """Its weight is `(out, in)`, as in checkpoints."""
+
+    def __init__(self, inputs: int, outputs: int, config: TransformerConfig):
+        self.config = config
+        self.weight = matrix(outputs, inputs, config)
+        self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
+
+    def __call__(
+        self, x: Hidden, live: Live, activation: str | None = None, residual: Array | None = None
+    ) -> Float[Array, "sentence row out"]:
+        weight, bias = self.weight.get_value(), None if self.bias is None else self.bias.get_value()
+        return project(
+            weight, x, self.config, live=live, bias=bias, activation=activation, residual=residual
+        )
+
+
+class Norm(nnx.Module):
+    """Layer normalisation, or T5's form without mean and bias."""
+
+    def __init__(self, config: TransformerConfig):
+        self.config = config
+        self.weight = nnx.Param(jnp.ones(config.width, jnp.float32))
+        self.bias = None if config.rms_norm else nnx.Param(jnp.zeros(config.width, jnp.float32))
+
+    def __call__(self, x: Hidden) -> Hidden:
+        bias = None if self.bias is None else self.bias.get_value()
+        return _normalize(x, self.weight.get_value(), bias, self.config.norm_epsilon)
+
+
+@partial(jax.jit, static_argnames="epsilon")  # So that all layers share one trace.
+def _normalize(x: Hidden, weight: Array, bias: Array | None, epsilon: float) -> Hidden:
+    if bias is not None:
+        x -= x.mean(axis=-1, keepdims=True)
+    variance = jnp.square(x).mean(axis=-1, keepdims=True)
+    x *= jax.lax.rsqrt(variance + epsilon) * weight[None, None]
+    return x if bias is None else x + bias[None, None]
+
+
+class _Sublayer(nnx.Module):
+    """A residual connection, with its norm before or after."""
+
+    def __init__(self, config: TransformerConfig):
+        self.config = config
+        self.norm = Norm(config)
+
+    def enter(self, x: Hidden) -> Hidden:
+        return self.norm(x) if self.config.pre_norm else x
+
+    def leave(self, x: Hidden, last: Linear, inner: Array, live: Live, dropout: Dropout) -> Hidden:
+        """Add `last(inner)` to `x`."""
+        x = x + dropout(last(inner, live)) if dropout else last(inner, live, residual=x)
+        return x if self.config.pre_norm else self.norm(x)
+
+
+class FeedForward(_Sublayer):
+    def __init__(self, config: TransformerConfig, stack: StackConfig):
+        super().__init__(config)
+        self.up = Linear(config.width, stack.hidden_width, config)
+        self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
+        self.down = Linear(stack.hidden_width, config.width, config)
+
+    def __call__(self, x: Hidden, live: Live, dropout: Dropout) -> Hidden:
+        inputs = self.enter(x)
+        hidden = self.up(inputs, live, self.config.activation)
+        if self.gated is not None:
+            hidden *= self.gated(inputs, live)
+        return self.leave(x, self.down, hidden, live, dropout)
+
+
+class _Attention(_Sublayer):
+    def __init__(self, config: TransformerConfig, stack: StackConfig):
+        super().__init__(config)
+        self.heads = stack.heads
+        self.scale = stack.head_width**-0.5 if config.scale_attention else 1.0
+        inner = stack.heads * stack.head_width
+        self.query = Linear(config.width, inner, config)
+        self.key = Linear(config.width, inner, config)
+        self.value = Linear(config.width, inner, config)
+        self.output = Linear(inner, config.width, config)
+
+    def split(self, linear: Linear, x: Hidden, live: Live) -> Heads:
+        return linear(x, live).reshape(*x.shape[:2], self.heads, -1)
+
+    def queries(self, x: Hidden, live: Live) -> Heads:
+        queries = self.split(self.query, x, live)
+        return queries if self.scale == 1 else queries * self.scale
+
+    def merge(self, x: Hidden, mixed: Heads, live: Live, dropout: Dropout) -> Hidden:
+        return self.leave(x, self.output, mixed.reshape(*x.shape[:2], -1), live, dropout)
+
+
+class SelfAttention(_Attention):
+    def __call__(self, x: Hidden, mix: SelfAttend, live: Live, dropout: Dropout) -> Hidden:
+        inputs = self.enter(x)
+        keys, values = self.split(self.key, inputs, live), self.split(self.value, inputs, live)
+        return self.merge(x, mix(self.queries(inputs, live), keys, values), live, dropout)
+
+
+class CrossAttention(_Attention):
+    def read(self, encoded: Hidden, live: Live) -> KeysAndValues:
+        keys, values = self.split(self.key, encoded, live), self.split(self.value, encoded, live)
+        return lay_out(keys, values, self.config)
+
+    def __call__(
+        self, x: Hidden, source: KeysAndValues, sight: Sight, live: Live, dropout: Dropout
+    ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
+        mixed, weights = attend(self.queries(self.enter(x), live), source, sight, self.config)
+        return self.merge(x, mixed, live, dropout), weights

@@ -1,0 +1,196 @@
+"""The encoder-decoder."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.models import attention, layers
+from jaxdebias.models.attention import MASKED, Heads, KeysAndValues, Visible, sight_of
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.layers import Dropout, Hidden, SelfAttend
+from jaxdebias.models.positions import relative_buckets
+from jaxdebias.models.products import Live, Matrix, project, rows_of
+
+AttentionMaps: TypeAlias = list[Float[Array, "sentence head row source"]]
+"""The cross-attention of each decoder layer."""
+
+
+class Encoded(NamedTuple):
+    """The source as the decoder's layers read it: one copy, however wide the beam."""
+
+    layers: list[KeysAndValues]
+    mask: Visible
+
+
+class Layer(nnx.Module):
+    def __init__(self, config: TransformerConfig, *, decoder: bool):
+        stack = config.decoder if decoder else config.encoder
+        self.self_attention = layers.SelfAttention(config, stack)
+        if decoder:
+            self.cross_attention = layers.CrossAttention(config, stack)
+        self.feed_forward = layers.FeedForward(config, stack)
+
+
+class Stack(nnx.Module):
+    """The layers of an encoder or a decoder, with what comes before and after them."""
+
+    def __init__(self, config: TransformerConfig, *, decoder: bool):
+        stack = config.decoder if decoder else config.encoder
+        self.config, self.causal = config, decoder
+        if relative := config.relative_positions:
+            self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
+        else:
+            shape = (config.max_positions, config.width)
+            self.positions = nnx.Param(jnp.zeros(shape, config.storage))
+        self.embedding_norm = layers.Norm(config) if config.embedding_norm else None
+        self.layers = nnx.List([Layer(config, decoder=decoder) for _ in range(stack.layers)])
+        self.final_norm = layers.Norm(config) if config.pre_norm else None
+
+    def begin(self, embedded: Hidden, positions: Int[Array, "#sentence #row"]) -> Hidden:
+        x = embedded.astype(jnp.float32) * self.config.embedding_scale
+        if not self.config.relative_positions:
+            x += self.positions[...][positions]
+        return x if self.embedding_norm is None else self.embedding_norm(x)
+
+    def end(self, x: Hidden) -> Hidden:
+        return x if self.final_norm is None else self.final_norm(x)
+
+    def offset_bias(self, offsets: Int[Array, "*shape"]) -> Float[Array, "*shape #head"]:
+        """What to add to attention scores, by key position minus query position."""
+        bias = jnp.zeros((*offsets.shape, 1), jnp.float32)
+        if relative := self.config.relative_positions:
+            buckets = jnp.asarray(relative_buckets(relative, causal=self.causal))
+            reach = relative.max_distance
+            bias = self.relative_bias[...][buckets][jnp.clip(offsets, -reach, reach) + reach]
+        return jnp.where(offsets[..., None] > 0, MASKED, bias) if self.causal else bias
+
+    def over_sequence(self, mask: Visible, live: Live = None) -> SelfAttend:
+        positions, sight = jnp.arange(mask.shape[1]), sight_of(mask, live)
+        by_offset = self.offset_bias(positions[None, :] - positions[:, None])
+        sight = sight._replace(bias=jnp.moveaxis(by_offset, -1, 0)[None] + sight.bias)
+        if self.causal:
+            sight = sight._replace(counts=jnp.minimum(sight.counts, positions[None] + 1))
+
+        def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
+            seen = attention.lay_out(keys, values, self.config)
+            return attention.attend(queries, seen, sight, self.config)[0]
+
+        return mix
+
+
+class Transformer(nnx.Module):
+    """An encoder-decoder that covers T5, Marian, BART, mBART, M2M100 and NLLB.
+
+    A new one holds zeros. `Transformer.outline` gives its shapes, for a loader to fill.
+    """
+
+    def __init__(self, config: TransformerConfig):
+        def table(rows: int) -> layers.Weights:
+            return layers.matrix(rows, config.width, config)
+
+        targets = config.decoder.vocab_size
+        self.config = config
+        self.embedding = table(config.encoder.vocab_size)
+        self.target_embedding = None if config.shared_embeddings else table(targets)
+        self.output = None if config.tied_output else table(targets)
+        self.output_bias = (
+            nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
+        )
+        self.encoder = Stack(config, decoder=False)
+        self.decoder = Stack(config, decoder=True)
+
+    @classmethod
+    def outline(cls, config: TransformerConfig) -> "Transformer":
+        return jax.eval_shape(lambda: cls(config))
+
+    @property
+    def target_table(self) -> Matrix:
+        own = self.target_embedding
+        return (self.embedding if own is None else own).get_value()
+
+    @property
+    def output_table(self) -> Matrix:
+        return self.target_table if self.output is None else self.output.get_value()
+
+    @property
+    def logit_bias(self) -> Float[Array, " token"] | None:
+        return None if self.output_bias is None else self.output_bias.get_value()
+
+    def encode(
+        self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
+    ) -> Encoded:
+        states = self.read(tokens, mask, jnp.arange(tokens.shape[1])[None], live=mask)
+        return self.memorize(states, mask, live=mask)
+
+    @jax.named_scope("encoder")
+    def read(
+        self,
+        tokens: Int[Array, "sentence row"],
+        mask: Visible,
+        positions: Int[Array, "#sentence row"],
+        dropout: Dropout = None,
+        live: Live = None,
+    ) -> Hidden:
+        """The encoder's last states."""
+        x = self.encoder.begin(rows_of(self.embedding.get_value(), tokens), positions)
+        x, mix = dropout(x) if dropout else x, self.encoder.over_sequence(mask, live)
+        for layer in self.encoder.layers:
+            x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
+        return self.encoder.end(x)
+
+    def memorize(self, states: Hidden, mask: Visible, live: Live = None) -> Encoded:
+        seen = [layer.cross_attention.read(states, live) for layer in self.decoder.layers]
+        return Encoded(seen, mask)
+
+    def decode(
+        self,
+        source: Encoded,
+        tokens: Int[Array, "sentence row"],
+        positions: Int[Array, "#sentence #row"],
+        mixers: Sequence[SelfAttend],
+        dropout: Dropout = None,
+        live: Live = None,
+    ) -> tuple[Hidden, AttentionMaps]:
+        """The decoder's last states, with one way to attend to the past for each layer."""
+        x = self.decoder.begin(rows_of(self.target_table, tokens), positions)
+        x, sight, maps = dropout(x) if dropout else x, sight_of(source.mask, live), []
+        for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
+            with jax.named_scope("self_attention"):
+                x = layer.self_attention(x, mix, live, dropout)
+            with jax.named_scope("cross_attention"):
+                x, weights = layer.cross_attention(x, seen, sight, live, dropout)
+            with jax.named_scope("feed_forward"):
+                x = layer.feed_forward(x, live, dropout)
+            maps.append(weights)
+        return self.decoder.end(x) * self.config.output_scale, maps
+
+    def force(
+        self,
+        source: Int[Array, "sentence source"],
+        source_mask: Bool[Array, "sentence source"],
+        decoder_inputs: Int[Array, "sentence row"],
+        live: Live = None,
+    ) -> tuple[Hidden, AttentionMaps]:
+        """The decoder's last states at every position. Its inputs begin with the start token."""
+        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool), live)
+        return self.decode(
+            self.encode(source, source_mask),
+            decoder_inputs,
+            jnp.arange(decoder_inputs.shape[1])[None],
+            [mix] * self.config.decoder.layers,
+            live=live,
+        )
+
+    def __call__(
+        self,
+        source: Int[Array, "sentence source"],
+        source_mask: Bool[Array, "sentence source"],
+        decoder_inputs: Int[Array, "sentence row"],
+    ) -> tuple[Float[Array, "sentence row token"], AttentionMaps]:
+        """`force`, with logits in place of the states."""
+        hidden, maps = self.force(source, source_mask, decoder_inputs)
+        return project(self.output_table, hidden, self.config, bias=self.logit_bias), maps

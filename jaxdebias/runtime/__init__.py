@@ -1,0 +1,1 @@
+"""Devices, worker threads, compiled programs and the shapes that they are compiled for."""

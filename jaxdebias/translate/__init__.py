@@ -1,0 +1,1 @@
+"""`Translator`: text to requests for a model, and its results back to text."""

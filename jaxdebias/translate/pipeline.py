@@ -1,0 +1,200 @@
+"""Lines of text to ranked lists, with one set of choices."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import jax
+import msgspec
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.jobs import saved_lists
+from jaxdebias.jobs.journal import Journal
+from jaxdebias.jobs.windows import Line
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.lists.to_device import SHORTEST_TEXT
+from jaxdebias.runtime.shapes import bucket
+from jaxdebias.scoring.method import Method
+from jaxdebias.search.engine import Engine
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.planning import capacity_of, window_size
+from jaxdebias.search.slots import Request
+from jaxdebias.translate import length_prediction
+from jaxdebias.translate.decoding import Progress, cut_off_lines, decode, length_limit
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.length_predictor import LengthPredictor
+from jaxdebias.translate.notices import Notices
+from jaxdebias.translate.pieces import Piece, iter_clean_lines
+
+_CHARACTERS_PER_TOKEN = 8
+"""Of output, for each token of the source. A warm-up covers texts up to this long."""
+
+
+def numbered_lines(
+    texts: str | Iterable[str], prefixes: str | Iterable[str] | None
+) -> Iterator[Line]:
+    """One prefix serves all lines, and several serve one each."""
+    each = not (prefixes is None or isinstance(prefixes, str))
+    given = iter_clean_lines("" if prefixes is None else prefixes, "target prefix")
+    given = given if each else itertools.repeat(next(given))
+    count = 0
+    for count, text in enumerate(iter_clean_lines(texts), 1):
+        if (prefix := next(given, None)) is None:
+            raise JaxdebiasError(f"there are {count - 1:,} target prefixes, and more lines")
+        yield Line(count - 1, text, prefix)
+    if each and next(given, None) is not None:
+        raise JaxdebiasError(f"there are {count:,} lines, and more target prefixes")
+
+
+class Pipeline:
+    def __init__(
+        self,
+        direction: Direction,
+        method: Method,
+        options: SearchOptions,
+        *,
+        split: bool,
+        length_predictor: LengthPredictor | None,
+    ) -> None:
+        if length_predictor is not None:
+            length_prediction.check_fits(length_predictor, direction)
+            method = method.with_predicted_lengths()
+        elif any("expected_length" in stage.needs for stage in method.stages):
+            raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
+        config = direction.model.config
+        check_count("max_length, for this model,", options.max_length or 1, 1, config.max_positions)
+        self.direction, self.method, self.options = direction, method, options
+        self.split, self.length_predictor = split, length_predictor
+        self.attention, self.notices = direction.attention_for(method), Notices()
+        steppers = direction.steppers(self.attention)
+        self._engine = Engine(steppers, direction.tokenizer.eos, config.decoder.vocab_size)
+
+    @property
+    def window_size(self) -> int:
+        return window_size(capacity_of(list(self.direction.models)), self.options)
+
+    def describe(self) -> dict[str, str]:
+        """The choices that shape a result. Options at their defaults are left out."""
+        options, predictor, framing = self.options, self.length_predictor, self.direction.framing
+        changed = {
+            field.name: getattr(value, "__qualname__", value)  # A hook goes by its name.
+            for field in dataclasses.fields(options)
+            if repr(value := getattr(options, field.name)) != repr(field.default)
+            and field.name not in ("batch_size", "memory_budget")
+        }
+        digest = hashlib.sha256(msgspec.json.encode(predictor)).hexdigest()[:16]
+        facts = {
+            "dtype": self.direction.model.config.dtype,
+            "from": framing.source_lang,
+            "to": framing.target_lang,
+            "method": self.method,
+            "split": self.split,
+            "beam_size": options.beam_size,
+            **changed,
+            "length_predictor": None if predictor is None else digest,
+        }
+        return {key: str(value) for key, value in facts.items() if value is not None}
+
+    def search_all(self, lines: Sequence[Line], progress: Progress | None) -> NBest:
+        nbest = self._search(lines, self.method, progress, None)
+        self.notices.report()
+        return nbest
+
+    def search_window(
+        self, lines: Sequence[Line], progress: Progress | None, journal: Journal | None
+    ) -> NBest:
+        """A method that needs all lists is left for the caller to apply."""
+        method = self.method.in_search if saved_lists.needs_all_lists(self.method) else self.method
+        return self._search(lines, method, progress, journal)
+
+    def search_windows(self, windows: Iterable[Sequence[Line]]) -> Iterator[NBest]:
+        found = (self.search_window(window, None, None) for window in windows)
+        together = saved_lists.needs_all_lists(self.method)
+        yield from saved_lists.rank_together(found, self.method) if together else found
+        self.notices.report()
+
+    def trim(self, nbest: NBest) -> NBest:
+        return nbest.top(self.options.n_best or self.options.beam_size)
+
+    def pieces(self, lines: Iterable[Line]) -> list[Piece]:
+        cut = self.direction.cut
+        return [piece for line in lines for piece in cut(line.number, line.text, split=self.split)]
+
+    def warm_up(self, length: int, sentences: int) -> None:
+        framing, positions = self.direction.framing, self.direction.model.config.max_positions
+        check_count("source_length", length, 1, positions)
+        check_count("sentences", sentences, 1, 1_000_000)
+        frame = len(framing.before) + len(framing.after)
+        pieces = [
+            Piece(0, None, "", (0,) * min(size + frame, positions), range(size))
+            for size in range(1, length + 1)
+        ]
+        length_prediction.predict(self.length_predictor, self.direction, pieces)
+        requests = [self._request(piece, "", None) for piece in pieces]
+        self._engine.warm_up(requests, sentences, self.method, self.options)
+
+        sizes = {bucket(len(piece.span), 32) for piece in pieces}
+        counts = {bucket(count, factor=4) for count in range(1, min(sentences, 1024) + 1)}
+        longest = _CHARACTERS_PER_TOKEN * length if self.method.mbr else 1
+        texts = {"x" * bucket(size, SHORTEST_TEXT) for size in range(1, longest + 1)}
+        for size, count, text in itertools.product(sizes, counts, texts):
+            segment = Segment(
+                id=0,
+                source="",
+                source_length=size,
+                expected_length=size,
+                attention=self.attention,
+                step_rewards=(),
+                hypotheses=(Hypothesis(text, 0.0, 1, coverage=(0.0,) * size),)
+                * self.options.beam_size,
+            )
+            with jax.default_device(self.direction.device):
+                NBest([segment] * count).rescore(self.method)
+
+    def _search(
+        self,
+        lines: Sequence[Line],
+        method: Method,
+        progress: Progress | None,
+        journal: Journal | None,
+    ) -> NBest:
+        pieces, prefixes = self.pieces(lines), {line.number: line.prefix for line in lines}
+        segments: list[Segment] = []
+        requests = {}
+        lengths = length_prediction.predict(self.length_predictor, self.direction, pieces)
+        for piece, expected in zip(pieces, lengths, strict=True):
+            segment = Segment(id=piece.line, part=piece.part, source=piece.text, hypotheses=())
+            if piece.tokens:
+                segment = replace(segment, attention=self.attention, expected_length=expected)
+                prefix = "" if piece.part else prefixes[piece.line]
+                requests[len(segments)] = self._request(piece, prefix, expected)
+            segments.append(segment)
+        target = self.direction.tokenizer.target
+        nbest = decode(
+            self._engine, segments, requests, method, self.options, target.decode, progress, journal
+        )
+
+        unknown = target.specials.get("<unk>")
+        winners = [(s.id, s.hypotheses[0].tokens or ()) for s in nbest if s.hypotheses]
+        self.notices.add("cut", cut_off_lines(nbest, self.options))
+        self.notices.add("unread", self.direction.unknown_tokens(pieces))
+        self.notices.add("unsaid", (n for n, tokens in winners for t in tokens if t == unknown))
+        return nbest
+
+    def _request(self, piece: Piece, prefix_text: str, expected: float | None) -> Request:
+        framing, positions = self.direction.framing, self.direction.model.config.max_positions
+        given = self.direction.tokenizer.target.encode(prefix_text) if prefix_text else ()
+        prefix = (*framing.forced, *given)
+        limit = length_limit(len(piece.span), len(prefix), self.options, positions)
+        if len(prefix) >= limit:
+            raise JaxdebiasError(
+                f"line {piece.line + 1} must begin with {len(prefix)} given token(s), which leaves "
+                f"no room within the maximum length of {limit}"
+            )
+        unscored = len(framing.forced)
+        return Request(
+            piece.tokens, piece.span, framing.start, limit, prefix, unscored, expected or 0.0
+        )
