@@ -14,7 +14,7 @@ from jaxdebias.models.checkpoints.files import locate
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.runtime.caches import cache_folder
 from jaxdebias.runtime.devices import usable_cores
-from jaxdebias.search.planning import default_max_length
+from jaxdebias.search.options import default_max_length
 
 Decoder = Callable[[Sequence[list[int]], int, int], list[list[int]]]
 """Maps sources, a beam size and a batch size to the best tokens of each source."""

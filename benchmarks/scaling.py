@@ -13,7 +13,7 @@ from benchmarks.common import MODEL, Data, publish
 from benchmarks.timing import timed
 
 _STEPS = 16
-# Beam, sentences in each of two streams, source tokens.
+# Beam, sentences in each of two workers, source tokens.
 _CASES = [(4, 1, 32), (4, 4, 32), (4, 16, 32), (4, 16, 128), (32, 2, 32), (200, 1, 32)]
 _CASES += [(200, 1, 128), (500, 1, 128)]
 

@@ -85,7 +85,7 @@ def race(
     our_output = first["ours"][1]
     return [
         {
-            "Type": workload.model.config.dtype,
+            "Type": workload.model.facts.dtype,
             "Beam": label,
             "Sentences": len(sources),
             "Decoder": name,
@@ -117,7 +117,7 @@ def _setups(
 
     found = []
     if "ctranslate2" in peers and others.installed("ctranslate2"):
-        kind = _PEER_TYPES.get(workload.model.config.dtype, workload.model.config.dtype)
+        kind = _PEER_TYPES.get(workload.model.facts.dtype, workload.model.facts.dtype)
         several, one = (others.ctranslate2(workload, kind, one_worker=w) for w in (False, True))
         setups = {f"CTranslate2 {kind}, batch {size}": work(several, size) for size in sizes}
         setups[f"CTranslate2 {kind}, batch {sizes[-1]}, one worker"] = work(one, sizes[-1])

@@ -11,21 +11,23 @@ import typer
 
 from benchmarks import workload
 from benchmarks.common import MODEL, Data, publish
-from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
 from jaxdebias.scoring.method import as_method
-from jaxdebias.search import programs
-from jaxdebias.search.engine import SHORTLIST_SIZE
+from jaxdebias.search import programs, shortlists
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.slots import Request, run_batch
+from jaxdebias.search.requests import Request
+from jaxdebias.search.rules import rules_for
+from jaxdebias.search.slots import run_batch
+from jaxdebias.search.state import Shape, new_task
 
 _STEPS = 32
 _PARTS = {
+    r"jit\(encode\)": "Encoder",
     r"/output/": "Output projection",
     r"jit\(project\)": "Layer projections",
     r"attend_to_ancestors": "Self-attention",
     r"cross_attention": "Cross-attention",
-    r"/select/": "Softmax and top-k",
-    r"/extend/": "Beam bookkeeping and coverage",
+    r"/propose/": "Top-k",
+    r"/select/": "Beam bookkeeping and coverage",
 }
 
 
@@ -45,28 +47,23 @@ def main(
 
 
 def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]:
-    stepper, stack = Stepper(work.model, AttentionChoice()), work.model.config.decoder
-    shape = programs.Shape(max(1, 128 // beam), beam, source_length=64, steps=208)
-    shortlist = range(0)
-    if fast:
-        shape = shape._replace(shortlist_size=SHORTLIST_SIZE)
-        shortlist = range(SHORTLIST_SIZE)
-    rules = SearchOptions(beam_size=beam).rules(
-        as_method("raw"), [work.eos], stack.vocab_size, jax.devices()[0]
-    )
+    size = shortlists.SIZE if fast else 0
+    shape = Shape(max(1, 128 // beam), beam, source_length=64, steps=208, shortlist_size=size)
+    options, vocab_size = SearchOptions(beam_size=beam), work.model.facts.vocab_size
+    rules = jax.device_put(rules_for(as_method("raw"), options, [work.eos], vocab_size, True))
     sources = [source for source in work.sources if 44 < len(source) <= 64][: shape.slots]
     requests = [
-        Request(s, range(len(s) - 1), work.start, _STEPS, shortlist=shortlist) for s in sources
+        Request(s, range(len(s) - 1), work.start, _STEPS, shortlist=range(size)) for s in sources
     ]
 
-    state = programs.empty_state.jitted.eval_shape(stepper, shape=shape)
-    text = (
-        programs.advance.jitted.lower(stepper, rules, state, jnp.int32(0)).compile().as_text() or ""
-    )
+    state = programs.empty_state.jitted.eval_shape(work.model, rules, shape=shape)
+    arrivals = new_task([], shape.refill, shape, rules), jnp.zeros(shape.refill, jnp.int32)
+    lowered = programs.advance.jitted.lower(work.model, rules, state, *arrivals, 0, shape=shape)
+    text = lowered.compile().as_text() or ""
     scopes = dict(re.findall(r'%(\S+) = .*op_name="([^"]*)"', text))
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
-            list(run_batch(stepper, rules, requests, shape))
+            list(run_batch(work.model, rules, requests, shape))
         trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
 
     spent = Counter(dict.fromkeys([*_PARTS.values(), "Norms, activations and the rest"], 0))

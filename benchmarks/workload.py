@@ -10,17 +10,17 @@ import numpy as np
 
 import jaxdebias as jd
 from benchmarks.common import newstest
-from jaxdebias.models.checkpoints.load import Checkpoint, arithmetic_for, load_checkpoint
+from jaxdebias.models.checkpoints.load import arithmetic_for, load_checkpoint
 from jaxdebias.models.checkpoints.weights import filled_model
 from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
-from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
-from jaxdebias.models.transformer import Transformer
+from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.runtime.caches import keep_compiled_programs
 
 
 class Workload(NamedTuple):
     name: str
-    model: Transformer
+    model: Model
     sources: list[list[int]]
     start: int
     eos: int
@@ -32,9 +32,9 @@ class Workload(NamedTuple):
     def search(
         self, sources: Sequence[list[int]], *, coverage: bool = True, **options: Any
     ) -> jd.NBest:
-        stepper = Stepper(self.model, AttentionChoice() if coverage else None)
+        model = self.model if coverage else dataclasses.replace(self.model, attention=None)  # type: ignore[type-var]
         options = {"max_length": self.output_length, **options}
-        return jd.beam_search(stepper, sources, start_id=self.start, eos_id=self.eos, **options)
+        return jd.beam_search(model, sources, start_id=self.start, eos_id=self.eos, **options)
 
 
 def real(model: str, data: Path | None, count: int, dtype: str = "float32") -> Workload:
@@ -95,7 +95,7 @@ def synthetic(shape: str, count: int, dtype: str = "float32") -> Workload:
         values = rng.standard_normal(shape, np.float32) * shape[-1] ** -0.5
         return values if len(shape) > 1 else 1 + values
 
-    model = filled_model(config, random, jax.devices()[0])
+    model = EncoderDecoder(filled_model(config, random, jax.devices()[0]))
     sources = random_sources(count, config.encoder.vocab_size)
     return Workload(f"random {shape}", model, sources, 0, 1, None, OUTPUT_LENGTH)
 

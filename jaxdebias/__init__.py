@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from jaxdebias.search.protocol import StepOutput as StepOutput
     from jaxdebias.training.train import Trained as Trained
     from jaxdebias.training.train import train as train
-    from jaxdebias.translate.decoding import beam_search as beam_search
-    from jaxdebias.translate.forced_pass import Scored as Scored
     from jaxdebias.translate.length_predictor import LengthPredictor as LengthPredictor
+    from jaxdebias.translate.own_model import beam_search as beam_search
+    from jaxdebias.translate.translation import Scored as Scored
     from jaxdebias.translate.translation import Translation as Translation
     from jaxdebias.translate.translator import Translator as Translator
 
@@ -43,7 +43,7 @@ _HOMES = {
     "NBest": "lists.nbest",
     "PlainModel": "search.plain",
     "Report": "evaluation.report",
-    "Scored": "translate.forced_pass",
+    "Scored": "translate.translation",
     "SearchModel": "search.protocol",
     "Segment": "lists.records",
     "StepContext": "search.controls",
@@ -52,7 +52,7 @@ _HOMES = {
     "Translation": "translate.translation",
     "Translator": "translate.translator",
     "Tuned": "evaluation.tuning",
-    "beam_search": "translate.decoding",
+    "beam_search": "translate.own_model",
     "evaluate": "evaluation.report",
     "hsr": "scoring.hsr",
     "stage": "scoring.method",

@@ -1,10 +1,10 @@
 """The errors and warnings that users are meant to read."""
 
 import difflib
+import inspect
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from sys import _getframe
 
 WHAT_COUNTS_AS_A_LINE = "Only LF ends a line, and blank lines count, at the end of a file too"
 
@@ -19,8 +19,8 @@ class JaxdebiasWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first caller outside this package, which is the line a user can act on."""
-    package, frame, level = str(Path(__file__).parent), _getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, JaxdebiasWarning, stacklevel=level)
 

@@ -15,7 +15,7 @@ from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.scoring.hsr import SentenceHSR
 from jaxdebias.scoring.method import as_method
-from jaxdebias.translate.forced_pass import Scored
+from jaxdebias.translate.translation import Scored
 
 __all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
 
@@ -26,7 +26,15 @@ _LONGEST_RATIO = 2.0
 
 
 def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None = None) -> Axes:
-    """One line for each method, from `{method: {beam: bleu}}`."""
+    """Draw BLEU against beam size, with one line for each method.
+
+    Args:
+        curves: `{method: {beam: bleu}}`.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+    """
     ax = _draw_curves(curves, _axes(ax, "Beam size", "BLEU"))
     beams = sorted({beam for curve in curves.values() for beam in curve})
     ax.set_xscale("log")
@@ -36,7 +44,15 @@ def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None =
 
 
 def bleu_by_alpha(curves: Mapping[str, Mapping[float, float]], *, ax: Axes | None = None) -> Axes:
-    """One line for each setting, from `{name: {alpha: bleu}}`."""
+    """Draw BLEU against alpha, with one line for each setting.
+
+    Args:
+        curves: `{name: {alpha: bleu}}`.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+    """
     return _draw_curves(curves, _axes(ax, "Alpha", "BLEU"))
 
 
@@ -46,7 +62,19 @@ def length_ratios(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """A histogram of output length over reference length, in characters, for each system."""
+    """Draw a histogram of output length over reference length, in characters.
+
+    Args:
+        systems: Each system's outputs or lists, by name.
+        references: One text for each line.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        JaxdebiasError: If the line counts differ.
+    """
     ax = _axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
     for name, output in systems.items():
         texts = output.best_texts() if isinstance(output, NBest) else output
@@ -63,7 +91,19 @@ def length_ratios(
 
 
 def length_fit(segment: Segment, method: str = "s-hsr", *, ax: Axes | None = None) -> Axes:
-    """One list's log-probabilities against length, with S-HSR's fit and the winners."""
+    """Draw one list's log-probabilities against length, with S-HSR's fit and the winners.
+
+    Args:
+        segment: The list.
+        method: `s-hsr`, with any regressor.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        JaxdebiasError: For another method, or an empty list.
+    """
     (stage, *others) = as_method(method).stages
     if others or not isinstance(stage, SentenceHSR) or stage.on != "length":
         raise JaxdebiasError(f"length_fit draws s-hsr on length alone, not {method!r}")
@@ -87,7 +127,18 @@ def length_fit(segment: Segment, method: str = "s-hsr", *, ax: Axes | None = Non
 
 
 def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:
-    """A translation's attention map, under the coverage that each source token received."""
+    """Draw a translation's attention map, under the coverage of each source token.
+
+    Args:
+        scored: From `Translator.score`, or a translation's `details`.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        JaxdebiasError: If the source is empty.
+    """
     rows, columns = scored.attention.shape
     if not columns:
         raise JaxdebiasError("the source is empty, so there is no attention to draw")

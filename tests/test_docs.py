@@ -1,5 +1,7 @@
 """The manual's examples run, and its table of methods is complete."""
 
+import ast
+import inspect
 import re
 from pathlib import Path
 
@@ -8,7 +10,9 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias import plots
 from jaxdebias.scoring.method import STAGES
+from jaxdebias.search.options import SearchKeywords
 from jaxdebias.training.settings import PRESETS, Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -65,8 +69,28 @@ def test_the_table_of_training_settings_has_each_presets_values():
         assert f"| `{key}` | {values} |" in page
 
 
-def test_every_public_name_loads():
-    assert all(getattr(jd, name).__doc__ for name in jd.__all__)
+def public(kind):
+    found = {name: getattr(module, name) for module in (jd, plots) for name in module.__all__}
+    for name, cls in [pair for pair in found.items() if inspect.isclass(pair[1])]:
+        found |= {f"{name}.{key}": getattr(cls, key) for key in vars(cls) if key[0] != "_"}
+    return {name: thing for name, thing in found.items() if kind(thing)}
+
+
+@pytest.mark.parametrize("name", public(inspect.isclass))
+def test_a_public_class_has_a_docstring_that_someone_wrote(name):
+    (definition,) = ast.parse(inspect.getsource(public(inspect.isclass)[name])).body
+    assert ast.get_docstring(definition)
+
+
+@pytest.mark.parametrize("name", public(inspect.isroutine))
+def test_a_public_function_says_what_it_takes_and_returns(name):
+    function = public(inspect.isroutine)[name]
+    text, signature = inspect.getdoc(function) or "", inspect.signature(function)
+    wanted = set(signature.parameters) - {"self"}
+    if "keywords" in wanted:
+        wanted = wanted - {"keywords"} | set(SearchKeywords.__annotations__)
+    assert set(re.findall(r"(?m)^    ([a-z_]+): ", text)) == wanted
+    assert ("Returns:" in text) == (signature.return_annotation is not None)
 
 
 def test_the_api_page_names_every_public_name():

@@ -39,6 +39,7 @@ def rescore(
     from jaxdebias.jobs.results import Results
     from jaxdebias.lists.fit import LinearFit
     from jaxdebias.lists.nbest import default_method
+    from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
 
@@ -57,7 +58,7 @@ def rescore(
         winners_by=chosen if (nbest_out, fit, save_fit) == (None, None, None) else None,
     ) as passes:
         if save_fit is not None:
-            line = saved_lists.fit_line(passes, chosen or as_method("c-hsr"))
+            line = fit_corpus(passes(), chosen or as_method("c-hsr"))
             line.save(save_fit)
         chosen = chosen or default_method(chain.from_iterable(passes()), line)
         if signature:

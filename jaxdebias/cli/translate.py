@@ -36,7 +36,7 @@ def translate(
     patience: Annotated[float, Option(help="Wait for this many beams of finished outputs.")] = 1.0,
     length_predictor: options.LengthPredictor = None,
     fast: options.Fast = False,
-    batch_size: Annotated[int | None, Option(help="Sentences at a time in each stream.")] = None,
+    batch_size: Annotated[int | None, Option(help="Sentences at a time for each worker.")] = None,
     memory_budget: Annotated[
         int | None, Option(metavar="MIB", help="Memory for batches, beside the weights.")
     ] = None,

@@ -8,7 +8,8 @@ import langcodes
 from sacrebleu.metrics import BLEU, CHRF
 
 from jaxdebias.errors import WHAT_COUNTS_AS_A_LINE, JaxdebiasError, unknown_name, warn
-from jaxdebias.lists.nbest import NBest, join_parts
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.text.sentences import join_parts
 
 References: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 """One text for each line, or several such lists."""

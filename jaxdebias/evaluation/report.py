@@ -9,8 +9,9 @@ from sacrebleu.significance import PairedTest
 from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics, References
-from jaxdebias.lists.nbest import NBest, join_parts
+from jaxdebias.lists.nbest import NBest
 from jaxdebias.text.html import html_table
+from jaxdebias.text.sentences import join_parts
 
 Output: TypeAlias = Sequence[str] | NBest
 
@@ -91,6 +92,12 @@ def evaluate(
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
         lowercase: Ignore case in both metrics.
         oracle: Add a row for each `NBest`, with the candidates that the references favour.
+
+    Returns:
+        A report, which prints as a table.
+
+    Raises:
+        JaxdebiasError: If the line counts differ, or the tokenizer is not available.
     """
     named = dict(systems) if isinstance(systems, Mapping) else {"system": systems}
     lists = {name: output for name, output in named.items() if isinstance(output, NBest)}

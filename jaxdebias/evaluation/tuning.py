@@ -14,7 +14,7 @@ from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.scoring.method import Method, as_method, parse_stage, split_stage
-from jaxdebias.scoring.stage import Stage
+from jaxdebias.scoring.stage import Role, Stage
 from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
@@ -51,11 +51,21 @@ def tune(
         method: A spec. The keys that it sets stay as they are.
         data: Saved lists, on which every stage is a reranker; or sources for `translator`, which
             decodes again for each setting of a stage that steers the search.
+        references: One text for each line, or several such lists.
+        translator: Decodes `data`, if that is sources.
+        metric: `bleu` or `chrf`.
+        target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
+        tokenize: One of sacreBLEU's tokenizers, in place of the language's.
+        lowercase: Ignore case.
         work_dir: Keeps those lists, so that a stopped run resumes.
         on_trial: Called with each spec and its score.
         search_options: For `Translator.search`, such as `beam_size`.
 
-    The other arguments are those of `evaluate`.
+    Returns:
+        The best spec, its score, and every trial.
+
+    Raises:
+        JaxdebiasError: For a bad method, or data that does not match the references.
     """
     if metric not in ("bleu", "chrf"):
         raise unknown_name("metric", metric, ["bleu", "chrf"])
@@ -65,7 +75,7 @@ def tune(
     if isinstance(data, NBest):
         if translator or work_dir or search_options:
             raise JaxdebiasError("saved lists need no model, work folder or search options")
-        if len(chosen.scores) > 1:
+        if len(chosen.having(Role.SCORE)) > 1:
             raise JaxdebiasError("on saved lists only the last score counts, so give no other")
         stages = [_as_reranker(stage) for stage in stages]
     elif translator is None:
@@ -115,7 +125,7 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
         inherited = {key: getattr(stage, key) for key in ("layer", "head") if key in part.fields()}
         pinned = {theirs: getattr(stage, ours) for theirs, ours in keys.items() if ours in fixed}
         part = part.replace(**inherited, **pinned)
-        part = part if getattr(stage, "search", False) else _as_reranker(part)
+        part = part if stage.steers else _as_reranker(part)
         part = _tune_stage(part, pinned, measure)
         centre |= {ours: getattr(part, theirs) for theirs, ours in keys.items()}
     free = {key: span for key, span in stage.ranges().items() if key not in {*fixed, *stage.unused}}

@@ -9,8 +9,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.runtime.devices import run_streams
 from jaxdebias.runtime.shapes import bucket
+from jaxdebias.runtime.workers import run_workers
 
 _Value = TypeVar("_Value")
 _SILENT_SECONDS = 30
@@ -56,6 +56,6 @@ def _gather(message: bytes) -> list[bytes]:
         return (row[:size].tobytes() for row, size in zip(rows, sizes, strict=True))
 
     try:  # In a thread, so that a signal is still heard while a slower host is awaited.
-        return list(run_streams(exchange, [message], jax.local_devices()[:1]))
+        return list(run_workers(exchange, [message], jax.local_devices()[:1]))
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         raise ConnectionError(f"another host was lost: {str(error).splitlines()[0]}") from error

@@ -15,7 +15,6 @@ from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.formats.detection import Records
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
-from jaxdebias.scoring.hsr import CorpusHSR
 from jaxdebias.scoring.method import Method
 from jaxdebias.text.reading import FilePath, iter_text, label
 
@@ -37,7 +36,7 @@ def open_lists(
     If only the `winners_by` a method are wanted, the other hypotheses may be left out.
     """
     as_they_stand = not (records.fragmentary or source or join_subwords)
-    if winners_by and as_they_stand and not needs_all_lists(winners_by):
+    if winners_by and as_they_stand and not winners_by.needs_all_lists:
         # Storing every list and reading it back would take longer than ranking it.
         found = windows.of_lists(records.unsorted)
         winners = (reranking.rerank(nbest, winners_by, None, keep=1) for nbest in found)
@@ -79,23 +78,14 @@ def _held_lines(path: FilePath, encoding: str) -> Iterator[Segment]:
     return (Segment(id=line, source=text, hypotheses=()) for line, text in texts)
 
 
-def needs_all_lists(method: Method) -> bool:
-    return isinstance(method.reranker, CorpusHSR)
-
-
-def fit_line(passes: Passes, method: Method) -> LinearFit:
-    return reranking.fit_corpus(passes(), method)
-
-
 def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterator[NBest]:
     """C-HSR is fitted to all windows together. Only its line can do that in bounded memory."""
-    stage = method.reranker
-    if isinstance(stage, CorpusHSR) and fit is None:
-        if stage.regressor != "linear":
+    if method.needs_all_lists and fit is None:
+        if not method.can_be_fitted:
             yield NBest(itertools.chain(*passes())).rescore(method)
             return
         if any(segment.hypotheses for nbest in passes() for segment in nbest):
-            fit = fit_line(passes, method)
+            fit = reranking.fit_corpus(passes(), method)
     for nbest in passes():
         yield nbest.rescore(method, fit=fit)
 

@@ -4,10 +4,11 @@ import itertools
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
+from jaxdebias.text.lines import Line
 
 _Item = TypeVar("_Item")
 
@@ -17,13 +18,6 @@ _PAUSE = 0.05
 """Seconds of silence, after which the writer is taken to be waiting for an answer."""
 _HYPOTHESES = 2**16
 _LIST_OVERHEAD = 16
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
-    prefix: str = ""
-    """How its translation must begin."""
 
 
 def of_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:

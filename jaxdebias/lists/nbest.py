@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
@@ -18,6 +17,7 @@ from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, S
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
 from jaxdebias.text.html import html_table
 from jaxdebias.text.reading import FilePath
+from jaxdebias.text.sentences import join_parts
 from jaxdebias.text.writing import open_output
 
 _SHOWN = 5
@@ -47,7 +47,18 @@ class NBest(Sequence[Segment]):
     ) -> "NBest":
         """Wrap another decoder's output, given as `[sentence][candidate]`.
 
-        Log-probabilities are natural-log sums, not divided by the length. Lengths count EOS.
+        Args:
+            texts: The candidates.
+            log_probs: Sums of natural logarithms, not divided by the length.
+            lengths: In tokens, counting EOS.
+            sources: Each sentence's source, which `guard` needs.
+            source_lengths: In tokens. By default, the number of words in the source.
+
+        Returns:
+            The lists, in the order given.
+
+        Raises:
+            JaxdebiasError: If the shapes differ, or a number is out of range.
         """
         shape = [len(row) for row in texts]
         _check_shape("texts", texts, shape)
@@ -73,45 +84,112 @@ class NBest(Sequence[Segment]):
     def load(
         cls, path: FilePath, *, encoding: str = "utf-8", normalized_costs: bool = False
     ) -> "NBest":
-        """Read a native, Moses, Marian, Nematus or fairseq file, which may be compressed.
+        """Read a native, Moses, Marian, Nematus or fairseq file.
 
-        `normalized_costs` reads scores as positive costs divided by the length, as Nematus's are.
+        Args:
+            path: The file, which may be compressed.
+            encoding: Of the file, unless it has a byte order mark.
+            normalized_costs: Read scores as positive costs divided by the length, as Nematus's are.
+
+        Returns:
+            Its lists, in order of id.
+
+        Raises:
+            JaxdebiasError: If the file cannot be read. The message names the line.
         """
         return cls(read_segments(path, encoding=encoding, normalized_costs=normalized_costs))
 
     def save(self, path: FilePath, *, format: str = "native") -> None:
-        """Write a `native` or `moses` file, compressed if the name ends in `.gz`."""
+        """Write the lists to a file, whole or not at all.
+
+        Args:
+            path: The file. It is compressed if its name ends in `.gz`.
+            format: `native` or `moses`.
+
+        Raises:
+            JaxdebiasError: If the file cannot be written, or the format cannot hold the lists.
+        """
         write = writer_for(format)
         with open_output(path) as file:
             write(self, file)
 
     def rescore(self, method: MethodLike | None = None, *, fit: LinearFit | None = None) -> "NBest":
-        """Rank anew from the facts, by default with `translate`'s method, or by a saved `fit`."""
+        """Rank each list anew, starting from its log-probabilities.
+
+        Args:
+            method: A spec or stages. By default, `translate`'s, or that of `fit`.
+            fit: A line that C-HSR found on other lists.
+
+        Returns:
+            New lists, best first, with each hypothesis's `score`.
+
+        Raises:
+            JaxdebiasError: If the method is unknown, or needs something that a list lacks.
+        """
         chosen = default_method(self, fit) if method is None else as_method(method)
         return NBest(reranking.rerank(self, chosen, fit))
 
     def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
-        """The line that linear C-HSR finds here, to save and to apply to later text."""
+        """Find the line of linear C-HSR, to save and to apply to later text.
+
+        Args:
+            method: `c-hsr`, perhaps with `on=` or after `guard`.
+
+        Returns:
+            The line.
+
+        Raises:
+            JaxdebiasError: For another method, or if there are no hypotheses.
+        """
         return reranking.fit_corpus([self], as_method(method))
 
     def best_texts(self) -> list[str]:
-        """One text for each input line, with the parts of a split line joined."""
+        """Read off the winners.
+
+        Returns:
+            One text for each input line, with the parts of a split line joined.
+        """
         return [
             join_parts(part.hypotheses[0].text for part in parts if part.hypotheses)
             for parts in self.lines()
         ]
 
     def lines(self) -> list[list[Segment]]:
-        """The segments of each input line."""
+        """Group the segments by input line.
+
+        Returns:
+            For each line, its segments: one, or one for each part of a split line.
+        """
         return [list(parts) for _, parts in itertools.groupby(self, lambda segment: segment.id)]
 
     def top(self, count: int) -> "NBest":
-        """Only the first `count` hypotheses of each list."""
+        """Shorten each list.
+
+        Args:
+            count: How many hypotheses to keep.
+
+        Returns:
+            Lists of their first `count` hypotheses.
+
+        Raises:
+            JaxdebiasError: If `count` is not a positive whole number.
+        """
         check_count("count", count, 1, MAX_CANDIDATES)
         return NBest(replace(segment, hypotheses=segment.hypotheses[:count]) for segment in self)
 
     def with_feature(self, name: str, values: Sequence[Sequence[float]]) -> "NBest":
-        """Add a column, `[segment][hypothesis]` in the present order, for HSR's `on=name`."""
+        """Add a column of numbers, which HSR can take as a confounder with `on=name`.
+
+        Args:
+            name: Letters, digits, `_`, `-` and `.`.
+            values: `[segment][hypothesis]`, in the present order.
+
+        Returns:
+            The lists, with the value among each hypothesis's `features`.
+
+        Raises:
+            JaxdebiasError: For a reserved name, another shape, or a value that is not finite.
+        """
         reserved = ("length", "source_length", "F0", "Length", "WordScores")
         if not re.fullmatch(r"[\w.-]+", name) or name in reserved:
             raise JaxdebiasError(
@@ -134,7 +212,15 @@ class NBest(Sequence[Segment]):
     ) -> "NBest":
         """Give each line that lacks them its source, and that source's length in tokens.
 
-        Without `lengths`, spaces part the tokens, so give the text as the decoder read it.
+        Args:
+            sources: One text for each line, as the decoder read it.
+            lengths: Their tokens. By default, the words between spaces.
+
+        Returns:
+            The completed lists.
+
+        Raises:
+            JaxdebiasError: If there is not one for each line.
         """
         first, needed = (self[0].id, self[-1].id - self[0].id + 1) if self else (0, 0)
         for name, given in (("source", sources), ("lengths", lengths)):
@@ -157,7 +243,11 @@ class NBest(Sequence[Segment]):
         return NBest(map(completed, self))
 
     def join_subwords(self) -> "NBest":
-        """Undo `@@ ` and `▁` in sources and texts. Lengths still count the subwords."""
+        """Undo `@@ ` and `▁` in sources and texts.
+
+        Returns:
+            The lists with whole words. Lengths still count the subwords.
+        """
         return NBest(
             replace(
                 segment,
@@ -197,22 +287,6 @@ class NBest(Sequence[Segment]):
                 score = "" if h.score is None else f"{h.score:.3f}"
                 rows.append([*line, h.text, score, f"{h.log_prob:.2f}", str(h.length)])
         return html_table(rows, repr(self).strip("<>"))
-
-
-def join_parts(texts: Iterable[str]) -> str:
-    """Join sentences with spaces, except after Chinese or Japanese, which use none.
-
-    >>> join_parts(["Yes.", "", "No."]), join_parts(["是。", "不。"])
-    ('Yes. No.', '是。不。')
-    """
-    pieces: list[str] = []
-    for text in filter(None, texts):
-        if pieces:
-            last = pieces[-1][-1]
-            unspaced = ("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA", "RIGHT CORNER")
-            pieces.append("" if unicodedata.name(last, "").startswith(unspaced) else " ")
-        pieces.append(text)
-    return "".join(pieces)
 
 
 def _check_shape(name: str, rows: Sequence[Any], shape: Sequence[int]) -> None:

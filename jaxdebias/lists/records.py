@@ -1,7 +1,7 @@
 """The facts about hypotheses, as they are held in memory and in the native file."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -41,6 +41,13 @@ class AttentionMap(Struct, frozen=True, gc=False):
     layers: Annotated[int, Meta(ge=1)]
     head: int | None = None
 
+    def matches(self, layer: int | None, head: int | None) -> bool:
+        """Whether a stage's keys name this map. No layer means the last."""
+        return head == self.head and (-1 if layer is None else layer) in (
+            self.layer,
+            self.layer - self.layers,
+        )
+
 
 class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     """The n-best list of one input line, or of one part of a line that was split."""
@@ -65,6 +72,11 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     step_rewards: tuple[Number, ...] | None = None
     hypotheses: Annotated[tuple[Hypothesis, ...], Meta(max_length=MAX_CANDIDATES)]
     """Best first. A blank line has none."""
+
+
+def compact(values: Any) -> list:
+    """A float32 array as lists, without the spurious digits that would double a file's size."""
+    return values.astype(float).round(8).tolist()
 
 
 def line_order(segment: Segment) -> tuple[int, int]:

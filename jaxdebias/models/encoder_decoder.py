@@ -1,4 +1,4 @@
-"""The Transformer behind the search's protocol."""
+"""The encoder-decoder Transformer, as the search and forced scoring see it."""
 
 import dataclasses
 from functools import partial
@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models import tree_cache
 from jaxdebias.models.attention import Heads
+from jaxdebias.models.interface import Facts
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.kernels.packing import Packed
 from jaxdebias.models.layers import Hidden
@@ -17,18 +18,8 @@ from jaxdebias.models.products import Live, Matrix, for_rows, project
 from jaxdebias.models.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
+from jaxdebias.search.terms import static
 from jaxdebias.search.token_scores import TokenScores, summarize
-
-
-class AttentionChoice(NamedTuple):
-    """The cross-attention map that counts as coverage. With no head, the mean of the layer's."""
-
-    layer: int = -1
-    head: int | None = None
-
-    def pick(self, maps: AttentionMaps) -> Float[Array, "sentence row source"]:
-        heads = maps[self.layer]
-        return heads.mean(axis=1) if self.head is None else heads[:, self.head]
 
 
 class _Memory(NamedTuple):
@@ -40,35 +31,43 @@ class _Memory(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Stepper:
-    """Decodes one token at a time through a `TreeCache`."""
+class EncoderDecoder:
+    """A `Transformer` as a `Model`. It decodes one token at a time through a `TreeCache`."""
 
-    model: Transformer
-    attention: AttentionChoice | None = dataclasses.field(metadata={"static": True})
+    network: Transformer
+    attention: tuple[int, int | None] | None = static((-1, None))
+    """The layer and head of the cross-attention that counts as coverage."""
+
+    @property
+    def facts(self) -> Facts:
+        config, stack = self.network.config, self.network.config.decoder
+        sizes = stack.vocab_size, config.max_positions, config.width, stack.layers, stack.heads
+        return Facts(*sizes, config.dtype, config.kernels)
 
     @property
     def output_share(self) -> float:
         """How much of a step's arithmetic is the output layer's."""
-        stack = self.model.config.decoder
+        stack = self.network.config.decoder
         layer = (
-            6 * stack.heads * stack.head_width + (2 + self.model.config.gated) * stack.hidden_width
+            6 * stack.heads * stack.head_width
+            + (2 + self.network.config.gated) * stack.hidden_width
         )
         return stack.vocab_size / (stack.vocab_size + stack.layers * layer)
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> _Memory:
-        return _Memory(self.model.encode(tokens, mask))
+        return _Memory(self.network.encode(tokens, mask))
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        table, bias = for_rows(self.model.output_table, shortlist), self.model.logit_bias
+        table, bias = for_rows(self.network.output_table, shortlist), self.network.logit_bias
         return _Memory(memory.source, table, None if bias is None else bias[shortlist])
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
     ) -> TreeCache:
         sentences = len(memory.source.mask)
-        return tree_cache.empty_cache(self.model.config, sentences, beam_size, steps, headroom)
+        return tree_cache.empty_cache(self.network.config, sentences, beam_size, steps, headroom)
 
     def step(
         self,
@@ -79,8 +78,7 @@ class Stepper:
         positions: Int[Array, " sentence"],
     ) -> StepOutput:
         live = jnp.ones(tokens.shape, bool)
-        output = self.step_live_rows(memory, cache, tokens, parents, positions, live)
-        return output._replace(logits=output.logits.scores)
+        return self.step_live_rows(memory, cache, tokens, parents, positions, live)[0]
 
     def step_live_rows(
         self,
@@ -90,10 +88,11 @@ class Stepper:
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
         live: Bool[Array, "sentence beam"],
-    ) -> StepOutput:
+    ) -> tuple[StepOutput, TokenScores]:
+        """`step`, with a summary of the logits. Only the `live` rows' results mean anything."""
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
-        bias = self.model.decoder.offset_bias(offsets)
+        bias = self.network.decoder.offset_bias(offsets)
         pools = list(cache.layers)
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
@@ -106,25 +105,43 @@ class Stepper:
                 bias,
                 positions,
                 live,
-                self.model.config,
+                self.network.config,
             )
             return mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
-        hidden, maps = self.model.decode(
+        hidden, maps = self.network.decode(
             memory.source, tokens, positions[:, None], mixers, live=live
         )
-        logits = self.logits(hidden, live, memory.output_table, memory.output_bias)
-        attention = None if self.attention is None else self.attention.pick(maps)
-        return StepOutput(logits, TreeCache(pools, ancestors), attention, overflowed)
+        logits = self._logits(hidden, live, memory.output_table, memory.output_bias)
+        attention = self._chosen(maps) if self.attention else None
+        return StepOutput(logits.scores, TreeCache(pools, ancestors), attention, overflowed), logits
+
+    def with_attention(self, layer: int, head: int | None) -> "EncoderDecoder":
+        return dataclasses.replace(self, attention=(layer, head))
+
+    def score_targets(
+        self, source: Array, mask: Array, target: Array, live: Bool[Array, "sentence step"]
+    ) -> tuple[Float[Array, "sentence step"], Float[Array, "sentence step source"]]:
+        hidden, maps = self.network.force(source, mask, target[:, :-1], live)
+        logits = self._logits(hidden, live)
+        chosen = jnp.take_along_axis(logits.scores, target[:, 1:, None], axis=2)[..., 0]
+        return chosen - logits.log_sum_exp, self._chosen(maps)
+
+    def source_states(self, source: Array, mask: Array) -> Hidden:
+        return self.network.read(source, mask, jnp.arange(source.shape[1])[None], live=mask)
+
+    def _chosen(self, maps: AttentionMaps) -> Float[Array, "sentence row source"]:
+        layer, head = self.attention or (-1, None)
+        return maps[layer].mean(axis=1) if head is None else maps[layer][:, head]
 
     @jax.named_scope("output")
-    def logits(
+    def _logits(
         self, hidden: Hidden, live: Live, table: Matrix | None = None, bias: Array | None = None
     ) -> TokenScores:
         """Over the whole vocabulary, unless `table` and `bias` are those of shortlists."""
         if table is None:
-            table, bias = self.model.output_table, self.model.logit_bias
+            table, bias = self.network.output_table, self.network.logit_bias
         if isinstance(table, Packed):
             return TokenScores(*kernels.project_logits(table, hidden, live, bias))
-        return summarize(project(table, hidden, self.model.config, bias=bias, outputs_first=True))
+        return summarize(project(table, hidden, self.network.config, bias=bias, outputs_first=True))

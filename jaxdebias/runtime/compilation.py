@@ -176,9 +176,9 @@ def _is_all_ours(tree: PyTreeDef) -> bool:
 
 
 def _load(path: Path, device: jax.Device) -> jax.stages.Compiled:
-    stored = pickle.loads(path.read_bytes())
+    code, arguments, results = pickle.loads(path.read_bytes())
     return serialize_executable.deserialize_and_load(
-        *stored, backend="cpu", execution_devices=[device]
+        code, arguments, results, backend="cpu", execution_devices=[device]
     )
 
 
@@ -187,7 +187,7 @@ def _compile_afresh(lowered: jax.stages.Lowered, folder: Path) -> jax.stages.Com
 
     So an option that a CPU ignores makes that cache miss, and the copy that it stores is removed.
     """
-    executable = lowered.compile({"xla_gpu_autotune_level": secrets.randbits(31)})
+    executable = lowered.compile({"xla_gpu_autotune_level": secrets.randbits(31)})  # type: ignore[dict-item]
     for copy in folder.glob(f"jit_{_PREFIX}*"):
         with suppress(OSError):
             copy.unlink()

@@ -19,17 +19,6 @@ def bucket(size: int, smallest: int = 1, factor: int = 2) -> int:
     return smallest
 
 
-def fine_bucket(size: int, smallest: int) -> int:
-    """Like `bucket`, with a step halfway between doublings, for where padding is dear.
-
-    >>> [fine_bucket(size, 32) for size in (5, 33, 49, 65)]
-    [32, 48, 64, 96]
-    """
-    doubled = bucket(size, smallest)
-    halfway = doubled * 3 // 4
-    return halfway if halfway >= max(size, smallest) else doubled
-
-
 def pad_rows(
     rows: Sequence[Any], shape: tuple[int, int], dtype: DTypeLike
 ) -> Shaped[np.ndarray, "row column"]:
@@ -42,4 +31,5 @@ def pad_rows(
 
 def row_mask(rows: Sequence[Any], shape: tuple[int, int]) -> Shaped[np.ndarray, "row column"]:
     """Where `pad_rows` puts real values."""
-    return pad_rows([np.ones(len(row), bool) for row in rows], shape, bool)
+    sizes = np.array([*map(len, rows), *[0] * (shape[0] - len(rows))])
+    return np.arange(shape[1])[None] < sizes[:, None]

@@ -52,6 +52,10 @@ class CoverageFormula(Formula):
     def needs(self) -> frozenset[str]:
         return frozenset({"coverage", "source_length"})
 
+    @property
+    def attention_map(self) -> tuple[int | None, int | None] | None:
+        return None if self.layer is None and self.head is None else (self.layer, self.head)
+
 
 class CoveragePenalty(CoverageFormula):
     """`s + lam * CP`."""

@@ -1,4 +1,4 @@
-"""The guard against copies of the source, loops and stubs, as it judges finished texts.
+"""The guard against copies of the source, loops and fragments, as it judges finished texts.
 
 Copying is often right: for names, for summaries, and between close languages. A model that means
 to copy does so on its greedy path too, so that path says how much copying to allow.
@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
-from jaxdebias.scoring.stage import Stage
+from jaxdebias.scoring.stage import Role, Stage
 
 _Unit = TypeVar("_Unit", bound=Hashable)
 
@@ -19,6 +19,7 @@ class Guard(Stage):
     """Keep copies and loops out of the beam, and hide those that are left from later stages."""
 
     name = "guard"
+    role = Role.FILTER
     copies: bool = True
     loops: bool = True
     search: bool = True

@@ -4,6 +4,8 @@ Length confounds the log-probability `s`, while true quality is nearly independe
 `R(T) ~ s` to the candidates themselves, and rank by `s - alpha * R(T)`.
 """
 
+import dataclasses
+from collections.abc import Sequence
 from functools import partial
 from numbers import Real
 from typing import ClassVar, Literal
@@ -33,7 +35,7 @@ def hsr(
     alpha: float | Float[Array, ""] = 1.0,
     seed: int | Array = 0,
 ) -> Scores:
-    """The scores `s - alpha * R(T)`, and minus infinity where `mask` is false.
+    """Remove from log-probabilities what a regression on length explains.
 
     It works under `jit` and `vmap`, and on sharded arrays.
 
@@ -46,6 +48,12 @@ def hsr(
             pick for the scope: `mlp` for `sentence` and `linear` for `corpus`.
         alpha: How much of the fit to remove, from 0 to 1.
         seed: For the regressors that are random.
+
+    Returns:
+        The scores `s - alpha * R(T)`, and minus infinity where `mask` is false.
+
+    Raises:
+        JaxdebiasError: If the shapes differ, or the regressor cannot serve this scope.
 
     >>> scores = hsr([[-1.0, -1.5, -3.0]], [[1, 2, 3]], regressor="linear")
     >>> [round(score, 2) for score in scores[0].tolist()]
@@ -85,6 +93,10 @@ def _debias(
         fitted = chosen.fit(whole, key, **chosen.large).reshape(mask.shape)
     else:
         fitted = chosen.fit(problems, key)
+    return _without(fitted, alpha, problems)
+
+
+def _without(fitted: Scores, alpha: float | Array, problems: Problems) -> Scores:
     return jnp.where(problems.mask, problems.y - alpha * fitted, -jnp.inf)
 
 
@@ -167,4 +179,25 @@ class CorpusHSR(HSR):
 
     name = "c-hsr"
     scope = "corpus"
+    needs_all_lists = True
     regressor: str = _DEFAULT_REGRESSORS[scope]
+
+    def with_line(self, line: Sequence[float]) -> "FittedHSR":
+        """`line` is the intercept, and then a slope for each confounder."""
+        return FittedHSR(alpha=self.alpha, on=self.on, line=tuple(line))
+
+
+class FittedHSR(CorpusHSR):
+    """Linear C-HSR once its line is known, so that it can rank any list on its own."""
+
+    needs_all_lists = False
+    line: tuple[float, ...] = dataclasses.field(default=(), metadata={"traced": True})
+
+    @property
+    def unused(self) -> frozenset[str]:
+        return super().unused | {"line"}
+
+    def score(self, candidates: Candidates) -> Scores:
+        problems = as_problems(candidates.log_prob, self.confounders(candidates), candidates.mask)
+        fitted = self.line[0] + (problems.x * jnp.array(self.line[1:])[None, None]).sum(axis=-1)
+        return _without(fitted, self.alpha, problems)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, UInt32
 
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.scoring.candidates import Candidates, Scores
-from jaxdebias.scoring.stage import Range, Stage, weight
+from jaxdebias.scoring.stage import Range, Role, Stage, weight
 
 Utility: TypeAlias = Callable[[str, str], float]
 """How good a hypothesis is, given a reference. Higher is better."""
@@ -30,6 +30,7 @@ class MBR(Stage):
     """
 
     name = "mbr"
+    role = Role.DECIDE
     temperature: float = weight(default=1.0, within=Range(0.05, 1.0, 0.05))
     beta: float = weight(default=1.0, within=Range(0.5, 2.0, 0.5))
     utility: Utility | None = None
@@ -47,6 +48,10 @@ class MBR(Stage):
     def unused(self) -> frozenset[str]:
         return frozenset({"beta" if self.utility else "references"})
 
+    @property
+    def finishes_on_host(self) -> bool:
+        return self.utility is not None
+
     def weights(self, candidates: Candidates) -> Scores:
         assert candidates.earlier_score is not None
         scores = jnp.where(candidates.mask, candidates.earlier_score, -jnp.inf)
@@ -54,16 +59,17 @@ class MBR(Stage):
         return jax.nn.softmax(lead / jnp.maximum(self.temperature, 1e-9), where=candidates.mask)
 
     def score(self, candidates: Candidates) -> Scores:
+        if self.finishes_on_host:
+            return self.weights(candidates)
         lists = (candidates.characters, self.weights(candidates))
         expected = partial(_expected_chrf, beta=self.beta)
         return jax.lax.map(lambda one: expected(*one), lists, batch_size=8)
 
-    def score_by_utility(
+    def finish(
         self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"]
     ) -> Float[np.ndarray, " candidate"]:
-        """`score` for one list, on the host."""
         assert self.utility is not None
-        heaviest = np.argsort(-weights[: len(texts)], kind="stable")[: self.references]
+        heaviest = np.argsort(-weights, kind="stable")[: self.references]
         gains = np.array([[float(self.utility(t, texts[r])) for r in heaviest] for t in texts])
         if not np.isfinite(gains).all():
             raise JaxdebiasError(f"mbr: the utility gave NaN or infinity near {texts[0][:60]!r}")

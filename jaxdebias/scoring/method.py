@@ -10,7 +10,7 @@ from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.scoring import coverage, hsr, length
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.mbr import MBR, Utility
-from jaxdebias.scoring.stage import Formula, Stage
+from jaxdebias.scoring.stage import Formula, Role, Stage
 
 STAGES: dict[str, type[Stage]] = {
     stage.name: stage
@@ -47,32 +47,25 @@ class Method:
     stages: tuple[Stage, ...]
 
     def __post_init__(self) -> None:
-        if any(isinstance(stage, Guard) for stage in self.stages[1:]):
-            raise JaxdebiasError("guard acts on the stages after it, so give it once, and first")
-        if any(isinstance(stage, MBR) for stage in self.stages[:-1]):
-            raise JaxdebiasError("mbr weighs by the stage before it, so give it once, and last")
+        for stage in (stage for stage in self.stages[1:] if stage.role is Role.FILTER):
+            raise JaxdebiasError(
+                f"{stage.name} acts on the stages after it, so give it once, and first"
+            )
+        for stage in (stage for stage in self.stages[:-1] if stage.role is Role.DECIDE):
+            raise JaxdebiasError(
+                f"{stage.name} weighs by the stage before it, so give it once, and last"
+            )
+
+    def having(self, role: Role) -> list[Any]:
+        return [stage for stage in self.stages if stage.role is role]
 
     @property
     def guard(self) -> Guard | None:
-        return next((stage for stage in self.stages if isinstance(stage, Guard)), None)
+        return next(iter(self.having(Role.FILTER)), None)
 
     @property
-    def mbr(self) -> MBR | None:
-        return next((stage for stage in self.stages if isinstance(stage, MBR)), None)
-
-    @property
-    def scores(self) -> list[Stage]:
-        return [stage for stage in self.stages if not isinstance(stage, Guard | MBR)]
-
-    @property
-    def in_search(self) -> "Method":
-        """The stages that decide what the search finds."""
-        guards = [self.guard] if self.guard and self.guard.search else []
-        return Method((*guards, self.steering))
-
-    @property
-    def steering(self) -> Formula:
-        steering = [s for s in self.stages if isinstance(s, Formula) and s.search]
+    def search_score(self) -> Formula:
+        steering = [stage for stage in self.having(Role.SCORE) if stage.steers]
         if len(steering) > 1:
             raise JaxdebiasError(
                 f"only one stage can steer the search, but {steering[0].name} and "
@@ -81,20 +74,39 @@ class Method:
         return steering[0].in_search() if steering else length.Raw()
 
     @property
-    def reranker(self) -> Stage:
-        return self.scores[-1] if self.scores else length.Raw()
+    def in_search(self) -> "Method":
+        """The stages that decide what the search finds."""
+        return Method((*(s for s in self.having(Role.FILTER) if s.steers), self.search_score))
+
+    @property
+    def rerankers(self) -> tuple[Stage, ...]:
+        """The last score, and the stages that build on it."""
+        return [length.Raw(), *self.having(Role.SCORE)][-1], *self.having(Role.DECIDE)
+
+    @property
+    def after_search(self) -> "Method":
+        """The stages that decide the order of what was found."""
+        return Method((*self.having(Role.FILTER), *self.rerankers))
+
+    @property
+    def needs_all_lists(self) -> bool:
+        return any(stage.needs_all_lists for stage in self.rerankers)
+
+    @property
+    def can_be_fitted(self) -> bool:
+        """All that it needs of the other lists is a line, which can be saved."""
+        return self.needs_all_lists and getattr(self.rerankers[0], "regressor", None) == "linear"
 
     def with_predicted_lengths(self) -> "Method":
         stages = [
-            s.replace(predicted=True) if isinstance(s, length.ExpectsLength) else s
-            for s in self.stages
+            s.replace(predicted=True) if "predicted" in s.fields() else s for s in self.stages
         ]
         for stage in (new for old, new in zip(self.stages, stages, strict=True) if new != old):
             _warn_of_unused_keys(stage)
         return Method(tuple(stages))
 
     def __str__(self) -> str:
-        return " ".join(map(format_stage, self.stages))
+        return " ".join(map(str, self.stages))
 
 
 MethodLike: TypeAlias = str | Stage | Method | Sequence[str | Stage]
@@ -111,8 +123,8 @@ def as_method(method: MethodLike) -> Method:
     if not stages:
         raise JaxdebiasError(f"the method is empty. Choose from: {', '.join(STAGES)}")
     chosen = Method(tuple(stages))
-    for stage, later in itertools.pairwise(chosen.scores):
-        if not getattr(stage, "search", False) and stage.name != "raw":
+    for stage, later in itertools.pairwise(chosen.having(Role.SCORE)):
+        if not stage.steers and stage.name != "raw":
             warn(
                 f"{stage.name} has no effect: it does not steer the search, and {later.name} "
                 "starts again from the log-probability"
@@ -125,72 +137,64 @@ def as_method(method: MethodLike) -> Method:
 def _warn_of_unused_keys(stage: Stage) -> None:
     for key in stage.unused:
         if getattr(stage, key) != stage.fields()[key].default:
-            warn(f"{key} has no effect in {format_stage(stage)}")
+            warn(f"{key} has no effect in {stage}")
 
 
 def stage(name: str, /, **settings: Any) -> Stage:
-    """A stage as an object, for wherever a spec is taken. Only this can give `mbr` a `utility`.
+    """Make one stage as an object, to use wherever a spec is taken.
+
+    Args:
+        name: Such as `gnmt` or `s-hsr`.
+        settings: The keys of its spec. Only this way can `mbr` be given a `utility` function.
+
+    Returns:
+        The stage. It prints as its spec.
+
+    Raises:
+        JaxdebiasError: For an unknown name or key, or a value that the key does not allow.
 
     >>> stage("gnmt", alpha=0.6) == parse_stage("gnmt:alpha=0.6")
     True
     """
-    own = (
-        {"utility": settings.pop("utility")}
-        if name == "mbr" and callable(settings.get("utility"))
-        else {}
-    )
-    texts = [f"{key}={value}" for key, value in settings.items() if value is not None]
-    return parse_stage(f"{name}:{','.join(texts)}" if texts else name).replace(**own)
+    if name not in STAGES:
+        raise unknown_name("method", name, STAGES)
+    fields = STAGES[name].fields()
+    for key in (key for key in settings if key not in fields):
+        raise unknown_name(f"{name} key", key, fields)
+    return STAGES[name](**{
+        key: _as_type(fields[key].type, value, f"{name}: {key}")
+        for key, value in settings.items() if value is not None
+    })  # fmt: skip
 
 
 def parse_stage(spec: str) -> Stage:
     name, settings = split_stage(spec)
-    fields = STAGES[name].fields()
-    return STAGES[name](**{
-        key: _parse_value(f"{name}: {key}", text, fields[key].type)
-        for key, text in settings.items()
-    })  # fmt: skip
+    return stage(name, **settings)
 
 
 def split_stage(spec: str) -> tuple[str, dict[str, str]]:
     """A stage's name, and the keys that its spec sets."""
     name, _, rest = spec.partition(":")
-    if name not in STAGES:
-        if "=" in name:
-            raise JaxdebiasError(f"cannot read {spec!r}. Write name:key=value,... with no spaces")
-        raise unknown_name("method", name, STAGES)
+    if "=" in name:
+        raise JaxdebiasError(f"cannot read {spec!r}. Write name:key=value,... with no spaces")
     settings: dict[str, str] = {}
     for setting in rest.split(",") if ":" in spec else []:
         key, equals, value = setting.partition("=")
         if not equals:
             raise JaxdebiasError(f"cannot read {spec!r}: expected key=value, not {setting!r}")
-        if key not in STAGES[name].fields():
-            raise unknown_name(f"{name} key", key, STAGES[name].fields())
         if key in settings:
             raise JaxdebiasError(f"{name}: {key} is given twice")
         settings[key] = value
     return name, settings
 
 
-def format_stage(stage: Stage) -> str:
-    """A spec with every weight and choice spelled out, so that it outlives a change of defaults."""
-    settings = []
-    for key, field in stage.fields().items():
-        value = getattr(stage, key)
-        if key in stage.unused:
-            continue
-        if field.metadata or key == "regressor" or value != field.default:
-            value = getattr(value, "__name__", type(value).__name__) if callable(value) else value
-            text = str(value).lower() if isinstance(value, bool) else str(value)
-            settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")
-    return f"{stage.name}:{','.join(settings)}" if settings else stage.name
-
-
-def _parse_value(label: str, text: str, kind: Any) -> Any:
-    if kind is str:
-        return text
-    if kind == Utility | None:
+def _as_type(kind: Any, value: Any, label: str) -> Any:
+    """A key's value, given as such or as text."""
+    text = str(value)
+    if kind == Utility | None and not callable(value):
         raise JaxdebiasError(f"{label} is a function, so give it in Python, to `jd.stage`")
+    if kind in (str, Utility | None):
+        return text if kind is str else value
     if kind is bool:
         if text.lower() not in ("true", "false"):
             raise JaxdebiasError(f"{label} must be true or false, not {text!r}")

@@ -1,14 +1,29 @@
 """The base of every scoring method."""
 
 import dataclasses
+import enum
+import functools
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import jax
+import numpy as np
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.scoring.candidates import Candidates, Scores
+
+
+class Role(enum.IntEnum):
+    """What a stage does. A method holds its stages in this order."""
+
+    FILTER = 0
+    """Sets candidates aside."""
+    SCORE = 1
+    """Starts from the log-probability, so of several only the last one ranks."""
+    DECIDE = 2
+    """Builds on the score so far, and has the last word."""
 
 
 class Range(NamedTuple):
@@ -36,9 +51,15 @@ def weight(*, default: float, within: Range) -> Any:
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(weight,))
 class Stage:
-    """A frozen dataclass and a pytree, whose leaves are its weights."""
+    """Maps candidates, and if it `needs` it their score so far, to a new score.
+
+    A subclass is a frozen dataclass and a pytree, whose leaves are its weights.
+    """
 
     name: ClassVar[str]
+    role: ClassVar[Role] = Role.SCORE
+    needs_all_lists: ClassVar[bool] = False
+    """One list's scores depend on the other lists."""
     parts: ClassVar[dict[str, dict[str, str]]] = {}
     """For a combination: its simpler parts, each with a map from its keys to ours."""
     tie_tolerance: ClassVar[float] = 0.0
@@ -65,11 +86,30 @@ class Stage:
         return frozenset()
 
     @property
+    def steers(self) -> bool:
+        """It acts inside the search."""
+        return getattr(self, "search", False)
+
+    @property
+    def attention_map(self) -> tuple[int | None, int | None] | None:
+        """The layer and head whose coverage it asks for, if it names either."""
+        return None
+
+    @property
+    def finishes_on_host(self) -> bool:
+        return False
+
+    def finish(self, texts: Sequence[str], scores: np.ndarray) -> np.ndarray:
+        """With `finishes_on_host`: one list's final scores, from its texts and `score`'s."""
+        raise NotImplementedError
+
+    @property
     def unused(self) -> frozenset[str]:
         """The keys that have no effect, given the others."""
         return frozenset()
 
     @classmethod
+    @functools.cache
     def fields(cls) -> dict[str, dataclasses.Field]:
         """The keys of the stage's spec, weights first."""
         fields = dataclasses.fields(cls)  # type: ignore[arg-type]
@@ -77,20 +117,37 @@ class Stage:
 
     @classmethod
     def ranges(cls) -> dict[str, Range]:
-        return {key: f.metadata["range"] for key, f in cls.fields().items() if f.metadata}
+        return {
+            key: f.metadata["range"] for key, f in cls.fields().items() if "range" in f.metadata
+        }
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 
+    def __str__(self) -> str:
+        """A spec with every weight spelled out, so that it outlives a change of defaults."""
+        settings = []
+        for key, field in self.fields().items():
+            value = getattr(self, key)
+            if key not in self.unused and (
+                field.metadata or key == "regressor" or value != field.default
+            ):
+                value = (
+                    getattr(value, "__name__", type(value).__name__) if callable(value) else value
+                )
+                text = str(value).lower() if isinstance(value, bool) else str(value)
+                settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")
+        return f"{self.name}:{','.join(settings)}" if settings else self.name
+
     def _flatten(self) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
-        weights = self.ranges()
+        weights = [key for key, field in self.fields().items() if field.metadata]
         rest = tuple((key, getattr(self, key)) for key in self.fields() if key not in weights)
         return [getattr(self, key) for key in weights], rest
 
     @classmethod
     def _unflatten(cls, rest: Any, weights: Any) -> Self:
         stage = object.__new__(cls)  # Not through __init__: tracers cannot be validated.
-        vars(stage).update(rest, **dict(zip(cls.ranges(), weights, strict=True)))
+        vars(stage).update(rest, **dict(zip(cls.fields(), weights, strict=False)))
         return stage
 
 
@@ -100,7 +157,7 @@ class Formula(Stage):
     search: bool = False
 
     def in_search(self) -> "Formula":
-        """What steers in its name. That score must be affine and rising in the log-probability."""
+        """The score that the search ranks by. It must be affine and rising in `log_prob`."""
         return self
 
     def best_reachable(self, candidates: Candidates) -> Scores:

@@ -1,66 +1,87 @@
 """The guard inside the search.
 
-Once a copy or a loop has begun, the model gives its further tokens for free, so it overtakes every
-translation in a wide beam. A toll on those tokens takes that advantage away.
+Once a copy or a loop has begun, the model is almost sure of its further tokens, so it overtakes
+every translation in a wide beam. A penalty on those tokens takes that advantage away.
 """
 
 from collections.abc import Sequence
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.scoring.guard import Guard, is_summary, ngrams, share_of
-from jaxdebias.search.state import Task
+from jaxdebias.runtime.shapes import pad_rows
+from jaxdebias.scoring.guard import is_summary, ngrams, repeats_allowed, share_of
+from jaxdebias.search.requests import Request
+from jaxdebias.search.terms import Term, TermContext
 
-TOLL = 1.0
+PENALTY = 1.0
 """In nats. A translated token costs about half as much."""
 PHRASE = 6
 """The tokens that make a phrase, about three words."""
 
 
-def copy_tolls(source: Sequence[int], text: range, greedy: Sequence[int]) -> list[float]:
-    """For each token of `source`, the toll for writing it right after the one before it.
+class CopyPenalty(Term):
+    """Penalise a pair of tokens that the source has, unless the greedy output has it too."""
+
+    name = "copies"
+    needs_greedy_output = True
+
+    def prepare(self, requests: Sequence[Request], source_length: int) -> np.ndarray:
+        rows = [copy_penalties(r.source, r.text, r.greedy or ()) for r in requests]
+        return pad_rows(rows, (len(rows), source_length), np.float32)
+
+    def extend(
+        self, state: None, token: Int[Array, "sentence row"], context: TermContext
+    ) -> tuple[None, Float[Array, "sentence row"]]:
+        copied = _phrase_ends(context.source[:, None], 2, token, context)
+        return state, -(copied * context.inputs[:, None]).max(axis=-1)
+
+
+class LoopPenalty(Term):
+    """Penalise a token that completes a phrase more often than the source gives reason to."""
+
+    name = "loops"
+
+    def prepare(self, requests: Sequence[Request], source_length: int) -> np.ndarray:
+        return np.array([repeats_allowed(request.source) for request in requests], np.int32)
+
+    def extend(
+        self, state: None, token: Int[Array, "sentence row"], context: TermContext
+    ) -> tuple[None, Float[Array, "sentence row"]]:
+        step = jnp.arange(context.tokens.shape[-1])[None, None]
+        written = (step >= PHRASE - 1) & (step < context.position[:, None, None])
+        earlier = _phrase_ends(context.tokens, PHRASE, token, context) & written
+        return state, -PENALTY * (earlier.sum(axis=-1) >= context.inputs[:, None])
+
+
+def copy_penalties(source: Sequence[int], text: range, greedy: Sequence[int]) -> list[float]:
+    """For each token of `source`, the penalty for writing it right after the one before it.
 
     What the greedy output copies is free, and the more it copies, the less the rest costs.
 
-    >>> copy_tolls([5, 6, 7, 8, 1], range(4), greedy=[9, 7, 8, 4, 1])
+    >>> copy_penalties([5, 6, 7, 8, 1], range(4), greedy=[9, 7, 8, 4, 1])
     [0.0, 0.5, 0.5, 0.0, 0.0]
     """
-    tolls, words = [0.0] * len(source), source[text.start : text.stop]
+    penalties, words = [0.0] * len(source), source[text.start : text.stop]
     if not is_summary(greedy, words):
         pairs, free = ngrams(words, 2), set(ngrams(greedy, 2))
-        toll = TOLL * max(0.0, 1 - 2 * share_of(set(pairs), greedy))
+        penalty = PENALTY * max(0.0, 1 - 2 * share_of(set(pairs), greedy))
         for place, pair in enumerate(pairs, text.start + 1):
-            tolls[place] = 0.0 if pair in free else toll
-    return tolls
+            penalties[place] = 0.0 if pair in free else penalty
+    return penalties
 
 
-def tolls(
-    guard: Guard,
-    task: Task,
-    history: Int[Array, "slot pick step"],
-    position: Int[Array, " slot"],
-    token: Int[Array, "slot pick"],
-) -> Float[Array, "slot pick"]:
-    """What each `token` pays for following the first `position` tokens of its `history`."""
-    now, paid = position[:, None, None], jnp.zeros(token.shape, jnp.float32)
-
-    def latest(back: int) -> Int[Array, "slot pick 1"]:
-        return jnp.take_along_axis(history, now - back, axis=-1, mode="clip")
-
-    def phrase_ends(
-        units: Int[Array, "slot #pick unit"], size: int
-    ) -> Bool[Array, "slot pick unit"]:
-        """Where in `units` the phrase occurs that `token` completes."""
-        found = (units == token[..., None]) & (now >= size - 1)
-        for back in range(1, size):
-            found &= jnp.roll(units, back, axis=-1) == latest(back)
-        return found
-
-    if guard.copies:
-        paid += (phrase_ends(task.source[:, None], 2) * task.copy_tolls[:, None]).max(axis=-1)
-    if guard.loops:
-        step = jnp.arange(history.shape[-1])[None, None]
-        earlier = phrase_ends(history, PHRASE) & (step >= PHRASE - 1) & (step < now)
-        paid += TOLL * (earlier.sum(axis=-1) >= task.repeats_allowed[:, None])
-    return paid
+def _phrase_ends(
+    text: Int[Array, "sentence #row place"],
+    size: int,
+    token: Int[Array, "sentence row"],
+    context: TermContext,
+) -> Bool[Array, "sentence row place"]:
+    """The places in `text` that end the same `size` tokens as `token` does in its row."""
+    now = context.position[:, None, None]
+    found = (text == token[..., None]) & (now >= size - 1)
+    for back in range(1, size):
+        earlier = jnp.take_along_axis(context.tokens, now - back, axis=-1, mode="clip")
+        found &= jnp.roll(text, back, axis=-1) == earlier
+    return found

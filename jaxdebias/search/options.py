@@ -1,20 +1,16 @@
 """The user's choices for a search, checked in one place."""
 
-import math
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, TypedDict
-
-import jax
-import numpy as np
-from jax.tree_util import Partial
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.scoring.method import Method
-from jaxdebias.search import controls
 from jaxdebias.search.controls import LogitsHook
-from jaxdebias.search.step import Rules
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 DEFAULT_BEAM = 32
 MAX_BEAM = 1024
@@ -40,26 +36,33 @@ class SearchKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
+    """Search options:
+    beam_size: From 1 to 1,024. By default 32.
+    n_best: How many hypotheses to return. All are ranked first, so it never changes the winner.
+    min_length: Tokens that must come before EOS.
+    max_length: The most tokens, EOS included. By default, three times the source's and 16 more.
+    no_repeat_ngram_size: Let no n-gram of this many tokens occur twice.
+    banned_tokens: Token ids that must not occur.
+    logits_hook: Maps log-probabilities and a `StepContext` to the scores that the search uses.
+    stop: The stopping rule, `standard` or `optimal`.
+    patience: The standard rule waits for `patience * beam_size` finished hypotheses.
+    fast: Score only a shortlist of tokens, if that saves time. Log-probabilities rise a little.
+    batch_size: Sentences that one worker decodes at a time. By default it suits the device.
+    memory_budget: Bytes for all batches together, beside the weights.
+    """
+
     beam_size: int = DEFAULT_BEAM
     n_best: int | None = None
-    """How many hypotheses to return. All are ranked first, so it never changes the winner."""
     min_length: int = 0
-    """Tokens that must come before EOS."""
     max_length: int | None = None
-    """The most tokens, EOS included. By default, three times the source's and 16 more."""
     no_repeat_ngram_size: int = 0
     banned_tokens: Sequence[int] = ()
     logits_hook: LogitsHook | None = None
-    """Maps log-probabilities and a `StepContext` to the token scores that the search ranks by."""
     stop: Literal["standard", "optimal"] = "standard"
     patience: float = 1.0
-    """The standard rule waits for `patience * beam_size` finished hypotheses."""
     fast: bool = False
-    """Score only a shortlist of tokens, if that saves time. Log-probabilities are approximate."""
     batch_size: int | None = None
-    """Sentences that one stream decodes at a time. By default, it follows from the device."""
     memory_budget: int | None = None
-    """Bytes for all batches together, beside the weights."""
 
     def __post_init__(self) -> None:
         check_count("beam_size", self.beam_size, 1, MAX_BEAM)
@@ -87,29 +90,33 @@ class SearchOptions:
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
 
-    def rules(
-        self, method: Method, eos: Sequence[int], vocab_size: int, device: jax.Device
-    ) -> Rules:
-        """The options as the compiled search takes them. A control that is off is absent."""
-        for token in (*eos, *self.banned_tokens):
-            check_count("a token id", token, 0, vocab_size - 1)
-        eos_ids, active = np.array(eos, np.int32), []
-        if self.logits_hook is not None:  # First, so that it cannot lift a ban.
-            active.append(controls.as_pytree(self.logits_hook))
-        if self.min_length:
-            active.append(Partial(controls.hold_back_eos, eos_ids, np.int32(self.min_length)))
-        if len(self.banned_tokens):
-            active.append(Partial(controls.ban_tokens, np.array(self.banned_tokens, np.int32)))
-        if self.no_repeat_ngram_size:
-            active.append(Partial(controls.block_repeats, np.int32(self.no_repeat_ngram_size)))
-        enough = np.int32(math.ceil(self.patience * self.beam_size - 1e-9))
-        rules = Rules(
-            steering=method.steering,
-            guard=method.in_search.guard,
-            controls=tuple(active),
-            eos=eos_ids,
-            enough_finished=enough if self.stop == "standard" else None,
-            beam_size=int(self.beam_size),
-            vocab_size=vocab_size,
-        )
-        return jax.device_put(rules, device)
+    def length_limit(self, text_length: int, prefix_length: int, most: int) -> int:
+        """A sentence's limit follows its own source, so that its neighbours cannot affect it."""
+        default = default_max_length(text_length) + max(prefix_length, self.min_length)
+        return self.max_length or min(default, most)
+
+
+def default_max_length(source_length: int) -> int:
+    """Generous, since `t5-small`'s French runs to 2.5 times the tokens of its English."""
+    return 3 * source_length + 16
+
+
+class UnknownKeywordError(JaxdebiasError, TypeError):
+    """Also a `TypeError`, as for any other function."""
+
+
+def takes_search_options(function: _Function) -> _Function:
+    """List the options in a function's docstring, and answer a mistyped one with the nearest."""
+    parameters = inspect.signature(function).parameters.values()
+    own = [p.name for p in parameters if p.kind != p.VAR_KEYWORD and p.name != "self"]
+    valid = [*own, *SearchKeywords.__annotations__]
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        for name in (name for name in keywords if name not in valid):
+            raise UnknownKeywordError(*unknown_name("keyword", name, valid).args)
+        return function(*arguments, **keywords)
+
+    options = inspect.cleandoc(SearchOptions.__doc__ or "").replace("\n", "\n    ")
+    checked.__doc__ = f"{inspect.cleandoc(function.__doc__ or '')}\n\n{options}"
+    return cast(_Function, checked)

@@ -10,18 +10,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.search.protocol import Cache, Memory, StepOutput
+from jaxdebias.search.protocol import Cache, Memory, SearchModel, StepOutput
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class PlainModel:
+class PlainModel(SearchModel):
     """Three functions of one sentence and one hypothesis. States are gathered at every step.
 
     Attributes:
         params: Any pytree, such as a Flax module. It is each function's first argument.
-        encoder: `(params, tokens, mask) -> memory`. Memory may later be padded with trailing
-            zeros, so keep the mask in it.
+        encoder: `(params, tokens, mask) -> memory`. Sources are padded, so keep the mask
+            in the memory.
         initial_state: `(params, memory, steps) -> state`, where `steps` bounds the output length.
         decoder: `(params, memory, state, token, position) -> (logits, state, attention)`, where
             attention is over the source tokens, or None.

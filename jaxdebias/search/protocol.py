@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 Memory: TypeAlias = Any
 """A pytree that `encode` makes and `step` reads. Each array's first axis is the sentence.
 
-The search pads its other axes with trailing zeros to fit a longer source, so keep the mask in it.
+Sources are padded, so keep their mask in it.
 """
 
 Cache: TypeAlias = Any
@@ -15,14 +15,19 @@ Cache: TypeAlias = Any
 
 
 class StepOutput(NamedTuple):
-    """What a model returns for one step."""
+    """What a model returns for one step.
+
+    Attributes:
+        logits: For each row's next token. They need not be normalised.
+        cache: For the next step.
+        attention: Each row's weights on the source tokens. Coverage methods need it.
+        overflowed: The cache had no room for this sentence, so it is repeated with more `headroom`.
+    """
 
     logits: Float[Array, "sentence beam token"]
     cache: Cache
     attention: Float[Array, "sentence beam source"] | None = None
-    """Coverage methods need it."""
     overflowed: Bool[Array, " sentence"] | None = None
-    """The cache had no room for this sentence. The search repeats it with more `headroom`."""
 
 
 @runtime_checkable
@@ -32,10 +37,28 @@ class SearchModel(Protocol):
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> Memory:
-        """Read sources that are padded on the right."""
+        """Read some sources.
+
+        Args:
+            tokens: Their ids, padded on the right.
+            mask: False on the padding.
+
+        Returns:
+            A pytree whose arrays have the sentence as their first axis.
+        """
 
     def init_cache(self, memory: Memory, *, beam_size: int, steps: int, headroom: int) -> Cache:
-        """An empty cache for up to `steps` tokens. One that cannot overflow ignores `headroom`."""
+        """Make room for a batch.
+
+        Args:
+            memory: From `encode`.
+            beam_size: The rows of each sentence.
+            steps: The most tokens in a row.
+            headroom: A factor on the size. A cache that cannot overflow ignores it.
+
+        Returns:
+            An empty cache: any pytree.
+        """
 
     def step(
         self,
@@ -47,7 +70,16 @@ class SearchModel(Protocol):
     ) -> StepOutput:
         """Extend row `parents[s, i]` of the last step by `tokens[s, i]`, as the new row `i`.
 
-        Position 0 starts a new sentence in that slot, whatever the cache still holds.
+        Args:
+            memory: From `encode`.
+            cache: From `init_cache`, or the last step.
+            tokens: Each new row's latest token.
+            parents: The last step's row that each new row extends.
+            positions: Each sentence's number of steps so far. At 0 a new sentence starts in its
+                slot, whatever the cache still holds.
+
+        Returns:
+            The logits for the next token, and the new cache.
         """
 
 

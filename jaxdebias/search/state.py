@@ -1,29 +1,71 @@
 """The state of a batch of searches. A batch has slots, and each holds one sentence at a time."""
 
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxdebias.runtime.shapes import pad_rows, row_mask
+from jaxdebias.scoring.stage import Formula
 from jaxdebias.search.protocol import Cache, Memory
+from jaxdebias.search.requests import Request
+from jaxdebias.search.strategy import Strategy
+from jaxdebias.search.terms import Term, TermContext, static
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """How a search scores hypotheses and chooses among them."""
+
+    strategy: Strategy
+    formula: Formula
+    """Turns a hypothesis's summed token scores, length and coverage into its score."""
+    terms: tuple[Term, ...]
+    eos: Int[ArrayLike, " eos"]
+    vocab_size: int = static()
+
+
+class Shape(NamedTuple):
+    """The sizes of a batch. Each distinct one is compiled once."""
+
+    slots: int
+    beam_size: int
+    source_length: int
+    steps: int
+    shortlist_size: int = 0
+    makes_shortlists: bool = False
+    headroom: int = 1
+    """A factor on the size of the model's cache."""
+
+    @property
+    def refill(self) -> int:
+        """Slots filled at a time: more would leave slots idle, fewer would starve the encoder."""
+        return max(1, self.slots // 8)
 
 
 class Task(NamedTuple):
-    """What stays fixed while a slot works on a sentence."""
+    """The slots' requests as arrays. They stay fixed while a slot works on its sentence."""
 
     source: Int[Array, "slot source"]
+    source_mask: Bool[Array, "slot source"]
     text_mask: Bool[Array, "slot source"]
-    """Which source tokens are text, as against task prefix, language tag, EOS and padding."""
     start: Int[Array, " slot"]
     prefix: Int[Array, "slot step"]
     prefix_length: Int[Array, " slot"]
     unscored: Int[Array, " slot"]
-    """How much of the prefix the model itself forces. That part has probability 1."""
     max_length: Int[Array, " slot"]
     expected_length: Float[Array, "slot 1"]
-    copy_tolls: Float[Array, "slot source"]
-    repeats_allowed: Int[Array, " slot"]
     shortlist: Int[Array, "slot token"] | None
+    term_inputs: dict[str, Any]
+
+    def context(self, term: Term, tokens: Array, position: Array) -> TermContext:
+        inputs = self.term_inputs[term.name]
+        return TermContext(tokens, position, self.source, self.text_mask, inputs)
 
 
 class Hypotheses(NamedTuple):
@@ -33,10 +75,14 @@ class Hypotheses(NamedTuple):
     length: Int[Array, "slot beam"]
     log_prob: Float[Array, "slot beam"]
     """The model's own, whatever steers the search."""
-    guided: Float[Array, "slot beam"]
-    """The sum of token scores after the controls, which the steering stage sees in its place."""
+    total: Float[Array, "slot beam"]
+    """The log-probability plus all that the terms have added. The formula sees this."""
     score: Float[Array, "slot beam"]
-    coverage: Float[Array, "slot beam source"] | None
+    term_states: dict[str, Any]
+
+    def take(self, rows: Int[Array, "slot row"]) -> "Hypotheses":
+        slot = jnp.arange(len(rows))[:, None]
+        return jax.tree.map(lambda array: array[slot, rows], self)
 
 
 class Search(NamedTuple):
@@ -45,12 +91,10 @@ class Search(NamedTuple):
     live: Hypotheses
     parents: Int[Array, "slot beam"]
     finished: Hypotheses
-    finished_count: Int[Array, " slot"]
-    """All that ever joined the pool, of which `finished` keeps the best."""
-    top_has_ended: Bool[Array, " slot"]
+    strategy_state: Any
     step_rewards: Float[Array, "slot step"]
     token_peaks: Float[Array, "slot token"] | None
-    """Each token's best standardised logit so far, kept when scouting for a shortlist."""
+    """How far each token has ever stood out. A shortlist is made of those that did most."""
     position: Int[Array, " slot"]
     running: Bool[Array, " slot"]
     saw_nan: Bool[Array, " slot"]
@@ -64,29 +108,51 @@ class State(NamedTuple):
     search: Search
 
 
-def new_search(task: Task, *, beam_size: int, coverage: bool, peaks: int | None) -> Search:
-    """Searches that hold one empty hypothesis each. `peaks` is the vocabulary size, if scouting."""
-    slots, steps = task.prefix.shape
-    rows = (slots, beam_size)
+def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules) -> Task:
+    """On the host. Slots beyond the requests get an empty one, which never runs."""
+    filled = [*requests, *[Request((), range(0), 0, max_length=0)] * (slots - len(requests))]
+    r, wide = Request(*zip(*filled, strict=True)), (slots, shape.source_length)  # type: ignore[arg-type]
+    places = np.arange(shape.source_length)[None]
+    starts, stops = np.array([(each.text.start, each.text.stop) for each in filled]).T[..., None]
+    shortlists = pad_rows(r.shortlist, (slots, shape.shortlist_size), np.int32)
+    arrays: dict[str, Any] = {
+        "source": pad_rows(r.source, wide, np.int32),
+        "source_mask": row_mask(r.source, wide),
+        "text_mask": (places >= starts) & (places < stops),
+        "start": np.array(r.start, np.int32),
+        "prefix": pad_rows(r.prefix, (slots, shape.steps), np.int32),
+        "prefix_length": np.array([len(each.prefix) for each in filled], np.int32),
+        "unscored": np.array(r.unscored, np.int32),
+        "max_length": np.array(r.max_length, np.int32),
+        "expected_length": np.array(r.expected_length, np.float32)[:, None],
+        "shortlist": shortlists if shape.shortlist_size else None,
+        "term_inputs": {t.name: t.prepare(filled, shape.source_length) for t in rules.terms},
+    }
+    return Task(**arrays)
+
+
+def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
+    """Searches that hold one empty hypothesis each."""
+    slots, rows = len(task.start), (len(task.start), shape.beam_size)
+    tokens, position = jnp.zeros((*rows, shape.steps), jnp.int32), jnp.zeros(slots, jnp.int32)
     empty = Hypotheses(
-        tokens=jnp.zeros((*rows, steps), jnp.int32),
+        tokens=tokens,
         length=jnp.zeros(rows, jnp.int32),
         log_prob=jnp.zeros(rows, jnp.float32),
-        guided=jnp.zeros(rows, jnp.float32),
+        total=jnp.zeros(rows, jnp.float32),
         score=jnp.full(rows, -jnp.inf, jnp.float32),
-        coverage=jnp.zeros((*rows, task.source.shape[1]), jnp.float32) if coverage else None,
+        term_states={t.name: t.start(task.context(t, tokens, position)) for t in rules.terms},
     )
-    no = jnp.zeros(slots, bool)
+    peaks = jnp.full((slots, rules.vocab_size), -jnp.inf, jnp.float32)
     return Search(
         live=empty._replace(score=empty.score.at[:, 0].set(0)),
         parents=jnp.zeros(rows, jnp.int32),
         finished=empty,
-        finished_count=jnp.zeros(slots, jnp.int32),
-        top_has_ended=no,
-        step_rewards=jnp.zeros((slots, steps), jnp.float32),
-        token_peaks=jnp.full((slots, peaks), -jnp.inf, jnp.float32) if peaks else None,
-        position=jnp.zeros(slots, jnp.int32),
+        strategy_state=rules.strategy.start(slots),
+        step_rewards=jnp.zeros((slots, shape.steps), jnp.float32),
+        token_peaks=peaks if shape.makes_shortlists else None,
+        position=position,
         running=task.max_length > 0,
-        saw_nan=no,
-        overflowed=no,
+        saw_nan=jnp.zeros(slots, bool),
+        overflowed=jnp.zeros(slots, bool),
     )

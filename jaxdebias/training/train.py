@@ -10,6 +10,7 @@ import jax
 
 from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.runtime.caches import keep_compiled_programs
+from jaxdebias.text.lines import parallel_lines
 from jaxdebias.training import export, store
 from jaxdebias.training import history as histories
 from jaxdebias.training.corpus import learn_vocabulary
@@ -19,7 +20,6 @@ from jaxdebias.training.settings import choose_settings
 from jaxdebias.training.trainer import Trainer
 from jaxdebias.training.update import new_learner
 from jaxdebias.translate.decoding import Progress
-from jaxdebias.translate.pieces import parallel_lines
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,11 +50,23 @@ def train(
     """Train a Transformer on all local devices. The same call resumes a stopped run.
 
     Args:
+        sources: The source lines.
+        targets: Their translations.
+        valid_sources: Held-out lines, which decide when to stop.
+        valid_targets: Their translations.
         output: The folder for the model, which `Translator.from_pretrained` loads.
         source_lang: Stored with the model, so that `translate` can split its input into sentences.
+        target_lang: Stored with the model too.
         preset: `tiny`, `base` or `big`.
         progress: Called with the number of steps done, and the most there will be.
+        on_validation: Called with each validation's figures.
         changes: Settings that differ from the preset's, such as `dropout=0.3`.
+
+    Returns:
+        The folder, and the history of the run.
+
+    Raises:
+        JaxdebiasError: For a bad setting or text, or a folder that holds another run.
     """
     keep_compiled_programs()
     settings, output = choose_settings(preset, changes), Path(output).expanduser()

@@ -16,9 +16,10 @@ from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 from jaxdebias.evaluation.metrics import Metrics
 from jaxdebias.models.checkpoints import marian
 from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.load import Checkpoint
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.models.interface import Checkpoint
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.training.batches import Batch, pack, pairs_in, shuffled, target_tokens_in
 from jaxdebias.training.corpus import Corpus, encode_corpus
@@ -118,7 +119,9 @@ class Trainer:
 
     def valid_bleu(self, weights: Weights) -> float:
         model = _model(self.config, jax.device_put(weights, self._device))
-        translator = Translator(Checkpoint("", model, self.tokenizer), [self._device])
+        translator = Translator(
+            Checkpoint("", EncoderDecoder(model), self.tokenizer), [self._device]
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JaxdebiasWarning)  # A young model runs on and on.
             nbest = translator.search(

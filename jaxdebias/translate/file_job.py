@@ -16,13 +16,13 @@ from jaxdebias.jobs import saved_lists, windows
 from jaxdebias.jobs.hosts import from_every_host
 from jaxdebias.jobs.journal import Journal, journal_path, open_journal, recorded_facts
 from jaxdebias.jobs.results import Results
-from jaxdebias.jobs.windows import Line
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
+from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.reading import FilePath, iter_text
 from jaxdebias.text.writing import is_stream
 from jaxdebias.translate.decoding import Progress
-from jaxdebias.translate.pipeline import Pipeline, numbered_lines
+from jaxdebias.translate.pipeline import Pipeline
 
 
 def recorded_settings(output: FilePath) -> dict[str, Any]:
@@ -88,7 +88,7 @@ class FileJob:
 
     def _write_at_once(self, todo: Iterable[list[Line]]) -> None:
         found: Iterable[NBest] = (self._search(window, None) for window in todo)
-        if saved_lists.needs_all_lists(self.pipeline.method):
+        if self.pipeline.method.needs_all_lists:
             found = saved_lists.rank_together(found, self.pipeline.method)
         self._write(found)
 
@@ -96,14 +96,14 @@ class FileJob:
         for window in todo:
             journal.finish_window(window[0].number, self._search(window, journal))
         passes = partial(windows.of_lists, journal.done)
-        together = saved_lists.needs_all_lists(self.pipeline.method)
+        together = self.pipeline.method.needs_all_lists
         ranked = saved_lists.rank(passes, self.pipeline.method) if together else passes()
         # The other hosts wait for it, so that none reports a success that the first does not have.
         from_every_host(lambda: self._write(ranked, only_writer=True), NoneType)
 
     def _write(self, ranked: Iterable[NBest], *, only_writer: bool = False) -> None:
         if jax.process_index() == 0:
-            self.results.write(map(self._trim, ranked), only_writer=only_writer)
+            self.results.write((nbest.top(self._keep) for nbest in ranked), only_writer=only_writer)
         else:
             for _ in ranked:  # Which is what makes this host do its share.
                 pass
@@ -118,17 +118,16 @@ class FileJob:
 
         def my_share() -> list[Segment]:
             lines = window[jax.process_index() :: jax.process_count()]
-            nbest = self.pipeline.search_window(lines, report, journal)
-            return list(
-                nbest if saved_lists.needs_all_lists(self.pipeline.method) else self._trim(nbest)
-            )
+            return list(self.pipeline.search_window(lines, self._keep, report, journal))
 
         shares = from_every_host(my_share, list[Segment])
         segments = itertools.chain(*shares) if jax.process_index() == 0 else ()
         return NBest(sorted(segments, key=lambda segment: segment.id))
 
-    def _trim(self, nbest: NBest) -> NBest:
-        return nbest.top(1) if self.results.lists is None else self.pipeline.trim(nbest)
+    @property
+    def _keep(self) -> int:
+        options = self.pipeline.options
+        return 1 if self.results.lists is None else options.n_best or options.beam_size
 
     def _lines(self) -> Iterator[Line]:
         prefixes = None if self.prefixes is None else iter_text(self.prefixes, self.encoding)

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.lists.records import AttentionMap, Hypothesis, Segment
+from jaxdebias.lists.records import AttentionMap, Hypothesis, Segment, compact
+from jaxdebias.text.lines import clean_lines
 from jaxdebias.translate import length_prediction
-from jaxdebias.translate.decoding import Progress, compact
-from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced_pass import Pair, Scored, score_pairs
+from jaxdebias.translate.decoding import Progress
+from jaxdebias.translate.direction import Direction, Piece
+from jaxdebias.translate.forced_pass import Pair, score_pairs
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
-from jaxdebias.translate.pieces import Piece, clean_lines
+from jaxdebias.translate.translation import Scored
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Scorer:
         if len(sources) != len(targets):
             raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
         pieces, notices = list(map(self._whole, range(len(sources)), sources)), Notices()
-        notices.add("unread", self.direction.unknown_tokens(pieces))
+        notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
         notices.report()
         pairs = [self._pair(piece, target) for piece, target in zip(pieces, targets, strict=True)]
         return self._score(pairs)
@@ -114,7 +115,7 @@ class Scorer:
             tokens = self.direction.target_tokens(clean_lines(target)[0])
         else:
             tokens = np.asarray(target).tolist()
-            highest = self.direction.model.config.decoder.vocab_size - 1
+            highest = self.direction.facts.vocab_size - 1
             for token in tokens or [None]:
                 check_count(f"a target token of line {piece.line + 1}", token, 0, highest)
         source = piece.tokens or (*self.direction.framing.before, *self.direction.framing.after)
@@ -122,9 +123,7 @@ class Scorer:
 
     def _score(self, pairs: Sequence[Pair], progress: Progress | None = None) -> list[Scored]:
         results: dict[int, Scored] = {}
-        direction = self.direction
-        steppers = direction.steppers(self.attention)
-        for index, scored in score_pairs(steppers, direction.tokenizer, direction.framing, pairs):
+        for index, scored in score_pairs(self.direction, self.attention, pairs):
             results[index] = scored
             if progress:
                 progress(len(results), len(pairs))

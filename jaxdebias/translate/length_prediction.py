@@ -11,13 +11,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.models.transformer import Transformer
+from jaxdebias.lists.records import compact
+from jaxdebias.models.interface import Model
 from jaxdebias.regression.problem import EXACT
-from jaxdebias.runtime.shapes import fine_bucket, pad_rows, row_mask
-from jaxdebias.translate.decoding import compact
-from jaxdebias.translate.direction import Direction
+from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
+from jaxdebias.translate.direction import Direction, Piece
 from jaxdebias.translate.length_predictor import LengthPredictor
-from jaxdebias.translate.pieces import Piece
 
 _UNITS = 64
 _FEWEST_PAIRS = 20
@@ -78,7 +77,7 @@ def fit(
 def check_fits(predictor: LengthPredictor, direction: Direction) -> None:
     if not isinstance(predictor, LengthPredictor):
         raise JaxdebiasError("length_predictor takes an object. Read a file with its `load`")
-    same_width = len(predictor.hidden[0]) == direction.model.config.width
+    same_width = len(predictor.hidden[0]) == direction.facts.width
     if predictor.fingerprint != _fingerprint(direction) or not same_width:
         raise JaxdebiasError(
             f"this length predictor was fitted for {predictor.model}, which is another model or "
@@ -96,7 +95,7 @@ def _usable_pairs(
     direction: Direction, sources: Sequence[str], targets: Sequence[str]
 ) -> tuple[list[Piece], Int[np.ndarray, " pair"]]:
     framing, pairs = direction.framing, []
-    room = direction.model.config.max_positions - len(framing.before) - len(framing.after)
+    room = direction.facts.max_positions - len(framing.before) - len(framing.after)
     for line, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target and 0 < len(direction.tokenizer.source.encode(source)) <= room:
             (piece,) = direction.cut(line, source, split=False)
@@ -111,24 +110,26 @@ def _usable_pairs(
 def _mean_states(direction: Direction, pieces: Sequence[Piece]) -> Float[np.ndarray, "pair width"]:
     by_width = defaultdict(list)
     for index, piece in enumerate(pieces):
-        by_width[fine_bucket(len(piece.tokens), 16)].append(index)
-    states = np.zeros((len(pieces), direction.model.config.width), np.float32)
+        by_width[bucket(len(piece.tokens), 16)].append(index)
+    states = np.zeros((len(pieces), direction.facts.width), np.float32)
     rows = _SENTENCES_AT_ONCE.get(direction.device.platform, 64)
     for width, indices in by_width.items():
         for start in range(0, len(indices), rows):
             chunk = indices[start : start + rows]
             sources, shape = [pieces[index].tokens for index in chunk], (rows, width)
             arrays = pad_rows(sources, shape, np.int32), row_mask(sources, shape)
-            means = _mean_state(direction.model, *jax.device_put(arrays, direction.device))
+            means = _mean_state(
+                direction.models[direction.device], *jax.device_put(arrays, direction.device)
+            )
             states[chunk] = jax.device_get(means)[: len(chunk)]
     return states
 
 
 @jax.jit
 def _mean_state(
-    model: Transformer, tokens: Int[Array, "pair source"], mask: Bool[Array, "pair source"]
+    model: Model, tokens: Int[Array, "pair source"], mask: Bool[Array, "pair source"]
 ) -> Float[Array, "pair width"]:
-    states = model.read(tokens, mask, jnp.arange(tokens.shape[1])[None], live=mask)
+    states = model.source_states(tokens, mask)
     return states.sum(axis=1, where=mask[..., None]) / jnp.maximum(mask.sum(axis=1), 1)[:, None]
 
 

@@ -30,11 +30,30 @@ class LengthPredictor(msgspec.Struct, frozen=True, kw_only=True):
     output: tuple[Number, ...]
 
     def save(self, path: FilePath) -> None:
+        """Write the predictor as JSON, whole or not at all.
+
+        Args:
+            path: The file.
+
+        Raises:
+            JaxdebiasError: If the file cannot be written.
+        """
         with open_output(path) as file:
             file.write(msgspec.json.encode(self) + b"\n")
 
     @classmethod
     def load(cls, path: FilePath) -> "LengthPredictor":
+        """Read what `save` wrote.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The predictor.
+
+        Raises:
+            JaxdebiasError: If the file is damaged, or from a later release.
+        """
         text = "\n".join(iter_lines(path, limit=MAX_RECORD))
         loaded = parse_versioned(text, cls, VERSION, label(path))
         units = {len(loaded.hidden), len(loaded.hidden_bias), len(loaded.output)}

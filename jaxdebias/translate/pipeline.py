@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.jobs import saved_lists
 from jaxdebias.jobs.journal import Journal
-from jaxdebias.jobs.windows import Line
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.lists.to_device import SHORTEST_TEXT
@@ -21,32 +20,16 @@ from jaxdebias.scoring.method import Method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import capacity_of, window_size
-from jaxdebias.search.slots import Request
+from jaxdebias.search.requests import Request
+from jaxdebias.text.lines import Line
 from jaxdebias.translate import length_prediction
-from jaxdebias.translate.decoding import Progress, cut_off_lines, decode, length_limit
-from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.decoding import Progress, cut_off_lines, decode
+from jaxdebias.translate.direction import Direction, Piece
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
-from jaxdebias.translate.pieces import Piece, iter_clean_lines
 
 _CHARACTERS_PER_TOKEN = 8
 """Of output, for each token of the source. A warm-up covers texts up to this long."""
-
-
-def numbered_lines(
-    texts: str | Iterable[str], prefixes: str | Iterable[str] | None
-) -> Iterator[Line]:
-    """One prefix serves all lines, and several serve one each."""
-    each = not (prefixes is None or isinstance(prefixes, str))
-    given = iter_clean_lines("" if prefixes is None else prefixes, "target prefix")
-    given = given if each else itertools.repeat(next(given))
-    count = 0
-    for count, text in enumerate(iter_clean_lines(texts), 1):
-        if (prefix := next(given, None)) is None:
-            raise JaxdebiasError(f"there are {count - 1:,} target prefixes, and more lines")
-        yield Line(count - 1, text, prefix)
-    if each and next(given, None) is not None:
-        raise JaxdebiasError(f"there are {count:,} lines, and more target prefixes")
 
 
 class Pipeline:
@@ -64,13 +47,13 @@ class Pipeline:
             method = method.with_predicted_lengths()
         elif any("expected_length" in stage.needs for stage in method.stages):
             raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
-        config = direction.model.config
-        check_count("max_length, for this model,", options.max_length or 1, 1, config.max_positions)
+        facts = direction.facts
+        check_count("max_length, for this model,", options.max_length or 1, 1, facts.max_positions)
         self.direction, self.method, self.options = direction, method, options
         self.split, self.length_predictor = split, length_predictor
         self.attention, self.notices = direction.attention_for(method), Notices()
-        steppers = direction.steppers(self.attention)
-        self._engine = Engine(steppers, direction.tokenizer.eos, config.decoder.vocab_size)
+        models = direction.reporting(self.attention)
+        self._engine = Engine(models, method, options, direction.tokenizer.eos, facts.vocab_size)
 
     @property
     def window_size(self) -> int:
@@ -87,7 +70,7 @@ class Pipeline:
         }
         digest = hashlib.sha256(msgspec.json.encode(predictor)).hexdigest()[:16]
         facts = {
-            "dtype": self.direction.model.config.dtype,
+            "dtype": self.direction.facts.dtype,
             "from": framing.source_lang,
             "to": framing.target_lang,
             "method": self.method,
@@ -98,33 +81,38 @@ class Pipeline:
         }
         return {key: str(value) for key, value in facts.items() if value is not None}
 
-    def search_all(self, lines: Sequence[Line], progress: Progress | None) -> NBest:
-        nbest = self._search(lines, self.method, progress, None)
+    def search_all(
+        self, lines: Sequence[Line], keep: int | None, progress: Progress | None
+    ) -> NBest:
+        """The best `keep` hypotheses of each piece, or with None, all."""
+        nbest = self._search(lines, self.method, keep, progress, None)
         self.notices.report()
         return nbest
 
     def search_window(
-        self, lines: Sequence[Line], progress: Progress | None, journal: Journal | None
+        self,
+        lines: Sequence[Line],
+        keep: int | None,
+        progress: Progress | None = None,
+        journal: Journal | None = None,
     ) -> NBest:
-        """A method that needs all lists is left for the caller to apply."""
-        method = self.method.in_search if saved_lists.needs_all_lists(self.method) else self.method
-        return self._search(lines, method, progress, journal)
+        """A method that needs all lists is left for the caller to apply, to whole lists."""
+        if self.method.needs_all_lists:
+            return self._search(lines, self.method.in_search, None, progress, journal)
+        return self._search(lines, self.method, keep, progress, journal)
 
-    def search_windows(self, windows: Iterable[Sequence[Line]]) -> Iterator[NBest]:
-        found = (self.search_window(window, None, None) for window in windows)
-        together = saved_lists.needs_all_lists(self.method)
+    def search_windows(self, windows: Iterable[Sequence[Line]], keep: int) -> Iterator[NBest]:
+        found = (self.search_window(window, keep) for window in windows)
+        together = self.method.needs_all_lists
         yield from saved_lists.rank_together(found, self.method) if together else found
         self.notices.report()
-
-    def trim(self, nbest: NBest) -> NBest:
-        return nbest.top(self.options.n_best or self.options.beam_size)
 
     def pieces(self, lines: Iterable[Line]) -> list[Piece]:
         cut = self.direction.cut
         return [piece for line in lines for piece in cut(line.number, line.text, split=self.split)]
 
     def warm_up(self, length: int, sentences: int) -> None:
-        framing, positions = self.direction.framing, self.direction.model.config.max_positions
+        framing, positions = self.direction.framing, self.direction.facts.max_positions
         check_count("source_length", length, 1, positions)
         check_count("sentences", sentences, 1, 1_000_000)
         frame = len(framing.before) + len(framing.after)
@@ -134,11 +122,13 @@ class Pipeline:
         ]
         length_prediction.predict(self.length_predictor, self.direction, pieces)
         requests = [self._request(piece, "", None) for piece in pieces]
-        self._engine.warm_up(requests, sentences, self.method, self.options)
+        self._engine.warm_up(requests, sentences)
 
         sizes = {bucket(len(piece.span), 32) for piece in pieces}
         counts = {bucket(count, factor=4) for count in range(1, min(sentences, 1024) + 1)}
-        longest = _CHARACTERS_PER_TOKEN * length if self.method.mbr else 1
+        longest = (
+            _CHARACTERS_PER_TOKEN * length if "characters" in self.method.rerankers[-1].needs else 1
+        )
         texts = {"x" * bucket(size, SHORTEST_TEXT) for size in range(1, longest + 1)}
         for size, count, text in itertools.product(sizes, counts, texts):
             segment = Segment(
@@ -158,6 +148,7 @@ class Pipeline:
         self,
         lines: Sequence[Line],
         method: Method,
+        keep: int | None,
         progress: Progress | None,
         journal: Journal | None,
     ) -> NBest:
@@ -174,21 +165,23 @@ class Pipeline:
             segments.append(segment)
         target = self.direction.tokenizer.target
         nbest = decode(
-            self._engine, segments, requests, method, self.options, target.decode, progress, journal
+            self._engine, segments, requests, method, target.decode, keep, progress, journal
         )
 
         unknown = target.specials.get("<unk>")
         winners = [(s.id, s.hypotheses[0].tokens or ()) for s in nbest if s.hypotheses]
-        self.notices.add("cut", cut_off_lines(nbest, self.options))
-        self.notices.add("unread", self.direction.unknown_tokens(pieces))
-        self.notices.add("unsaid", (n for n, tokens in winners for t in tokens if t == unknown))
+        self.notices.add("cut_off", cut_off_lines(nbest, self.options))
+        self.notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
+        self.notices.add(
+            "unknown_in_output", (n for n, tokens in winners for t in tokens if t == unknown)
+        )
         return nbest
 
     def _request(self, piece: Piece, prefix_text: str, expected: float | None) -> Request:
-        framing, positions = self.direction.framing, self.direction.model.config.max_positions
+        framing, positions = self.direction.framing, self.direction.facts.max_positions
         given = self.direction.tokenizer.target.encode(prefix_text) if prefix_text else ()
         prefix = (*framing.forced, *given)
-        limit = length_limit(len(piece.span), len(prefix), self.options, positions)
+        limit = self.options.length_limit(len(piece.span), len(prefix), positions)
         if len(prefix) >= limit:
             raise JaxdebiasError(
                 f"line {piece.line + 1} must begin with {len(prefix)} given token(s), which leaves "

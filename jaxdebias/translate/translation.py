@@ -1,17 +1,50 @@
-"""The result of translating one line."""
+"""The results of translating one line, and of scoring one target."""
 
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from jaxdebias.lists.nbest import join_parts
+import numpy as np
+from jaxtyping import Float
+
 from jaxdebias.lists.records import Hypothesis, Segment
-from jaxdebias.translate.forced_pass import Scored
+from jaxdebias.text.sentences import join_parts
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One target under the model, token by token."""
+
+    tokens: tuple[int, ...]
+    target_pieces: tuple[str, ...]
+    source_pieces: tuple[str, ...]
+    """The source's text only, without task prefix, language tag or EOS."""
+    token_log_probs: Float[np.ndarray, " target"]
+    attention: Float[np.ndarray, "target source"]
+
+    @property
+    def log_prob(self) -> float:
+        return float(self.token_log_probs.sum(dtype=np.float64))
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def coverage(self) -> Float[np.ndarray, " source"]:
+        return self.attention.sum(axis=0)
+
+    @property
+    def alignment(self) -> list[tuple[int, int]]:
+        """`(source, target)` indices: for each target token, the source it attends to most."""
+        if not self.attention.size:
+            return []
+        return list(zip(self.attention.argmax(axis=1).tolist(), range(self.length), strict=True))
 
 
 @dataclass(frozen=True)
 class Translation:
-    """For a line that was split, `score` and `log_prob` are sums over its parts."""
+    """One line's translation. If it was split, `score` and `log_prob` are sums over its parts."""
 
     text: str
     score: float

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Unpack, overload
+from typing import Unpack, overload
 
 import jax
 
@@ -12,30 +12,46 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.jobs import windows
 from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.models.checkpoints.load import Checkpoint, load_checkpoint
+from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.models.interface import Checkpoint
 from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.scoring.method import DEFAULT_METHOD, MethodLike, as_method
-from jaxdebias.search.options import DEFAULT_BEAM, SearchKeywords, SearchOptions
+from jaxdebias.search.options import (
+    DEFAULT_BEAM,
+    SearchKeywords,
+    SearchOptions,
+    takes_search_options,
+)
+from jaxdebias.text.lines import clean_lines, numbered_lines
 from jaxdebias.text.reading import FilePath
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.file_job import FileJob, recorded_settings
-from jaxdebias.translate.forced_pass import Scored
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.length_predictor import LengthPredictor
-from jaxdebias.translate.pieces import clean_lines
-from jaxdebias.translate.pipeline import Pipeline, numbered_lines
-from jaxdebias.translate.translation import Translation, assemble
+from jaxdebias.translate.pipeline import Pipeline
+from jaxdebias.translate.translation import Scored, Translation, assemble
+
+
+class TranslateKeywords(SearchKeywords, total=False):
+    """All keywords of `translate`, so that an editor shows them for both of its overloads."""
+
+    method: MethodLike
+    source_lang: str | None
+    target_lang: str | None
+    split: bool
+    target_prefix: str | Sequence[str] | None
+    length_predictor: LengthPredictor | None
+    details: bool
+    progress: Progress | None
 
 
 class Translator:
     """A model with its tokenizer. Make one with `from_pretrained`.
 
-    Every method takes `source_lang` and `target_lang`, which default to the translator's own.
-    Further keywords, such as `beam_size`, are the fields of `SearchOptions`.
     Several threads may call one translator at once.
     """
 
@@ -66,12 +82,20 @@ class Translator:
         """Load a model by its name on the Hugging Face hub, or from a folder.
 
         Args:
+            name: Such as `google-t5/t5-small`, or a folder that holds `config.json`.
             source_lang: A plain code such as `en`, or the family's own such as `eng_Latn`.
+            target_lang: Likewise. Each method may name other languages for its own call.
             revision: A branch, tag or commit on the hub.
             dtype: `float32`, at full precision on every device; `tensorfloat32`, which lets an
                 accelerator round the operands of products; `bfloat16`; `int8`; or `auto`, the
                 fastest of these for the device.
             devices: Devices, or their numbers. Each holds a copy. By default, all local ones.
+
+        Returns:
+            The translator.
+
+        Raises:
+            JaxdebiasError: If the model cannot be found or read, or lacks a language.
         """
         keep_compiled_programs()
         chosen = choose_devices(devices)
@@ -79,10 +103,13 @@ class Translator:
         return cls(checkpoint, chosen, source_lang, target_lang)
 
     @overload
-    def translate(self, text: str, **keywords: Any) -> Translation: ...
+    def translate(self, text: str, **keywords: Unpack[TranslateKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, text: Iterable[str], **keywords: Any) -> list[Translation]: ...
-    def translate(  # type: ignore[misc]
+    def translate(
+        self, text: Iterable[str], **keywords: Unpack[TranslateKeywords]
+    ) -> list[Translation]: ...
+    @takes_search_options
+    def translate(
         self,
         text: str | Iterable[str],
         *,
@@ -99,25 +126,33 @@ class Translator:
         """Translate one line, or each of many.
 
         Args:
+            text: A line, or several.
             method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
             target_prefix: Text with which the output must begin: one for all lines, or one each.
             length_predictor: Gives the expected length to the methods that use one.
             details: Add token log-probabilities and alignments.
             progress: Called with the number of sentences done and their total.
+
+        Returns:
+            A `Translation` for a string, or a list of them for many.
+
+        Raises:
+            JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
         lines = list(numbered_lines(text, target_prefix))
-        nbest, scored = pipeline.search_all(lines, progress), {}
+        keep = pipeline.options.n_best or 1
+        nbest, scored = pipeline.search_all(lines, keep, progress), {}
         if details:
             scored = Scorer(direction, pipeline.attention).explain(pipeline.pieces(lines), nbest)
-        results = [
-            assemble(parts, pipeline.options.n_best or 1, scored.get(parts[0].id, ()))
-            for parts in nbest.lines()
-        ]
+        results = [assemble(parts, keep, scored.get(parts[0].id, ())) for parts in nbest.lines()]
         return results[0] if isinstance(text, str) else results
 
+    @takes_search_options
     def stream(
         self,
         lines: Iterable[str],
@@ -131,11 +166,25 @@ class Translator:
         length_predictor: LengthPredictor | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> Iterator[Translation]:
-        """`translate`, lazily and in bounded memory. C-HSR yields nothing until `lines` ends.
+        """Translate lines lazily, in bounded memory.
 
         Args:
-            window: Lines to read ahead. By default, enough to keep the devices busy. If `lines`
-                is a pipe or a terminal, a pause ends a window too.
+            lines: Any iterable, such as an open file.
+            window: Lines to read ahead. By default, enough to keep the devices busy. If `lines` is
+                a pipe or a terminal, a pause ends a window too.
+            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            split: Translate a line sentence by sentence, if its language is known.
+            target_prefix: Text with which the output must begin: one for all lines, or one each.
+            length_predictor: Gives the expected length to the methods that use one.
+
+        Returns:
+            An iterator with a `Translation` for each line. With C-HSR it yields nothing until
+            `lines` ends.
+
+        Raises:
+            JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
@@ -143,12 +192,11 @@ class Translator:
         check_count("window", size, 1, 2**31)
         live = isinstance(lines, io.IOBase) and not lines.seekable()
         cut = windows.of_live_lines if live else windows.of_lines
-        return (
-            assemble(parts, pipeline.options.n_best or 1, ())
-            for nbest in pipeline.search_windows(cut(numbered_lines(lines, target_prefix), size))
-            for parts in nbest.lines()
-        )
+        keep = pipeline.options.n_best or 1
+        found = pipeline.search_windows(cut(numbered_lines(lines, target_prefix), size), keep)
+        return (assemble(parts, keep, ()) for nbest in found for parts in nbest.lines())
 
+    @takes_search_options
     def translate_file(
         self,
         source: FilePath,
@@ -167,13 +215,29 @@ class Translator:
         progress: Progress | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> None:
-        """What `jaxdebias translate` does. Under `jax.distributed`, every host must call it.
+        """Translate a file, as `jaxdebias translate` does.
+
+        Under `jax.distributed`, every host must call it.
 
         Args:
-            resume: Go on from the work that a stopped run left beside `output`, if there is any.
-                A method or beam size that is not given is then that run's, and not the default.
+            source: The input, or `-` for the standard input.
+            output: It appears only when it is complete. `-` is the standard output.
+            resume: Go on from the work that a stopped run left beside `output`, if there is any. A
+                method or beam size that is not given is then that run's, and not the default.
+            nbest_out: Where to save the ranked lists too.
+            nbest_format: `native`, the default, or `moses`.
             prefix_file: How each output must begin, line by line.
+            encoding: Of the files that are read, unless they have a byte order mark.
+            method: How to search and rank. By default, as in `translate`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            split: Translate a line sentence by sentence, if its language is known.
+            length_predictor: Gives the expected length to the methods that use one.
             progress: Called with the number of lines done and their total.
+
+        Raises:
+            JaxdebiasError: For a bad option, language or file, or a stopped run with other
+                settings.
         """
         direction = self._direction(source_lang, target_lang)
         recorded = recorded_settings(output) if resume else {}
@@ -190,6 +254,7 @@ class Translator:
             progress=progress,
         ).run(resume=resume)
 
+    @takes_search_options
     def search(
         self,
         sources: str | Iterable[str],
@@ -203,11 +268,28 @@ class Translator:
         progress: Progress | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> NBest:
-        """The n-best lists behind `translate`: by default raw, and one for each whole line."""
+        """Find the n-best lists behind `translate`: by default raw, and one for each whole line.
+
+        Args:
+            sources: A line, or several.
+            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            split: Translate a line sentence by sentence, if its language is known.
+            target_prefix: Text with which the output must begin: one for all lines, or one each.
+            length_predictor: Gives the expected length to the methods that use one.
+            progress: Called with the number of sentences done and their total.
+
+        Returns:
+            The ranked lists.
+
+        Raises:
+            JaxdebiasError: For a bad option, language or line.
+        """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
         lines = list(numbered_lines(sources, target_prefix))
-        return pipeline.trim(pipeline.search_all(lines, progress))
+        return pipeline.search_all(lines, pipeline.options.n_best, progress)
 
     def score(
         self,
@@ -219,9 +301,21 @@ class Translator:
         layer: int | None = None,
         head: int | None = None,
     ) -> list[Scored]:
-        """Score each source with its target: a text, or token ids that are taken as they are.
+        """Score each source with a given target, token by token.
 
-        `layer` and `head` choose the attention map: by default, the mean of the last layer.
+        Args:
+            sources: A line, or several.
+            targets: For each, a text, or token ids that are taken as they are.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            layer: The decoder layer whose attention counts as coverage. By default, the last.
+            head: One head of that layer. By default, the mean of its heads.
+
+        Returns:
+            One `Scored` for each pair.
+
+        Raises:
+            JaxdebiasError: If the counts differ, or a text is too long for the model.
         """
         direction = self._direction(source_lang, target_lang)
         listed = [targets] if isinstance(targets, str) else list(targets)
@@ -241,9 +335,23 @@ class Translator:
         length_predictor: LengthPredictor | None = None,
         progress: Progress | None = None,
     ) -> NBest:
-        """The same lists with this model's log-probability, length and coverage.
+        """Give any decoder's lists this model's log-probabilities, lengths and coverage.
 
-        Each former log-probability stays as a feature, named by `keep_as`.
+        Args:
+            nbest: Lists that hold their sources.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            layer: The decoder layer whose attention counts as coverage. By default, the last.
+            head: One head of that layer. By default, the mean of its heads.
+            keep_as: The feature that keeps each former log-probability, or None to drop it.
+            length_predictor: Gives the expected length to the methods that use one.
+            progress: Called with the number of hypotheses done and their total.
+
+        Returns:
+            The same lists, in the same order.
+
+        Raises:
+            JaxdebiasError: If a list lacks its source, or a text is too long for the model.
         """
         direction = self._direction(source_lang, target_lang)
         return Scorer(direction, direction.attention(layer, head)).score_nbest(
@@ -259,7 +367,21 @@ class Translator:
         target_lang: str | None = None,
         seed: int = 0,
     ) -> LengthPredictor:
-        """Learn from parallel text how many tokens this model needs for a translation."""
+        """Learn from parallel text how many tokens this model needs for a translation.
+
+        Args:
+            sources: The source lines.
+            targets: Their translations.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            seed: For the first weights and the held-out tenth.
+
+        Returns:
+            A predictor for this model and these languages.
+
+        Raises:
+            JaxdebiasError: If the counts differ, or fewer than 20 pairs are usable.
+        """
         check_count("seed", seed, 0, 2**31 - 1)
         left, right = clean_lines(sources), clean_lines(targets)
         if len(left) != len(right):
@@ -268,9 +390,20 @@ class Translator:
         return length_prediction.fit(direction, self._checkpoint.name, left, right, seed)
 
     def token_ids(self, text: str) -> list[int]:
-        """The target-side tokens of a text, for `banned_tokens` or a logits hook."""
+        """Tokenise a text as the target side does, for `banned_tokens` or a logits hook.
+
+        Args:
+            text: A word or phrase.
+
+        Returns:
+            Its token ids, without EOS.
+
+        Raises:
+            JaxdebiasError: If it is not valid text.
+        """
         return self._checkpoint.tokenizer.target.encode(clean_lines(text)[0])
 
+    @takes_search_options
     def warm_up(
         self,
         *,
@@ -282,11 +415,24 @@ class Translator:
         length_predictor: LengthPredictor | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> None:
-        """Compile now what calls of up to `sentences` sentences of `source_length` tokens need."""
+        """Compile now what later calls with the same options will need.
+
+        Args:
+            source_length: The most tokens in a sentence.
+            sentences: The most sentences in a call.
+            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            length_predictor: Gives the expected length to the methods that use one.
+
+        Raises:
+            JaxdebiasError: For a bad option or language.
+        """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, True, length_predictor, keywords)
         pipeline.warm_up(source_length, sentences)
 
+    @takes_search_options
     def signature(
         self,
         *,
@@ -297,13 +443,27 @@ class Translator:
         length_predictor: LengthPredictor | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> str:
-        """One line that is enough to repeat a call to `translate` with these options."""
+        """Describe a call to `translate` with these options.
+
+        Args:
+            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+            split: Translate a line sentence by sentence, if its language is known.
+            length_predictor: Gives the expected length to the methods that use one.
+
+        Returns:
+            One line that is enough to repeat the call.
+
+        Raises:
+            JaxdebiasError: For a bad option or language.
+        """
         direction = self._direction(source_lang, target_lang)
         name, identity = self._checkpoint.name, self._checkpoint.identity()
         facts = {
             "model": name if name == identity else f"{name}@{identity}",
             **_pipeline(direction, method, split, length_predictor, keywords).describe(),
-            "kernels": selection.in_use() if direction.model.config.kernels else "none",
+            "kernels": selection.in_use() if direction.facts.kernels else "none",
             "version": __version__,
         }
         return "|".join(f"{key}:{value}" for key, value in facts.items())

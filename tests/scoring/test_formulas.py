@@ -60,7 +60,7 @@ def test_a_printed_spec_reads_back(name):
 
 
 def test_which_stages_steer():
-    steering = {name: as_method(name).steering.name for name in STAGES}
+    steering = {name: as_method(name).search_score.name for name in STAGES}
     assert {name: by for name, by in steering.items() if by != "raw"} == {
         "cs": "cs",
         "ln+cs": "ln+cs",

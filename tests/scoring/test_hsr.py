@@ -6,6 +6,7 @@ import pytest
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 
 import jaxdebias as jd
+from jaxdebias.lists import to_device
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.text.reading import read_text
 
@@ -141,7 +142,7 @@ def as_nbest(lists):
 def test_a_corpus_fit_ignores_chunking_and_applies_to_later_text(lists, monkeypatch, tmp_path):
     nbest, ((x, y, _),) = as_nbest(lists), problems(lists, "corpus")
     whole = nbest.rescore("c-hsr")
-    monkeypatch.setattr(packing, "_CHUNK", 64)
+    monkeypatch.setattr(to_device, "_CHUNK", 64)
     nbest.fit().save(tmp_path / "fit.json")
     fit = jd.LinearFit.load(tmp_path / "fit.json")
     assert [fit.slopes["length"], fit.intercept] == pytest.approx(

@@ -10,7 +10,7 @@ import jaxdebias as jd
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.slots import Request
+from jaxdebias.search.requests import Request
 from jaxdebias.search.token_scores import summarize, top_continuations
 from tests.support import searches as s
 
@@ -147,10 +147,17 @@ def test_each_control_equals_filtered_brute_force(control, allowed):
 
 def test_a_forced_prefix_equals_filtered_brute_force():
     request = Request(s.SOURCES[0], range(3), s.START, 4, prefix=(4, 2))
-    engine = Engine({jax.devices()[0]: s.fast_cache()}, [s.EOS], s.VOCABULARY)
-    ((_, found, *_),) = engine.search([request], as_method("raw"), SearchOptions(beam_size=500))
+    engine = Engine(
+        {jax.devices()[0]: s.fast_cache()},
+        as_method("raw"),
+        SearchOptions(beam_size=500),
+        [s.EOS],
+        s.VOCABULARY,
+    )
+    ((*_, found),) = engine.search([request])
+    tokens = (tuple(found.tokens_of(row)) for row in range(len(found.tokens)))
     expected = [p for p in s.every_output(s.SOURCES[0], 4) if p.tokens[:2] == (4, 2)]
-    assert dict(zip(map(tuple, found.tokens), found.log_probs, strict=True)) == pytest.approx(
+    assert dict(zip(tokens, found.log_probs, strict=True)) == pytest.approx(
         {path.tokens: path.log_prob for path in expected}, abs=1e-4
     )
 
@@ -176,7 +183,7 @@ def test_n_best_only_shortens_the_ranked_list():
 def test_nan_names_the_sentence():
     broken = jax.tree.map(lambda array: array, s.transformer())
     broken.embedding[...] = broken.embedding[...].at[5].set(jnp.nan)
-    model = dataclasses.replace(s.fast_cache(), model=broken)
+    model = dataclasses.replace(s.fast_cache(), network=broken)
     with pytest.raises(jd.JaxdebiasError, match="NaN or infinity on line 2"):
         s.search(model, [[2, 1], [5, 1]], beam_size=1, max_length=1, batch_size=1)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import jaxdebias as jd
 from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
-from jaxdebias.models.encoder_decoder import AttentionChoice, Stepper
+from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.transformer import Transformer
 
 START, EOS, VOCABULARY = 0, 1, 6
@@ -41,7 +41,7 @@ def transformer(vocabulary=VOCABULARY):
 
 
 def fast_cache(vocabulary=VOCABULARY):
-    return Stepper(transformer(vocabulary), AttentionChoice())
+    return EncoderDecoder(transformer(vocabulary))
 
 
 def _keep_source(model, tokens, mask):

@@ -9,7 +9,13 @@ from jaxtyping import Float
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.models.checkpoints.files import Folder, reading
 from jaxdebias.models.checkpoints.tensors import Tensors
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens, forced_tokens
+from jaxdebias.models.checkpoints.tokenizer import (
+    Framing,
+    Tokenizer,
+    banned_tokens,
+    eos_tokens,
+    forced_tokens,
+)
 from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.config import StackConfig, TransformerConfig
@@ -66,7 +72,7 @@ def blueprint(folder: Folder, *, pre_norm: bool = False) -> Blueprint:
         shape = (2 + config.max_positions, config.width)  # The first two rows are never used.
         return tensors.get(f"{stack}.embed_positions.weight", shape)[2:]
 
-    return Blueprint(config, RENAMES, positions)
+    return Blueprint(config, RENAMES, positions, banned_tokens(folder))
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

@@ -4,7 +4,7 @@ from jaxdebias.errors import unknown_name
 from jaxdebias.models.checkpoints import bart, nllb
 from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.models.checkpoints.multilingual import multilingual_tokenizer
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
+from jaxdebias.models.checkpoints.tokenizer import Tokenizer, banned_tokens
 from jaxdebias.models.checkpoints.vocabulary import SentencePieceVocabulary, read_sentencepiece
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.positions import sinusoids
@@ -27,7 +27,7 @@ def blueprint(folder: Folder) -> Blueprint:
     table = sinusoids(
         range(first, first + config.max_positions), config.width, denominator=config.width / 2 - 1
     )
-    return Blueprint(config, bart.RENAMES, lambda tensors, stack: table)
+    return Blueprint(config, bart.RENAMES, lambda tensors, stack: table, banned_tokens(folder))
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

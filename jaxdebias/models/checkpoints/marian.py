@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jaxdebias.models.checkpoints import bart
 from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens
+from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, banned_tokens, eos_tokens
 from jaxdebias.models.checkpoints.vocabulary import SentencePieceVocabulary, read_sentencepiece
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.config import TransformerConfig
@@ -20,7 +20,7 @@ _TAG = re.compile(r">>.+<<")
 def blueprint(folder: Folder) -> Blueprint:
     config = bart.read_config(folder)
     # Marian never had a pad token. The conversion added one, and it can hold real probability.
-    banned = [folder.setting("pad_token_id", int)]
+    banned = [folder.setting("pad_token_id", int), *banned_tokens(folder)]
     return Blueprint(config, bart.RENAMES, lambda tensors, stack: position_table(config), banned)
 
 

@@ -2,7 +2,13 @@
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens, forced_tokens
+from jaxdebias.models.checkpoints.tokenizer import (
+    Framing,
+    Tokenizer,
+    banned_tokens,
+    eos_tokens,
+    forced_tokens,
+)
 from jaxdebias.models.checkpoints.vocabulary import (
     SentencePieceVocabulary,
     TokenizersVocabulary,
@@ -68,7 +74,7 @@ def blueprint(folder: Folder) -> Blueprint:
         r"\.gated\.": ".wi_1.",
         r"\.down\.": ".wo.",
     }
-    return Blueprint(config, renames)
+    return Blueprint(config, renames, banned=banned_tokens(folder))
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

@@ -1,8 +1,10 @@
 """A model's vocabularies, and the tokens that it expects around a sentence."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 
@@ -22,6 +24,19 @@ class Framing:
     tags: Mapping[str, int] = field(default_factory=dict)
     """Tags with which a line may begin, in place of `before`. Without `before`, it must."""
 
+    def opening(self, line: int, text: str) -> tuple[tuple[int, ...], str]:
+        """The tokens before each sentence of a line, and the line without a tag like `>>fra<<`."""
+        if self.tags and (tag := re.match(r">>\S+?<<", text)):
+            if tag[0] not in self.tags:
+                raise unknown_name(f"language tag on line {line + 1}:", tag[0], self.tags)
+            return (self.tags[tag[0]],), text[tag.end() :].strip()
+        if self.tags and text and not self.before:
+            raise JaxdebiasError(
+                f"line {line + 1} needs a target language: give target_lang or --to, or begin it "
+                f"with a tag such as {next(iter(self.tags))}"
+            )
+        return self.before, text
+
 
 @dataclass(frozen=True)
 class Tokenizer:
@@ -39,3 +54,11 @@ def eos_tokens(folder: Folder, default: int) -> tuple[int, ...]:
 def forced_tokens(folder: Folder) -> tuple[int, ...]:
     forced = folder.generation("forced_bos_token_id", int, None)
     return () if forced is None else (forced,)
+
+
+def banned_tokens(folder: Folder) -> list[int]:
+    """Single tokens that the model must never produce. Longer phrases are a publisher's taste."""
+    phrases = folder.generation("bad_words_ids", list[list[int]], [])
+    return [phrase[0] for phrase in phrases if len(phrase) == 1] + folder.generation(
+        "suppress_tokens", list[int], []
+    )

@@ -4,8 +4,10 @@ The pickle may name only the few constructors of a state dict, and each is repla
 merely records its arguments.
 """
 
+import io
 import math
 import pickle
+import pickletools
 import zipfile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -35,11 +37,15 @@ class _View(NamedTuple):
     strides: tuple[int, ...]
 
 
-class _Unpickler(pickle._Unpickler):
-    """The one in Python: in C, a damaged index makes the memo take gigabytes."""
-
+class _Unpickler(pickle.Unpickler):
     def __init__(self, file: IO[bytes], path: Path) -> None:
-        super().__init__(file)
+        start = file.tell()
+        # The memo is an array, so a damaged index into it would take gigabytes.
+        for count, (code, argument, _) in enumerate(pickletools.genops(file)):
+            if code.name.endswith("PUT") and (argument or 0) > count:
+                raise ValueError("its pickle has an impossible index")
+        size = file.tell() - file.seek(start)
+        super().__init__(io.BytesIO(file.read(size)))
         self.path = path
         self.dtypes: dict[str, np.dtype] = {}
 

@@ -12,8 +12,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Float
 
+from jaxdebias.errors import unknown_name
 from jaxdebias.models.checkpoints.tensors import Tensors
-from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.config import ACTIVATIONS, TransformerConfig
+from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.kernels.packing import Arena
 from jaxdebias.models.layers import Weights
 from jaxdebias.models.products import as_matrix
@@ -36,24 +38,38 @@ class Blueprint(NamedTuple):
     banned: Sequence[int] = ()
     """Tokens that get no probability at all."""
 
+    def build(
+        self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
+    ) -> EncoderDecoder:
+        if self.config.activation not in ACTIVATIONS:
+            raise unknown_name(
+                f"activation in {tensors.origin}:", self.config.activation, ACTIVATIONS
+            )
+        tables = _table_names(self.config, tensors)
+        config = dataclasses.replace(
+            self.config,
+            **arithmetic,
+            shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
+            tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
+            output_bias=bool(self.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
+        )
 
-def build_model(blueprint: Blueprint, tensors: Tensors, device: jax.Device | None) -> Transformer:
-    tables = _table_names(blueprint.config, tensors)
-    config = dataclasses.replace(
-        blueprint.config,
-        shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
-        tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
-        output_bias=bool(blueprint.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
-    )
+        def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
+            if path == "output_bias":
+                return _output_bias(tensors, shape[0], self.banned)
+            if self.positions and path.endswith(".positions"):
+                return self.positions(tensors, path.removesuffix(".positions"))
+            return tensors.get(tables.get(path) or tensor_name(path, self.renames), shape)
 
-    def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
-        if path == "output_bias":
-            return _output_bias(tensors, shape[0], blueprint.banned)
-        if blueprint.positions and path.endswith(".positions"):
-            return blueprint.positions(tensors, path.removesuffix(".positions"))
-        return tensors.get(tables.get(path) or tensor_name(path, blueprint.renames), shape)
+        return EncoderDecoder(filled_model(config, stored, device))
 
-    return filled_model(config, stored, device)
+    def weight_sample(self, tensors: Tensors) -> bytes:
+        """Some weights that tell models apart, the same in whichever type they are loaded."""
+        config = self.config
+        path = f"encoder.layers.{config.encoder.layers - 1}.feed_forward.down.weight"
+        shape = (config.width, config.encoder.hidden_width)
+        rows = tensors.get(tensor_name(path, self.renames), shape)[:8]
+        return rows.astype(jnp.bfloat16).tobytes()
 
 
 def filled_model(
@@ -76,15 +92,6 @@ def filled_model(
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(fill, *zip(*named_parameters(model), strict=True)))
     return model
-
-
-def weight_sample(blueprint: Blueprint, tensors: Tensors) -> bytes:
-    """Some weights that tell models apart, and are the same in whichever type they are loaded."""
-    config = blueprint.config
-    path = f"encoder.layers.{config.encoder.layers - 1}.feed_forward.down.weight"
-    shape = (config.width, config.encoder.hidden_width)
-    rows = tensors.get(tensor_name(path, blueprint.renames), shape)[:8]
-    return rows.astype(jnp.bfloat16).tobytes()
 
 
 def named_parameters(model: Transformer) -> Iterator[tuple[str, nnx.Param]]:

@@ -93,9 +93,9 @@ def attend(
     `[node, head, depth]`, and each sentence numbers its own equal share of the nodes from 0.
     """
     sentences, rows, heads, _ = queries.shape
-    weights = _floats(sentences, heads, rows, bias.shape[3] if paths is None else 0)
+    maps = _floats(sentences, heads, rows, bias.shape[3] if paths is None else 0)
     call = jax.ffi.ffi_call(
-        "jaxdebias_attend", (_floats(*queries.shape), weights), vmap_method="sequential"
+        "jaxdebias_attend", (_floats(*queries.shape), maps), vmap_method="sequential"
     )
     nodes = np.zeros(0, np.int32) if paths is None else paths.astype(jnp.int32)
     mixed, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)

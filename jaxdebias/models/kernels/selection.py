@@ -16,7 +16,7 @@ from jaxdebias.models.kernels import calls
 from jaxdebias.models.kernels.packing import Arena, Packed, pack
 from jaxdebias.models.quantization import quantize
 from jaxdebias.runtime.compilation import program
-from jaxdebias.runtime.devices import SPARE_CORES
+from jaxdebias.runtime.workers import SPARE_CORES
 
 INSTRUCTION_SETS = ("amx", "avx512", "avx2")
 """Fastest first."""

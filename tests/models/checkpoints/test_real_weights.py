@@ -49,7 +49,7 @@ def assert_parity(name, texts, steps):
         with torch.no_grad():
             expected = reference(input_ids=source, decoder_input_ids=output).logits.numpy()
         arrays = (source.numpy(), np.ones(source.shape, bool), output.numpy())
-        logits, _ = jax.jit(Transformer.__call__)(checkpoint.model, *arrays)
+        logits, _ = jax.jit(Transformer.__call__)(checkpoint.model.network, *arrays)
         print(name, "largest difference", np.abs(logits - expected).max())
         np.testing.assert_allclose(logits, expected, atol=1e-4, rtol=0)
 

@@ -13,12 +13,26 @@ from jaxdebias.models.checkpoints import load
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.runtime import compilation
 from jaxdebias.scoring.method import as_method
-from jaxdebias.search import engine, planning, programs, retries
+from jaxdebias.search import engine, planning, programs, slots
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.slots import Request
+from jaxdebias.search.requests import Request
+from jaxdebias.search.rules import rules_for
+from jaxdebias.search.state import Shape, new_task
 from tests.support import searches as s
 
 OPTIONS = {"beam_size": 4, "max_length": 12, "batch_size": 2}
+
+
+def rules(method="raw", vocab_size=s.VOCABULARY):
+    return rules_for(as_method(method), SearchOptions(beam_size=4), [s.EOS], vocab_size, True)
+
+
+def no_arrivals(shape, rules):
+    return (
+        new_task([], shape.refill, shape, rules),
+        np.full(shape.refill, shape.slots, "i4"),
+        np.int32(0),
+    )
 
 
 @pytest.fixture
@@ -38,11 +52,8 @@ def compilations(monkeypatch, tmp_path):
 
 def test_no_hidden_transfer_between_host_and_device():
     model = s.fast_cache()
-    jax.config.update("jax_transfer_guard", "disallow")  # Global, to reach the streams' threads.
-    try:
+    with jax.transfer_guard("disallow"):
         nbest = s.search(model, method="cs:alpha=0.6,beta=0.3", **OPTIONS)
-    finally:
-        jax.config.update("jax_transfer_guard", "allow")
     assert [len(segment.hypotheses) for segment in nbest] == [4] * len(s.SOURCES)
 
 
@@ -53,13 +64,12 @@ def test_a_new_weight_compiles_nothing(compilations):
     assert compilations == []
 
 
-def test_mixed_lengths_compile_at_most_three_loops_and_five_encoders(compilations):
+def test_mixed_lengths_compile_at_most_three_loops(compilations):
     rng = np.random.default_rng(0)
     sources = [[*rng.integers(2, 6, length), 1] for length in rng.integers(1, 128, 120)]
     s.search(s.fast_cache(), sources, beam_size=3, max_length=3, batch_size=2)
     assert 1 <= compilations.count("jit(stored_advance)") <= 3
-    assert compilations.count("jit(stored_encode)") <= 5
-    assert len(compilations) <= 3 + 3 + 5 + 9 + 1  # Loop, state, encoder, admission, rescoring.
+    assert len(compilations) <= 3 + 3 + 2  # Loops, empty states and reranking.
 
 
 @pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -76,16 +86,13 @@ def test_nothing_compiles_after_a_warm_up(tiny, compilations):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
 def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype, monkeypatch):
     monkeypatch.setattr(load, "arithmetic_for", lambda *_: {"dtype": dtype, "accelerator": True})
-    direction = jd.Translator.from_pretrained(saved("marian").folder, dtype=dtype)._direction(
-        None, None
+    model, shape = load.load_checkpoint(saved("marian").folder).model, Shape(8, 4, 32, 48)
+    chosen = rules("guard ln+cs", model.facts.vocab_size)
+    state = programs.empty_state.jitted.eval_shape(model, chosen, shape=shape)
+    leaves, structure = jax.tree.flatten((model, chosen, state, *no_arrivals(shape, chosen)))
+    flat = jax.jit(
+        lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves), shape=shape))
     )
-    model = direction.steppers(direction.attention(None, None))[direction.device]
-    method = as_method("guard ln+cs")
-    vocab_size = direction.model.config.decoder.vocab_size
-    rules = SearchOptions(beam_size=4).rules(method, [0], vocab_size, jax.devices()[0])
-    state = programs.empty_state.jitted.eval_shape(model, shape=programs.Shape(8, 4, 32, 48))
-    leaves, structure = jax.tree.flatten((model, rules, state, jnp.int32(0)))
-    flat = jax.jit(lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves))))
     text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
     assert text.count("stablehlo.while") == 1
     assert ("HIGHEST" in text) == (dtype == "float32")
@@ -102,9 +109,10 @@ def test_hsr_lowers_for_accelerators(regressor):
 
 
 def test_the_state_is_donated():
-    state = programs.empty_state(s.fast_cache(), shape=programs.Shape(2, 4, 32, 112))
-    rules = SearchOptions(beam_size=4).rules(as_method("raw"), [1], 6, jax.devices()[0])
-    programs.advance(s.fast_cache(), rules, state, jnp.int32(0))
+    shape, chosen = Shape(2, 4, 32, 112), jax.device_put(rules())
+    state = programs.empty_state(s.fast_cache(), chosen, shape=shape)
+    arrivals = jax.device_put(no_arrivals(shape, chosen))
+    programs.advance(s.fast_cache(), chosen, state, *arrivals, shape=shape)
     assert all(array.is_deleted() for array in jax.tree.leaves(state.cache))
 
 
@@ -128,7 +136,7 @@ def test_both_forms_of_attention_equal_numpy():
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Cramped(s.Stepper):
+class Cramped(s.EncoderDecoder):
     """Starts with a pool that holds little more than one path."""
 
     def init_cache(self, memory, *, beam_size, steps, headroom):
@@ -138,30 +146,30 @@ class Cramped(s.Stepper):
 
 
 def test_a_full_pool_is_caught_and_the_sentence_repeated(monkeypatch):
-    headrooms, run_batch = [], retries.run_batch
+    headrooms, run_batch = [], slots.run_batch
 
     def watched(model, rules, requests, shape):
         headrooms.append(shape.headroom)
         return run_batch(model, rules, requests, shape)
 
-    monkeypatch.setattr(retries, "run_batch", watched)
-    model = Cramped(s.transformer(), s.AttentionChoice())
+    monkeypatch.setattr(slots, "run_batch", watched)
+    model = Cramped(s.transformer())
     (segment,) = s.search(model, s.SOURCES[:1], beam_size=4, max_length=12)
     assert max(headrooms) > 1
     s.assert_same(segment, s.numpy_beam_search(s.SOURCES[0], 4, 12)[0])
 
 
 def test_out_of_memory_halves_the_batch(monkeypatch):
-    run_batch, fitting = retries.run_batch, [1]
+    run_batch, fitting = slots.run_batch, [1]
 
     def limited(model, rules, requests, shape):
         if shape.slots > fitting[0]:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
         return run_batch(model, rules, requests, shape)
 
-    monkeypatch.setattr(retries, "run_batch", limited)
-    one_stream = planning.Capacity(jax.devices()[:1], 64, 2**30)
-    monkeypatch.setattr(engine, "capacity_of", lambda *_: one_stream)
+    monkeypatch.setattr(slots, "run_batch", limited)
+    one_worker = planning.Capacity(jax.devices()[:1], 64, 2**30)
+    monkeypatch.setattr(engine, "capacity_of", lambda *_: one_worker)
     with pytest.warns(jd.JaxdebiasWarning, match="out of memory"):
         nbest = s.search(s.fast_cache(), **OPTIONS)
     for source, segment in zip(s.SOURCES, nbest, strict=True):
@@ -174,20 +182,22 @@ def test_out_of_memory_halves_the_batch(monkeypatch):
 def test_batch_size_follows_the_memory_budget():
     requests = [Request([2] * 20, range(19), 0, 40)] * 5000
 
-    def slots(budget):
+    def fitting(budget):
         capacity = planning.Capacity(
-            streams=jax.devices()[:1] * 2, rows=4096, bytes_per_stream=budget
+            workers=jax.devices()[:1] * 2, rows=4096, bytes_per_worker=budget
         )
         batches = planning.plan(
-            s.fast_cache(), requests, capacity, SearchOptions(beam_size=4), vocab_size=6
+            s.fast_cache(), rules(), requests, capacity, SearchOptions(beam_size=4)
         )
         assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
-        state = programs.empty_state.jitted.eval_shape(s.fast_cache(), shape=batches[0].shape)
+        state = programs.empty_state.jitted.eval_shape(
+            s.fast_cache(), rules(), shape=batches[0].shape
+        )
         held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
         assert held <= budget or batches[0].shape.slots == 1
         return batches[0].shape.slots
 
-    assert slots(1) == 1 < slots(2**21) < slots(2**24) < slots(2**33) == 1024
+    assert fitting(1) == 1 < fitting(2**21) < fitting(2**24) < fitting(2**33) == 1024
 
 
 def test_groups_of_slots_refill_together():

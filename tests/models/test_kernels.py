@@ -10,7 +10,7 @@ from jaxdebias.models.config import ACTIVATIONS
 from jaxdebias.models.kernels import calls, selection
 from jaxdebias.models.kernels.packing import Arena, pack
 from jaxdebias.models.quantization import integer_product, quantize
-from jaxdebias.runtime import devices
+from jaxdebias.runtime import workers
 
 pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
 project = jax.jit(calls.project, static_argnums=4)
@@ -129,7 +129,7 @@ def test_attention(instruction_set, dtype, rows, depth, length):
 def test_helper_threads_change_no_bit(form, monkeypatch):
     matrix, x = packed(form(normal(1000, 512))), normal(1, 100, 512, seed=1)
     alone = np.asarray(project(matrix, x))
-    monkeypatch.setattr(devices.SPARE_CORES, "value", 3)
+    monkeypatch.setattr(workers.SPARE_CORES, "value", 3)
     for _ in range(30):
         np.testing.assert_array_equal(project(matrix, x), alone)
 

@@ -1,10 +1,18 @@
+import dataclasses
+import inspect
+import json
+import os
+import subprocess
+import sys
 import unicodedata
 
 import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.search import engine, planning
+from jaxdebias.search import shortlists
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.translate.translator import TranslateKeywords
 from tests.support.checkpoints import CORPUS
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens", "ignore:the length limit")
@@ -143,8 +151,8 @@ def test_a_target_prefix_begins_every_hypothesis(tiny):
 
 @pytest.mark.parametrize("control", [{}, {"no_repeat_ngram_size": 1}])
 def test_the_fast_mode_renormalises_over_each_sentences_own_shortlist(saved, monkeypatch, control):
-    monkeypatch.setattr(engine, "SHORTLIST_SIZE", 128)
-    monkeypatch.setattr(planning, "_shortlist_cost", lambda *_: 0)
+    monkeypatch.setattr(shortlists, "SIZE", 128)
+    monkeypatch.setattr(shortlists, "cost", lambda *_: 0)
     translator = jd.Translator.from_pretrained(
         saved("nllb").folder, source_lang="en", target_lang="fr"
     )
@@ -183,3 +191,33 @@ def test_bfloat16_stays_close_to_float32(saved, tiny):
 def test_bad_lines(tiny, lines, message):
     with pytest.raises(jd.JaxdebiasError, match=message):
         tiny.translate(lines)
+
+
+@pytest.mark.parametrize(("typo", "meant"), [("beam", "beam_size"), ("methd", "method")])
+def test_an_unknown_keyword_names_the_nearest(tiny, typo, meant):
+    with pytest.raises(TypeError, match=f"unknown keyword '{typo}'. Did you mean {meant}"):
+        tiny.translate(SHORT, **{typo: 4})
+
+
+def test_an_editor_sees_every_keyword_of_translate():
+    own = set(inspect.signature(jd.Translator.translate).parameters) - {"self", "text", "keywords"}
+    fields = {field.name for field in dataclasses.fields(SearchOptions)}
+    assert set(TranslateKeywords.__annotations__) == own | fields
+
+
+def test_the_optimised_compiler_finds_the_same_lists(t5_small):
+    """The other tests switch XLA's optimisations off, and users do not."""
+    script = (
+        "import jaxdebias as jd\n"
+        "translator = jd.Translator.from_pretrained('google-t5/t5-small', target_lang='fr')\n"
+        f"translator.search({CORPUS[:2]}, beam_size=4, method='guard cs s-hsr').save('-')"
+    )
+    plain = {key: value for key, value in os.environ.items() if key != "XLA_FLAGS"}
+    output = subprocess.run(
+        [sys.executable, "-c", script], env=plain, capture_output=True, check=True
+    )
+    ours = t5_small.search(CORPUS[:2], beam_size=4, method="guard cs s-hsr")
+    for segment, record in zip(ours, map(json.loads, output.stdout.splitlines()), strict=True):
+        assert {h["text"]: h["log_prob"] for h in record["hypotheses"]} == pytest.approx(
+            {h.text: h.log_prob for h in segment.hypotheses}, abs=1e-4
+        )

@@ -10,7 +10,6 @@ import torch
 import jaxdebias as jd
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
-from jaxdebias.translate.pieces import cut_line
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]
@@ -23,7 +22,7 @@ def reference_ids(family, tokenizer, text):
 
 def framed(family, tokenizer, text):
     framing = tokenizer.framing(*FAMILIES[family][:2])
-    return list(cut_line(0, text, tokenizer.source, framing, split=False, positions=96)[0].tokens)
+    return [*framing.before, *tokenizer.source.encode(text), *framing.after]
 
 
 def generation_settings(family, model, tokenizer):
@@ -55,7 +54,7 @@ def test_tokens_and_logits(family, saved):
         ).logits.numpy()
     if "marian" in family:
         expected[..., reference.config.pad_token_id] = -np.inf
-    logits, _ = jax.jit(Transformer.__call__)(model, source, mask, target)
+    logits, _ = jax.jit(Transformer.__call__)(model.network, source, mask, target)
     np.testing.assert_allclose(logits, expected, atol=1e-4, rtol=0)
 
 
@@ -102,13 +101,12 @@ def test_typed_special_tokens_stay_text(family, saved):
 
 
 def test_marian_takes_a_tag_from_the_line_for_all_its_sentences(saved):
-    tokenizer = load_checkpoint(saved("marian-tagged").folder).tokenizer
+    direction = jd.Translator.from_pretrained(saved("marian-tagged").folder)._direction(None, None)
 
     def cut(text):
-        framing = tokenizer.framing(None, None)
-        return cut_line(0, text, tokenizer.source, framing, split=True, positions=96)
+        return direction.cut(0, text, split=True)
 
-    tag = tokenizer.source.specials[">>por<<"]
+    tag = direction.tokenizer.source.specials[">>por<<"]
     assert [piece.tokens[0] for piece in cut(">>por<< Good morning. Gate 12 is closed.")] == [
         tag
     ] * 2

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.scoring.guard import Guard
 from jaxdebias.search import guard
-from jaxdebias.search.state import Task
+from jaxdebias.search.terms import TermContext
 from tests.support import searches as s
 
 SOURCE = [2, 3, 4, 5, 6, 7, 8, 9, 1]
@@ -53,25 +52,27 @@ def test_a_model_that_means_to_copy_may():
     assert winner(0.7, "guard", 8).tokens == tuple(SOURCE)
 
 
-def test_a_summary_pays_no_toll():
-    assert not any(guard.copy_tolls(SOURCE, range(8), greedy=[12, 13, 1]))
+def test_a_summary_is_not_penalised():
+    assert not any(guard.copy_penalties(SOURCE, range(8), greedy=[12, 13, 1]))
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_tolls_equal_a_count_in_python(seed):
+def test_penalties_equal_a_count_in_python(seed):
     rng = np.random.default_rng(seed)
     source, rates = rng.integers(0, 3, (3, 6)), rng.random((3, 6)) * (np.arange(6) > 0)
     history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
     position, token = np.array([0, 9, 20]), rng.integers(0, 3, (3, 40))
-    task = Task(*[None] * len(Task._fields))._replace(
-        source=jnp.array(source), copy_tolls=jnp.array(rates), repeats_allowed=jnp.array([2, 2, 7])
+    allowed = np.array([2, 2, 7])
+    seen = [*map(jnp.array, (history, position, source)), None]
+    paid = -sum(
+        np.asarray(term.extend(None, jnp.array(token), TermContext(*seen, jnp.array(inputs)))[1])
+        for term, inputs in ((guard.CopyPenalty(), rates), (guard.LoopPenalty(), allowed))
     )
-    paid = np.asarray(guard.tolls(Guard(), task, *map(jnp.array, (history, position, token))))
 
     for slot, pick in np.ndindex(token.shape):
         row = [*history[slot, pick, : position[slot]], token[slot, pick]]
         copied = zip(pairwise(source[slot]), rates[slot, 1:], strict=True)
         expected = max([rate for pair, rate in copied if pair == tuple(row[-2:])], default=0)
         phrases = Counter(tuple(row[i : i + 6]) for i in range(len(row) - 5))
-        expected += phrases[tuple(row[-6:])] > int(task.repeats_allowed[slot])
+        expected += phrases[tuple(row[-6:])] > allowed[slot]
         assert paid[slot, pick] == pytest.approx(expected, abs=1e-6)

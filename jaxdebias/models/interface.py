@@ -1,0 +1,58 @@
+"""What translating and scoring need from an architecture, beyond the search's own protocol."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, Self
+
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.models.checkpoints.tokenizer import Tokenizer
+from jaxdebias.search.protocol import ShortlistModel
+
+
+class Facts(NamedTuple):
+    """A model's sizes, and how it computes."""
+
+    vocab_size: int
+    max_positions: int
+    width: int
+    layers: int
+    heads: int
+    dtype: str
+    kernels: bool
+
+
+class Model(ShortlistModel, Protocol):
+    """A pytree. An input is the source's tokens, framed by its family's `Framing`."""
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def with_attention(self, layer: int, head: int | None) -> Self:
+        """The model that reports this attention map. With no head, the mean of the layer's."""
+
+    def score_targets(
+        self,
+        source: Int[Array, "sentence source"],
+        mask: Bool[Array, "sentence source"],
+        target: Int[Array, "sentence step+1"],
+        live: Bool[Array, "sentence step"],
+    ) -> tuple[Float[Array, "sentence step"], Float[Array, "sentence step source"]]:
+        """Each `live` token's log-probability and attention. The start token leads `target`."""
+
+    def source_states(
+        self, source: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
+    ) -> Float[Array, "sentence source width"]:
+        """The last layer's states for the input, from which its output's length is predicted."""
+
+
+class Checkpoint(NamedTuple):
+    """A loaded model with its tokenizer."""
+
+    name: str
+    """The folder, or the hub name with its commit."""
+    model: Model
+    tokenizer: Tokenizer
+    identity: Callable[[], str] = str
+    """Tells this model from one that was later saved under the same name."""
+    weight_sample: bytes = b""
+    """Some weights, which are the same in whichever number type the model was loaded."""

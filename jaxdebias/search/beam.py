@@ -1,0 +1,62 @@
+"""Beam search, as a strategy. docs/architecture.md states its two stopping rules."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from jaxdebias.search.strategy import Proposals, Selection
+from jaxdebias.search.terms import static
+from jaxdebias.search.token_scores import TokenScores, top_continuations
+
+
+class _Progress(NamedTuple):
+    finished: Int[Array, " slot"]
+    """How many hypotheses have ever finished."""
+    best_has_ended: Bool[Array, " slot"]
+    """At some step, the best continuation finished."""
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class BeamSearch:
+    enough_finished: Int[ArrayLike, ""] | None
+    """How many finished hypotheses the standard rule waits for. None selects the optimal rule."""
+    beam_size: int = static()
+    eos_count: int = static()
+
+    def start(self, slots: int) -> _Progress:
+        return _Progress(jnp.zeros(slots, jnp.int32), jnp.zeros(slots, bool))
+
+    def propose(
+        self,
+        scores: TokenScores,
+        offset: Float[Array, "slot beam"],
+        slope: Float[Array, "slot beam"],
+    ) -> Proposals:
+        count = (1 + self.eos_count) * self.beam_size  # So that a whole beam of them is not EOS.
+        return Proposals(*top_continuations(scores, offset, slope, count))
+
+    def select(
+        self,
+        state: _Progress,
+        scores: Float[Array, "slot proposal"],
+        is_eos: Bool[Array, "slot proposal"],
+        at_limit: Bool[Array, " slot"],
+    ) -> Selection:
+        kept, survivors = jax.lax.top_k(jnp.where(is_eos, -jnp.inf, scores), self.beam_size)
+        ends = ((scores > -jnp.inf) & (is_eos | at_limit[:, None]))[:, : self.beam_size]
+        finished = state.finished + ends.sum(axis=1, dtype=jnp.int32)
+        return Selection(
+            survivors, kept, ends, _Progress(finished, state.best_has_ended | ends[:, 0])
+        )
+
+    def is_settled(
+        self, state: _Progress, can_improve: Callable[[], Bool[Array, " slot"]]
+    ) -> Bool[Array, " slot"]:
+        if self.enough_finished is None:
+            return ~can_improve()
+        return state.best_has_ended & (state.finished >= self.enough_finished)

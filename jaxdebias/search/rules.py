@@ -1,0 +1,50 @@
+"""Choose the strategy and the terms that a method and the options ask for."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jax.tree_util import Partial
+
+from jaxdebias.errors import check_count
+from jaxdebias.scoring.method import Method
+from jaxdebias.search import controls, guard
+from jaxdebias.search.beam import BeamSearch
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.state import Rules
+from jaxdebias.search.strategy import Strategy
+from jaxdebias.search.terms import Coverage, Term
+
+
+def rules_for(
+    method: Method, options: SearchOptions, eos: Sequence[int], vocab_size: int, coverage: bool
+) -> Rules:
+    """Whatever is switched off is absent, and so costs nothing."""
+    for token in (*eos, *options.banned_tokens):
+        check_count("a token id", token, 0, vocab_size - 1)
+    eos_ids = np.array(eos, np.int32)
+    terms = (*([Coverage()] if coverage else []), *_terms(method, options, eos_ids))
+    return Rules(_strategy(options, len(eos)), method.search_score, terms, eos_ids, vocab_size)
+
+
+def _strategy(options: SearchOptions, eos_count: int) -> Strategy:
+    enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
+    return BeamSearch(
+        enough if options.stop == "standard" else None, int(options.beam_size), eos_count
+    )
+
+
+def _terms(method: Method, options: SearchOptions, eos: np.ndarray) -> Iterator[Term]:
+    if (hook := options.logits_hook) is not None:  # First, so that it cannot lift a ban.
+        # A plain function is compiled in. The arguments of a `Partial` are traced.
+        yield controls.Hook(hook if isinstance(hook, Partial) else Partial(hook))
+    if options.min_length:
+        yield controls.MinLength(eos, np.int32(options.min_length))
+    if len(options.banned_tokens):
+        yield controls.BannedTokens(np.array(options.banned_tokens, np.int32))
+    if options.no_repeat_ngram_size:
+        yield controls.NoRepeats(np.int32(options.no_repeat_ngram_size))
+    if (guarded := method.in_search.guard) and guarded.copies:
+        yield guard.CopyPenalty()
+    if guarded and guarded.loops:
+        yield guard.LoopPenalty()

@@ -1,0 +1,57 @@
+"""What the step asks a strategy: which continuations to consider, which go on, and when to stop."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.search.token_scores import TokenScores
+
+
+class Proposals(NamedTuple):
+    """Continuations, best first. One with a `score` of minus infinity is a filler."""
+
+    score: Float[Array, "slot proposal"]
+    parent: Int[Array, "slot proposal"]
+    token: Int[Array, "slot proposal"]
+
+
+class Selection(NamedTuple):
+    """What becomes of the proposals."""
+
+    survivors: Int[Array, "slot beam"]
+    """The proposals that are the next step's rows."""
+    scores: Float[Array, "slot beam"]
+    """Theirs, or minus infinity for a row that stays empty."""
+    finishing: Bool[Array, "slot beam"]
+    """Which of the first proposals join the finished hypotheses."""
+    state: Any
+
+
+class Strategy(Protocol):
+    """A pytree. Its state is another, whose arrays have one row for each slot."""
+
+    def start(self, slots: int) -> Any:
+        """The state for new sentences."""
+
+    def propose(
+        self,
+        scores: TokenScores,
+        offset: Float[Array, "slot beam"],
+        slope: Float[Array, "slot beam"],
+    ) -> Proposals:
+        """At least one for each row. A continuation's score is `offset + slope * token's score`."""
+
+    def select(
+        self,
+        state: Any,
+        scores: Float[Array, "slot proposal"],
+        is_eos: Bool[Array, "slot proposal"],
+        at_limit: Bool[Array, " slot"],
+    ) -> Selection:
+        """`scores` now include the terms' bonuses. `at_limit` marks a sentence's last step."""
+
+    def is_settled(
+        self, state: Any, can_improve: Callable[[], Bool[Array, " slot"]]
+    ) -> Bool[Array, " slot"]:
+        """Whether to stop early. `can_improve` tells if a live row could still enter the result."""

@@ -1,0 +1,59 @@
+"""Check and clean the lines that users give."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.text.reading import MAX_LINE
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    prefix: str = ""
+    """How its translation must begin."""
+
+
+def numbered_lines(
+    texts: str | Iterable[str], prefixes: str | Iterable[str] | None
+) -> Iterator[Line]:
+    """One prefix serves all lines, and several serve one each."""
+    each = not (prefixes is None or isinstance(prefixes, str))
+    given = iter_clean_lines("" if prefixes is None else prefixes, "target prefix")
+    given = given if each else itertools.repeat(next(given))
+    count = 0
+    for count, text in enumerate(iter_clean_lines(texts), 1):
+        if (prefix := next(given, None)) is None:
+            raise JaxdebiasError(f"there are {count - 1:,} target prefixes, and more lines")
+        yield Line(count - 1, text, prefix)
+    if each and next(given, None) is not None:
+        raise JaxdebiasError(f"there are {count:,} lines, and more target prefixes")
+
+
+def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
+    return list(iter_clean_lines(lines, name))
+
+
+def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator[str]:
+    """A bare string is one line. Accents are composed, as models expect."""
+    for number, line in enumerate([lines] if isinstance(lines, str) else lines, 1):
+        if not isinstance(line, str):
+            raise JaxdebiasError(f"{name} {number} must be a string, not {type(line).__name__}")
+        if len(line) > MAX_LINE:
+            raise JaxdebiasError(f"{name} {number} is over the limit of {MAX_LINE:,} characters")
+        if re.search("[\ud800-\udfff]", line):
+            raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
+        yield unicodedata.normalize("NFC", line).removeprefix("\ufeff").strip()
+
+
+def parallel_lines(
+    sources: str | Iterable[str], targets: str | Iterable[str], name: str
+) -> tuple[list[str], list[str]]:
+    sides = clean_lines(sources, f"{name} source line"), clean_lines(targets, f"{name} target line")
+    check_aligned((f"the {name} source", len(sides[0])), ("its target", len(sides[1])))
+    if not any(map(all, zip(*sides, strict=True))):
+        raise JaxdebiasError(f"the {name} text has no pair with words on both sides")
+    return sides
