@@ -63,7 +63,7 @@ class Direction:
         if (longest := max((len(tokens) for _, tokens in encoded), default=0)) > room:
             raise JaxdebiasError(
                 f"line {line + 1} has {longest:,} tokens, and this model's limit is {room:,}. "
-                "Shorten it, or let `translate` split it, which it does when the languages are known"
+                "Shorten it, or let `translate` split it, as it does when the languages are known"
             )
         return [
             Piece(
