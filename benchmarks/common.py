@@ -59,7 +59,7 @@ def machine() -> dict[str, str]:
     return facts | {name: installed[name] for name in packages if name in installed}
 
 
-def publish(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def publish(name: str, rows: Sequence[Mapping[str, Any]], *, quietly: bool = False) -> None:
     """Print a table, and keep it as Markdown and JSON with the hardware and versions."""
 
     def cell(value: Any) -> str:
@@ -74,7 +74,8 @@ def publish(name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.md").write_text(markdown, "utf-8")
     (RESULTS / f"{name}.json").write_text(json.dumps({"machine": facts, "rows": rows}, indent=1))
-    print(markdown)
+    if not quietly:
+        print(markdown)
 
 
 def save_figure(name: str, ax: "Axes") -> None:

@@ -51,7 +51,9 @@ def main(
         workload = load(model, synthetic, data, max(counts.values()), number_type)
         for beam, count in counts.items():
             table += race(workload, count, beam, peers.split(","), repeats, fast)
-            publish(f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}", table)
+            name = f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}"
+            publish(name, table, quietly=True)
+    publish(name, table)
 
 
 def load(model: str, synthetic: str | None, data: Data, count: int, dtype: str) -> Workload:
@@ -69,7 +71,7 @@ def race(
     beam, calls = (4, [[source] for source in sources]) if alone else (int(label), [sources])
 
     def ours(fast: bool) -> list[list[int]]:
-        found = (workload.search(call, beam_size=beam, fast=fast) for call in calls)
+        found = (workload.search(call, beam_size=beam, fast=fast, n_best=1) for call in calls)
         return [list(segment.hypotheses[0].tokens or ()) for nbest in found for segment in nbest]
 
     works: dict[str, Work] = {"ours": functools.partial(ours, False)}

@@ -87,17 +87,23 @@ OUTPUT_LENGTH = 44
 
 def synthetic(shape: str, count: int, dtype: str = "float32") -> Workload:
     """Random weights of a real shape."""
+    device = jax.devices()[0]
+    config = dataclasses.replace(SHAPES[shape], **arithmetic_for(dtype, device))
+    return of_config(shape, config, count, device)
+
+
+def of_config(name: str, config: TransformerConfig, count: int, device: jax.Device) -> Workload:
     keep_compiled_programs()
-    config = dataclasses.replace(SHAPES[shape], **arithmetic_for(dtype, jax.devices()[0]))
-
-    def random(path: str, shape: tuple[int, ...]) -> np.ndarray:
-        rng = np.random.default_rng(list(path.encode()))
-        values = rng.standard_normal(shape, np.float32) * shape[-1] ** -0.5
-        return values if len(shape) > 1 else 1 + values
-
-    model = EncoderDecoder(filled_model(config, random, jax.devices()[0]))
+    model = EncoderDecoder(filled_model(config, random_weights, device))
     sources = random_sources(count, config.encoder.vocab_size)
-    return Workload(f"random {shape}", model, sources, 0, 1, None, OUTPUT_LENGTH)
+    return Workload(f"random {name}", model, sources, 0, 1, None, OUTPUT_LENGTH)
+
+
+def random_weights(path: str, shape: tuple[int, ...]) -> np.ndarray:
+    """The same for the same parameter, in every number type."""
+    rng = np.random.default_rng(list(path.encode()))
+    values = rng.standard_normal(shape, np.float32) * np.float32(shape[-1] ** -0.5)
+    return values if len(shape) > 1 else 1 + values
 
 
 def random_sources(count: int, vocab_size: int, eos: int = 1) -> list[list[int]]:

@@ -1,12 +1,15 @@
 """What passes between the hosts of a job, all of it through JAX's own collectives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import msgspec
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.runtime.shapes import bucket
@@ -39,7 +42,7 @@ def from_every_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:
         mine: tuple[str, _Value | None] = ("", work())
     except JaxdebiasError as error:
         mine = (f"{error} (process {jax.process_index()})", None)
-    messages = _gather(msgspec.msgpack.encode(mine))
+    messages = _exchange(msgspec.msgpack.encode(mine), multihost_utils.process_allgather)
     outcomes: list[Any] = [
         msgspec.msgpack.decode(m, type=tuple[str, kind | None]) for m in messages
     ]
@@ -48,14 +51,43 @@ def from_every_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:
     return [value for _, value in outcomes]
 
 
-def _gather(message: bytes) -> list[bytes]:
-    def exchange(message: bytes, device: jax.Device) -> Iterator[bytes]:
+def to_first_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:
+    """Like `from_every_host`, for large results. The other hosts receive nothing."""
+    mine: list[_Value] = []
+    from_every_host(lambda: mine.append(work()), type(None))
+    if jax.process_count() == 1:
+        return mine
+    is_first = jax.process_index() == 0
+    messages = _exchange(b"" if is_first else msgspec.msgpack.encode(mine[0]), _send_to_first)
+    return mine + [msgspec.msgpack.decode(m, type=kind) for m in messages[1:]] if is_first else []
+
+
+def _exchange(message: bytes, collective: Callable[[np.ndarray], Any]) -> list[bytes]:
+    def exchange(message: bytes, device: jax.Device) -> list[bytes]:
         sizes = multihost_utils.process_allgather(np.int32(len(message)))
         padded = message.ljust(bucket(sizes.max(), 2**12, factor=4))
-        rows = multihost_utils.process_allgather(np.frombuffer(padded, np.uint8))
-        return (row[:size].tobytes() for row, size in zip(rows, sizes, strict=True))
+        rows = collective(np.frombuffer(padded, np.uint8))
+        return [row[:size].tobytes() for row, size in zip(rows, sizes, strict=True)]
 
     try:  # In a thread, so that a signal is still heard while a slower host is awaited.
         return list(run_workers(exchange, [message], jax.local_devices()[:1]))
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         raise ConnectionError(f"another host was lost: {str(error).splitlines()[0]}") from error
+
+
+def _send_to_first(mine: np.ndarray) -> np.ndarray:
+    """On the first host, a row from each. On the others, zeros."""
+    devices = {device.process_index: device for device in reversed(jax.devices())}
+    mesh = Mesh(np.array([devices[host] for host in sorted(devices)]), "host")
+    rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("host")), mine)
+    return np.asarray(_permute_to_first(rows, mesh).addressable_data(0))
+
+
+@partial(jax.jit, static_argnames="mesh")
+def _permute_to_first(rows: jax.Array, mesh: Mesh) -> jax.Array:
+    @jax.shard_map(mesh=mesh, in_specs=PartitionSpec("host"), out_specs=PartitionSpec("host"))
+    def send(row: jax.Array) -> jax.Array:
+        others = (jax.lax.ppermute(row, "host", [(host, 0)]) for host in range(1, mesh.size))
+        return jnp.stack([row, *others])
+
+    return send(rows)

@@ -59,6 +59,8 @@ class SavedColumns:
 
 def by_log_prob(columns: Columns) -> Int[np.ndarray, " hypothesis"]:
     """An order that no earlier ranking has touched. Ties go by length, and then by text."""
+    if (columns.log_probs[1:] < columns.log_probs[:-1]).all():
+        return np.arange(len(columns.log_probs))
     order = np.lexsort((columns.lengths, -columns.log_probs))
     log_probs, lengths = columns.log_probs[order], columns.lengths[order]
     if ((log_probs[1:] == log_probs[:-1]) & (lengths[1:] == lengths[:-1])).any():

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError
@@ -51,7 +50,8 @@ def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFi
 
 def _filtered(lists: Sequence[Columns], method: Method) -> list[Ranking]:
     """The lists in order of log-probability, with what the guard distrusts set aside."""
-    rankings, guard, stages = [], method.guard, method.after_search.stages
+    rankings, guard = [], method.guard
+    stages = [stage for stage in method.after_search.stages if stage.needs]
     for columns in lists:
         for stage in stages:
             check_needs(columns, stage)
@@ -65,23 +65,28 @@ def _filtered(lists: Sequence[Columns], method: Method) -> list[Ranking]:
 
 
 def _apply(stage: Stage, on_device: Stage, chunk: Sequence[Ranking]) -> Iterator[Ranking]:
-    all_scores = jax.device_get(_score(on_device, pack(chunk, stage.needs)))
-    for ranking, padded in zip(chunk, all_scores, strict=False):
-        scores: Float[np.ndarray, " candidate"] = padded[: len(ranking.rows)]
-        if stage.finishes_on_host:
-            scores = stage.finish(ranking.texts, scores)
-        if not np.isfinite(scores).all():
-            raise JaxdebiasError(f"{stage} overflows on id {ranking.columns.segment.id}")
-        # A stable sort leaves ties in the order that the stage before gave them.
-        order = np.argsort(-np.minimum(scores, scores.max() - stage.tie_tolerance), kind="stable")
-        yield ranking._replace(rows=ranking.rows[order], scores=scores[order])
+    candidates = pack(chunk, stage.needs)
+    scores, mask = jax.device_get((_score(on_device, candidates), candidates.mask))
+    scores, mask = scores[: len(chunk)].astype(np.float64), mask[: len(chunk)]
+    if stage.finishes_on_host:
+        for ranking, row, real in zip(chunk, scores, mask, strict=True):
+            row[real] = stage.finish(ranking.texts, row[real])
+    for place in np.flatnonzero((mask & ~np.isfinite(scores)).any(axis=1)):
+        raise JaxdebiasError(f"{stage} overflows on id {chunk[place].columns.segment.id}")
+    scores[~mask] = -np.inf
+    # A stable sort leaves ties in the order that the stage before gave them.
+    tied = np.minimum(scores, scores.max(axis=1, keepdims=True) - stage.tie_tolerance)
+    orders = np.argsort(-tied, axis=1, kind="stable")
+    for (columns, rows, _, demoted), order, row in zip(chunk, orders, scores, strict=True):
+        best_first = order[: len(rows)]
+        yield Ranking(columns, rows[best_first], row[best_first], demoted)
 
 
 def _as_segment(ranking: Ranking, spec: str, keep: int | None) -> Segment:
     """The demoted follow by log-probability, with scores shifted to start 1 below all others."""
     columns, rows, scores = ranking.columns, ranking.rows.tolist(), ranking.scores.tolist()
     if ranking.demoted:
-        log_probs = columns.log_probs[list(ranking.demoted)]
+        log_probs = columns.log_probs[list(ranking.demoted)].astype(np.float64)
         rows += ranking.demoted
         scores += (log_probs + (min(scores) - 1 - log_probs[0])).tolist()
     hypotheses = columns.hypotheses(rows[:keep], scores[:keep])

@@ -13,8 +13,7 @@ from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Stage
 
-SHORTEST_TEXT = 128
-"""Texts are padded to this many characters, or to twice, four times, ... as many."""
+FEW_LISTS = 16
 _CHUNK = 2**16
 """Candidates on the device at a time."""
 _CHARACTERS_PER_CANDIDATE = 32
@@ -65,32 +64,41 @@ def check_needs(columns: Columns, stage: Stage) -> None:
 
 
 def chunks(lists: Sequence[Ranking], stage: Stage) -> Iterator[Sequence[Ranking]]:
-    widest = max((len(ranking.rows) for ranking in lists), default=1)
-    if "characters" in stage.needs:
-        longest = max((len(text) for ranking in lists for text in ranking.texts), default=0)
-        widest *= 1 + longest // _CHARACTERS_PER_CANDIDATE
-    size = max(
-        1, len(lists) if stage.needs_all_lists else min(1024, _CHUNK // bucket(widest, factor=4))
-    )
-    for start in range(0, len(lists), size):
-        yield lists[start : start + size]
+    """A few lists go one by one, so that small calls all share one shape."""
+    if stage.needs_all_lists or len(lists) <= FEW_LISTS:
+        size = len(lists) if stage.needs_all_lists else 1
+    else:
+        widest = max(len(ranking.rows) for ranking in lists)
+        if "characters" in stage.needs:
+            longest = max(len(text) for ranking in lists for text in ranking.texts)
+            widest *= 1 + longest // _CHARACTERS_PER_CANDIDATE
+        size = min(1024, _CHUNK // bucket(widest, factor=4))
+    for start in range(0, len(lists), max(size, 1)):
+        yield lists[start : start + max(size, 1)]
 
 
 def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
-    segments, widest = [r.columns.segment for r in chunk], max(len(r.rows) for r in chunk)
+    segments = [r.columns.segment for r in chunk]
+    widest = max(len(r.columns.lengths) for r in chunk)  # Whatever the guard has set aside.
     # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
     shape = (
         bucket(len(chunk), factor=4 if len(chunk) <= 1024 else 2),
         200 if 128 < widest <= 200 else bucket(widest, 8),
     )
+    mask = row_mask([r.rows for r in chunk], shape)
+
+    def padded(rows: list[np.ndarray]) -> Float[np.ndarray, "sentence candidate"]:
+        array = np.zeros(shape, np.float32)
+        array[mask] = np.concatenate(rows)
+        return array
 
     def column(arrays: Iterable[Any]) -> Float[np.ndarray, "sentence candidate"]:
-        return pad_rows([a[r.rows] for a, r in zip(arrays, chunk, strict=True)], shape, np.float32)
+        return padded([array[r.rows] for array, r in zip(arrays, chunk, strict=True)])
 
     arrays: dict[str, Any] = {
         "log_prob": column(r.columns.log_probs for r in chunk),
         "length": np.maximum(column(r.columns.lengths for r in chunk), 1),
-        "mask": row_mask([r.rows for r in chunk], shape),
+        "mask": mask,
         "features": {
             name: column(r.columns.feature(name) for r in chunk)
             for name in (need.partition(":")[2] for need in needs if need.startswith("feature:"))
@@ -114,7 +122,7 @@ def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
         steps = bucket(max(map(len, rewards)), 64)
         arrays["step_rewards"] = pad_rows(rewards, (shape[0], steps), np.float32)
     if "earlier_score" in needs:
-        arrays["earlier_score"] = pad_rows([r.scores for r in chunk], shape, np.float32)
+        arrays["earlier_score"] = padded([r.scores for r in chunk])
     if "characters" in needs:
         arrays["characters"] = _characters(chunk, shape)
     return jax.device_put(Candidates(**arrays))
@@ -132,5 +140,5 @@ def _characters(
             f"id {line} has a text of {most:,} characters, and mbr's limit for lists of this size "
             f"is {limit:,}. Choose a method without mbr, such as 'guard length-norm'"
         )
-    width = bucket(most, SHORTEST_TEXT)
+    width = bucket(most, 256, factor=4) if len(chunk) == 1 else bucket(most, 128)
     return pad_rows(texts, shape, f"U{width}").view(np.uint32).reshape(*shape, width)

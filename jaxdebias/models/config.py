@@ -70,6 +70,8 @@ class TransformerConfig:
     output_bias: bool = False
     dtype: str = "float32"
     accelerator: bool = False
+    pallas: bool = False
+    """On a GPU, self-attention in the search uses our Pallas kernel."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
 

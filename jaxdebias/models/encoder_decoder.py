@@ -14,6 +14,7 @@ from jaxdebias.models.interface import Facts
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.kernels.packing import Packed
 from jaxdebias.models.layers import Hidden
+from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.products import Live, Matrix, for_rows, project
 from jaxdebias.models.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
@@ -93,6 +94,7 @@ class EncoderDecoder:
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
         bias = self.network.decoder.offset_bias(offsets)
+        paths = Paths(ancestors, bias, (positions[:, None] + 1) * live)
         pools = list(cache.layers)
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
@@ -101,10 +103,7 @@ class EncoderDecoder:
                 queries,
                 keys,
                 values,
-                ancestors,
-                bias,
-                positions,
-                live,
+                paths,
                 self.network.config,
             )
             return mixed

@@ -13,9 +13,27 @@ class Groups(NamedTuple):
     of_point: Int[Array, " point"]
     """Out of range for a masked point, so that sums drop it."""
     x: Float[Array, " point"]
+    order: Int[Array, " point"]
+    """The points, group after group."""
 
-    def total(self, values: Array) -> Array:
-        return jax.ops.segment_sum(values, self.of_point, num_segments=len(self.of_point))
+    def total(self, values: Float[Array, " point"]) -> Float[Array, " point"]:
+        return jax.lax.platform_dependent(self, values, cpu=_by_scatter, default=total_by_scan)
+
+
+def _by_scatter(groups: Groups, values: Array) -> Array:
+    return jax.ops.segment_sum(values, groups.of_point, num_segments=len(values))
+
+
+def total_by_scan(groups: Groups, values: Array) -> Array:
+    """The same on every run. An accelerator's scatter adds in no fixed order."""
+    numbers, size = groups.of_point[groups.order], len(values)
+
+    def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+        return right[0], right[1] + jnp.where(left[0] == right[0], left[1], 0)
+
+    _, running = jax.lax.associative_scan(join, (numbers, values[groups.order]))
+    is_last = (numbers != jnp.roll(numbers, -1)).at[-1].set(True)
+    return jnp.zeros_like(values).at[jnp.where(is_last, numbers, size)].set(running, mode="drop")
 
 
 def group(x: Float[Array, " point"], mask: Bool[Array, " point"]) -> Groups:
@@ -23,4 +41,4 @@ def group(x: Float[Array, " point"], mask: Bool[Array, " point"]) -> Groups:
     ordered, order = jax.lax.sort((jnp.where(mask, x, jnp.inf), jnp.arange(size)), num_keys=1)
     numbers = (ordered != jnp.roll(ordered, 1)).at[0].set(False).cumsum()
     of_point = jnp.where(mask, jnp.zeros_like(numbers).at[order].set(numbers), size)
-    return Groups(of_point, jnp.zeros_like(x).at[of_point].set(x, mode="drop"))
+    return Groups(of_point, jnp.zeros_like(x).at[of_point].set(x, mode="drop"), order)

@@ -18,6 +18,8 @@ Utility: TypeAlias = Callable[[str, str], float]
 
 _ORDERS = 6
 _TABLE_BITS = 17
+_UNITS = 2**27
+"""In a weight of 1. A cell of the table holds 32 such weights."""
 _GOLDEN = np.uint32(0x9E3779B1)
 
 
@@ -106,9 +108,12 @@ def _expected_matches(
     occurrence = places - jax.lax.cummax(jnp.where(is_first, places, 0), axis=1)
     keys, real = _mix(ngrams + occurrence), ngrams > 0
 
+    # A GPU adds in no fixed order, which changes a sum of floats but not one of integers.
+    units = real * jnp.round(weights * _UNITS).astype(jnp.uint32)[:, None]
+
     def summed_weights(hashes: UInt32[Array, "candidate place"]) -> Float[Array, "candidate place"]:
-        cells, table = hashes >> (32 - _TABLE_BITS), jnp.zeros(2**_TABLE_BITS, weights.dtype)
-        return table.at[cells].add(real * weights[:, None])[cells]
+        cells, table = hashes >> (32 - _TABLE_BITS), jnp.zeros(2**_TABLE_BITS, jnp.uint32)
+        return table.at[cells].add(units)[cells].astype(weights.dtype) / _UNITS
 
     # A count-min sketch: it is rare that other keys inflate a sum in both tables.
     sums = jnp.minimum(summed_weights(keys), summed_weights(_mix(keys)))

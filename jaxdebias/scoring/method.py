@@ -93,6 +93,11 @@ class Method:
         return any(stage.needs_all_lists for stage in self.rerankers)
 
     @property
+    def reads_texts(self) -> bool:
+        on_texts = (s.finishes_on_host or "characters" in s.needs for s in self.rerankers)
+        return self.guard is not None or any(on_texts)
+
+    @property
     def can_be_fitted(self) -> bool:
         """All that it needs of the other lists is a line, which can be saved."""
         return self.needs_all_lists and getattr(self.rerankers[0], "regressor", None) == "linear"

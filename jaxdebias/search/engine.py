@@ -12,9 +12,8 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.scoring.method import Method, as_method
-from jaxdebias.search import shortlists
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.planning import SHORTEST_SOURCE, Batch, capacity_of, plan
+from jaxdebias.search.planning import SHORTEST_SOURCE, Batch, capacity_of, plan, shape_batch
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.rules import rules_for
@@ -52,14 +51,19 @@ class Engine:
 
     def warm_up(self, requests: Sequence[Request], sentences: int) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
-        kinds = list({bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}.values())
-        brief = [request._replace(max_length=1) for request in kinds]
-        counts = {min(2**power, sentences) for power in range(16)}
-        batches = {
-            batch[1:]: batch._replace(indices=[index])
-            for (index, request), count in itertools.product(enumerate(kinds), counts)
-            for batch in self._plan([request] * count)
-        }
+        longest_of_each = {bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}
+        counts = {min(2**power, sentences) for power in range(21)}
+        capacity = capacity_of(list(self.models), self.options.memory_budget)
+        batches = {}
+        for (index, request), calls in itertools.product(
+            enumerate(longest_of_each.values()), counts
+        ):
+            for count in (count for count in counts if count <= calls):
+                batch = shape_batch(
+                    self._model, self.rules, [request] * count, calls, capacity, self.options
+                )
+                batches[batch] = Batch([index], *batch)
+        brief = [request._replace(max_length=1) for request in longest_of_each.values()]
         for device in list(self.models)[:sentences]:
             workers = capacity_of([device]).workers
             deque(run_workers(partial(self._run, brief), [*batches.values()], workers), maxlen=0)
@@ -73,10 +77,13 @@ class Engine:
         options = dataclasses.replace(self.options, beam_size=1, n_best=None, patience=1)
         return rules_for(as_method("raw"), options, self.eos, self.vocab_size, coverage=False)
 
+    @property
+    def _model(self) -> SearchModel:
+        return next(iter(self.models.values()))
+
     def _plan(self, requests: Sequence[Request]) -> list[Batch]:
         capacity = capacity_of(list(self.models), self.options.memory_budget)
-        model = next(iter(self.models.values()))
-        return plan(model, self.rules, requests, capacity, self.options)
+        return plan(self._model, self.rules, requests, capacity, self.options)
 
     def _run(
         self, requests: Sequence[Request], batch: Batch, device: jax.Device
@@ -84,13 +91,11 @@ class Engine:
         model, members = self.models[device], [requests[index] for index in batch.indices]
         if batch.greedy_shape is not None:
             rules = jax.device_put(self._greedy_rules, device)
-            wanted = any(term.needs_greedy_output for term in self.rules.terms)
+            wanted = self.rules.needs_greedy_output
             for place, found in run_with_retries(model, rules, [*members], batch.greedy_shape):
                 members[place] = members[place]._replace(
                     greedy=found.tokens_of(0) if wanted and len(found.tokens) else None,
-                    shortlist=shortlists.choose(found, self.eos)
-                    if batch.shape.shortlist_size
-                    else (),
+                    shortlist=found.shortlist,
                 )
         rules = jax.device_put(self.rules, device)
         for place, found in run_with_retries(model, rules, members, batch.shape):

@@ -17,6 +17,8 @@ from jaxdebias.search.state import Rules, Shape
 
 SHORTEST_SOURCE = 32
 """Sources are padded to at least this. Below it, reading the weights takes all the time."""
+_SMALL_CALL = 32
+"""Sentences."""
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
 _BATCHES_IN_WINDOW = 4
@@ -31,6 +33,7 @@ class Capacity(NamedTuple):
     rows: int
     """The rows of a batch at which its matrix products reach full speed."""
     bytes_per_worker: int
+    steps_per_check: int = 1
 
 
 class Batch(NamedTuple):
@@ -47,8 +50,12 @@ def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None)
         return Capacity([*devices] * each, 128, memory_budget // each if memory_budget else 2**30)
     # The limit, and not what is free just now, so that a resumed run makes the same batches.
     limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
-    # With two workers, one keeps the device busy while the host serves the other.
-    return Capacity([*devices] * 2, 4096, (memory_budget or limit // 2) // 2)
+    return accelerator_capacity(devices, memory_budget or limit // 2)
+
+
+def accelerator_capacity(devices: Sequence[jax.Device], budget: int) -> Capacity:
+    """With two workers, one keeps the device busy while the host serves the other."""
+    return Capacity([*devices] * 2, 4096, budget // 2, steps_per_check=4)
 
 
 def window_size(capacity: Capacity, options: SearchOptions) -> int:
@@ -65,35 +72,56 @@ def plan(
     options: SearchOptions,
 ) -> list[Batch]:
     """Batches of similar sentences and equal work, longest first, the same on every run."""
+    most = _most_slots(capacity, options)
+    size = most * _REFILLS if most > 1 else 1
+    if rules.needs_greedy_output or options.fast:  # A greedy pass for few sentences is wasteful.
+        size = max(size, 2 * _REFILLS)
+    return [
+        Batch(
+            share,
+            *shape_batch(
+                model, rules, [requests[i] for i in share], len(requests), capacity, options
+            ),
+        )
+        for share in _equal_shares(requests, size, len(capacity.workers))
+    ]
 
-    def with_slots(shape: Shape, most: int, sentences: int) -> Shape:
-        # Powers of four keep the shapes few; rounding half up keeps most slots busy.
-        slots = min(most, bucket(math.ceil(sentences / 2), factor=4))
+
+def shape_batch(
+    model: SearchModel,
+    rules: Rules,
+    members: Sequence[Request],
+    in_call: int,
+    capacity: Capacity,
+    options: SearchOptions,
+) -> tuple[Shape, Shape | None]:
+    """The shapes of the search and of its greedy pass, for some of a call's `in_call` sentences."""
+
+    def with_slots(shape: Shape, most: int, wanted: int) -> Shape:
+        fewest = min(max(32 // shape.beam_size, 2), 16)
+        slots = 1 if len(members) == 1 else min(most, bucket(wanted, fewest, factor=4))
         if slots > 1 and not options.batch_size:
             fitting = capacity.bytes_per_worker // bytes_per_slot(model, rules, shape)
             slots = min(slots, bucket(fitting + 1) // 2 or 1)
         return shape._replace(slots=slots)
 
-    most, batches = _most_slots(capacity, options), []
-    needs_greedy = any(term.needs_greedy_output for term in rules.terms)
+    # In a small call, compiling another shape would cost more than the padding does.
+    ladder = (2 * SHORTEST_SOURCE, 4) if in_call <= _SMALL_CALL else (SHORTEST_SOURCE, 2)
+    source_length = bucket(max(len(request.source) for request in members), *ladder)
+    usual = 16 if options.max_length else default_max_length(source_length)
+    steps = bucket(max(request.max_length for request in members), usual)
     # The share of a row's work that a shortlist saves. The default is that of small Transformers.
     saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
-    size = most * _REFILLS if most > 1 else 1
-    if needs_greedy or options.fast:  # A greedy pass takes as long for few sentences as for many.
-        size = max(size, 2 * _REFILLS)
-    for indices in _equal_shares(requests, size, len(capacity.workers)):
-        source_length = bucket(len(requests[indices[0]].source), SHORTEST_SOURCE)
-        longest_output = max(requests[index].max_length for index in indices)
-        steps = max(default_max_length(source_length), round_up(longest_output, 16))
-        pays = saving * options.beam_size > shortlists.cost(len(indices), needs_greedy)
-        listed = shortlists.SIZE if options.fast and pays else 0
-        shape = Shape(1, int(options.beam_size), source_length, steps, listed)
-        batches.append(Batch(indices, with_slots(shape, most, len(indices))))
-        if needs_greedy or listed:
-            greedy = Shape(1, 1, source_length, steps, makes_shortlists=listed > 0)
-            greedy = with_slots(greedy, capacity.rows, 2 * len(indices))
-            batches[-1] = batches[-1]._replace(greedy_shape=greedy)
-    return batches
+    pays = saving * options.beam_size > shortlists.cost(len(members), rules.needs_greedy_output)
+    listed = shortlists.SIZE if options.fast and pays else 0
+
+    greedy = Shape(1, 1, source_length, steps, steps_per_check=capacity.steps_per_check)
+    shape = greedy._replace(beam_size=int(options.beam_size), shortlist_size=listed)
+    shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
+    if not (listed or rules.needs_greedy_output):
+        return shape, None
+    greedy = greedy._replace(makes_shortlists=listed > 0)
+    return shape, with_slots(greedy, capacity.rows, len(members))
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:

@@ -1,15 +1,29 @@
 """The compiled programs of a search: set up a batch, and fill some of its slots and run it."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.runtime.compilation import program
+from jaxdebias.search import shortlists
 from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
-from jaxdebias.search.state import Rules, Shape, State, Task, new_search, new_task
+from jaxdebias.search.state import Hypotheses, Rules, Shape, State, Task, new_search, new_task
 from jaxdebias.search.step import search_step
+
+
+class Report(NamedTuple):
+    """The results of some finished slots. Nothing else ever leaves the device."""
+
+    slots: Int[Array, " slot"]
+    finished: Hypotheses
+    step_rewards: Float[Array, "slot step"]
+    position: Int[Array, " slot"]
+    saw_nan: Bool[Array, " slot"]
+    overflowed: Bool[Array, " slot"]
+    shortlist: Int[Array, "slot token"] | None
 
 
 @jax.jit  # So that asking for its shapes and compiling it share one trace.
@@ -42,11 +56,11 @@ def advance(
     state: State,
     arrivals: Task,
     slots: Int[Array, " arrival"],
-    until: Int[Array, ""],
+    wanted: Int[Array, ""],
     *,
     shape: Shape,
-) -> State:
-    """Start `arrivals` in `slots`, and then search until no more than `until` slots are running.
+) -> tuple[State, Report]:
+    """Start `arrivals` in `slots`, search until `wanted` slots have finished, and report those.
 
     A slot number past the end marks a filler.
     """
@@ -57,11 +71,41 @@ def advance(
         (state.task, state.memory, state.search),
         (arrivals, memory, new_search(arrivals, shape, rules)),
     )
-    return jax.lax.while_loop(
-        lambda state: state.search.running.sum() > until,
-        partial(search_step, model, rules),
-        State(task, memory, state.cache, search),
+
+    def steps(state: State) -> State:
+        step = partial(search_step, model, rules)
+        if shape.steps_per_check == 1:
+            return step(state)
+        return jax.lax.fori_loop(0, shape.steps_per_check, lambda _, state: step(state), state)
+
+    state = State(task, memory, state.cache, search)
+    return _report(
+        jax.lax.while_loop(lambda s: _ended(s).sum() < wanted, steps, state), rules, wanted, shape
     )
+
+
+def _ended(state: State) -> Bool[Array, " slot"]:
+    return state.search.occupied & ~state.search.running
+
+
+def _report(
+    state: State, rules: Rules, wanted: Int[Array, ""], shape: Shape
+) -> tuple[State, Report]:
+    (slots,) = jnp.nonzero(_ended(state), size=shape.refill, fill_value=shape.slots)
+    slots = jnp.where(jnp.arange(shape.refill) < wanted, slots, shape.slots)
+    task, search = jax.tree.map(lambda array: array[slots], (state.task, state.search))
+    peaks = search.token_peaks
+    report = Report(
+        slots,
+        search.finished,
+        search.step_rewards,
+        search.position,
+        search.saw_nan,
+        search.overflowed,
+        None if peaks is None else shortlists.choose(peaks, task, rules.eos),
+    )
+    occupied = state.search.occupied.at[slots].set(False, mode="drop")
+    return state._replace(search=state.search._replace(occupied=occupied)), report
 
 
 def step_shapes(model: SearchModel, source_length: int) -> StepOutput:

@@ -36,7 +36,8 @@ class Found(NamedTuple):
     log_probs: Float[np.ndarray, " hypothesis"]
     coverage: Float[np.ndarray, "hypothesis text"] | None
     step_rewards: Float[np.ndarray, " step"]
-    token_peaks: Float[np.ndarray, " token"] | None
+    shortlist: Sequence[int]
+    """For a later search, if this was the greedy pass of the fast mode."""
     saw_nan: bool
     overflowed: bool
 

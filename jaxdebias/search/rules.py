@@ -7,6 +7,7 @@ import numpy as np
 from jax.tree_util import Partial
 
 from jaxdebias.errors import check_count
+from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search import controls, guard
 from jaxdebias.search.beam import BeamSearch
@@ -41,7 +42,8 @@ def _terms(method: Method, options: SearchOptions, eos: np.ndarray) -> Iterator[
     if options.min_length:
         yield controls.MinLength(eos, np.int32(options.min_length))
     if len(options.banned_tokens):
-        yield controls.BannedTokens(np.array(options.banned_tokens, np.int32))
+        size = bucket(len(options.banned_tokens), 64, factor=8)  # Repeats keep the shapes few.
+        yield controls.BannedTokens(np.resize(np.array(options.banned_tokens, np.int32), size))
     if options.no_repeat_ngram_size:
         yield controls.NoRepeats(np.int32(options.no_repeat_ngram_size))
     if (guarded := method.in_search.guard) and guarded.copies:

@@ -3,13 +3,12 @@
 A wide beam mostly rewords and reorders the greedy output, so it needs few other tokens.
 """
 
-from collections.abc import Sequence
-
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxdebias.search.requests import Found
+from jaxdebias.search.state import Task
 from jaxdebias.search.token_scores import TokenScores
 
 SIZE = 4096
@@ -31,13 +30,16 @@ def note_peaks(
     return jnp.maximum(so_far, standardized.max(axis=1, where=alive[..., None], initial=-jnp.inf))
 
 
-def choose(greedy: Found, eos: Sequence[int]) -> list[int]:
+def choose(
+    peaks: Float[Array, "slot token"], task: Task, eos: Int[ArrayLike, " eos"]
+) -> Int[Array, "slot listed"]:
     """EOS, the forced prefix and the source's own tokens are always among them."""
-    assert greedy.token_peaks is not None
-    peaks, request = np.nan_to_num(greedy.token_peaks, nan=-np.inf), greedy.request
-    peaks[[token for token in request.source if token < len(peaks)][: SIZE // 2]] = 1e6
-    peaks[[*eos, *request.prefix]] = np.inf
-    return np.sort(np.argpartition(-peaks, SIZE)[:SIZE]).tolist()
+    slot, outside = jnp.arange(len(peaks))[:, None], peaks.shape[1]
+    source = jnp.where(task.source_mask, task.source, outside)[:, : SIZE // 2]
+    in_prefix = jnp.arange(task.prefix.shape[1])[None] < task.prefix_length[:, None]
+    peaks = jnp.nan_to_num(peaks, nan=-jnp.inf).at[slot, source].set(1e6, mode="drop")
+    peaks = peaks.at[slot, jnp.where(in_prefix, task.prefix, outside)].set(jnp.inf, mode="drop")
+    return jnp.sort(jax.lax.top_k(peaks.at[:, eos].set(jnp.inf), SIZE)[1], axis=1)
 
 
 def cost(sentences: int, greedy_anyway: bool) -> float:

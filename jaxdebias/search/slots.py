@@ -9,11 +9,15 @@ import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.runtime.compilation import Flattened
+from jaxdebias.runtime.shapes import bucket
 from jaxdebias.search import programs
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.state import Rules, Shape, new_task
 from jaxdebias.search.terms import Coverage
+
+_MOST_HEADROOM = 256
+"""Four retries. By then our own cache has a node for every token of every row."""
 
 
 def run_with_retries(
@@ -28,7 +32,8 @@ def run_with_retries(
                 if not found.overflowed:
                     delivered.add(left[place])
                     yield left[place], found
-            shape = shape._replace(slots=1, headroom=4 * shape.headroom)
+            if overflowed := len(left) - len(delivered):
+                shape = _with_more_room(shape, overflowed)
         except jax.errors.JaxRuntimeError as error:
             if "RESOURCE_EXHAUSTED" not in str(error):
                 raise
@@ -40,6 +45,14 @@ def run_with_retries(
             shape = shape._replace(slots=shape.slots // 2)
             warn(f"out of memory; trying again with {shape.slots} sentences at a time")
         left = [index for index in left if index not in delivered]
+
+
+def _with_more_room(shape: Shape, sentences: int) -> Shape:
+    """Four times the cache for each sentence, in no more memory than before if that can be."""
+    if shape.headroom >= _MOST_HEADROOM:
+        raise JaxdebiasError(f"the model's cache still overflows at a headroom of {shape.headroom}")
+    slots = min(max(shape.slots // 4, 1), bucket(sentences, factor=4))
+    return shape._replace(slots=slots, headroom=4 * shape.headroom)
 
 
 def run_batch(
@@ -55,37 +68,37 @@ def run_batch(
         count = min(shape.refill, len(waiting), len(free))
         placed = {free.popleft(): waiting.popleft() for _ in range(count)}
         occupants |= placed
-        filling = waiting and len(free) >= min(shape.refill, len(waiting))
-        until = (shape.slots if waiting else len(occupants)) - (0 if filling else shape.refill)
+        # While there are both sentences and slots left over, the search does not start.
+        wanted = 0 if waiting and free else min(shape.refill, len(occupants))
         arrivals = new_task(
             [requests[index] for index in placed.values()], shape.refill, shape, rules
         )
         slots = np.array([*placed, *[shape.slots] * (shape.refill - count)], np.int32)
-        inputs = jax.device_put((arrivals, slots, np.int32(max(until, 0))))
-        state = programs.advance(model, rules, state, *inputs, shape=shape)
-        if filling:
-            continue
-        yield from ready  # The caller works on these while the device runs.
-
-        search = jax.device_get(state.search)
-        done = [slot for slot in occupants if not search.running[slot]]
-        ready = [(occupants[s], _collect(search, s, requests[occupants.pop(s)])) for s in done]
-        free.extend(done)
+        inputs = jax.device_put((arrivals, slots, np.int32(wanted)))
+        state, report = programs.advance(model, rules, state, *inputs, shape=shape)
+        if wanted:
+            yield from ready  # The caller works on these while the device runs.
+            fetched = jax.device_get(report)
+            ended = fetched.slots[:wanted].tolist()
+            indices = [occupants.pop(slot) for slot in ended]
+            ready = [(i, _found(fetched, row, requests[i])) for row, i in enumerate(indices)]
+            free.extend(ended)
     yield from ready
 
 
-def _collect(search: Any, slot: int, request: Request) -> Found:
-    finished, steps = search.finished, search.position[slot]
-    rows, coverage = finished.score[slot] > -np.inf, finished.term_states.get(Coverage.name)
-    text = slice(request.text.start, request.text.stop)
+def _found(report: Any, row: int, request: Request) -> Found:
+    """Views into a report that is on the host."""
+    finished, steps = report.finished, report.position.item(row)
+    count = np.count_nonzero(finished.score[row] > -np.inf)
+    coverage, text = finished.term_states.get(Coverage.name), request.text
     return Found(
         request=request,
-        tokens=finished.tokens[slot, rows, :steps],
-        lengths=finished.length[slot, rows],
-        log_probs=finished.log_prob[slot, rows],
-        coverage=None if coverage is None else coverage[slot, rows, text],
-        step_rewards=search.step_rewards[slot, :steps].copy(),
-        token_peaks=None if search.token_peaks is None else search.token_peaks[slot].copy(),
-        saw_nan=bool(search.saw_nan[slot]),
-        overflowed=bool(search.overflowed[slot]),
+        tokens=finished.tokens[row, :count],
+        lengths=finished.length[row, :count],
+        log_probs=finished.log_prob[row, :count],
+        coverage=None if coverage is None else coverage[row, :count, text.start : text.stop],
+        step_rewards=report.step_rewards[row, :steps],
+        shortlist=() if report.shortlist is None else report.shortlist[row],
+        saw_nan=report.saw_nan.item(row),
+        overflowed=report.overflowed.item(row),
     )

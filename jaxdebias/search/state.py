@@ -29,6 +29,10 @@ class Rules:
     eos: Int[ArrayLike, " eos"]
     vocab_size: int = static()
 
+    @property
+    def needs_greedy_output(self) -> bool:
+        return any(term.needs_greedy_output for term in self.terms)
+
 
 class Shape(NamedTuple):
     """The sizes of a batch. Each distinct one is compiled once."""
@@ -41,6 +45,8 @@ class Shape(NamedTuple):
     makes_shortlists: bool = False
     headroom: int = 1
     """A factor on the size of the model's cache."""
+    steps_per_check: int = 1
+    """Steps between checks for finished slots. On a GPU, each check waits for the host."""
 
     @property
     def refill(self) -> int:
@@ -97,6 +103,8 @@ class Search(NamedTuple):
     """How far each token has ever stood out. A shortlist is made of those that did most."""
     position: Int[Array, " slot"]
     running: Bool[Array, " slot"]
+    occupied: Bool[Array, " slot"]
+    """It is running, or its result has not yet been reported."""
     saw_nan: Bool[Array, " slot"]
     overflowed: Bool[Array, " slot"]
 
@@ -153,6 +161,7 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         token_peaks=peaks if shape.makes_shortlists else None,
         position=position,
         running=task.max_length > 0,
+        occupied=task.max_length > 0,
         saw_nan=jnp.zeros(slots, bool),
         overflowed=jnp.zeros(slots, bool),
     )

@@ -1,4 +1,4 @@
-"""The passes over the whole vocabulary: the softmax's normaliser and an exact two-stage top-k."""
+"""The passes over the whole vocabulary: the softmax's normaliser and an exact top-k."""
 
 from typing import NamedTuple
 
@@ -25,6 +25,28 @@ class TokenScores(NamedTuple):
 
 
 def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
+    summary = jax.lax.platform_dependent(scores, cpu=_in_two_passes, default=_in_one_pass)
+    return TokenScores(scores, *summary)
+
+
+def _in_one_pass(scores: Float[Array, "slot beam token"]) -> tuple[Array, Array]:
+    """Each block's sum is relative to its own maximum, so one kernel finds both."""
+    padding = ((0, 0), (0, 0), (0, -scores.shape[2] % _BLOCK))
+    blocks = jnp.pad(scores, padding, constant_values=-jnp.inf).reshape(
+        *scores.shape[:2], -1, _BLOCK
+    )
+
+    def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+        peak = jnp.maximum(left[0], right[0])
+        shift = jnp.maximum(peak, -3e38)  # Both may be banned.
+        return peak, left[1] * jnp.exp(left[0] - shift) + right[1] * jnp.exp(right[0] - shift)
+
+    nothing = jnp.float32(-jnp.inf), jnp.float32(0)
+    peaks, masses = jax.lax.reduce((blocks, jnp.ones_like(blocks)), nothing, join, (3,))
+    return peaks, jax.nn.logsumexp(peaks, axis=2, b=masses)
+
+
+def _in_two_passes(scores: Float[Array, "slot beam token"]) -> tuple[Array, Array]:
     # With tokens first, as they leave XLA's product, reductions run over whole vectors of rows.
     padding = ((0, -scores.shape[2] % _BLOCK), (0, 0), (0, 0))
     padded = jnp.pad(jnp.moveaxis(scores, 2, 0), padding, constant_values=-jnp.inf)
@@ -33,7 +55,7 @@ def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
     peaks = jax.lax.optimization_barrier(blocks.max(axis=1))
     top = peaks.max(axis=0)
     log_sum_exp = top + jnp.log(jnp.exp(blocks - top[None, None]).sum(axis=(0, 1)))
-    return TokenScores(scores, jnp.moveaxis(peaks, 0, 2), log_sum_exp)
+    return jnp.moveaxis(peaks, 0, 2), log_sum_exp
 
 
 def top_continuations(
@@ -50,12 +72,28 @@ def top_continuations(
 
     slots, beam_size, block_count = scores.peaks.shape
     peaks = ranked(offset[..., None], slope[..., None], scores.peaks)
-    _, best = jax.lax.top_k(peaks.reshape(slots, -1), min(k, beam_size * block_count))
+    _, best = top_k(peaks.reshape(slots, -1), min(k, beam_size * block_count))
     parents, blocks = jnp.divmod(best, block_count)
 
     slot = jnp.arange(slots)[:, None]
     parents = jnp.repeat(parents, _BLOCK, axis=1)
     tokens = (blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)[None, None]).reshape(slots, -1)
     values = ranked(offset[slot, parents], slope[slot, parents], scores.at(parents, tokens))
-    values, best = jax.lax.top_k(values, k)
+    values, best = top_k(values, k)
     return values, parents[slot, best], tokens[slot, best]
+
+
+def top_k(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
+    """`jax.lax.top_k`, which on a GPU sorts everything. This sorts about `32 * k` at a time.
+
+    As with blocks, the best `k` lie within the `k` groups with the best maxima.
+    """
+    slots, size = values.shape
+    if size <= 32 * k:
+        return tuple(jax.lax.top_k(values, k))  # type: ignore[return-value]
+    members = 8 if size <= 64 * k else 16
+    padded = jnp.pad(values, ((0, 0), (0, -size % members)), constant_values=-jnp.inf)
+    _, groups = top_k(padded.reshape(slots, -1, members).max(axis=2), k)
+    places = (groups[..., None] * members + jnp.arange(members)[None, None]).reshape(slots, -1)
+    found, best = jax.lax.top_k(jnp.take_along_axis(padded, places, axis=1), k)
+    return found, jnp.minimum(jnp.take_along_axis(places, best, axis=1), size - 1)

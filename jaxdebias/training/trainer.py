@@ -118,7 +118,8 @@ class Trainer:
         return Stretch(learner, pairs, sum(tokens), mean_loss)
 
     def valid_bleu(self, weights: Weights) -> float:
-        model = _model(self.config, jax.device_put(weights, self._device))
+        config = dataclasses.replace(self.config, accelerator=self._device.platform != "cpu")
+        model = _model(config, jax.device_put(weights, self._device))
         translator = Translator(
             Checkpoint("", EncoderDecoder(model), self.tokenizer), [self._device]
         )

@@ -1,12 +1,12 @@
 """From requests to ranked lists, for our models and for a user's own."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
 import jax
-import numpy as np
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError
@@ -21,7 +21,7 @@ from jaxdebias.search.requests import Found, Request
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of sentences done, and their total."""
-Detokenize: TypeAlias = Callable[[Sequence[int]], str]
+Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
 
 
 def decode(
@@ -40,17 +40,20 @@ def decode(
     """
     saved = {} if journal is None else {(s.id, s.part): s for s in journal.found}
     filled = [saved.get((segment.id, segment.part), segment) for segment in segments]
-    places, spec = list(requests), str(method.in_search)
+    places = list(requests)
     known = frozenset(index for index, place in enumerate(places) if filled[place].hypotheses)
     at_once, kept = (method.in_search, None) if method.needs_all_lists else (method, keep)
-    arrived: dict[int, dict[int, _FoundColumns]] = defaultdict(dict)
+    arrived: dict[int, dict[int, Found]] = defaultdict(dict)
     done = len(known)
     with jax.default_device(next(iter(engine.models))):
         for batch, index, found in engine.search(list(requests.values()), known):
             members = arrived[batch[0]]
-            members[index] = _FoundColumns(segments[places[index]], found, engine, spec, detokenize)
+            members[index] = found
             if len(members) == len(batch):
-                ranked = rank([members.pop(index) for index in batch], at_once, None, kept)
+                blanks = [segments[places[index]] for index in batch]
+                ranked = _rank_found(
+                    blanks, [*map(members.pop, batch)], engine, at_once, detokenize, kept
+                )
                 new = {places[i]: s for i, s in zip(batch, ranked, strict=True) if i not in known}
                 for place, segment in new.items():
                     filled[place] = segment
@@ -75,54 +78,85 @@ def cut_off_lines(nbest: NBest, options: SearchOptions) -> Iterator[int]:
         yield from (s.id for s in nbest if s.hypotheses and s.hypotheses[0].cut_off)
 
 
+def _rank_found(
+    blanks: Sequence[Segment],
+    results: Sequence[Found],
+    engine: Engine,
+    method: Method,
+    detokenize: Detokenize,
+    keep: int | None,
+) -> list[Segment]:
+    """Only the hypotheses that are kept get a text, unless a stage reads the texts."""
+    spec, fast = str(method.in_search), engine.options.fast
+    greedy = iter(detokenize([f.request.greedy for f in results if f.request.greedy is not None]))
+    lists = [
+        _FoundColumns(
+            replace(
+                blank,
+                source_length=len(found.request.text),
+                search=spec,
+                greedy=None if found.request.greedy is None else next(greedy),
+                approximate=fast,
+                step_rewards=tuple(compact(found.step_rewards)),
+            ),
+            found,
+            engine.eos,
+            detokenize,
+        )
+        for blank, found in zip(blanks, results, strict=True)
+    ]
+    if method.reads_texts:
+        texts = iter(detokenize([row for columns in lists for row in columns.all_tokens()]))
+        for columns in lists:
+            columns.texts = list(itertools.islice(texts, len(columns.lengths)))
+        return rank(lists, method, None, keep)
+    ranked = rank(lists, method, None, keep)
+    texts = iter(detokenize([h.tokens or () for segment in ranked for h in segment.hypotheses]))
+    return [
+        replace(s, hypotheses=tuple(replace(h, text=next(texts)) for h in s.hypotheses))
+        for s in ranked
+    ]
+
+
 class _FoundColumns:
-    """The search's arrays as `Columns`. Texts and objects are made only for those who ask."""
+    """The search's arrays as `Columns`."""
 
     def __init__(
-        self, segment: Segment, found: Found, engine: Engine, spec: str, detokenize: Detokenize
+        self, segment: Segment, found: Found, eos: Sequence[int], detokenize: Detokenize
     ) -> None:
         if found.saw_nan or not len(found.tokens):
-            where = f"line {segment.id + 1}" + (
-                f" ({segment.source[:60]!r})" if segment.source else ""
-            )
+            where = f"line {segment.id + 1}"
+            where += f" ({segment.source[:60]!r})" if segment.source else ""
             raise JaxdebiasError(
                 f"the model, or the logits hook, gave NaN or infinity on {where}"
                 if found.saw_nan
                 else f"the search controls leave no possible output for {where}"
             )
-        self._found, self._eos, self._detokenize = found, engine.eos, detokenize
-        self.log_probs = found.log_probs.astype(np.float64).round(8)
-        self.lengths, self.coverage, greedy = found.lengths, found.coverage, found.request.greedy
-        self.segment = replace(
-            segment,
-            source_length=len(found.request.text),
-            search=spec,
-            greedy=None if greedy is None else detokenize(greedy),
-            approximate=engine.options.fast,
-            step_rewards=tuple(compact(found.step_rewards)),
-        )
+        self.segment, self._found, self._eos, self._detokenize = segment, found, eos, detokenize
+        self.log_probs, self.lengths, self.coverage = found.log_probs, found.lengths, found.coverage
 
     @cached_property
     def texts(self) -> Sequence[str]:
-        return [self._detokenize(self._found.tokens_of(row)) for row in range(len(self.lengths))]
+        return self._detokenize(self.all_tokens())
+
+    def all_tokens(self) -> list[list[int]]:
+        return list(map(self._found.tokens_of, range(len(self.lengths))))
 
     def feature(self, name: str) -> None:
         return None
 
     def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
-        coverages = None if self.coverage is None else iter(compact(self.coverage[rows]))
-        texts = vars(self).get("texts")  # Only if a stage has asked for them all.
+        """Their texts are empty unless `texts` has been read or set."""
+        texts, coverage = vars(self).get("texts"), self.coverage
         return tuple(
             Hypothesis(
-                text=self._detokenize(tokens) if texts is None else texts[row],
-                log_prob=self.log_probs.item(row),
-                length=len(tokens),
+                text="" if texts is None else texts[row],
+                log_prob=round(self.log_probs.item(row), 8),
+                length=len(tokens := self._found.tokens_of(row)),
                 score=score,
                 tokens=tuple(tokens),
                 cut_off=tokens[-1] not in self._eos,
-                coverage=None if coverages is None else tuple(next(coverages)),
+                coverage=None if coverage is None else tuple(compact(coverage[row])),
             )
-            for row, score, tokens in zip(
-                rows, scores, map(self._found.tokens_of, rows), strict=True
-            )
+            for row, score in zip(rows, scores, strict=True)
         )

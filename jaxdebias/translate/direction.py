@@ -1,8 +1,8 @@
 """A model set to one pair of languages, and the pieces of text that it is given."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.scoring.method import Method
 from jaxdebias.text.languages import plain_tag
+from jaxdebias.text.lines import Line
 from jaxdebias.text.sentences import shorten, split_sentences
 
 _LONGEST_SENTENCE = 200
@@ -47,17 +48,42 @@ class Direction:
     def facts(self) -> Facts:
         return self.models[self.device].facts
 
-    def cut(self, line: int, text: str, *, split: bool) -> list[Piece]:
-        """The pieces of one line, none of which has more tokens than the model has positions."""
-        before, text = self.framing.opening(line, text)
-        after, encode, texts = self.framing.after, cache(self.tokenizer.source.encode), [text]
+    def cut(self, lines: Sequence[Line], *, split: bool) -> list[Piece]:
+        """The lines' pieces, none of which has more tokens than the model has positions."""
+        language = self._language if split else None
+        opened = [self.framing.opening(line.number, line.text) for line in lines]
+        sentences = [split_sentences(text, language) if language else [text] for _, text in opened]
+        texts = [text for each in sentences for text in each]
+        tokens = dict(zip(texts, self.tokenizer.source.encode_all(texts), strict=True))
+
+        def encode(text: str) -> list[int]:
+            return tokens.get(text) or self.tokenizer.source.encode(text)
+
+        return [
+            piece
+            for line, (before, text), each in zip(lines, opened, sentences, strict=True)
+            for piece in self._frame(line.number, before, each, encode, language is not None)
+            or [Piece(line.number, None, text)]
+        ]
+
+    def whole(self, numbered: Iterable[tuple[int, str]]) -> list[Piece]:
+        """One piece for each line."""
+        return self.cut([Line(*line) for line in numbered], split=False)
+
+    def _frame(
+        self,
+        line: int,
+        before: tuple[int, ...],
+        sentences: list[str],
+        encode: Callable[[str], list[int]],
+        may_shorten: bool,
+    ) -> list[Piece]:
+        after, texts = self.framing.after, sentences
         room = self.facts.max_positions - len(before) - len(after)
-        if split and self._language is not None:
-            sentences = split_sentences(text, self._language)
-            limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
+        limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
+        if may_shorten and any(len(encode(sentence)) > limit for sentence in sentences):
             texts = [p for s in sentences for p in shorten(s, lambda t: len(encode(t)) <= limit)]
-            if len(texts) > len(sentences):
-                warn(f"line {line + 1} has a sentence of over {limit} tokens, translated in pieces")
+            warn(f"line {line + 1} has a sentence of over {limit} tokens, translated in pieces")
 
         encoded = [(part, tokens) for part in texts if part and (tokens := encode(part))]
         if (longest := max((len(tokens) for _, tokens in encoded), default=0)) > room:
@@ -74,7 +100,7 @@ class Direction:
                 range(len(before), len(before) + len(tokens)),
             )
             for number, (part, tokens) in enumerate(encoded)
-        ] or [Piece(line, None, text)]
+        ]
 
     def target_tokens(self, text: str) -> list[int]:
         """What the search would have to produce, to give this text."""

@@ -3,7 +3,9 @@
 import dataclasses
 import hashlib
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from types import NoneType
@@ -13,7 +15,7 @@ import jax
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.jobs import saved_lists, windows
-from jaxdebias.jobs.hosts import from_every_host
+from jaxdebias.jobs.hosts import from_every_host, to_first_host
 from jaxdebias.jobs.journal import Journal, journal_path, open_journal, recorded_facts
 from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
@@ -22,7 +24,7 @@ from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.reading import FilePath, iter_text
 from jaxdebias.text.writing import is_stream
 from jaxdebias.translate.decoding import Progress
-from jaxdebias.translate.pipeline import Pipeline
+from jaxdebias.translate.pipeline import Pipeline, Prepared
 
 
 def recorded_settings(output: FilePath) -> dict[str, Any]:
@@ -55,7 +57,7 @@ class FileJob:
         if live:
             self.results.check()
             size = self.pipeline.window_size
-            self._write_at_once(windows.of_live_lines(self._lines(), size))
+            self._write_at_once(windows.of_live_lines(self._lines(), size), ahead=0)
         else:
             self._run_on_file(resume)
         self.pipeline.notices.report()
@@ -86,15 +88,15 @@ class FileJob:
             else:
                 self._write_through(journal, todo)
 
-    def _write_at_once(self, todo: Iterable[list[Line]]) -> None:
-        found: Iterable[NBest] = (self._search(window, None) for window in todo)
+    def _write_at_once(self, todo: Iterable[list[Line]], ahead: int = 1) -> None:
+        found: Iterable[NBest] = (self._search(*each, None) for each in self._prepared(todo, ahead))
         if self.pipeline.method.needs_all_lists:
             found = saved_lists.rank_together(found, self.pipeline.method)
         self._write(found)
 
     def _write_through(self, journal: Journal, todo: Iterable[list[Line]]) -> None:
-        for window in todo:
-            journal.finish_window(window[0].number, self._search(window, journal))
+        for window, mine in self._prepared(todo, ahead=1):
+            journal.finish_window(window[0].number, self._search(window, mine, journal))
         passes = partial(windows.of_lists, journal.done)
         together = self.pipeline.method.needs_all_lists
         ranked = saved_lists.rank(passes, self.pipeline.method) if together else passes()
@@ -108,8 +110,21 @@ class FileJob:
             for _ in ranked:  # Which is what makes this host do its share.
                 pass
 
-    def _search(self, window: list[Line], journal: Journal | None) -> NBest:
-        """The hosts take a window's lines in turn, and the first one keeps all the lists."""
+    def _prepared(
+        self, todo: Iterable[list[Line]], ahead: int
+    ) -> Iterator[tuple[list[Line], Future[Prepared]]]:
+        """The hosts take a window's lines in turn. Windows `ahead` are tokenised meanwhile."""
+        queued: deque[tuple[list[Line], Future[Prepared]]] = deque()
+        with ThreadPoolExecutor(1) as pool:
+            for window in todo:
+                mine = window[jax.process_index() :: jax.process_count()]
+                queued.append((window, pool.submit(self.pipeline.prepare, mine)))
+                if len(queued) > ahead:
+                    yield queued.popleft()
+            yield from queued
+
+    def _search(self, window: list[Line], mine: Future[Prepared], journal: Journal | None) -> NBest:
+        """Only the first host gets the lists."""
 
         def report(done: int, total: int) -> None:
             if self.progress:
@@ -117,11 +132,9 @@ class FileJob:
                 self.progress(lines, max(self._total, window[-1].number + 1))
 
         def my_share() -> list[Segment]:
-            lines = window[jax.process_index() :: jax.process_count()]
-            return list(self.pipeline.search_window(lines, self._keep, report, journal))
+            return list(self.pipeline.search_window(mine.result(), self._keep, report, journal))
 
-        shares = from_every_host(my_share, list[Segment])
-        segments = itertools.chain(*shares) if jax.process_index() == 0 else ()
+        segments = itertools.chain(*to_first_host(my_share, list[Segment]))
         return NBest(sorted(segments, key=lambda segment: segment.id))
 
     @property

@@ -1,6 +1,7 @@
 """Forced scoring of texts and n-best lists."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,6 +11,8 @@ from msgspec.structs import replace
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import AttentionMap, Hypothesis, Segment, compact
+from jaxdebias.runtime.shapes import bucket
+from jaxdebias.search.options import SearchOptions
 from jaxdebias.text.lines import clean_lines
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
@@ -32,7 +35,7 @@ class Scorer:
     ) -> list[Scored]:
         if len(sources) != len(targets):
             raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
-        pieces, notices = list(map(self._whole, range(len(sources)), sources)), Notices()
+        pieces, notices = self.direction.whole(enumerate(sources)), Notices()
         notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
         notices.report()
         pairs = [self._pair(piece, target) for piece, target in zip(pieces, targets, strict=True)]
@@ -51,7 +54,7 @@ class Scorer:
                 raise JaxdebiasError(
                     f"id {segment.id} has no source. Give it with --source, or `with_sources`"
                 )
-            piece = self._whole(segment.id, clean_lines(segment.source)[0])
+            (piece,) = self.direction.whole([(segment.id, *clean_lines(segment.source))])
             pieces.append(piece)
             for h in segment.hypotheses:
                 # Tokens keep what text loses, such as a missing EOS, if they are this model's.
@@ -107,8 +110,19 @@ class Scorer:
             by_line[pair.line].append(scored)
         return by_line
 
-    def _whole(self, line: int, text: str) -> Piece:
-        return self.direction.cut(line, text, split=False)[0]
+    def warm_up(self, source_length: int, sentences: int, options: SearchOptions) -> None:
+        """Score made-up pairs of every shape that `explain` could be given."""
+        framing, positions = self.direction.framing, self.direction.facts.max_positions
+        longest = options.length_limit(source_length, len(framing.forced), positions)
+        framed = min(source_length + len(framing.before) + len(framing.after), positions)
+        for *sizes, count in itertools.product(
+            *({min(bucket(n, 32), most) for n in range(1, most + 1)} for most in (framed, longest)),
+            {min(bucket(n, factor=4), 256) for n in range(1, min(sentences, 256) + 1)},
+        ):
+            self._score(
+                [Pair(0, [0] * sizes[0], range(0), [self.direction.tokenizer.eos[0]] * sizes[1])]
+                * count
+            )
 
     def _pair(self, piece: Piece, target: str | Sequence[int]) -> Pair:
         if isinstance(target, str):

@@ -98,7 +98,7 @@ def _usable_pairs(
     room = direction.facts.max_positions - len(framing.before) - len(framing.after)
     for line, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target and 0 < len(direction.tokenizer.source.encode(source)) <= room:
-            (piece,) = direction.cut(line, source, split=False)
+            (piece,) = direction.whole([(line, source)])
             pairs.append((piece, len(direction.target_tokens(target))))
     if len(pairs) < _FEWEST_PAIRS:
         raise JaxdebiasError(f"a length predictor needs {_FEWEST_PAIRS} pairs, not {len(pairs)}")

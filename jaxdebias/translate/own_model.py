@@ -78,9 +78,9 @@ def beam_search(
             limit = options.length_limit(len(text), 0, MAX_LENGTH)
             requests[line] = Request(tokens, text, start_id, limit)
 
-    def text_of(tokens: Sequence[int]) -> str:
-        said = [token for token in tokens if token not in eos]
-        return detokenize(said) if detokenize else " ".join(map(str, said))
+    def text_of(rows: Sequence[Sequence[int]]) -> list[str]:
+        said = ([token for token in row if token not in eos] for row in rows)
+        return [detokenize(row) if detokenize else " ".join(map(str, row)) for row in said]
 
     engine = Engine(models, chosen, options, eos, logits.shape[-1], attention is not None)
     nbest, notices = decode(engine, segments, requests, chosen, text_of, options.n_best), Notices()

@@ -4,6 +4,8 @@ import dataclasses
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import jax
 import msgspec
@@ -14,7 +16,7 @@ from jaxdebias.jobs import saved_lists
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
-from jaxdebias.lists.to_device import SHORTEST_TEXT
+from jaxdebias.lists.to_device import FEW_LISTS
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search.engine import Engine
@@ -29,7 +31,17 @@ from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
 
 _CHARACTERS_PER_TOKEN = 8
-"""Of output, for each token of the source. A warm-up covers texts up to this long."""
+"""A warm-up covers texts of up to this many characters for each token allowed."""
+
+
+class Prepared(NamedTuple):
+    """Some lines, ready for the search."""
+
+    pieces: list[Piece]
+    segments: list[Segment]
+    """One for each piece, as yet without hypotheses."""
+    requests: dict[int, Request]
+    """By the index of their piece. A blank piece has none."""
 
 
 class Pipeline:
@@ -81,35 +93,45 @@ class Pipeline:
         }
         return {key: str(value) for key, value in facts.items() if value is not None}
 
-    def search_all(
-        self, lines: Sequence[Line], keep: int | None, progress: Progress | None
-    ) -> NBest:
+    def prepare(self, lines: Sequence[Line]) -> Prepared:
+        """All that the host does before the search. It may run beside another window's search."""
+        pieces = self.direction.cut(lines, split=self.split)
+        prefixes = {line.number: line.prefix for line in lines if line.prefix}
+        lengths = length_prediction.predict(self.length_predictor, self.direction, pieces)
+        segments: list[Segment] = []
+        requests = {}
+        for piece, expected in zip(pieces, lengths, strict=True):
+            segment = Segment(id=piece.line, part=piece.part, source=piece.text, hypotheses=())
+            if piece.tokens:
+                segment = replace(segment, attention=self.attention, expected_length=expected)
+                prefix = "" if piece.part else prefixes.get(piece.line, "")
+                requests[len(segments)] = self._request(piece, prefix, expected)
+            segments.append(segment)
+        return Prepared(pieces, segments, requests)
+
+    def search_all(self, prepared: Prepared, keep: int | None, progress: Progress | None) -> NBest:
         """The best `keep` hypotheses of each piece, or with None, all."""
-        nbest = self._search(lines, self.method, keep, progress, None)
+        nbest = self._search(prepared, self.method, keep, progress, None)
         self.notices.report()
         return nbest
 
     def search_window(
         self,
-        lines: Sequence[Line],
+        prepared: Prepared,
         keep: int | None,
         progress: Progress | None = None,
         journal: Journal | None = None,
     ) -> NBest:
         """A method that needs all lists is left for the caller to apply, to whole lists."""
         if self.method.needs_all_lists:
-            return self._search(lines, self.method.in_search, None, progress, journal)
-        return self._search(lines, self.method, keep, progress, journal)
+            return self._search(prepared, self.method.in_search, None, progress, journal)
+        return self._search(prepared, self.method, keep, progress, journal)
 
     def search_windows(self, windows: Iterable[Sequence[Line]], keep: int) -> Iterator[NBest]:
-        found = (self.search_window(window, keep) for window in windows)
+        found = (self.search_window(self.prepare(window), keep) for window in windows)
         together = self.method.needs_all_lists
         yield from saved_lists.rank_together(found, self.method) if together else found
         self.notices.report()
-
-    def pieces(self, lines: Iterable[Line]) -> list[Piece]:
-        cut = self.direction.cut
-        return [piece for line in lines for piece in cut(line.number, line.text, split=self.split)]
 
     def warm_up(self, length: int, sentences: int) -> None:
         framing, positions = self.direction.framing, self.direction.facts.max_positions
@@ -123,58 +145,57 @@ class Pipeline:
         length_prediction.predict(self.length_predictor, self.direction, pieces)
         requests = [self._request(piece, "", None) for piece in pieces]
         self._engine.warm_up(requests, sentences)
+        self._warm_up_ranking(length, requests[-1].max_length, sentences)
 
-        sizes = {bucket(len(piece.span), 32) for piece in pieces}
-        counts = {bucket(count, factor=4) for count in range(1, min(sentences, 1024) + 1)}
-        longest = (
-            _CHARACTERS_PER_TOKEN * length if "characters" in self.method.rerankers[-1].needs else 1
-        )
-        texts = {"x" * bucket(size, SHORTEST_TEXT) for size in range(1, longest + 1)}
-        for size, count, text in itertools.product(sizes, counts, texts):
+    def _warm_up_ranking(self, source_length: int, output_length: int, sentences: int) -> None:
+        """Rank made-up lists of every shape that the stages tell apart."""
+        needs = frozenset().union(*(stage.needs for stage in self.method.rerankers))
+
+        def sizes(most: int, need: str) -> set[int]:
+            return {bucket(size, 32) for size in range(1, most + 1 if need in needs else 2)}
+
+        together = sentences > FEW_LISTS or self.method.needs_all_lists
+        counts = {
+            bucket(n, factor=4) for n in range(1, 1 + min(sentences, 1024) if together else 2)
+        }
+        for count, sources, steps, characters in itertools.product(
+            counts,
+            sizes(source_length, "coverage"),
+            sizes(output_length, "step_rewards"),
+            sizes(_CHARACTERS_PER_TOKEN * output_length, "characters"),
+        ):
+            hypothesis = Hypothesis("x" * characters, 0.0, 1, coverage=(0.0,) * sources)
             segment = Segment(
                 id=0,
                 source="",
-                source_length=size,
-                expected_length=size,
+                source_length=sources,
+                expected_length=sources,
                 attention=self.attention,
-                step_rewards=(),
-                hypotheses=(Hypothesis(text, 0.0, 1, coverage=(0.0,) * size),)
-                * self.options.beam_size,
+                step_rewards=(0.0,) * steps,
+                hypotheses=(hypothesis,) * self.options.beam_size,
             )
-            with jax.default_device(self.direction.device):
+            with jax.default_device(self.direction.device), suppress(JaxdebiasError):  # Too long.
                 NBest([segment] * count).rescore(self.method)
 
     def _search(
         self,
-        lines: Sequence[Line],
+        prepared: Prepared,
         method: Method,
         keep: int | None,
         progress: Progress | None,
         journal: Journal | None,
     ) -> NBest:
-        pieces, prefixes = self.pieces(lines), {line.number: line.prefix for line in lines}
-        segments: list[Segment] = []
-        requests = {}
-        lengths = length_prediction.predict(self.length_predictor, self.direction, pieces)
-        for piece, expected in zip(pieces, lengths, strict=True):
-            segment = Segment(id=piece.line, part=piece.part, source=piece.text, hypotheses=())
-            if piece.tokens:
-                segment = replace(segment, attention=self.attention, expected_length=expected)
-                prefix = "" if piece.part else prefixes[piece.line]
-                requests[len(segments)] = self._request(piece, prefix, expected)
-            segments.append(segment)
+        pieces, segments, requests = prepared
         target = self.direction.tokenizer.target
         nbest = decode(
-            self._engine, segments, requests, method, target.decode, keep, progress, journal
+            self._engine, segments, requests, method, target.decode_all, keep, progress, journal
         )
-
-        unknown = target.specials.get("<unk>")
+        unknown = target.specials.get("<unk>", -1)
         winners = [(s.id, s.hypotheses[0].tokens or ()) for s in nbest if s.hypotheses]
+        unsaid = (line for line, tokens in winners for _ in range(tokens.count(unknown)))
         self.notices.add("cut_off", cut_off_lines(nbest, self.options))
         self.notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
-        self.notices.add(
-            "unknown_in_output", (n for n, tokens in winners for t in tokens if t == unknown)
-        )
+        self.notices.add("unknown_in_output", unsaid)
         return nbest
 
     def _request(self, piece: Piece, prefix_text: str, expected: float | None) -> Request:

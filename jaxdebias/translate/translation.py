@@ -59,6 +59,9 @@ class Translation:
 
 def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -> Translation:
     """Join the best hypotheses of a line's parts, and find the next best combinations."""
+    if n_best == len(parts) == 1 and parts[0].hypotheses:  # As nearly always.
+        h = parts[0].hypotheses[0]
+        return Translation(h.text, h.score or 0.0, h.log_prob, h.cut_off, (), tuple(details))
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
         first, *rest = [(*chosen, h) for chosen in choices for h in part.hypotheses[:n_best]]

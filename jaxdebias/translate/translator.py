@@ -144,11 +144,11 @@ class Translator:
         """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
-        lines = list(numbered_lines(text, target_prefix))
+        prepared = pipeline.prepare(list(numbered_lines(text, target_prefix)))
         keep = pipeline.options.n_best or 1
-        nbest, scored = pipeline.search_all(lines, keep, progress), {}
+        nbest, scored = pipeline.search_all(prepared, keep, progress), {}
         if details:
-            scored = Scorer(direction, pipeline.attention).explain(pipeline.pieces(lines), nbest)
+            scored = Scorer(direction, pipeline.attention).explain(prepared.pieces, nbest)
         results = [assemble(parts, keep, scored.get(parts[0].id, ())) for parts in nbest.lines()]
         return results[0] if isinstance(text, str) else results
 
@@ -289,7 +289,7 @@ class Translator:
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, split, length_predictor, keywords)
         lines = list(numbered_lines(sources, target_prefix))
-        return pipeline.search_all(lines, pipeline.options.n_best, progress)
+        return pipeline.search_all(pipeline.prepare(lines), pipeline.options.n_best, progress)
 
     def score(
         self,
@@ -413,6 +413,7 @@ class Translator:
         source_lang: str | None = None,
         target_lang: str | None = None,
         length_predictor: LengthPredictor | None = None,
+        details: bool = False,
         **keywords: Unpack[SearchKeywords],
     ) -> None:
         """Compile now what later calls with the same options will need.
@@ -424,6 +425,7 @@ class Translator:
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             length_predictor: Gives the expected length to the methods that use one.
+            details: Cover `details=True` too.
 
         Raises:
             JaxdebiasError: For a bad option or language.
@@ -431,6 +433,10 @@ class Translator:
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(direction, method, True, length_predictor, keywords)
         pipeline.warm_up(source_length, sentences)
+        if details:
+            Scorer(direction, pipeline.attention).warm_up(
+                source_length, sentences, pipeline.options
+            )
 
     @takes_search_options
     def signature(

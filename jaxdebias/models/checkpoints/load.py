@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import jax
 
-from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.models.checkpoints import bart, m2m100, marian, mbart, t5
 from jaxdebias.models.checkpoints.files import Folder, locate
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
@@ -53,6 +53,8 @@ def load_checkpoint(
 ) -> Checkpoint:
     device = device or choose_devices(None)[0]
     arithmetic = arithmetic_for(dtype, device)
+    if arithmetic.get("accelerator") and dtype == "float32":
+        _mention_tensor_cores()
     folder = locate(name, revision)
     model_type = folder.setting("model_type", str, "none")
     if model_type not in _FAMILIES:
@@ -76,4 +78,13 @@ def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:
     kernels = not accelerator and dtype != "bfloat16" and selection.in_use() is not None
     if dtype == "auto":
         dtype = "bfloat16" if accelerator else "int8" if kernels else "float32"
-    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels}
+    pallas = device.platform == "gpu" and os.environ.get("JAXDEBIAS_PALLAS") == "1"
+    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels, "pallas": pallas}
+
+
+@cache
+def _mention_tensor_cores() -> None:
+    warn(
+        "float32 is exact, but leaves this accelerator's tensor cores idle. For speed, give "
+        "dtype='auto', or --dtype auto"
+    )

@@ -1,8 +1,9 @@
 """Text to token ids and back. Whatever a user types is text, even `</s>`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 import sentencepiece
@@ -11,19 +12,28 @@ import tokenizers
 from jaxdebias.models.checkpoints.files import Folder, reading
 
 
-class Vocabulary(Protocol):
+class Vocabulary(ABC):
     specials: Mapping[str, int]
     """Tokens that are no text: EOS, padding, `<unk>`, language tags."""
 
-    def encode(self, text: str) -> list[int]: ...
+    @abstractmethod
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        """The text, without special and unknown tokens."""
+    @abstractmethod
+    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
+        """The texts, without special and unknown tokens."""
 
+    @abstractmethod
     def piece(self, token: int) -> str: ...
 
+    def encode(self, text: str) -> list[int]:
+        return self.encode_all([text])[0]
 
-class TokenizersVocabulary:
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.decode_all([tokens])[0]
+
+
+class TokenizersVocabulary(Vocabulary):
     """A vocabulary run by the `tokenizers` library."""
 
     def __init__(self, description: str) -> None:
@@ -51,17 +61,18 @@ class TokenizersVocabulary:
         with reading(path := folder.file("tokenizer.json")):
             return cls(path.read_text("utf-8-sig"))
 
-    def encode(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text, add_special_tokens=False).ids
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return [e.ids for e in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        return self._tokenizer.decode([t for t in tokens if t not in self._special_names]).strip()
+    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
+        said = [list(filterfalse(self._special_names.__contains__, row)) for row in rows]
+        return [text.strip() for text in self._tokenizer.decode_batch(said)]
 
     def piece(self, token: int) -> str:
         return self._special_names.get(token) or self._tokenizer.id_to_token(token) or "<unk>"
 
 
-class SentencePieceVocabulary:
+class SentencePieceVocabulary(Vocabulary):
     """SentencePiece cuts the text, and the family's own table numbers the pieces."""
 
     def __init__(
@@ -76,14 +87,16 @@ class SentencePieceVocabulary:
         self._pieces = {token: piece for piece, token in ids.items()}
         self._ids = {piece: token for piece, token in ids.items() if piece not in self.specials}
 
-    def encode(self, text: str) -> list[int]:
-        pieces = self._processor.encode(text, out_type=str)
-        return [self._ids.get(piece, self._unknown) for piece in pieces]
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        rows = self._processor.encode(list(texts), out_type=str, num_threads=1)
+        return [[self._ids.get(piece, self._unknown) for piece in row] for row in rows]
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        pieces = [piece for piece in map(self.piece, tokens) if piece in self._ids]
+    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
+        said = ([piece for piece in map(self.piece, row) if piece in self._ids] for row in rows)
         # A piece that the table has and the processor lacks keeps its word marker.
-        return self._processor.decode_pieces(pieces).replace("▁", " ").strip() if pieces else ""
+        return [
+            self._processor.decode_pieces(p).replace("▁", " ").strip() if p else "" for p in said
+        ]
 
     def piece(self, token: int) -> str:
         return self._pieces.get(token, "<unk>")

@@ -10,6 +10,7 @@ import torch
 import jaxdebias as jd
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
+from jaxdebias.text.lines import Line
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]
@@ -104,7 +105,7 @@ def test_marian_takes_a_tag_from_the_line_for_all_its_sentences(saved):
     direction = jd.Translator.from_pretrained(saved("marian-tagged").folder)._direction(None, None)
 
     def cut(text):
-        return direction.cut(0, text, split=True)
+        return direction.cut([Line(0, text)], split=True)
 
     tag = direction.tokenizer.source.specials[">>por<<"]
     assert [piece.tokens[0] for piece in cut(">>por<< Good morning. Gate 12 is closed.")] == [

@@ -1,0 +1,170 @@
+"""Compile the product's programs for an H100, with no GPU at hand, and count their work.
+
+It needs the `gpu-compiler` extra. Nothing is autotuned and nothing is timed.
+"""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import typer
+from jax.experimental import topologies
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import jaxdebias as jd
+from benchmarks import workload
+from benchmarks.common import publish
+from benchmarks.hlo import Module
+from jaxdebias.models.checkpoints.weights import filled_model
+from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
+from jaxdebias.search import planning, programs
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.requests import Request
+from jaxdebias.search.rules import rules_for
+from jaxdebias.search.state import new_task
+from jaxdebias.training.batches import Batch, Side
+from jaxdebias.training.parameters import initial_weights
+from jaxdebias.training.settings import PRESETS
+from jaxdebias.training.update import new_learner, update
+
+_H100 = """
+gpu_device_info {
+  threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 2048
+  shared_memory_per_block: 49152 shared_memory_per_block_optin: 232448
+  shared_memory_per_core: 233472 registers_per_core_limit: 65536 registers_per_block_limit: 65536
+  core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98 cuda_compute_capability { major: 9 }
+  block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
+  memory_bandwidth: 3352320000000 l2_cache_size: 52428800 device_memory_size: 84942979072
+}
+platform_name: "CUDA"
+dnn_version_info { major: 9 minor: 10 }
+device_description_str: "NVIDIA H100 80GB HBM3"
+"""
+_SOURCE_LENGTH = 64
+_PROGRAMS = "search,encoder,scoring,s-hsr,mbr,training"
+
+
+def main(
+    shape: Annotated[str, typer.Option(help="t5-small, t5-base or opus-mt.")] = "t5-small",
+    dtype: str = "bfloat16",
+    beam: int = 32,
+    sentences: Annotated[int, typer.Option(help="In the batch, each of up to 64 tokens.")] = 128,
+    hlo: Annotated[Path | None, typer.Option(help="Write the search loop's text here.")] = None,
+    pallas: Annotated[bool, typer.Option(help="Use the Pallas kernel for attention.")] = False,
+    only: Annotated[str, typer.Option(help="Which programs.")] = _PROGRAMS,
+) -> None:
+    config = dataclasses.replace(
+        workload.SHAPES[shape], dtype=dtype, accelerator=True, pallas=pallas
+    )
+    compiler, rows = Compiler(config, beam, sentences), []
+    for name in only.split(","):
+        compiled = compiler.lower(name).compile()
+        rows.append({"Program": name} | compiler.counts(compiled, is_search=name == "search"))
+        if hlo and name == "search":
+            hlo.write_text(compiled.as_text() or "")
+    publish(f"gpu-compile-{shape}-{dtype}-{beam}", rows)
+
+
+class Compiler:
+    """The programs of one model and one batch, as they would be given to an H100."""
+
+    def __init__(self, config: TransformerConfig, beam: int, sentences: int) -> None:
+        os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
+        jax.config.update("jax_platforms", "cpu")
+        found = topologies.get_topology_desc("h100", "cuda", target_config=_H100, topology="1x1x1")
+        self.mesh, self.config = Mesh(found.devices, "row"), config
+        self.model = EncoderDecoder(filled_model(config, workload.random_weights, None))
+
+        options = SearchOptions(beam_size=beam, batch_size=sentences)
+        vocab_size, length = config.decoder.vocab_size, _SOURCE_LENGTH
+        self.rules = rules_for(as_method(DEFAULT_METHOD), options, [1], vocab_size, coverage=True)
+        requests = [Request([2] * length, range(length), 0, 3 * length)] * 8 * sentences
+        capacity = planning.accelerator_capacity(found.devices, 2**40)
+        self.shape, _ = planning.shape_batch(
+            self.model, self.rules, requests, len(requests), capacity, options
+        )
+
+    def lower(self, name: str) -> jax.stages.Lowered:
+        shape, model = self.shape, self.model
+        arrivals = new_task([], shape.refill, shape, self.rules)
+        lists = jnp.zeros((shape.slots, shape.beam_size), jnp.float32)
+        texts = jax.ShapeDtypeStruct((*lists.shape, 256), jnp.uint32)
+        candidates = Candidates(lists, lists, lists > 0, characters=texts, earlier_score=lists)  # type: ignore[arg-type]
+        match name:
+            case "search":
+                state = programs.empty_state.jitted.eval_shape(model, self.rules, shape=shape)
+                arrays = self._there(
+                    model, self.rules, state, arrivals, arrivals.start, jnp.int32(0)
+                )
+                return programs.advance.jitted.lower(*arrays, shape=shape)
+            case "encoder":
+                return programs.encode.lower(*self._there(model, arrivals))
+            case "scoring":
+                source, target = (jnp.zeros((shape.slots, n), jnp.int32) for n in (64, 65))
+                arrays = self._there(model, source, source > 0, target, source > 0)
+                return jax.jit(EncoderDecoder.score_targets).lower(*arrays)
+            case "training":
+                return self._lower_training()
+        stage = jd.stage(name)
+        return jax.jit(type(stage).score).lower(*self._there(stage, candidates))
+
+    def counts(self, compiled: jax.stages.Compiled, *, is_search: bool) -> dict[str, Any]:
+        """For the search, those of one step, with every branch of its attention."""
+        module, memory = Module(compiled.as_text() or ""), compiled.memory_analysis()
+        root = module.largest_loop() if is_search else "entry"
+        kernels, shape = module.kernels(root), self.shape
+        assert memory is not None
+        held = (
+            memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
+        )
+        counts = {
+            "Kernels": len(kernels),
+            "Elements sorted": module.sorted_elements(root),
+            "Largest intermediate, MB": max(kernel.bytes for kernel in kernels) / 1e6,
+            "Memory, MB": (held + memory.temp_size_in_bytes) / 1e6,
+        }
+        if not is_search:
+            return counts
+        cache = programs.empty_state.jitted.eval_shape(self.model, self.rules, shape=shape).cache
+        pool = cache.layers[0].values.size
+        everything = module.walk("entry", into_fusions=True)
+        weights = sum(leaf.nbytes for leaf in jax.tree.leaves(self.model))
+        planned = shape.slots * planning.bytes_per_slot(self.model, self.rules, shape)
+        return counts | {
+            "Sorted for each row": counts["Elements sorted"] / (shape.slots * shape.beam_size),
+            "Copies of a pool": sum(
+                each.operation in ("copy", "transpose") and each.elements == pool
+                for each in everything
+            ),
+            "Planned memory, MB": (weights + planned) / 1e6,
+        }
+
+    def _lower_training(self) -> jax.stages.Lowered:
+        """The `base` preset, which has the shape of OPUS-MT whichever model was asked for."""
+        dtype = "bfloat16" if self.config.dtype == "int8" else self.config.dtype
+        config = dataclasses.replace(workload.SHAPES["opus-mt"], dtype=dtype)
+        learner = jax.eval_shape(new_learner, initial_weights(config, 0))
+        side = Side(*[jnp.zeros((1, 32, 128), jnp.int32)] * len(Side._fields))
+        return update.lower(
+            *self._there(learner, Batch(side, side)), config, PRESETS["base"], self.mesh
+        )
+
+    def _there(self, *trees: Any) -> tuple[Any, ...]:
+        where = NamedSharding(self.mesh, PartitionSpec())
+
+        def placed(leaf: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct(
+                getattr(leaf, "shape", ()), jnp.result_type(leaf), sharding=where
+            )
+
+        return jax.tree.map(placed, trees)
+
+
+if __name__ == "__main__":
+    typer.run(main)

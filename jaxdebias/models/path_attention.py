@@ -1,0 +1,151 @@
+"""Attention along each row's own path through the tree cache, in a form for each kind of device.
+
+All forms read only the steps that are in use, or a few more.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxdebias.models.attention import MASKED, Heads
+from jaxdebias.models.kernels import calls as kernels
+
+STEPS_AT_ONCE = 16
+"""The allotted steps are a multiple of this."""
+_FIRST_STAGE = 32
+
+
+class Nodes(NamedTuple):
+    """One layer's pool, for all sentences. Each sentence has an equal share of it."""
+
+    keys: Float[Array, "node _ _"]
+    """As the values, except for `in_chunks`, which reads them as `[node, depth, head]`."""
+    values: Float[Array, "node head depth"]
+
+
+class Paths(NamedTuple):
+    """What each row attends to."""
+
+    ancestors: Int[Array, "sentence row step"]
+    """Each sentence numbers its own nodes from 0."""
+    bias: Float[Array, "sentence step #head"]
+    """It is `MASKED` beyond the sentence's position."""
+    counts: Int[Array, "sentence row"]
+    """The steps in use. It is 0 for a row whose result is not wanted."""
+
+    def nodes(self, pool: Nodes) -> Int[Array, "sentence row step"]:
+        sentences = len(self.ancestors)
+        first = jnp.arange(sentences, dtype=jnp.int32) * (len(pool.keys) // sentences)
+        return self.ancestors + first[:, None, None]
+
+
+def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+    bias = paths.bias.swapaxes(1, 2)[:, :, None]
+    return kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[0]
+
+
+def in_stages(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+    """Plain XLA for accelerators: gather 32, 64, 128, ... steps, whichever covers every row."""
+
+    def first(steps: int) -> Heads:
+        nodes = paths.nodes(pool)[..., :steps]
+        scores = (_read(pool.keys, nodes) * queries[:, :, None]).sum(axis=4)
+        weights = jax.nn.softmax(scores + paths.bias[:, None, :steps], axis=2)
+        return (_read(pool.values, nodes) * weights[..., None]).sum(axis=2)
+
+    sizes = stage_sizes(paths.ancestors.shape[2])
+    stage = (paths.counts.max() > jnp.array(sizes)).sum()
+    return jax.lax.switch(stage, [partial(first, steps) for steps in sizes])
+
+
+def stage_sizes(steps: int) -> list[int]:
+    doublings = (_FIRST_STAGE << power for power in range(8))
+    return [*(size for size in doublings if size < steps), steps]
+
+
+def by_pallas(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+    """A GPU kernel, in which each row and head loops over its own steps. A CPU interprets it."""
+    from jax.experimental import pallas as pl  # Slow to import, and few runs need it.
+    from jax.experimental.pallas import triton
+
+    sentences, rows, heads, depth = queries.shape
+
+    def kernel(keys, values, queries, nodes, bias, counts, mixed) -> None:  # type: ignore[no-untyped-def]
+        sentence, row, head = map(pl.program_id, range(3))
+        query = queries[sentence, row, head, :]
+
+        def add_chunk(chunk: Array, so_far: tuple[Array, Array, Array]) -> tuple[Array, ...]:
+            top, total, summed = so_far
+            steps = pl.ds(chunk * STEPS_AT_ONCE, STEPS_AT_ONCE)
+            at = (
+                nodes[sentence, row, steps][:, None],
+                head,
+                jnp.arange(depth, dtype=jnp.int32)[None],
+            )
+            scores = (keys[at].astype(jnp.float32) * query[None]).sum(axis=1)
+            scores += bias[sentence, steps, head % bias.shape[2]]
+            new_top = jnp.maximum(top, scores.max())
+            weights, decay = jnp.exp(scores - new_top), jnp.exp(top - new_top)
+            added = (values[at].astype(jnp.float32) * weights[:, None]).sum(axis=0)
+            return new_top, total * decay + weights.sum(), summed * decay + added
+
+        start = jnp.float32(MASKED), jnp.float32(0), jnp.zeros(depth, jnp.float32)
+        chunks = (counts[sentence, row] + STEPS_AT_ONCE - 1) // STEPS_AT_ONCE
+        _, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)  # type: ignore[arg-type]
+        mixed[sentence, row, head, :] = summed / jnp.maximum(total, 1e-30)
+
+    call = partial(
+        pl.pallas_call,
+        kernel,
+        out_shape=jax.ShapeDtypeStruct(queries.shape, jnp.float32),
+        grid=(sentences, rows, heads),
+        compiler_params=triton.CompilerParams(num_warps=1, num_stages=1),
+        name="path_attention",
+    )
+    arrays = *pool, queries, paths.nodes(pool), paths.bias, paths.counts
+    return jax.lax.platform_dependent(*arrays, cpu=call(interpret=True), default=call())
+
+
+def in_chunks(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+    """Plain XLA for CPUs without our kernels: a running softmax, a few steps at a time."""
+    sentences, beam_size, heads, depth = queries.shape
+    nodes, bias = paths.nodes(pool).transpose(2, 0, 1), paths.bias.swapaxes(0, 1)[:, :, None]
+    # Summing over `depth` in two parts leaves the first, large sum whole vectors to work on.
+    folds, size = math.gcd(depth, 4), STEPS_AT_ONCE // 2
+    keys = pool.keys.reshape(len(pool.keys), depth // folds, folds * heads)
+    parts = queries.swapaxes(2, 3).reshape(1, sentences, beam_size, *keys.shape[1:])
+
+    def add_chunk(chunk: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        top, total, mixed = carry
+        path, offsets = (jax.lax.dynamic_slice_in_dim(a, chunk * size, size) for a in (nodes, bias))
+        products = _fused_sum(_read(keys, path) * parts, axis=3)
+        scores = sum(jnp.split(products, folds, axis=-1), offsets)
+        new_top = jnp.maximum(top, scores.max(axis=0))
+        weights, decay = jnp.exp(scores - new_top[None]), jnp.exp(top - new_top)
+        mixed *= decay[..., None]
+        for step in range(size):  # Spelled out, so that these gathers fuse too.
+            mixed += _read(pool.values, path[step]) * weights[step, ..., None]
+        return new_top, total * decay + weights.sum(axis=0), mixed
+
+    zeros = jnp.zeros((sentences, beam_size, heads), jnp.float32)
+    chunks = jnp.maximum((paths.counts.max() + size - 1) // size, 1)
+    start = (zeros + MASKED, zeros, jnp.zeros_like(queries))
+    _, total, mixed = jax.lax.fori_loop(0, chunks, add_chunk, start)
+    return mixed / total[..., None]
+
+
+def _fused_sum(terms: Array, axis: int) -> Array:
+    """A sum that XLA's CPU backend fuses with the gather before it, and so runs 15 times as fast.
+
+    It hands a plain sum to a library, and must first write all the terms out to memory.
+    """
+    return jax.lax.reduce(terms, jnp.float32(0), lambda left, right: left - (-right), (axis,))
+
+
+def _read(pool: Float[Array, "node *rest"], nodes: Int[Array, "*at"]) -> Float[Array, "..."]:
+    found = pool.at[nodes].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return found.astype(jnp.float32)
