@@ -25,6 +25,12 @@ def warn(message: str) -> None:
     warnings.warn(message, JaxdebiasWarning, stacklevel=level)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """XLA reports it as a `JaxRuntimeError` or as a `ValueError`, depending on the call."""
+    from_xla = "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error)
+    return isinstance(error, MemoryError) or (from_xla and not isinstance(error, JaxdebiasError))
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> JaxdebiasError:
     """An error for a mistyped name that offers the valid ones, or the nearest of many."""
     names = list(valid)

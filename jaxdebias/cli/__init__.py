@@ -8,7 +8,8 @@ import typer
 
 from jaxdebias import __version__
 from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate, tune
-from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
+from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
+from jaxdebias.text.display import printable
 
 app = typer.Typer(
     help="Machine translation with a beam search that you can afford to widen.",
@@ -56,7 +57,12 @@ def main(arguments: list[str] | None = None) -> None:
         except OSError as error:
             _say("error", error)
             sys.exit(1)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            _say("error", f"out of memory. {str(error).partition(chr(10))[0]}")
+            sys.exit(1)
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"jaxdebias: {kind}: {message}", file=sys.stderr)
+    print(f"jaxdebias: {kind}: {printable(str(message))}", file=sys.stderr)

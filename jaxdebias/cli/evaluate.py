@@ -9,6 +9,7 @@ from typer import Argument, Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import load_lists
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
 
 
 def evaluate(
@@ -23,8 +24,12 @@ def evaluate(
     target_lang: options.TargetLang = None,
     tokenize: options.Tokenize = None,
     lowercase: options.Lowercase = False,
+    resamples: Annotated[int, Option(help="For the bootstrap that compares systems.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
     normalized_costs: options.NormalizedCosts = False,
+    length_penalty: options.LengthPenalty = None,
+    list_size: options.ListSize = None,
+    log_base: options.LogBase = None,
     join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
@@ -32,20 +37,15 @@ def evaluate(
     from jaxdebias.evaluation import report
     from jaxdebias.text.reading import label, read_text
 
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
     paths, lists = systems or ([] if nbest else ["-"]), nbest or []
     if len({*paths, *lists}) < len(paths) + len(lists):
         raise JaxdebiasError("a system is named twice")
-    if (normalized_costs or join_subwords) and not lists:
-        raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")
+    if (conventions != Conventions() or join_subwords) and not lists:
+        raise JaxdebiasError("the options for other decoders' lists apply only to --nbest")
     outputs: dict[str, report.Output] = {label(path): read_text(path, encoding) for path in paths}
     for path in lists:
-        outputs[label(path)] = load_lists(
-            path,
-            None,
-            encoding=encoding,
-            normalized_costs=normalized_costs,
-            join_subwords=join_subwords,
-        )
+        outputs[label(path)] = load_lists(path, None, encoding, conventions, join_subwords)
     result = report.evaluate(
         outputs,
         [read_text(path, encoding) for path in reference],
@@ -54,5 +54,6 @@ def evaluate(
         tokenize=tokenize,
         lowercase=lowercase,
         oracle=bool(lists),
+        resamples=resamples,
     )
     print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)

@@ -21,9 +21,12 @@ def fit_length(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Fit a predictor of a model's output length to parallel text, for --length-predictor."""
-    from jaxdebias.text.writing import check_writable
+    from jaxdebias.models.checkpoints.files import model_files
+    from jaxdebias.text.writing import check_no_overwrite, check_writable
     from jaxdebias.translate.translator import Translator
 
+    inputs = [("--source", source), ("--target", target), *model_files(model)]
+    check_no_overwrite(inputs, [("the output", output)])
     check_writable(output)
     sources, targets = read_parallel(source, target, encoding)
     translator = Translator.from_pretrained(

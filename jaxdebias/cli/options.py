@@ -35,6 +35,11 @@ Encoding = Annotated[str, Option(help="Of the files read, unless they have a byt
 NormalizedCosts = Annotated[
     bool, Option("--normalized-costs", help="Scores are positive costs a token, as in Nematus.")
 ]
+LengthPenalty = Annotated[
+    float | None, Option(help="That CTranslate2, Sockeye or OpenNMT-py ran with.")
+]
+ListSize = Annotated[int | None, Option(help="CTranslate2's num_hypotheses.")]
+LogBase = Annotated[str | None, Option(help="Of fairseq's scores: e before 2020, and 2 since.")]
 JoinSubwords = Annotated[bool, Option("--join-subwords", help="Undo '@@ ' and '▁' in the lists.")]
 Signature = Annotated[bool, Option("--signature", help="Print what is needed to repeat the run.")]
 

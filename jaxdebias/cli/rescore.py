@@ -9,10 +9,12 @@ from typer import Argument, Option
 from jaxdebias import __version__
 from jaxdebias.cli import options
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
+from jaxdebias.text.display import printable
 
 
 def rescore(
-    nbest_file: Annotated[str, Argument(help="Native, Moses, Marian, Nematus or fairseq.")],
+    nbest_file: Annotated[str, Argument(help="Ours, or another decoder's.")],
     method: options.Method = None,
     source: options.Source = None,
     output: options.Output = "-",
@@ -21,6 +23,9 @@ def rescore(
     fit: Annotated[str | None, Option(metavar="FILE", help="Apply a saved C-HSR line.")] = None,
     save_fit: Annotated[str | None, Option(metavar="FILE", help="Save the C-HSR line.")] = None,
     normalized_costs: options.NormalizedCosts = False,
+    length_penalty: options.LengthPenalty = None,
+    list_size: options.ListSize = None,
+    log_base: options.LogBase = None,
     join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
@@ -29,9 +34,8 @@ def rescore(
     from jaxdebias.lists.formats.detection import read_records
     from jaxdebias.lists.formats.read_ahead import read_ahead
 
-    records = read_records(
-        nbest_file, encoding=encoding, normalized_costs=normalized_costs, tokens=bool(nbest_out)
-    )
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    records = read_records(nbest_file, encoding, conventions, tokens=bool(nbest_out))
     if nbest_file != "-":
         records = records._replace(unsorted=read_ahead(records.unsorted))
 
@@ -42,13 +46,23 @@ def rescore(
     from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
+    from jaxdebias.text.writing import check_no_overwrite
 
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
     chosen = None if method is None else as_method(method)
     line = None if fit is None else LinearFit.load(fit)
     results = Results(output, nbest_out, nbest_format)
-    results.check()
+    inputs, saved_fit = [("--source", source), ("--fit", fit)], ("--save-fit", save_fit)
+    results.check(inputs, [saved_fit])
+    # Native lists lose nothing by being ranked anew, so they may replace themselves.
+    replaceable = records.native and nbest_format in (None, "native") and not join_subwords
+    outputs = [
+        ("the output", output),
+        saved_fit,
+        ("--nbest-out", None if replaceable else nbest_out),
+    ]
+    check_no_overwrite([("the n-best file", nbest_file)], outputs)
     keep_compiled_programs()
     with saved_lists.open_lists(
         records,
@@ -62,7 +76,18 @@ def rescore(
             line.save(save_fit)
         chosen = chosen or default_method(chain.from_iterable(passes()), line)
         if signature:
-            flags = {"fit": fit, "costs": normalized_costs, "join_subwords": join_subwords}
-            given = "".join(f"|{key}:{value}" for key, value in flags.items() if value)
-            print(f"method:{chosen}{given}|version:{__version__}", file=sys.stderr)
+            flags = {
+                "fit": fit,
+                "costs": normalized_costs,
+                "length_penalty": length_penalty,
+                "list_size": list_size,
+                "log_base": log_base,
+                "join_subwords": join_subwords,
+            }
+            given = "".join(
+                f"|{key}:{value}"
+                for key, value in flags.items()
+                if value is not None and value is not False
+            )
+            print(printable(f"method:{chosen}{given}|version:{__version__}"), file=sys.stderr)
         results.write(saved_lists.rank(passes, chosen, line))

@@ -7,6 +7,7 @@ from typer import Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
 
 
 def score(
@@ -20,6 +21,9 @@ def score(
     layer: Annotated[int | None, Option(help="Of the coverage. By default the last.")] = None,
     head: Annotated[int | None, Option(help="Of the coverage. By default their mean.")] = None,
     normalized_costs: options.NormalizedCosts = False,
+    length_penalty: options.LengthPenalty = None,
+    list_size: options.ListSize = None,
+    log_base: options.LogBase = None,
     join_subwords: options.JoinSubwords = False,
     length_predictor: options.LengthPredictor = None,
     devices: options.Devices = None,
@@ -31,21 +35,26 @@ def score(
     from jaxdebias.jobs import saved_lists
     from jaxdebias.lists.formats import native
     from jaxdebias.lists.formats.detection import read_records
-    from jaxdebias.text.writing import open_output
+    from jaxdebias.models.checkpoints.files import model_files
+    from jaxdebias.text.writing import check_no_overwrite, open_output
     from jaxdebias.translate.length_predictor import LengthPredictor
     from jaxdebias.translate.translator import Translator
 
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    inputs = [("--source", source), ("--target", target), ("--length-predictor", length_predictor)]
     if nbest is not None and target is None:
-        records = read_records(nbest, encoding=encoding, normalized_costs=normalized_costs)
+        records = read_records(nbest, encoding, conventions)
+        inputs += [] if records.native else [("--nbest", nbest)]  # Ours may replace themselves.
         given = saved_lists.open_lists(
             records, source, encoding=encoding, join_subwords=join_subwords
         )
     elif nbest is None and target is not None and source is not None:
-        if normalized_costs or join_subwords:
-            raise JaxdebiasError("--normalized-costs and --join-subwords apply only to --nbest")
+        if conventions != Conventions() or join_subwords:
+            raise JaxdebiasError("the options for other decoders' lists apply only to --nbest")
         given = saved_lists.open_pairs(source, target, encoding=encoding)
     else:
         raise JaxdebiasError("give --source with --target, or --nbest")
+    check_no_overwrite([*inputs, *model_files(model)], [("the output", output)])
     predictor = None if length_predictor is None else LengthPredictor.load(length_predictor)
 
     with given as passes, open_output(output) as file, progress_bar("Scoring", output) as progress:

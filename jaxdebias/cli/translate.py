@@ -8,6 +8,7 @@ from typer import Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.text.display import printable
 
 
 def translate(
@@ -83,7 +84,9 @@ def translate(
     settings["split"] = not no_split
     if length_predictor is not None:
         settings["length_predictor"] = LengthPredictor.load(length_predictor)
-    Results(output, nbest_out, nbest_format).check()
+    Results(output, nbest_out, nbest_format).check(
+        [("the input", input), ("--length-predictor", length_predictor)]
+    )
     if distributed or (coordinator, processes, process_id) != (None, None, None):
         hosts.connect(coordinator, processes, process_id)
 
@@ -99,7 +102,7 @@ def translate(
         settings["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
         recorded = recorded_settings(output) if resume else {}
-        print(translator.signature(**recorded | settings), file=sys.stderr)
+        print(printable(translator.signature(**recorded | settings)), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(
             input,

@@ -8,6 +8,8 @@ from typer import Argument, Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import load_lists
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
+from jaxdebias.text.display import printable
 
 
 def tune(
@@ -29,6 +31,9 @@ def tune(
     tokenize: options.Tokenize = None,
     lowercase: options.Lowercase = False,
     normalized_costs: options.NormalizedCosts = False,
+    length_penalty: options.LengthPenalty = None,
+    list_size: options.ListSize = None,
+    log_base: options.LogBase = None,
     join_subwords: options.JoinSubwords = False,
     dtype: options.Dtype = "float32",
     revision: options.Revision = None,
@@ -39,22 +44,17 @@ def tune(
     from jaxdebias.text.reading import read_text
 
     settings: dict[str, Any] = {"metric": metric, "work_dir": work_dir}
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
     references = [read_text(path, encoding) for path in reference]
     if nbest_file is not None and model is None:
         if source_lang or beam is not None or fast or revision or dtype != "float32":
             raise JaxdebiasError("--from, --beam, --fast, --dtype and --revision need --model")
-        settings["data"] = load_lists(
-            nbest_file,
-            source,
-            encoding=encoding,
-            normalized_costs=normalized_costs,
-            join_subwords=join_subwords,
-        )
+        settings["data"] = load_lists(nbest_file, source, encoding, conventions, join_subwords)
     elif nbest_file is None and model is not None and source is not None:
         from jaxdebias.translate.translator import Translator
 
-        if normalized_costs or join_subwords:
-            raise JaxdebiasError("--normalized-costs and --join-subwords apply only to saved lists")
+        if conventions != Conventions() or join_subwords:
+            raise JaxdebiasError("the options for other decoders' lists apply only to saved lists")
         settings |= {"data": read_text(source, encoding), "fast": fast}
         settings |= {} if beam is None else {"beam_size": beam}
         settings["translator"] = Translator.from_pretrained(
@@ -69,7 +69,7 @@ def tune(
         target_lang=target_lang,
         tokenize=tokenize,
         lowercase=lowercase,
-        on_trial=lambda spec, score: print(f"{score:6.2f}  {spec}", file=sys.stderr),
+        on_trial=lambda spec, score: print(f"{score:6.2f}  {printable(spec)}", file=sys.stderr),
         **settings,
     )
     print(f"best {metric} {tuned.score:.2f} ({tuned.signature})", file=sys.stderr)

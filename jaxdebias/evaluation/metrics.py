@@ -1,20 +1,33 @@
 """sacreBLEU's metrics, set up for one test set."""
 
 import re
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-import langcodes
+import numpy as np
+from jaxtyping import Float
 from sacrebleu.metrics import BLEU, CHRF
 
 from jaxdebias.errors import WHAT_COUNTS_AS_A_LINE, JaxdebiasError, unknown_name, warn
 from jaxdebias.lists.nbest import NBest
+from jaxdebias.text.languages import script_of
 from jaxdebias.text.sentences import join_parts
 
 References: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 """One text for each line, or several such lists."""
 
-_TOKENIZERS = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
+Statistics: TypeAlias = Float[np.ndarray, "line statistic"]
+"""Counts whose sum over the lines gives a metric's score."""
+
+NAMES = {"bleu": "BLEU", "chrf": "chrF"}
+_LINES_AT_ONCE = 200
+_TOKENIZERS = {
+    **dict.fromkeys(["Hans", "Hant", "Hani"], "zh"),
+    **dict.fromkeys(["Jpan", "Hira", "Kana"], "ja-mecab"),
+    "Hang": "ko-mecab",
+    **dict.fromkeys(["Thai", "Khmr", "Laoo", "Mymr", "Tibt"], "char"),
+}
+"""By script. These put no spaces between words, or too few."""
 
 
 class Metrics:
@@ -35,21 +48,60 @@ class Metrics:
         if self._tokenize not in BLEU.TOKENIZERS:
             raise unknown_name("tokenizer", self._tokenize, BLEU.TOKENIZERS)
         try:
-            self.bleu = self._bleu(self.references)
+            self._bleu(None)
         except (ImportError, RuntimeError, OSError) as error:
             raise JaxdebiasError(
                 f"sacreBLEU's {self._tokenize} tokenizer is not ready. "
                 f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
-        self.chrf = CHRF(lowercase=lowercase, references=self.references)
+        first = [stream[:1] for stream in self.references]
+        self._for_totals = {name: self._metric(name, first) for name in NAMES}
 
-    def warn_of_subwords(self, texts: Sequence[str]) -> None:
+    def signature(self, name: str, **more: object) -> str:
+        signature = self._for_totals[name].get_signature()
+        for key, value in more.items():
+            signature.update(key, value)
+        return str(signature)
+
+    # sacreBLEU has no public way to a line's statistics, or from their sum to a score.
+    def statistics(self, name: str, systems: Sequence[Sequence[str]]) -> list[Statistics]:
+        """A few lines at a time, since the references' n-grams take 100 kB for each."""
+        rows: list[list[Any]] = [[] for _ in systems]
+        for start in range(0, len(self.references[0]), _LINES_AT_ONCE):
+            lines = slice(start, start + _LINES_AT_ONCE)
+            metric = self._metric(name, [stream[lines] for stream in self.references])
+            for found, texts in zip(rows, systems, strict=True):
+                found += metric._extract_corpus_statistics(texts[lines], None)
+        return [np.array(found, float) for found in rows]
+
+    def score(self, name: str, totals: Float[np.ndarray, " statistic"]) -> float:
+        return self._for_totals[name]._compute_score_from_stats(totals.astype(int).tolist()).score
+
+    def corpus_scorer(self, name: str) -> Callable[[Sequence[str]], float]:
+        """For many outputs of a small set. It keeps the references' n-grams."""
+        metric = self._metric(name, self.references)
+        return lambda texts: metric.corpus_score(texts, None).score
+
+    def _metric(self, name: str, references: list[list[str]]) -> BLEU | CHRF:
+        if name == "bleu":
+            return self._bleu(references)
+        return CHRF(lowercase=self._lowercase, references=references)
+
+    def warn_of_tokenized(self, texts: Sequence[str]) -> None:
         for mark in ("@@ ", "▁"):
             if any(mark in t for t in texts) and not any(mark in r for r in self.references[0]):
                 warn(
                     f"the outputs hold subwords ({mark!r}) and the references do not, which lowers "
                     "the scores. Join them first; for lists, with --join-subwords"
                 )
+        outputs, references = (
+            sum(t.endswith(" .") for t in each) for each in (texts, self.references[0])
+        )
+        if outputs >= 100 and not references and self._tokenize != "none":
+            warn(
+                f"{outputs:,} outputs end in a space and a full stop, and no reference does, so "
+                "they look tokenised. That may lower the scores: detokenise them first"
+            )
 
     def of_line(self, line: int) -> list[str]:
         return [stream[line] for stream in self.references]
@@ -76,6 +128,7 @@ class Metrics:
             lowercase=self._lowercase,
             tokenize=self._tokenize,
             effective_order=effective_order,
+            force=True,  # Its warning about tokenised text names a parameter that we do not have.
             references=references,
         )
 
@@ -107,7 +160,6 @@ def _tokenizer_for(language: str | None, reference: Sequence[str]) -> str:
         if han + kana <= len(re.findall(r"\w", text)) / 4:
             return "13a"
         language = "ja" if kana > han / 10 else "zh"
-    code = re.split("[-_]", language)[0]
-    if not langcodes.tag_is_valid(code):
+    if (script := script_of(language)) is None:
         raise JaxdebiasError(f"unknown language {language!r}. Give a code such as fr or zh")
-    return _TOKENIZERS.get(langcodes.standardize_tag(code, macro=True), "13a")
+    return _TOKENIZERS.get(script, "13a")

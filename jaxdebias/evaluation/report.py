@@ -1,16 +1,16 @@
 """Score systems on a test set, and compare them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
-from sacrebleu.significance import PairedTest
-
-from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.errors import JaxdebiasError, check_aligned, check_count
+from jaxdebias.evaluation import bootstrap
 from jaxdebias.evaluation.faults import is_copy, is_loop
-from jaxdebias.evaluation.metrics import Metrics, References
+from jaxdebias.evaluation.metrics import NAMES, Metrics, References
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.text.html import html_table
+from jaxdebias.text.display import html_table, markdown_table
 from jaxdebias.text.sentences import join_parts
 
 Output: TypeAlias = Sequence[str] | NBest
@@ -52,11 +52,8 @@ class Report:
     signatures: dict[str, str]
 
     def __str__(self) -> str:
-        rows = self._rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows.insert(1, ["-" * width for width in widths])
-        table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-        return "\n".join([*table, "", *(f"{k}: {v}" for k, v in self.signatures.items())])
+        signatures = (f"{name}: {signature}" for name, signature in self.signatures.items())
+        return "\n".join([markdown_table(self._rows()), "", *signatures])
 
     def _repr_html_(self) -> str:
         return html_table(self._rows(), " ".join(f"{k}: {v}" for k, v in self.signatures.items()))
@@ -81,6 +78,7 @@ def evaluate(
     tokenize: str | None = None,
     lowercase: bool = False,
     oracle: bool = False,
+    resamples: int = 1000,
 ) -> Report:
     """BLEU, chrF and the faults of one system, or of several by name, tested against the first.
 
@@ -92,6 +90,7 @@ def evaluate(
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
         lowercase: Ignore case in both metrics.
         oracle: Add a row for each `NBest`, with the candidates that the references favour.
+        resamples: For the bootstrap that compares several systems.
 
     Returns:
         A report, which prints as a table.
@@ -99,6 +98,7 @@ def evaluate(
     Raises:
         JaxdebiasError: If the line counts differ, or the tokenizer is not available.
     """
+    check_count("resamples", resamples, 1, 1_000_000)
     named = dict(systems) if isinstance(systems, Mapping) else {"system": systems}
     lists = {name: output for name, output in named.items() if isinstance(output, NBest)}
     texts = {name: _texts(output) for name, output in named.items()}
@@ -114,14 +114,13 @@ def evaluate(
     metrics = Metrics(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
-    metrics.warn_of_subwords([text for output in texts.values() for text in output])
-    reports = [_report(name, output, metrics, sources) for name, output in texts.items()]
-    signatures = {"BLEU": metrics.bleu.get_signature(), "chrF": metrics.chrf.get_signature()}
-    if len(texts) > 1:
-        reports, signatures = _compare(reports, texts, metrics)
+    metrics.warn_of_tokenized([text for output in texts.values() for text in output])
+    reports = _reports(texts, metrics, sources, resamples)
     for name, nbest in lists.items() if oracle else ():
-        reports.append(_report(f"{name} (oracle)", metrics.oracle(nbest), metrics, sources))
-    return Report(tuple(reports), lines, {name: str(s) for name, s in signatures.items()})
+        reports += _reports({f"{name} (oracle)": metrics.oracle(nbest)}, metrics, sources, 0)
+    test = {"seed": str(bootstrap.seed()).lower(), "bs": resamples} if len(texts) > 1 else {}
+    signatures = {shown: metrics.signature(name, **test) for name, shown in NAMES.items()}
+    return Report(tuple(reports), lines, signatures)
 
 
 def _texts(output: Output) -> list[str]:
@@ -139,41 +138,34 @@ def _sources_of(nbest: NBest) -> list[str] | None:
     return [join_parts(part.source or "" for part in parts) for parts in nbest.lines()]
 
 
-def _report(
-    name: str, texts: Sequence[str], metrics: Metrics, sources: Sequence[str] | None
-) -> SystemReport:
-    bleu = metrics.bleu.corpus_score(texts, None)
-    rows = [(text, metrics.of_line(line)) for line, text in enumerate(texts)]
-    copied = None
-    if sources is not None:
-        copied = sum(is_copy(t, s, refs) for (t, refs), s in zip(rows, sources, strict=True))
-    return SystemReport(
-        name=name,
-        bleu=Score(bleu.score),
-        chrf=Score(metrics.chrf.corpus_score(texts, None).score),
-        length_ratio=bleu.ratio,
-        empty=sum(not text.strip() and all(map(str.strip, refs)) for text, refs in rows),
-        copied=copied,
-        looping=sum(is_loop(text, refs) for text, refs in rows),
-    )
+def _reports(
+    systems: Mapping[str, Sequence[str]],
+    metrics: Metrics,
+    sources: Sequence[str] | None,
+    resamples: int,
+) -> list[SystemReport]:
+    statistics = {name: metrics.statistics(name, list(systems.values())) for name in NAMES}
 
+    def scores(metric: str) -> list[Score]:
+        score, found = partial(metrics.score, metric), statistics[metric]
+        tests = bootstrap.compare(found, score, resamples) if len(found) > 1 else [()]
+        return [Score(score(s.sum(axis=0)), *test) for s, test in zip(found, tests, strict=True)]
 
-def _compare(
-    reports: Sequence[SystemReport], texts: Mapping[str, Sequence[str]], metrics: Metrics
-) -> tuple[list[SystemReport], dict]:
-    test = PairedTest(list(texts.items()), {"BLEU": metrics.bleu, "chrF": metrics.chrf}, None, "bs")
-    signatures, results = test()
-
-    def tested(score: Score, metric: str, system: int) -> Score:
-        result, baseline = results[metric][system], results[metric][0]
-        assert not isinstance(result, str)
-        assert not isinstance(baseline, str)
-        # sacreBLEU's strict comparison would call no difference at all highly significant.
-        p_value = 1.0 if system and result.score == baseline.score else result.p_value
-        return Score(score.value, float(result.ci or 0), p_value and float(p_value))
-
-    compared = [
-        replace(r, bleu=tested(r.bleu, "BLEU", system), chrf=tested(r.chrf, "chrF2", system))
-        for system, r in enumerate(reports)
-    ]
-    return compared, {"BLEU": signatures["BLEU"], "chrF": signatures["chrF2"]}
+    reports = []
+    for (name, texts), bleu, chrf, counts in zip(
+        systems.items(), scores("bleu"), scores("chrf"), statistics["bleu"], strict=True
+    ):
+        rows = [(text, metrics.of_line(line)) for line, text in enumerate(texts)]
+        copies = (is_copy(t, s, refs) for (t, refs), s in zip(rows, sources or (), strict=True))
+        length, reference_length = counts[:, :2].sum(axis=0).tolist()
+        report = SystemReport(
+            name=name,
+            bleu=bleu,
+            chrf=chrf,
+            length_ratio=length / reference_length if reference_length else 0.0,
+            empty=sum(not text.strip() and all(map(str.strip, refs)) for text, refs in rows),
+            copied=None if sources is None else sum(copies),
+            looping=sum(is_loop(text, refs) for text, refs in rows),
+        )
+        reports.append(report)
+    return reports

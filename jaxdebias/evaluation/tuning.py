@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -86,8 +87,8 @@ def tune(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
     if isinstance(data, NBest):
-        metrics.warn_of_subwords(data.best_texts())
-    scorer = metrics.bleu if metric == "bleu" else metrics.chrf
+        metrics.warn_of_tokenized(data.best_texts())
+    scorer = metrics.corpus_scorer(metric)
     trials: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -103,7 +104,7 @@ def tune(
             trial = Method((*earlier, stage))
             if (spec := str(trial)) not in trials:
                 lists = lists_for(trial.in_search)
-                trials[spec] = scorer.corpus_score(lists.rescore(trial).best_texts(), None).score
+                trials[spec] = scorer(lists.rescore(trial).best_texts())
                 if on_trial:
                     on_trial(spec, trials[spec])
             return trials[spec]
@@ -112,7 +113,7 @@ def tune(
             objective = functools.partial(measure, stages[:place])
             stages[place] = _tune_stage(stages[place], fixed, objective)
     spec = str(Method(tuple(stages)))
-    return Tuned(spec, trials[spec], str(scorer.get_signature()), trials)
+    return Tuned(spec, trials[spec], metrics.signature(metric), trials)
 
 
 def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage], float]) -> Stage:
@@ -152,5 +153,6 @@ def search_file(
 ) -> Path:
     """Where to keep a search's result: under a hash of all that shapes it."""
     signature = translator.signature(**{"split": False, "method": "raw", **options})
+    signature = re.sub(r"\|kernels:\w+", "", signature)  # They change only the last digits.
     identity = json.dumps([signature, list(sources)])
     return folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"

@@ -25,13 +25,28 @@ def connect(coordinator: str | None, count: int | None, index: int | None) -> No
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     try:
         jax.distributed.initialize(
-            coordinator, count, index, heartbeat_timeout_seconds=_SILENT_SECONDS
+            coordinator,
+            count,
+            index,
+            _devices_of_lone_task(),
+            heartbeat_timeout_seconds=_SILENT_SECONDS,
         )
     except (ValueError, TypeError) as error:
         raise JaxdebiasError(
             f"cannot join the other hosts: {error} Outside a cluster that JAX knows, give "
             "--coordinator, --processes and --process-id"
         ) from None
+    # The first exchange waits only 30 seconds for the others, so it must not follow slow work.
+    to_first_host(lambda: None, type(None))
+
+
+def _devices_of_lone_task() -> list[int] | None:
+    """Under Slurm JAX takes one GPU for each task, even if the task has its node to itself."""
+    tasks, nodes = (os.environ.get(name) for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_NODES"))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = len(visible.split(",")) if visible else int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
+    is_alone = tasks is not None and tasks == nodes and "JAX_LOCAL_DEVICE_IDS" not in os.environ
+    return list(range(gpus)) if is_alone and gpus else None
 
 
 def from_every_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:

@@ -1,11 +1,15 @@
 """The work that an unfinished run has done, in one SQLite file beside its output."""
 
+import itertools
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+
+import msgspec
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.jobs.spool import Spool, open_database
@@ -13,6 +17,8 @@ from jaxdebias.lists.records import Segment
 from jaxdebias.text.reading import FilePath
 
 VERSION = 1
+_NEWER_FACTS = ("logits_hook_code",)
+"""Release 0.1.0 did not note these."""
 _Value = TypeVar("_Value")
 
 
@@ -33,6 +39,14 @@ class Journal:
         self._database.execute("INSERT OR IGNORE INTO notes VALUES (?,?)", (key, json.dumps(value)))
         query = "SELECT value FROM notes WHERE key = ?"
         return json.loads(self._database.execute(query, (key,)).fetchone()[0])
+
+    def check_whole(self) -> None:
+        """Raises a `ValueError` or a `DatabaseError` if it is not."""
+        (verdict,), *_ = self._database.execute("PRAGMA integrity_check")
+        lines = sum(1 for _ in itertools.groupby(self.done, lambda segment: segment.id))
+        if verdict != "ok" or lines != self.done.lines:
+            raise ValueError("some of its records are lost")
+        deque(self.found, maxlen=0)
 
     def clear(self) -> None:
         for table in ("done", "found", "notes"):
@@ -58,7 +72,10 @@ def open_journal(path: Path, facts: Mapping[str, str], *, resume: bool) -> Itera
             if not resume and not journal.is_empty:
                 warn(f"starting afresh. --resume would have gone on from {path}")
             if not resume or journal.is_empty:
-                journal.clear()
+                with _noticing_damage(path):
+                    journal.clear()
+            with _noticing_damage(path):
+                journal.check_whole()
             _check_same_job(journal, {"format": str(VERSION), **facts}, path)
             try:
                 yield journal
@@ -77,7 +94,8 @@ def recorded_facts(path: Path) -> dict[str, str]:
         return {}
     with open_database(str(path), timeout=0) as database:
         journal = _lock(database, path)
-        return {} if journal.is_empty else journal.settle("facts", {})
+        with _noticing_damage(path):
+            return {} if journal.is_empty else journal.settle("facts", {})
 
 
 def journal_path(output: FilePath, host: int) -> Path:
@@ -92,9 +110,21 @@ def _lock(database: sqlite3.Connection, path: Path) -> Journal:
         busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
         cause = "another run is writing this output" if busy else f"{error}. Move or delete it"
         raise JaxdebiasError(f"cannot use {path}: {cause}") from None
-    journal = Journal(database)
-    journal.commit()
+    with _noticing_damage(path):
+        journal = Journal(database)
+        journal.commit()
+        _ = journal.is_empty
     return journal
+
+
+@contextmanager
+def _noticing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, msgspec.DecodeError, sqlite3.DatabaseError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            raise
+        raise JaxdebiasError(f"{path} is damaged ({error}). Delete it to start afresh") from None
 
 
 def _check_same_job(journal: Journal, facts: Mapping[str, str], path: Path) -> None:
@@ -102,7 +132,7 @@ def _check_same_job(journal: Journal, facts: Mapping[str, str], path: Path) -> N
     changes = [
         f"{key} was {earlier.get(key, 'the default')} and is {facts.get(key, 'the default')}"
         for key in {**earlier, **facts}
-        if earlier.get(key) != facts.get(key)
+        if earlier.get(key) != facts.get(key) and (key in earlier or key not in _NEWER_FACTS)
     ]
     if changes:
         raise JaxdebiasError(

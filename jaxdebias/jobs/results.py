@@ -3,13 +3,12 @@
 import dataclasses
 from collections.abc import Iterable
 from contextlib import ExitStack
-from pathlib import Path
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.formats.detection import writer_for
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.text.reading import FilePath, one_line
-from jaxdebias.text.writing import check_writable, is_stream, open_output
+from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable, is_stream, open_output
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,13 +17,13 @@ class Results:
     lists: FilePath | None = None
     list_format: str | None = None
 
-    def check(self) -> None:
+    def check(self, inputs: Paths = (), other_outputs: Paths = ()) -> None:
         """Fail now, and not after the work."""
         writer_for(self.list_format or "native")
         if self.lists is None and self.list_format is not None:
             raise JaxdebiasError("--nbest-format has no effect without --nbest-out")
-        if self.lists is not None and Path(self.lists).resolve() == Path(self.texts).resolve():
-            raise JaxdebiasError("the output and --nbest-out must go to different places")
+        outputs = [("the output", self.texts), ("--nbest-out", self.lists), *other_outputs]
+        check_no_overwrite(inputs, outputs)
         for path in (self.texts, self.lists):
             if path is not None:
                 check_writable(path)
@@ -41,7 +40,7 @@ class Results:
             for nbest in windows:
                 if self.lists is not None:
                     write_lists(nbest, files[self.lists])
-                lines = (f"{one_line(text)}\n".encode() for text in nbest.best_texts())
-                files[self.texts].writelines(lines)
+                lines = (f"{one_line(text)}\n" for text in nbest.best_texts())
+                files[self.texts].write("".join(lines).encode())
                 for path in filter(is_stream, files):
                     files[path].flush()

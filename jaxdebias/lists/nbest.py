@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import msgspec
 from msgspec.structs import replace
@@ -12,10 +12,11 @@ from jaxdebias.errors import JaxdebiasError, check_count, warn
 from jaxdebias.lists import reranking
 from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.formats import foreign
+from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_segments, writer_for
 from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
-from jaxdebias.text.html import html_table
+from jaxdebias.text.display import html_table
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.sentences import join_parts
 from jaxdebias.text.writing import open_output
@@ -82,14 +83,27 @@ class NBest(Sequence[Segment]):
 
     @classmethod
     def load(
-        cls, path: FilePath, *, encoding: str = "utf-8", normalized_costs: bool = False
+        cls,
+        path: FilePath,
+        *,
+        encoding: str = "utf-8",
+        normalized_costs: bool = False,
+        length_penalty: float | None = None,
+        list_size: int | None = None,
+        log_base: Literal["2", "e"] | None = None,
     ) -> "NBest":
-        """Read a native, Moses, Marian, Nematus or fairseq file.
+        """Read our own n-best file, or that of another decoder.
+
+        Those are Moses, Marian, Nematus, fairseq, CTranslate2, Sockeye and OpenNMT-py.
 
         Args:
             path: The file, which may be compressed.
             encoding: Of the file, unless it has a byte order mark.
             normalized_costs: Read scores as positive costs divided by the length, as Nematus's are.
+            length_penalty: The power of the length that divides the scores of CTranslate2, Sockeye
+                or OpenNMT-py. It is needed for the first, and is otherwise 1 by default.
+            list_size: CTranslate2's `num_hypotheses`, since its file has no ids.
+            log_base: Of fairseq's scores: `e` before 2020, and `2` since.
 
         Returns:
             Its lists, in order of id.
@@ -97,7 +111,10 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the file cannot be read. The message names the line.
         """
-        return cls(read_segments(path, encoding=encoding, normalized_costs=normalized_costs))
+        conventions = Conventions(
+            bool(normalized_costs), length_penalty, list_size, log_base and str(log_base)
+        )
+        return cls(read_segments(path, encoding, conventions))
 
     def save(self, path: FilePath, *, format: str = "native") -> None:
         """Write the lists to a file, whole or not at all.

@@ -72,6 +72,8 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     step_rewards: tuple[Number, ...] | None = None
     hypotheses: Annotated[tuple[Hypothesis, ...], Meta(max_length=MAX_CANDIDATES)]
     """Best first. A blank line has none."""
+    language_tag: str | None = None
+    """Such as `>>por<<`, if the input line began with one. It is no part of `source`."""
 
 
 def compact(values: Any) -> list:

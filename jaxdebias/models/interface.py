@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.search.protocol import ShortlistModel
+from jaxdebias.text.writing import Paths
 
 
 class Facts(NamedTuple):
@@ -56,3 +57,4 @@ class Checkpoint(NamedTuple):
     """Tells this model from one that was later saved under the same name."""
     weight_sample: bytes = b""
     """Some weights, which are the same in whichever number type the model was loaded."""
+    files: Paths = ()

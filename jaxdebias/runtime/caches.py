@@ -1,6 +1,10 @@
 """Where compiled programs are kept between runs."""
 
+import importlib
 import os
+import sys
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import jax
@@ -26,6 +30,7 @@ def keep_compiled_programs() -> None:
     folder = cache_folder() / "compiled"
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        _remove_truncated(folder)
     except OSError:
         return  # A read-only home costs compile time, and nothing else.
     compilation_cache.set_cache_dir(str(folder))
@@ -33,3 +38,28 @@ def keep_compiled_programs() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     # JAX looks at these settings only once, and may have compiled something already.
     compilation_cache.reset_cache()
+
+
+def _remove_truncated(folder: Path) -> None:
+    """JAX never replaces an entry that a full disk has cut short. Each is checked once."""
+    marker = folder / "checked"
+    since = marker.stat().st_mtime if marker.exists() else 0
+    marker.touch()
+    for entry in folder.glob("*-cache"):
+        with suppress(FileNotFoundError):  # Another process may be doing the same.
+            if entry.stat().st_mtime >= since and not _is_whole(entry):
+                entry.unlink()
+
+
+def _is_whole(entry: Path) -> bool:
+    """JAX compresses with zlib, or with Zstandard if that is at hand."""
+    content = entry.read_bytes()
+    try:
+        if content.startswith(b"\x28\xb5"):
+            name = "compression.zstd" if sys.version_info >= (3, 14) else "zstandard"
+            importlib.import_module(name).decompress(content)
+        else:
+            zlib.decompress(content)
+    except Exception:  # Each has an error class of its own.
+        return False
+    return True

@@ -8,12 +8,21 @@ from functools import cached_property, partial
 
 import jax
 
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.scoring.method import Method, as_method
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.planning import SHORTEST_SOURCE, Batch, capacity_of, plan, shape_batch
+from jaxdebias.search.planning import (
+    SHORTEST_SOURCE,
+    Batch,
+    Capacity,
+    bytes_of,
+    bytes_per_slot,
+    capacity_of,
+    plan,
+    shape_batch,
+)
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.rules import rules_for
@@ -46,15 +55,15 @@ class Engine:
         Only whole batches of `known` requests are skipped, since neighbours affect rounding.
         """
         batches = [batch for batch in self._plan(requests) if not known >= set(batch.indices)]
-        workers = capacity_of(list(self.models)).workers
+        workers = self.capacity.workers
+        self._check_budget(batches[: len(workers)])
         return run_workers(partial(self._run, requests), batches, workers)
 
     def warm_up(self, requests: Sequence[Request], sentences: int) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
         longest_of_each = {bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}
         counts = {min(2**power, sentences) for power in range(21)}
-        capacity = capacity_of(list(self.models), self.options.memory_budget)
-        batches = {}
+        capacity, batches = self.capacity, {}
         for (index, request), calls in itertools.product(
             enumerate(longest_of_each.values()), counts
         ):
@@ -67,6 +76,11 @@ class Engine:
         for device in list(self.models)[:sentences]:
             workers = capacity_of([device]).workers
             deque(run_workers(partial(self._run, brief), [*batches.values()], workers), maxlen=0)
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        weights = 0 if next(iter(self.models)).platform == "cpu" else bytes_of(self._model)
+        return capacity_of(list(self.models), self.options.memory_budget, weights)
 
     @cached_property
     def rules(self) -> Rules:
@@ -82,8 +96,20 @@ class Engine:
         return next(iter(self.models.values()))
 
     def _plan(self, requests: Sequence[Request]) -> list[Batch]:
-        capacity = capacity_of(list(self.models), self.options.memory_budget)
-        return plan(self._model, self.rules, requests, capacity, self.options)
+        return plan(self._model, self.rules, requests, self.capacity, self.options)
+
+    def _check_budget(self, longest: Sequence[Batch]) -> None:
+        """A batch cannot be smaller than one sentence."""
+        if (budget := self.options.memory_budget) and longest and longest[0].shape.slots == 1:
+            sizes = [
+                b.shape.slots * bytes_per_slot(self._model, self.rules, b.shape) for b in longest
+            ]
+            if (needed := max(sizes[0], sum(sizes) // len(self.models))) > budget:
+                warn(
+                    f"the memory budget is {budget / 2**20:,.0f} MiB, but at beam "
+                    f"{self.options.beam_size} the longest sentences need about "
+                    f"{needed / 2**20:,.0f} MiB. Use a narrower beam or a lower maximum length"
+                )
 
     def _run(
         self, requests: Sequence[Request], batch: Batch, device: jax.Device

@@ -43,14 +43,17 @@ class Batch(NamedTuple):
     """Of the greedy pass, if the fast mode or a search term needs one."""
 
 
-def capacity_of(devices: Sequence[jax.Device], memory_budget: int | None = None) -> Capacity:
+def capacity_of(
+    devices: Sequence[jax.Device], memory_budget: int | None = None, weights: int = 0
+) -> Capacity:
+    """`weights` is the bytes that the model takes on each device."""
     if devices[0].platform == "cpu":
         # Much of a step runs on one core whatever XLA is given, so each core gets its own worker.
         each = max(1, min(usable_cores(), 16) // len(devices))
         return Capacity([*devices] * each, 128, memory_budget // each if memory_budget else 2**30)
     # The limit, and not what is free just now, so that a resumed run makes the same batches.
     limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
-    return accelerator_capacity(devices, memory_budget or limit // 2)
+    return accelerator_capacity(devices, memory_budget or max(limit - weights, 0) // 2)
 
 
 def accelerator_capacity(devices: Sequence[jax.Device], budget: int) -> Capacity:
@@ -141,5 +144,8 @@ def _equal_shares(requests: Sequence[Request], size: int, workers: int) -> list[
 
 def bytes_per_slot(model: SearchModel, rules: Rules, shape: Shape) -> int:
     state = programs.empty_state.jitted.eval_shape(model, rules, shape=shape._replace(slots=1))
-    held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
-    return held + 3 * 4 * shape.beam_size * rules.vocab_size  # Logits, and two temporaries.
+    return bytes_of(state) + 3 * 4 * shape.beam_size * rules.vocab_size  # Logits and temporaries.
+
+
+def bytes_of(tree: object) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

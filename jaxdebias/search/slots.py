@@ -7,7 +7,7 @@ from typing import Any, cast
 import jax
 import numpy as np
 
-from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.errors import JaxdebiasError, is_out_of_memory, warn
 from jaxdebias.runtime.compilation import Flattened
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.search import programs
@@ -34,8 +34,8 @@ def run_with_retries(
                     yield left[place], found
             if overflowed := len(left) - len(delivered):
                 shape = _with_more_room(shape, overflowed)
-        except jax.errors.JaxRuntimeError as error:
-            if "RESOURCE_EXHAUSTED" not in str(error):
+        except Exception as error:
+            if not is_out_of_memory(error):
                 raise
             if shape.slots == 1:
                 raise JaxdebiasError(

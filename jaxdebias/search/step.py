@@ -134,6 +134,9 @@ def _select(rules: Rules, task: Task, search: Search, new: _Continuations) -> Se
     position, (slots, beam_size) = search.position, search.parents.shape
     slot, at_limit = jnp.arange(slots)[:, None], position + 1 >= task.max_length
     children = _extend(rules, task, search, new)
+    if any(term.scores_proposals for term in rules.terms):  # Their bonuses may change the order.
+        order = jax.lax.top_k(children.score, children.score.shape[1])[1]
+        children, new = children.take(order), jax.tree.map(lambda array: array[slot, order], new)
     is_eos = jnp.isin(new.token, rules.eos)
     chosen = rules.strategy.select(search.strategy_state, children.score, is_eos, at_limit)
 

@@ -68,6 +68,10 @@ class Term:
     def scores_all_tokens(self) -> bool:
         return type(self).score_tokens is not Term.score_tokens
 
+    @property
+    def scores_proposals(self) -> bool:
+        return type(self).extend is not Term.extend
+
 
 class Coverage(Term):
     """The attention that each source token has received, summed over the steps."""

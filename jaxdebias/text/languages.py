@@ -1,38 +1,61 @@
-"""Match the language codes that users type to a model's own."""
+"""Match the language codes that users type to a model's own, and never to another script."""
 
-import re
+import functools
 from collections.abc import Collection
+from typing import NamedTuple
 
 import langcodes
+from langcodes.data_dicts import MACROLANGUAGES
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
 
 _SAME_LANGUAGE = 5
-"""The largest CLDR distance accepted. It spans regions, and stops short of related languages."""
+"""The largest CLDR distance accepted. It joins `no` and `nb`, but no related languages."""
+_NOT_STANDARD = {"pob": "pt-BR", "ns": "nso"}
+"""Codes of OPUS and M2M100."""
+_SAME_SCRIPT = {"Kore": "Hang"}
 
 
-def plain_tag(code: str) -> str:
-    """A family's code as a standard tag, or `und` if it is none.
+class _Code(NamedTuple):
+    iso: str
+    """The three-letter code of the language as it was written: `arb` for `arb_Arab`."""
+    language: str
+    """Its usual code: `ar`."""
+    script: str | None
+    region: str | None
+    names_script: bool
+    """It gives the script, or a region that writes the language in another than the usual one."""
 
-    >>> [plain_tag(code) for code in ("fra_Latn", "en_XX", "zho_Hant", "arb_Arab", "ROMANCE")]
-    ['fr', 'en', 'zh-Hant', 'ar', 'und']
-    """
+
+@functools.cache
+def _parse(code: str) -> _Code | None:
     try:
-        tag = langcodes.standardize_tag(re.sub(r"_[A-Z]{2}$", "", code), macro=True)
-    except ValueError:
-        return "und"
-    return "und" if langcodes.get(tag).extlangs else tag  # A mistyped script parses as one.
-
-
-def find_language(code: str, known: Collection[str]) -> str | None:
-    if code in known:
-        return code
-    if (wanted := plain_tag(code)) == "und":
+        written = langcodes.get(_NOT_STANDARD.get(code, code), normalize=False)
+        tag = langcodes.get(_NOT_STANDARD.get(code, code)).prefer_macrolanguage()
+        iso = written.to_alpha3()
+    except (ValueError, LookupError):
         return None
-    by_tag = {plain_tag(own): own for own in reversed(list(known))}
-    by_tag.pop("und", None)
-    match = langcodes.closest_supported_match(wanted, list(by_tag), _SAME_LANGUAGE)
-    return None if match is None else by_tag[match]
+    if tag.language is None or written.extlangs or written.variants:  # As a mistyped script is.
+        return None
+    script, usual = tag.maximize().script, langcodes.get(tag.language).maximize().script
+    region = None if tag.territory == "XX" else tag.territory
+    named = tag.script is not None or script != usual
+    return _Code(iso, tag.language, _SAME_SCRIPT.get(script or "", script), region, named)
+
+
+def language_of(code: str) -> str:
+    """The usual code of a language, or `und`.
+
+    >>> [language_of(code) for code in ("fra_Latn", "en_XX", "zho_Hant", "arb_Arab", "ROMANCE")]
+    ['fr', 'en', 'zh', 'ar', 'und']
+    """
+    return parsed.language if (parsed := _parse(code)) else "und"
+
+
+def script_of(code: str) -> str | None:
+    """The script that a code names or implies, if it is a valid one."""
+    parsed = _parse(code)
+    return parsed.script if parsed and langcodes.tag_is_valid(parsed.language) else None
 
 
 def resolve_language(code: str | None, known: Collection[str], side: str) -> str:
@@ -40,6 +63,39 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
     if code is None:
         flag = "--from" if side == "source" else "--to"
         raise JaxdebiasError(f"this model needs a {side} language: give {side}_lang, or {flag}")
-    if (own := find_language(code, known)) is None:
+    if code in known:
+        return code
+    wanted, owns = _parse(code), {own: parsed for own in known if (parsed := _parse(own))}
+    related = {} if wanted is None else _same_language(wanted, owns)
+    if wanted is None or not related:
         raise unknown_name(f"{side} language", code, known)
-    return own
+
+    def distance(name: str) -> tuple[bool, ...]:
+        own = related[name]
+        other_region = own.region != wanted.region
+        return (
+            own.script != wanted.script,
+            other_region,
+            other_region and own.region is not None,
+            own.iso != wanted.iso,
+        )
+
+    best = min(related, key=distance)
+    if wanted.names_script and related[best].script != wanted.script:
+        raise JaxdebiasError(
+            f"the {side} language {code!r} is written in the script {wanted.script}, and this "
+            f"model has it only as {' or '.join(related)}"
+        )
+    return best
+
+
+def _same_language(wanted: _Code, owns: dict[str, _Code]) -> dict[str, _Code]:
+    """Those of that language; or else its members, as `quy` is of `qu`; or else its neighbours."""
+    for is_it in (
+        lambda own: own.iso == wanted.iso or own.language == wanted.language,
+        lambda own: MACROLANGUAGES.get(own.language) == wanted.language,
+        lambda own: langcodes.tag_distance(wanted.language, own.language) <= _SAME_LANGUAGE,
+    ):
+        if found := {name: own for name, own in owns.items() if is_it(own)}:
+            return found
+    return {}

@@ -12,7 +12,7 @@ from jaxdebias.lists.records import AttentionMap
 from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.scoring.method import Method
-from jaxdebias.text.languages import plain_tag
+from jaxdebias.text.languages import language_of
 from jaxdebias.text.lines import Line
 from jaxdebias.text.sentences import shorten, split_sentences
 
@@ -30,6 +30,8 @@ class Piece(NamedTuple):
     """With the framing."""
     span: range = range(0)
     """Where the text lies in `tokens`."""
+    tag: str | None = None
+    """The language tag with which its line began."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,8 +63,8 @@ class Direction:
 
         return [
             piece
-            for line, (before, text), each in zip(lines, opened, sentences, strict=True)
-            for piece in self._frame(line.number, before, each, encode, language is not None)
+            for line, (tag, text), each in zip(lines, opened, sentences, strict=True)
+            for piece in self._frame(line.number, tag, each, encode, language is not None)
             or [Piece(line.number, None, text)]
         ]
 
@@ -73,11 +75,12 @@ class Direction:
     def _frame(
         self,
         line: int,
-        before: tuple[int, ...],
+        tag: str | None,
         sentences: list[str],
         encode: Callable[[str], list[int]],
         may_shorten: bool,
     ) -> list[Piece]:
+        before = self.framing.before if tag is None else (self.framing.tags[tag],)
         after, texts = self.framing.after, sentences
         room = self.facts.max_positions - len(before) - len(after)
         limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
@@ -98,6 +101,7 @@ class Direction:
                 part,
                 (*before, *tokens, *after),
                 range(len(before), len(before) + len(tokens)),
+                tag,
             )
             for number, (part, tokens) in enumerate(encoded)
         ]
@@ -135,4 +139,4 @@ class Direction:
     @cached_property
     def _language(self) -> str | None:
         code = self.framing.source_lang
-        return code and plain_tag(code).partition("-")[0]
+        return code and language_of(code)

@@ -22,7 +22,7 @@ from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.reading import FilePath, iter_text
-from jaxdebias.text.writing import is_stream
+from jaxdebias.text.writing import Paths, is_stream
 from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.pipeline import Pipeline, Prepared
 
@@ -44,6 +44,7 @@ class FileJob:
     source: FilePath
     prefixes: FilePath | None
     encoding: str
+    model_files: Paths
     results: Results
     progress: Progress | None
     _total: int = 0
@@ -55,12 +56,18 @@ class FileJob:
         if live and jax.process_count() > 1:
             raise JaxdebiasError("each host reads the input itself, so it must be a file")
         if live:
-            self.results.check()
+            self._check_files()
             size = self.pipeline.window_size
             self._write_at_once(windows.of_live_lines(self._lines(), size), ahead=0)
         else:
             self._run_on_file(resume)
         self.pipeline.notices.report()
+
+    def _check_files(self) -> None:
+        texts = self.results.texts
+        journal = None if is_stream(texts) else journal_path(texts, jax.process_index())
+        inputs = [("the input", self.source), ("--target-prefix", self.prefixes), *self.model_files]
+        self.results.check(inputs, [("the output's journal", journal)])
 
     def _run_on_file(self, resume: bool) -> None:
         with ExitStack() as stack:
@@ -68,7 +75,7 @@ class FileJob:
 
             def prepare() -> tuple[dict[str, str], int, int]:
                 nonlocal journal
-                self.results.check()
+                self._check_files()
                 facts, size = self._facts(), self.pipeline.window_size * jax.process_count()
                 if is_stream(self.results.texts):
                     return facts, size, 0

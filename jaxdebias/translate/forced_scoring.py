@@ -54,7 +54,8 @@ class Scorer:
                 raise JaxdebiasError(
                     f"id {segment.id} has no source. Give it with --source, or `with_sources`"
                 )
-            (piece,) = self.direction.whole([(segment.id, *clean_lines(segment.source))])
+            line = clean_lines(f"{segment.language_tag or ''} {segment.source}")[0]
+            (piece,) = self.direction.whole([(segment.id, line)])
             pieces.append(piece)
             for h in segment.hypotheses:
                 # Tokens keep what text loses, such as a missing EOS, if they are this model's.

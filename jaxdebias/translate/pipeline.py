@@ -19,6 +19,7 @@ from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.lists.to_device import FEW_LISTS
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
+from jaxdebias.search.controls import hook_digest
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import capacity_of, window_size
@@ -89,6 +90,8 @@ class Pipeline:
             "split": self.split,
             "beam_size": options.beam_size,
             **changed,
+            "logits_hook_code": options.logits_hook
+            and hook_digest(options.logits_hook, self.direction.facts.vocab_size),
             "length_predictor": None if predictor is None else digest,
         }
         return {key: str(value) for key, value in facts.items() if value is not None}
@@ -101,7 +104,13 @@ class Pipeline:
         segments: list[Segment] = []
         requests = {}
         for piece, expected in zip(pieces, lengths, strict=True):
-            segment = Segment(id=piece.line, part=piece.part, source=piece.text, hypotheses=())
+            segment = Segment(
+                id=piece.line,
+                part=piece.part,
+                source=piece.text,
+                hypotheses=(),
+                language_tag=piece.tag,
+            )
             if piece.tokens:
                 segment = replace(segment, attention=self.attention, expected_length=expected)
                 prefix = "" if piece.part else prefixes.get(piece.line, "")

@@ -250,6 +250,7 @@ class Translator:
             source=source,
             prefixes=prefix_file,
             encoding=encoding,
+            model_files=self._checkpoint.files,
             results=Results(output, nbest_out, nbest_format),
             progress=progress,
         ).run(resume=resume)
@@ -478,6 +479,10 @@ class Translator:
         framing = self._checkpoint.tokenizer.framing(
             source_lang or self._source_lang, target_lang or self._target_lang
         )
+        for token in (framing.start, *framing.forced):
+            check_count(
+                "this model's first token", token, 0, self._checkpoint.model.facts.vocab_size - 1
+            )
         return Direction(
             self._models, self._checkpoint.tokenizer, framing, self._checkpoint.weight_sample
         )

@@ -10,6 +10,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.jobs import saved_lists, windows
+from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_records
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search import engine
@@ -116,7 +117,7 @@ def test_shuffled_lists_are_ranked_as_one_corpus(tmp_path, monkeypatch, method):
     ]
     path.write_text("".join(rng.sample(rows, len(rows))))
     monkeypatch.setattr(windows, "_HYPOTHESES", 200)
-    records = read_records(path, encoding="utf-8", normalized_costs=False)
+    records = read_records(path, "utf-8", Conventions())
     with saved_lists.open_lists(records, None, encoding="utf-8", join_subwords=False) as passes:
         assert len(list(passes())) == 6
         ranked = jd.NBest(itertools.chain(*saved_lists.rank(passes, as_method(method))))

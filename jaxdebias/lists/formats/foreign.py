@@ -5,7 +5,9 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
-from jaxdebias.errors import JaxdebiasError
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.records import MAX_CANDIDATES, MAX_ID, Hypothesis, Segment
 
 
@@ -25,20 +27,43 @@ def join_subwords(text: str) -> str:
     return re.sub(r"@@( |$)", "", text)
 
 
-def parse_score(text: str, where: str) -> float:
+def parse_score(text: str, where: str, *, may_be_impossible: bool = False) -> float:
+    """Decoders mark an impossible hypothesis by minus infinity, or by a stand-in like -1e20."""
     try:
         value = float(text)
     except ValueError:
         raise JaxdebiasError(f"{where}: expected a score, not {text.strip()[:40]!r}") from None
+    if may_be_impossible and value < -1e9:
+        return -math.inf
     if not math.isfinite(value) or abs(value) > 1e9:
         raise JaxdebiasError(f"{where}: the score {text.strip()[:40]} is not a finite, usable one")
     return value
 
 
-def parse_id(text: str, where: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text.strip()) or int(text) > MAX_ID:
-        raise JaxdebiasError(f"{where}: expected an id from 0 to {MAX_ID:,}, not {text[:40]!r}")
-    return int(text)
+def parse_id(text: str, where: str, first: int = 0) -> int:
+    """Ours count from 0, and the file's from `first`."""
+    if not re.fullmatch(r"[0-9]{1,9}", text.strip()) or not first <= int(text) <= MAX_ID:
+        raise JaxdebiasError(
+            f"{where}: expected an id from {first} to {MAX_ID:,}, not {text[:40]!r}"
+        )
+    return int(text) - first
+
+
+def from_normalized(text: str, score: float, length_penalty: float) -> Hypothesis:
+    """`score` is the log-probability over `length ** length_penalty`, and the length counts EOS."""
+    length = len(subwords(text)) + 1
+    return Hypothesis(text, score * length**length_penalty, length)
+
+
+def without_impossible(segments: Iterable[Segment], origin: str) -> Iterator[Segment]:
+    """Decoders fill up a short list with hypotheses of no probability."""
+    dropped = 0
+    for segment in segments:
+        possible = tuple(h for h in segment.hypotheses if h.log_prob > -math.inf)
+        dropped += len(segment.hypotheses) - len(possible)
+        yield replace(segment, hypotheses=possible)
+    if dropped:
+        warn(f"{origin}: left out {dropped:,} hypothesis(es) with a score of minus infinity")
 
 
 def gather(fragments: Iterable[Segment]) -> Iterator[Segment]:

@@ -1,19 +1,23 @@
 """The `id ||| text ||| features ||| score` lists of Moses, Marian and Nematus."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO
+from itertools import filterfalse
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.text.reading import one_line
+from jaxdebias.text.writing import Output
 
 _ALIGNMENT = re.compile(r"\d+[-=]\d[-=\d ]*")
-_FEATURE_NAME = re.compile(r"(?:^|\s)([^\s=:]+)[=:](?=\s|$)")
+_WRITABLE_NAME = re.compile(r"[^\s=:|]+")
+_FEATURE_NAME = re.compile(r"(?:^|\s)(?![-\d,]+=)([^\s=:]+)(?:=|:(?=\s|$))")
 
 
-def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterator[Segment]:
+def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
     """Each line comes with the place to name in an error, and gives a fragment of a list."""
     field_count, ensemble = None, False
     for where, line in lines:
@@ -25,7 +29,7 @@ def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterato
                 f"{where}: expected {expected} fields between |||, not {len(fields)}. The line "
                 "may be cut short, or its text may hold |||"
             )
-        hypothesis = _hypothesis(fields[1], fields[2:], where, normalized_costs)
+        hypothesis = _hypothesis(fields[1], fields[2:], where, conventions.normalized_costs)
         ensemble |= "F1" in (hypothesis.features or ())
         yield Segment(id=parse_id(fields[0], where), hypotheses=(hypothesis,))
     if ensemble:
@@ -33,8 +37,10 @@ def read(lines: Iterable[tuple[str, str]], *, normalized_costs: bool) -> Iterato
 
 
 def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool) -> Hypothesis:
-    while len(fields) > 2 and _ALIGNMENT.fullmatch(fields[-1]):
-        fields = fields[:-1]  # Moses prints alignments after the score.
+    while len(fields) > 2 and (not fields[-1] or _ALIGNMENT.fullmatch(fields[-1])):
+        fields = fields[:-1]  # Moses prints alignments after the score, and they may be empty.
+    if fields[-1] == ("inf" if normalized_costs else "-inf"):
+        return Hypothesis(text, -math.inf, 1)
     named: dict[str, list[float]] = {}
     for field in fields[:-1]:
         named |= _features(field, where)
@@ -74,7 +80,7 @@ def _features(field: str, where: str) -> dict[str, list[float]]:
     }
 
 
-def write(segments: Iterable[Segment], file: IO[bytes]) -> None:
+def write(segments: Iterable[Segment], file: Output) -> None:
     for segment in segments:
         if segment.part is not None:
             raise JaxdebiasError(
@@ -84,6 +90,8 @@ def write(segments: Iterable[Segment], file: IO[bytes]) -> None:
         for h in segment.hypotheses:
             if "|||" in h.text:
                 raise JaxdebiasError(f"id {segment.id}: the Moses format cannot hold ||| in a text")
+            for name in filterfalse(_WRITABLE_NAME.fullmatch, h.features or ()):
+                raise JaxdebiasError(f"the Moses format cannot hold a feature named {name!r}")
             values = {"F0": h.log_prob, "Length": h.length, **(h.features or {})}
             features = " ".join(f"{name}= {value}" for name, value in values.items())
             score = h.log_prob if h.score is None else h.score

@@ -1,12 +1,13 @@
 """The native n-best file: JSON Lines, one record for each segment."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
+from jaxdebias.text.writing import Output
 
 VERSION = 1
 
@@ -31,13 +32,15 @@ def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> 
     """Decode a JSON object, unless its `version` is one that this release does not know."""
     try:
         ours = text.startswith(f'{{"version":{newest},')  # Which saves a pass over the text.
-        version = newest if ours else msgspec.json.decode(text, type=_Versioned).version
+        version = (
+            newest if ours else msgspec.json.decode(text, type=_Versioned, strict=False).version
+        )
         if not 1 <= version <= newest:
             raise JaxdebiasError(
                 f"{where}: format version {version} is unknown to this release, which reads up "
                 f"to version {newest}. Upgrade jaxdebias"
             )
-        return msgspec.json.decode(text, type=kind)
+        return msgspec.json.decode(text, type=kind, strict=False)  # pandas writes 3 as 3.0.
     except msgspec.ValidationError as error:
         raise JaxdebiasError(f"{where}: {error}") from None
     except msgspec.DecodeError as error:
@@ -66,6 +69,6 @@ def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[S
         yield segment
 
 
-def write(segments: Iterable[Segment], file: IO[bytes]) -> None:
+def write(segments: Iterable[Segment], file: Output) -> None:
     for segment in segments:
         file.write(b'{"version":%d,%b\n' % (VERSION, msgspec.json.encode(segment)[1:]))

@@ -22,6 +22,7 @@ class Folder:
     def __init__(self, path: Path, repository: str | None = None) -> None:
         self.path, self._repository = path, repository
         self._complete = repository is None
+        self._unreachable: JaxdebiasError | None = None
         self._documents: dict[str, dict[str, Any]] = {}
 
     @property
@@ -41,12 +42,17 @@ class Folder:
 
     def has(self, file: str) -> bool:
         if not (self._complete or (self.path / file).is_file()):
-            self._download()
+            try:
+                self._download()
+            except JaxdebiasError as error:
+                if not any(any(self.path.glob(weights)) for weights in _WEIGHT_FILES):
+                    raise
+                self._unreachable = error  # The files in the cache may be all that is needed.
         return (self.path / file).is_file()
 
     def file(self, file: str) -> Path:
         if not self.has(file):
-            raise JaxdebiasError(f"{self.name} has no {file}")
+            raise self._unreachable or JaxdebiasError(f"{self.name} has no {file}")
         return self.path / file
 
     def json(self, file: str) -> dict[str, Any]:
@@ -100,6 +106,19 @@ class Folder:
                 return
 
 
+def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
+    """For `check_no_overwrite`. A name on the hub has none."""
+    patterns = (
+        "config.json",
+        "*_config.json",
+        "tokenizer.json",
+        "*vocab.json",
+        *_SMALL_FILES[1:],
+        *_WEIGHT_FILES,
+    )
+    return [("a file of the model", path) for each in patterns for path in Path(folder).glob(each)]
+
+
 def locate(name: str | os.PathLike[str], revision: str | None) -> Folder:
     path = Path(name).expanduser()
     if path.is_dir():
@@ -133,6 +152,13 @@ def _hub_errors(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub's, its HTTP client's and the system's share no base.
+        from huggingface_hub.errors import GatedRepoError
+
+        if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)):
+            raise JaxdebiasError(
+                f"{name} is gated. Accept its terms at https://huggingface.co/{name}, and log in "
+                "with `hf auth login`, or set HF_TOKEN"
+            ) from error
         reason = next((line for line in str(error).splitlines() if line.strip()), repr(error))
         raise JaxdebiasError(
             f"cannot load {name!r}: there is no such folder, and the Hugging Face hub did not "

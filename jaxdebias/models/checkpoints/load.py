@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import jax
 
-from jaxdebias.errors import JaxdebiasError, unknown_name, warn
+from jaxdebias.errors import JaxdebiasError, check_count, unknown_name, warn
 from jaxdebias.models.checkpoints import bart, m2m100, marian, mbart, t5
-from jaxdebias.models.checkpoints.files import Folder, locate
+from jaxdebias.models.checkpoints.files import Folder, locate, model_files
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.models.config import DTYPES
@@ -67,7 +67,10 @@ def load_checkpoint(
         model = pool.submit(blueprint.build, tensors, arithmetic, device)
         tokenizer = family.tokenizer(folder)
     built, identity = model.result(), cache(folder.identity)
-    return Checkpoint(folder.name, built, tokenizer, identity, blueprint.weight_sample(tensors))
+    for token in (*tokenizer.eos, folder.generation("decoder_start_token_id", int, 0)):
+        check_count(f"{name}: the EOS or start token", token, 0, built.facts.vocab_size - 1)
+    sample, files = blueprint.weight_sample(tensors), model_files(folder.path)
+    return Checkpoint(folder.name, built, tokenizer, identity, sample, files)
 
 
 def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:

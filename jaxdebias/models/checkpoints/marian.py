@@ -12,7 +12,7 @@ from jaxdebias.models.checkpoints.vocabulary import SentencePieceVocabulary, rea
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.positions import sinusoids
-from jaxdebias.text.languages import plain_tag, resolve_language
+from jaxdebias.text.languages import language_of, resolve_language
 
 _TAG = re.compile(r">>.+<<")
 
@@ -41,7 +41,7 @@ def tokenizer(folder: Folder) -> Tokenizer:
 
     def checked(code: str | None, side: str) -> str | None:
         own = folder.tokenizer_setting(f"{side}_lang", str, None)
-        if own is None or len(plain_tag(own)) != 2:  # Perhaps a group, such as `roa` or `mul`.
+        if own is None or len(language_of(own)) != 2:  # Perhaps a group, such as `roa` or `mul`.
             return code or own
         return resolve_language(code or own, [own], side)
 

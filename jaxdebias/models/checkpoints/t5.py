@@ -74,7 +74,7 @@ def blueprint(folder: Folder) -> Blueprint:
         r"\.gated\.": ".wi_1.",
         r"\.down\.": ".wo.",
     }
-    return Blueprint(config, renames, banned=banned_tokens(folder))
+    return Blueprint(config, renames, banned=banned_tokens(folder), obeys_tie=False)
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

@@ -24,18 +24,18 @@ class Framing:
     tags: Mapping[str, int] = field(default_factory=dict)
     """Tags with which a line may begin, in place of `before`. Without `before`, it must."""
 
-    def opening(self, line: int, text: str) -> tuple[tuple[int, ...], str]:
-        """The tokens before each sentence of a line, and the line without a tag like `>>fra<<`."""
+    def opening(self, line: int, text: str) -> tuple[str | None, str]:
+        """The tag such as `>>fra<<` with which a line begins, if any, and the rest of it."""
         if self.tags and (tag := re.match(r">>\S+?<<", text)):
             if tag[0] not in self.tags:
                 raise unknown_name(f"language tag on line {line + 1}:", tag[0], self.tags)
-            return (self.tags[tag[0]],), text[tag.end() :].strip()
+            return tag[0], text[tag.end() :].strip()
         if self.tags and text and not self.before:
             raise JaxdebiasError(
                 f"line {line + 1} needs a target language: give target_lang or --to, or begin it "
                 f"with a tag such as {next(iter(self.tags))}"
             )
-        return self.before, text
+        return None, text
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 
@@ -11,13 +12,27 @@ import tokenizers
 
 from jaxdebias.models.checkpoints.files import Folder, reading
 
+_PLAIN_MARKS = {
+    mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
+}
+
 
 class Vocabulary(ABC):
     specials: Mapping[str, int]
     """Tokens that are no text: EOS, padding, `<unk>`, language tags."""
 
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._encode_all([t if t.isascii() else t.translate(self._stand_ins) for t in texts])
+
+    @cached_property
+    def _stand_ins(self) -> dict[int, str]:
+        """Plain forms of the marks that it lacks. NLLB, for one, learnt from such plain text."""
+        unknown, rows = self.specials.get("<unk>"), self._encode_all(list(_PLAIN_MARKS))
+        lacking = (mark for mark, row in zip(_PLAIN_MARKS, rows, strict=True) if unknown in row)
+        return {ord(mark): _PLAIN_MARKS[mark] for mark in lacking}
+
     @abstractmethod
-    def encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
+    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
 
     @abstractmethod
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
@@ -61,7 +76,7 @@ class TokenizersVocabulary(Vocabulary):
         with reading(path := folder.file("tokenizer.json")):
             return cls(path.read_text("utf-8-sig"))
 
-    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return [e.ids for e in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
@@ -87,7 +102,7 @@ class SentencePieceVocabulary(Vocabulary):
         self._pieces = {token: piece for piece, token in ids.items()}
         self._ids = {piece: token for piece, token in ids.items() if piece not in self.specials}
 
-    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         rows = self._processor.encode(list(texts), out_type=str, num_threads=1)
         return [[self._ids.get(piece, self._unknown) for piece in row] for row in rows]
 

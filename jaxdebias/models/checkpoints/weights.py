@@ -12,7 +12,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Float
 
-from jaxdebias.errors import unknown_name
+from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.models.checkpoints.tensors import Tensors
 from jaxdebias.models.config import ACTIVATIONS, TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
@@ -30,13 +30,15 @@ class Blueprint(NamedTuple):
     """How a family's checkpoint maps onto the Transformer."""
 
     config: TransformerConfig
-    """With the ties that the checkpoint claims. Its tensors have the last word."""
+    """With the ties that the checkpoint claims."""
     renames: Mapping[str, Any]
     """Substitutions that, in order, turn one of our parameter paths into a tensor's name."""
     positions: Callable[[Tensors, str], Float[np.ndarray, "position width"]] | None = None
     """The table of absolute positions for `encoder` or `decoder`."""
     banned: Sequence[int] = ()
     """Tokens that get no probability at all."""
+    obeys_tie: bool = True
+    """Untrue of T5, whose configs may claim a tie although the output layer is its own."""
 
     def build(
         self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
@@ -45,7 +47,19 @@ class Blueprint(NamedTuple):
             raise unknown_name(
                 f"activation in {tensors.origin}:", self.config.activation, ACTIVATIONS
             )
+        self._check_depth(tensors)
         tables = _table_names(self.config, tensors)
+        embedding = tables["target_embedding"]
+        if (
+            self.config.tied_output
+            and self.obeys_tie
+            and not _same(tensors, embedding, tables["output"])
+        ):
+            warn(
+                f"{tensors.origin}: config.json ties the output layer to the embedding, so the "
+                f"{_HEAD} that differs from it is not used"
+            )
+            tables["output"] = embedding
         config = dataclasses.replace(
             self.config,
             **arithmetic,
@@ -62,6 +76,16 @@ class Blueprint(NamedTuple):
             return tensors.get(tables.get(path) or tensor_name(path, self.renames), shape)
 
         return EncoderDecoder(filled_model(config, stored, device))
+
+    def _check_depth(self, tensors: Tensors) -> None:
+        for side in ("encoder", "decoder"):
+            layers = getattr(self.config, side).layers
+            beyond = tensor_name(f"{side}.layers.{layers}.feed_forward.down.weight", self.renames)
+            if beyond in tensors.by_name:
+                raise JaxdebiasError(
+                    f"{tensors.origin}: config.json gives the {side} {layers} layer(s), but the "
+                    f"weights hold more, such as {beyond}"
+                )
 
     def weight_sample(self, tensors: Tensors) -> bytes:
         """Some weights that tell models apart, the same in whichever type they are loaded."""

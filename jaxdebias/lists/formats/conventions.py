@@ -1,0 +1,30 @@
+"""What a user must say about another decoder's file, because the file itself does not."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.lists.records import MAX_CANDIDATES
+
+
+class Conventions(NamedTuple):
+    """`NBest.load` explains each."""
+
+    normalized_costs: bool = False
+    length_penalty: float | None = None
+    list_size: int | None = None
+    log_base: str | None = None
+
+    def check(self, kind: str, *applicable: str) -> None:
+        """Refuse a bad value, and one that means nothing for this `kind` of file."""
+        for name, value in self._asdict().items():
+            if value is not self._field_defaults[name] and name not in applicable:
+                raise JaxdebiasError(f"--{name.replace('_', '-')} does not apply to {kind}")
+        if self.list_size is not None:
+            check_count("the list size", self.list_size, 1, MAX_CANDIDATES)
+        penalty = self.length_penalty or 0
+        if not isinstance(penalty, Real) or not math.fabs(penalty) <= 5:
+            raise JaxdebiasError(f"the length penalty must be from -5 to 5, not {penalty!r}")
+        if self.log_base not in (None, "2", "e"):
+            raise unknown_name("base of logarithms", self.log_base, ["2", "e"])

@@ -1,0 +1,48 @@
+"""What CTranslate2's `translate_file` writes with `with_scores=True`: `score ||| tokens`."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
+from jaxdebias.lists.formats.foreign import from_normalized, parse_score
+from jaxdebias.lists.records import Segment
+
+RECORD = re.compile(r"\s*(-[\d.]+(e[-+]?\d+)?|-inf)\s*\|\|\||0 \|\|\|\s*$")
+
+
+def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
+    """The file has no ids, so each run of `list_size` lines is one list."""
+    size, penalty, remaining = conventions.list_size, conventions.length_penalty, iter(lines)
+    for number in itertools.count():
+        if not (rows := list(itertools.islice(remaining, size or 1))):
+            return
+        if size is None or penalty is None:
+            raise JaxdebiasError(
+                f"{rows[0][0]}: CTranslate2's output does not say how it was made. Give its "
+                "num_hypotheses as --list-size, and its length_penalty, by default 1, as "
+                "--length-penalty"
+            )
+        if len(rows) < size:
+            raise JaxdebiasError(
+                f"{rows[-1][0]}: the last list has {len(rows)} of {size} lines. Is the file cut "
+                "short, or --list-size wrong?"
+            )
+        scored = [_scored(where, line) for where, line in rows]
+        for (before, _), (score, _), (where, _) in zip(scored, scored[1:], rows[1:], strict=False):
+            if score > before:
+                raise JaxdebiasError(
+                    f"{where}: this score is higher than the one before, so a list begins here. "
+                    f"Is --list-size {size} wrong?"
+                )
+        is_blank = scored[0] == (0, "")  # So it answers a blank line.
+        found = (from_normalized(text, score, penalty) for score, text in scored)
+        yield Segment(id=number, hypotheses=() if is_blank else tuple(found))
+
+
+def _scored(where: str, line: str) -> tuple[float, str]:
+    score, bars, text = line.partition("|||")
+    if not bars:
+        raise JaxdebiasError(f"{where}: expected a score, ||| and the tokens")
+    return parse_score(score, where, may_be_impossible=True), text.strip(" \t")

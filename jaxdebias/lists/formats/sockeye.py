@@ -1,0 +1,37 @@
+"""Sockeye's JSON output. Its scores are costs, which by default are divided by the length."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats.conventions import Conventions
+from jaxdebias.lists.formats.foreign import from_normalized, parse_id, parse_score
+from jaxdebias.lists.records import Segment
+
+
+class _Record(msgspec.Struct):
+    sentence_id: int
+    translation: str
+    score: float
+    translations: list[str] | None = None
+    scores: list[float | list[float]] | None = None
+    """With target factors, each hypothesis has several, and the first is that of its words."""
+
+
+def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
+    penalty = 1 if conventions.length_penalty is None else conventions.length_penalty
+    for where, line in lines:
+        try:  # Python's own parser, since Sockeye writes `-Infinity` for a blank line.
+            record = msgspec.convert(json.loads(line), _Record)
+            listed = [s[0] if isinstance(s, list) else s for s in record.scores or [record.score]]
+            pairs = list(zip(record.translations or [record.translation], listed, strict=True))
+        except (ValueError, IndexError, RecursionError, msgspec.ValidationError) as error:
+            raise JaxdebiasError(f"{where}: not a whole record of Sockeye's: {error}") from None
+        hypotheses = tuple(
+            from_normalized(text, parse_score(str(-cost), where, may_be_impossible=True), penalty)
+            for text, cost in pairs
+            if cost != -float("inf")
+        )
+        yield Segment(id=parse_id(str(record.sentence_id), where, first=1), hypotheses=hypotheses)
