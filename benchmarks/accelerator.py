@@ -115,7 +115,7 @@ def _time(
     work, usual = _load(rows // 32, dtype, pallas, 1 if rehearsal else 6), planning.capacity_of
     work = work._replace(output_length=4) if rehearsal else work
     search = functools.partial(work.search, work.sources, beam_size=32, fast=fast, n_best=1)
-    engine.capacity_of = lambda *given: usual(*given)._replace(steps_per_check=steps_per_check)  # type: ignore[assignment]
+    engine.capacity_of = lambda *given: usual(*given)._replace(steps_per_check=steps_per_check)
     try:
         first, *later = (timed(search)[0] for _ in range(3))
     finally:

@@ -32,6 +32,17 @@ def _limit(workload: Workload, sources: Sequence[list[int]]) -> int:
     return workload.output_length or default_max_length(max(map(len, sources)))
 
 
+def converted(name: str) -> Path:
+    """The folder of a model in CTranslate2's format."""
+    import ctranslate2
+
+    identity = hashlib.sha256(locate(name, None).identity().encode()).hexdigest()[:16]
+    folder = cache_folder() / "ctranslate2" / identity
+    if not (folder / "model.bin").exists():
+        ctranslate2.converters.TransformersConverter(name).convert(str(folder), force=True)
+    return folder
+
+
 def ctranslate2(
     workload: Workload, compute_type: str, *, one_worker: bool = False, as_shipped: bool = False
 ) -> Decoder:
@@ -41,11 +52,7 @@ def ctranslate2(
     """
     import ctranslate2
 
-    name = str(workload.checkpoint)
-    identity = hashlib.sha256(locate(name, None).identity().encode()).hexdigest()[:16]
-    folder = cache_folder() / "ctranslate2" / identity
-    if not (folder / "model.bin").exists():
-        ctranslate2.converters.TransformersConverter(name).convert(str(folder), force=True)
+    folder = converted(str(workload.checkpoint))
     pieces = json.loads((folder / "shared_vocabulary.json").read_text("utf-8"))
     ids, cores = {piece: token for token, piece in enumerate(pieces)}, usable_cores()
     translator = ctranslate2.Translator(

@@ -25,8 +25,8 @@ def fit_length(
     from jaxdebias.text.writing import check_no_overwrite, check_writable
     from jaxdebias.translate.translator import Translator
 
-    inputs = [("--source", source), ("--target", target), *model_files(model)]
-    check_no_overwrite(inputs, [("the output", output)])
+    inputs = [("--source", source), ("--target", target)]
+    check_no_overwrite([*inputs, *model_files(model)], [("the output", output)])
     check_writable(output)
     sources, targets = read_parallel(source, target, encoding)
     translator = Translator.from_pretrained(

@@ -1,5 +1,6 @@
 """What passes between the hosts of a job, all of it through JAX's own collectives."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar

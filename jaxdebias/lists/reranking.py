@@ -71,7 +71,7 @@ def _apply(stage: Stage, on_device: Stage, chunk: Sequence[Ranking]) -> Iterator
     if stage.finishes_on_host:
         for ranking, row, real in zip(chunk, scores, mask, strict=True):
             row[real] = stage.finish(ranking.texts, row[real])
-    for place in np.flatnonzero((mask & ~np.isfinite(scores)).any(axis=1)):
+    for place in np.flatnonzero((mask & ~np.isfinite(scores)).any(axis=1)).tolist():
         raise JaxdebiasError(f"{stage} overflows on id {chunk[place].columns.segment.id}")
     scores[~mask] = -np.inf
     # A stable sort leaves ties in the order that the stage before gave them.

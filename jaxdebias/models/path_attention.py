@@ -95,7 +95,7 @@ def by_pallas(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
 
         start = jnp.float32(MASKED), jnp.float32(0), jnp.zeros(depth, jnp.float32)
         chunks = (counts[sentence, row] + STEPS_AT_ONCE - 1) // STEPS_AT_ONCE
-        _, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)  # type: ignore[arg-type]
+        _, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)
         mixed[sentence, row, head, :] = summed / jnp.maximum(total, 1e-30)
 
     call = partial(

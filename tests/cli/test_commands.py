@@ -1,41 +1,12 @@
-import io
 import json
 import subprocess
 import sys
-import warnings
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.cli import main
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
-
-
-class Run(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, stdin=""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        with warnings.catch_warnings(), pytest.raises(SystemExit) as ending:
-            main(list(map(str, arguments)))
-        return Run(ending.value.code, *capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture
-def model(saved):
-    return ["--model", saved("t5").folder, "--from", "en", "--to", "fr"]
-
 
 QUICK = ["--beam", 4, "--max-length", 10, "--batch-size", 1]
 

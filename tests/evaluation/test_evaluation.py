@@ -1,5 +1,10 @@
+import random
+import tracemalloc
+
 import pytest
 import sacrebleu
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import PairedTest
 
 import jaxdebias as jd
 from jaxdebias.evaluation.grid import grid_search
@@ -142,3 +147,54 @@ def test_subwords_that_were_left_unjoined_get_a_warning(text):
     with pytest.warns(jd.JaxdebiasWarning, match="--join-subwords"):
         jd.tune("raw", nbest, ["le chat"])
     assert jd.evaluate(nbest.join_subwords(), ["le chat"]).systems[0].chrf.value == 100
+
+
+def noisy_corpus(lines):
+    rng, words = random.Random(0), [f"w{number}" for number in range(300)]
+    references = [rng.choices(words, k=22) for _ in range(lines)]
+
+    def noisy():
+        return [" ".join(w if rng.random() < 0.7 else "x" for w in line) for line in references]
+
+    return {"a": noisy(), "b": noisy()}, [" ".join(line) for line in references]
+
+
+def test_the_bootstrap_is_sacrebleus_for_any_number_of_resamples():
+    systems, references = noisy_corpus(301)
+    metrics = {"BLEU": BLEU(references=[references]), "chrF": CHRF(references=[references])}
+    signatures, results = PairedTest([*systems.items()], metrics, None, "bs", n_samples=200)()
+    report = jd.evaluate(systems, references, resamples=200)
+    assert report.signatures["BLEU"] == str(signatures["BLEU"])
+    for ours, theirs in ((report.systems[1].bleu, "BLEU"), (report.systems[1].chrf, "chrF2")):
+        right = results[theirs][1]
+        assert (ours.value, ours.interval, ours.p_value) == pytest.approx(
+            (right.score, right.ci, right.p_value), abs=1e-4
+        )
+
+
+def test_memory_does_not_follow_the_resamples_or_the_references_ngrams():
+    systems, references = noisy_corpus(1200)
+    tracemalloc.start()
+    jd.evaluate(systems, references)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("code", "tokenizer"), [("yue_Hant", "zh"), ("zh-Latn", "13a"), ("th", "char")]
+)
+def test_the_tokenizer_follows_the_script(code, tokenizer):
+    assert f"|tok:{tokenizer}|" in jd.evaluate(["a"], ["a"], target_lang=code).signatures["BLEU"]
+
+
+def test_tokenised_output_gets_our_own_warning(caplog):
+    with pytest.warns(jd.JaxdebiasWarning, match="look tokenised"):
+        jd.evaluate(["Yes ."] * 100, ["Yes."] * 100)
+    assert "force" not in caplog.text
+
+
+def test_a_name_stays_text_in_the_table():
+    header, _, row, *_ = str(jd.evaluate({"a|b\x1b[2J": ["x"]}, ["x"])).splitlines()
+    assert row.startswith(r"| a\|b\x1b\[2J |")
+    assert row.count(" | ") == header.count(" | ")

@@ -1,18 +1,23 @@
 """Several devices, several hosts, and every way in which a run can be stopped."""
 
 import contextlib
+import fcntl
 import gzip
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
+from jax._src.clusters import ClusterEnv
 
 import jaxdebias as jd
+from jaxdebias.jobs.hosts import _devices_of_lone_task
 from tests.support.processes import PATIENCE, finish, host_options, random_lines, start, wait_for
 
 KILLS = 20 if os.environ.get("JAXDEBIAS_SLOW") else 2
@@ -134,3 +139,53 @@ def test_a_lost_host_ends_the_other(translate):
     assert "another host was lost" in finish(first, 1)[1]
     assert has_work_saved()
     assert not Path("out").exists()
+
+
+def test_a_host_that_loads_its_model_late_is_awaited(translate, saved):
+    """Gloo gives up on a first exchange after 30 seconds. A lock on the file holds the host up."""
+    late = Path(shutil.copytree(saved("t5").folder, "late"))
+    job, options = [*translate, "-i", "short", "-o", "out"], host_options(2)
+    ignored = signal.signal(signal.SIGIO, signal.SIG_IGN)  # Which tells of the wish to open it.
+    with (late / "config.json").open("r+") as config:
+        fcntl.fcntl(config, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        hosts = start(*job, *options[0]), start(*job, "--model", late, *options[1])
+        wait_for(lambda: fcntl.fcntl(config, fcntl.F_GETLEASE) != fcntl.F_WRLCK, hosts[1])
+        time.sleep(38)
+    signal.signal(signal.SIGIO, ignored)
+    for host in hosts:
+        finish(host)
+    assert len(Path("out").read_text().splitlines()) == 300
+
+
+def test_a_real_memory_limit_halves_the_batch(saved):
+    script = f"""
+import re, resource, jaxdebias as jd
+translator = jd.Translator.from_pretrained({str(saved("t5").folder)!r})
+options = dict(beam_size=1024, max_length=400, logits_hook=lambda s, _: s.at[..., 1].add(99.0))
+def search(count):
+    return translator.search(["OK"] * count, batch_size=16, **options).best_texts()
+before = search(64)
+used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+resource.setrlimit(resource.RLIMIT_AS, (used + 400 * 2**20, -1))
+assert search(64) == before
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert "out of memory; trying again" in ended.stderr
+
+
+@pytest.mark.parametrize(("tasks", "devices"), [("2", [0, 1, 2, 3]), ("8", [0])])
+def test_a_slurm_task_that_has_a_node_to_itself_takes_all_its_gpus(monkeypatch, tasks, devices):
+    slurm = {
+        "JOB_ID": "7",
+        "STEP_NODELIST": "localhost",
+        "NTASKS": tasks,
+        "PROCID": "0",
+        "LOCALID": "0",
+        "STEP_NUM_NODES": "2",
+    }
+    for name, value in slurm.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    detect = ClusterEnv.auto_detect_unset_distributed_params  # What JAX makes of our answer.
+    assert detect(None, None, None, _devices_of_lone_task(), None, 1)[3] == devices

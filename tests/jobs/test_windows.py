@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.evaluation.tuning import search_file
 from jaxdebias.jobs import saved_lists, windows
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_records
@@ -125,3 +126,22 @@ def test_shuffled_lists_are_ranked_as_one_corpus(tmp_path, monkeypatch, method):
     assert ranked.best_texts() == whole.best_texts()
     scores = [[h.score for s in nbest for h in s.hypotheses] for nbest in (ranked, whole)]
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.5, 0.7, 0.9])
+def test_a_damaged_journal_is_an_error_that_names_it(tiny, stopped, share):
+    journal = Path("out.unfinished")
+    with journal.open("rb+") as file:
+        file.seek(int(share * journal.stat().st_size))
+        file.write(b"\xc1" * 5000)
+    with pytest.raises(jd.JaxdebiasError, match=r"out\.unfinished is damaged"):
+        tiny.translate_file("in", "out", resume=True, **QUICK)
+    assert journal.exists()
+
+
+def test_a_changed_hook_of_the_same_name_is_another_search(tiny, tmp_path):
+    def hook_with(penalty):
+        return lambda scores, context: scores.at[..., 5].add(-penalty)
+
+    files = [search_file(tiny, ["OK"], tmp_path, logits_hook=hook_with(p)) for p in (1.0, 1.0, 2.0)]
+    assert files[0] == files[1] != files[2]

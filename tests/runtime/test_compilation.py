@@ -1,6 +1,8 @@
 """Stored programs, and the count of usable cores."""
 
 import os
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -65,3 +67,22 @@ def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch, files, cores
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
+
+
+def test_an_entry_of_jaxs_cache_that_was_cut_short_is_made_anew(tmp_path):
+    script = (
+        "import jax; from jaxdebias.runtime.caches import keep_compiled_programs as keep; keep();"
+        "jax.config.update('jax_persistent_cache_min_compile_time_secs', 0);"
+        "jax.jit(jax.numpy.sin)(1.0)"
+    )
+
+    def complaints():
+        environment = os.environ | {"JAXDEBIAS_CACHE": str(tmp_path)}
+        command = [sys.executable, "-c", script]
+        return subprocess.run(command, env=environment, capture_output=True, check=True).stderr
+
+    complaints()
+    (entry,) = tmp_path.rglob("*-cache")
+    os.truncate(entry, 100)
+    assert complaints() == b""
+    assert entry.stat().st_size > 100

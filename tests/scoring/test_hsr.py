@@ -8,6 +8,7 @@ from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 import jaxdebias as jd
 from jaxdebias.lists import to_device
 from jaxdebias.regression import REGRESSORS
+from jaxdebias.regression.groups import group, total_by_scan
 from jaxdebias.text.reading import read_text
 
 
@@ -189,3 +190,15 @@ def test_the_mlp_hardly_depends_on_its_seed(data, year):
     scores = [report.systems[0].bleu.value for report in reports]
     print(year, scores)
     assert np.ptp(scores) <= 0.5
+
+
+def test_an_accelerators_sums_by_group_equal_numpys():
+    rng = np.random.default_rng(0)
+    x, y, mask = (
+        rng.integers(1, 9, 50).astype("f4"),
+        rng.normal(size=50).astype("f4"),
+        rng.random(50) < 0.8,
+    )
+    sums = jax.jit(lambda x, y, mask: total_by_scan(group(x, mask), y))(x, y, mask)
+    expected = [y[mask & (x == value)].sum() for value in np.unique(x[mask])]
+    np.testing.assert_allclose(sums, np.pad(expected, (0, 50 - len(expected))), atol=1e-5)

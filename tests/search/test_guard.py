@@ -76,3 +76,22 @@ def test_penalties_equal_a_count_in_python(seed):
         phrases = Counter(tuple(row[i : i + 6]) for i in range(len(row) - 5))
         expected += phrases[tuple(row[-6:])] > allowed[slot]
         assert paid[slot, pick] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("beam", [2, 4])
+def test_a_guarded_search_equals_one_that_penalises_every_token(beam):
+    """The penalties come after the top-k, so the proposals must be sorted again."""
+    rng = np.random.default_rng(0)
+    sources = [[*rng.integers(2, 6, rng.integers(3, 7)).tolist(), 1] for _ in range(40)]
+    nbest = s.search(
+        s.fast_cache(), sources, beam_size=beam, max_length=8, method="guard:loops=false"
+    )
+    for source, segment in zip(sources, nbest, strict=True):
+        (greedy,), _ = s.numpy_beam_search(source, 1, 8)
+        rates = guard.copy_penalties(source, range(len(source) - 1), greedy.tokens)
+        costs = dict(zip(pairwise(source), rates[1:], strict=True))
+
+        def penalised(path, costs=costs):
+            return path.log_prob - sum(costs.get(pair, 0) for pair in pairwise(path.tokens))
+
+        s.assert_same(segment, s.numpy_beam_search(source, beam, 8, penalised)[0])

@@ -1,6 +1,7 @@
 """What accelerators rely on, checked on whichever device is at hand."""
 
 import dataclasses
+import random
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models import tree_cache
 from jaxdebias.models.checkpoints import load
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.runtime import compilation
@@ -73,12 +73,24 @@ def test_mixed_lengths_compile_at_most_three_loops(compilations):
 
 
 @pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
-def test_nothing_compiles_after_a_warm_up(tiny, compilations):
-    options = {"beam_size": 2, "method": "length-norm"}
-    tiny.warm_up(source_length=30, sentences=2, **options)
+def test_a_warm_up_is_short_and_nothing_compiles_after_it(tiny, compilations):
+    tiny.warm_up(sentences=16, beam_size=4)
+    assert len(compilations) <= 20
     compilations.clear()
-    tiny.translate("The house is small.", **options)
-    tiny.translate(["OK", "The house is small."], **options)
+    rng = random.Random(0)
+    for count in (1, 1, 2, 2, 3, 5, 9, 16):
+        sizes = [rng.choice([1, 5, 30, 63, 64, 65, 128]) for _ in range(count)]
+        tiny.translate([("a " * size)[:size] for size in sizes], beam_size=4)
+    assert compilations == []
+
+
+@pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+def test_a_warm_up_covers_details_and_any_few_banned_tokens(tiny, compilations):
+    options = {"beam_size": 2, "method": "cs", "max_length": 9, "details": True}
+    tiny.warm_up(source_length=30, sentences=2, banned_tokens=[5], **options)
+    compilations.clear()
+    tiny.translate("The house is small.", banned_tokens=[5, 6, 7], **options)
+    tiny.translate(["OK", "The house is small."], banned_tokens=[8], **options)
     assert compilations == []
 
 
@@ -114,24 +126,6 @@ def test_the_state_is_donated():
     arrivals = jax.device_put(no_arrivals(shape, chosen))
     programs.advance(s.fast_cache(), chosen, state, *arrivals, shape=shape)
     assert all(array.is_deleted() for array in jax.tree.leaves(state.cache))
-
-
-def test_both_forms_of_attention_equal_numpy():
-    rng = np.random.default_rng(0)
-    keys, values = rng.normal(size=(2, 50, 3, 8)).astype(np.float32)
-    queries, paths = (
-        rng.normal(size=(2, 4, 3, 8)).astype(np.float32),
-        rng.integers(0, 50, (24, 2, 4)),
-    )
-    past = np.arange(24)[:, None] < np.array([13, 1])
-    bias = np.where(past[..., None, None], rng.normal(size=(24, 2, 1, 3)), -1e30).astype(np.float32)
-    weights = np.exp(np.einsum("tsrhd,srhd->tsrh", keys[paths], queries) + bias)
-    expected = np.einsum("tsrh,tsrhd->srhd", weights / weights.sum(axis=0), values[paths])
-    for attend in (tree_cache.attend_at_once, tree_cache.attend_in_chunks):
-        nodes = tree_cache.Nodes(keys.swapaxes(1, 2), values)
-        np.testing.assert_allclose(
-            jax.jit(attend)(nodes, queries, paths, bias, 13), expected, atol=1e-5
-        )
 
 
 @jax.tree_util.register_dataclass
@@ -206,3 +200,66 @@ def test_groups_of_slots_refill_together():
     expected = [s.numpy_beam_search(source, 4, 12)[0] for source in s.SOURCES]
     for segment, paths in zip(nbest, expected * 41, strict=True):
         s.assert_same(segment, paths)
+
+
+def test_an_accelerators_schedule_and_attention_find_the_same_lists(monkeypatch):
+    capacity = planning.accelerator_capacity(jax.devices()[:1], 2**30)
+    monkeypatch.setattr(engine, "capacity_of", lambda *_: capacity)
+    for pallas in (False, True):
+        model = s.EncoderDecoder(s.transformer(accelerator=True, pallas=pallas))
+        nbest = s.search(model, s.SOURCES, beam_size=4, max_length=12, batch_size=2)
+        for source, segment in zip(s.SOURCES, nbest, strict=True):
+            s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
+
+
+def test_max_length_lowers_what_is_allotted():
+    def steps(limit, **options):
+        requests, capacity = (
+            [Request([2] * 60, range(59), 0, limit)],
+            planning.capacity_of(jax.devices()),
+        )
+        (batch,) = planning.plan(
+            s.fast_cache(), rules(), requests, capacity, SearchOptions(**options)
+        )
+        return batch.shape.steps
+
+    assert (steps(193), steps(30, max_length=30)) == (208, 32)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Bottomless(s.EncoderDecoder):
+    def step_live_rows(self, *arguments):
+        output, logits = super().step_live_rows(*arguments)
+        return output._replace(overflowed=output.overflowed | True), logits
+
+
+def test_overflowed_sentences_are_retried_together_and_not_for_ever(monkeypatch):
+    tries, run_batch = [], slots.run_batch
+
+    def watched(model, rules, requests, shape):
+        tries.append((len(requests), shape.slots))
+        return run_batch(model, rules, requests, shape)
+
+    monkeypatch.setattr(slots, "run_batch", watched)
+    monkeypatch.setattr(slots, "_MOST_HEADROOM", 4)
+    requests, shape = [Request([2, 1], range(1), 0, 4)] * 8, Shape(16, 4, 32, 16)
+    with pytest.raises(jd.JaxdebiasError, match="still overflows"):
+        list(slots.run_with_retries(Bottomless(s.transformer()), rules(), requests, shape))
+    assert tries == [(8, 16), (8, 4)]
+
+
+def test_a_budget_that_one_sentence_exceeds_is_named_before_the_search():
+    with pytest.raises(jd.JaxdebiasWarning, match=r"budget is 1 MiB.* need about \d+ MiB"):
+        s.search(s.fast_cache(), [[2] * 100], beam_size=1024, memory_budget=2**20)
+
+
+def test_an_accelerators_budget_leaves_room_for_the_weights():
+    class Card:
+        platform = "gpu"
+
+        def memory_stats(self):
+            return {"bytes_limit": 16 * 2**30}
+
+    capacity = planning.capacity_of([Card()], None, weights=12 * 2**30)
+    assert capacity.bytes_per_worker * len(capacity.workers) == 2 * 2**30

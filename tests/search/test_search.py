@@ -11,7 +11,7 @@ from jaxdebias.scoring.method import as_method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.requests import Request
-from jaxdebias.search.token_scores import summarize, top_continuations
+from jaxdebias.search.token_scores import _in_one_pass, summarize, top_continuations, top_k
 from tests.support import searches as s
 
 MODELS = pytest.mark.parametrize("model", [s.fast_cache, s.plain_adapter])
@@ -215,7 +215,7 @@ def test_bad_options(options, message):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_two_stage_top_k_is_exact(seed):
+def test_top_continuations_are_exact(seed):
     rng = np.random.default_rng(seed)
     scores = rng.normal(size=(1000, 3, 5)).astype(np.float32)
     scores[130:145] += 2  # Many winners share one block.
@@ -226,3 +226,19 @@ def test_two_stage_top_k_is_exact(seed):
     )
     everything = (offset + slope * scores).transpose(1, 2, 0).reshape(3, -1)
     np.testing.assert_array_equal(parents * 1000 + tokens, np.argsort(-everything)[:, :10])
+
+
+@pytest.mark.parametrize(("size", "k"), [(9, 9), (200, 3), (1001, 8), (40_003, 2)])
+def test_top_k_by_groups_equals_a_sort(size, k):
+    values = np.random.default_rng(size).normal(size=(3, size)).astype(np.float32)
+    values[0, -k:] += 9  # All winners lie side by side, in the ragged end.
+    _, places = jax.jit(top_k, static_argnums=1)(values, k)
+    np.testing.assert_array_equal(places, np.argsort(-values)[:, :k])
+
+
+def test_an_accelerators_one_pass_over_the_logits():
+    logits = 20 * np.random.default_rng(0).normal(size=(2, 3, 200)).astype(np.float32)
+    logits[0, 0, 10:140] = -np.inf
+    peaks, normalizers = jax.jit(_in_one_pass)(logits)
+    np.testing.assert_array_equal(peaks, np.maximum.reduceat(logits, [0, 64, 128, 192], axis=2))
+    np.testing.assert_allclose(normalizers, np.logaddexp.reduce(logits, axis=2), rtol=1e-6)

@@ -19,7 +19,7 @@ SOURCES = [[2, 3, 4, 1], [5, 1], [3, 3, 2, 5, 4, 2, 2, 1], [4, 5, 1], [2, 2, 2, 
 
 
 @functools.cache
-def transformer(vocabulary=VOCABULARY):
+def transformer(vocabulary=VOCABULARY, **arithmetic):
     stack = StackConfig(vocab_size=vocabulary, layers=2, heads=2, head_width=8, hidden_width=16)
     config = TransformerConfig(
         width=16,
@@ -30,6 +30,7 @@ def transformer(vocabulary=VOCABULARY):
         tied_output=False,
         pre_norm=True,
         output_bias=True,
+        **arithmetic,
     )
     rng = np.random.default_rng(SEED)
     shapes = Transformer.outline(config)

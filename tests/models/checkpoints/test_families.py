@@ -147,3 +147,17 @@ def test_plain_language_codes(saved, code, own):
 def test_wrong_languages(saved, family, source, target, message):
     with pytest.raises(jd.JaxdebiasError, match=message):
         load_checkpoint(saved(family).folder).tokenizer.framing(source, target)
+
+
+def test_a_tag_on_the_line_is_kept_for_forced_scoring(saved, tmp_path):
+    translator = jd.Translator.from_pretrained(saved("marian-tagged").folder, target_lang="fr")
+    translator.search(">>por<< Good morning.", beam_size=2, max_length=5).save(tmp_path / "lists")
+    found = jd.NBest.load(tmp_path / "lists")
+    pairs = zip(found[0].hypotheses, translator.score_nbest(found)[0].hypotheses, strict=True)
+    assert all(ours.log_prob == pytest.approx(again.log_prob, abs=1e-4) for ours, again in pairs)
+
+
+def test_typographic_marks_that_the_vocabulary_lacks_become_plain_ones(saved):
+    vocabulary = load_checkpoint(saved("nllb").folder).tokenizer.source
+    assert vocabulary.encode("“Gate” l’a") == vocabulary.encode('"Gate" l\'a')
+    assert vocabulary.specials["<unk>"] not in vocabulary.encode("l’a")

@@ -1,9 +1,13 @@
+import http.server
 import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
@@ -134,3 +138,69 @@ def test_offline_use_of_the_hubs_cache(saved, tmp_path):
     assert done.stdout.startswith("model:someone/tiny@aaaaaaaaaa|")
     assert "cannot load 'someone/tyni'" in done.stderr
     assert "give a local folder" in done.stderr
+
+
+def change_config(folder, file="config.json", **changes):
+    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | changes))
+
+
+def test_a_stale_head_gives_way_to_the_embedding_that_it_is_tied_to(saved, folder):
+    state = dict(saved("marian").model.state_dict())
+    save_bin(folder, state | {"lm_head.weight": torch.randn_like(state["lm_head.weight"])})
+    with pytest.warns(jd.JaxdebiasWarning, match="ties the output layer"):
+        assert_same_weights(folder, saved("marian").folder)
+
+
+@pytest.mark.parametrize(
+    ("family", "file", "changes", "message"),
+    [
+        ("marian", "config.json", {"decoder_layers": 1}, "gives the decoder 1 layer"),
+        ("t5", "config.json", {"num_layers": 1}, "gives the encoder 1 layer"),
+        ("marian", "generation_config.json", {"eos_token_id": 9999}, "EOS or start token"),
+        ("t5", "generation_config.json", {"decoder_start_token_id": 9999}, "EOS or start token"),
+    ],
+)
+def test_a_config_that_does_not_fit_its_weights(saved, tmp_path, family, file, changes, message):
+    folder = shutil.copytree(saved(family).folder, tmp_path / "changed")
+    change_config(folder, file, **changes)
+    with pytest.raises(jd.JaxdebiasError, match=message):
+        load_checkpoint(folder)
+
+
+def load_in_a_new_process(name, **environment):
+    script = f"import jaxdebias as jd; jd.Translator.from_pretrained({name!r})"
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+
+def test_a_gated_repository_gives_the_advice_to_log_in(tmp_path):
+    class Gate(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(401)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Gate) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        ended = load_in_a_new_process(
+            "a/b", HF_ENDPOINT=address, HF_HOME=str(tmp_path), NO_PROXY="127.0.0.1"
+        )
+        server.shutdown()
+    assert "a/b is gated. Accept its terms" in ended.stderr
+
+
+@pytest.mark.usefixtures("t5_small")
+def test_offline_a_file_that_is_not_needed_may_be_missing(tmp_path):
+    cached = Path(huggingface_hub.constants.HF_HUB_CACHE, "models--google-t5--t5-small")
+    unneeded = shutil.ignore_patterns("spiece.model", "generation_config.json", "blobs")
+    shutil.copytree(
+        cached,
+        tmp_path / cached.name,
+        ignore=unneeded,
+        copy_function=lambda old, new: Path(new).symlink_to(Path(old).resolve()),
+    )
+    ended = load_in_a_new_process(
+        "google-t5/t5-small", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1"
+    )
+    assert ended.returncode == 0, ended.stderr

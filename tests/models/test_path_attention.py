@@ -1,0 +1,42 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxdebias.models import path_attention
+from jaxdebias.models.path_attention import Nodes, Paths, by_pallas, in_chunks, in_stages
+
+
+def case(positions, steps):
+    rng = np.random.default_rng(0)
+    keys, values = rng.normal(size=(2, 2, 50, 3, 8)).astype(np.float32)
+    queries = rng.normal(size=(2, 4, 3, 8)).astype(np.float32)
+    ancestors = rng.integers(0, 49, (2, 4, steps), np.int32)
+    past = np.arange(steps) <= np.array(positions)[:, None]
+    bias = np.where(past[..., None], rng.normal(size=(2, steps, 3)), -1e30).astype(np.float32)
+    at = np.arange(2)[:, None, None], ancestors
+    weights = np.exp(np.einsum("srthd,srhd->srth", keys[at], queries) + bias[:, None])
+    expected = np.einsum("srth,srthd->srhd", weights / weights.sum(2, keepdims=True), values[at])
+    counts = np.repeat(past.sum(axis=1, dtype=np.int32)[:, None], 4, axis=1)
+    return (
+        Nodes(np.concatenate(keys), np.concatenate(values)),
+        queries,
+        Paths(ancestors, bias, counts),
+        expected,
+    )
+
+
+@pytest.mark.parametrize("form", [in_stages, by_pallas, in_chunks])
+@pytest.mark.parametrize("positions", [(0, 12), (31, 32), (79, 64)])
+def test_each_form_equals_numpy(form, positions):
+    pool, queries, paths, expected = case(positions, steps=80)
+    pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
+    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [in_stages, by_pallas])
+def test_at_position_22_nothing_past_32_steps_is_read(form):
+    pool, queries, paths, expected = case((22, 22), steps=208)
+    paths.ancestors[..., 32:] = 49
+    pool.values[49::50] = np.nan  # Even with a weight of 0, reading it would show.
+    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths), expected, atol=1e-5)
+    assert path_attention.stage_sizes(208) == [32, 64, 128, 208]
