@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sacrebleu.metrics import BLEU
 
 import jaxdebias as jd
 from benchmarks.common import RESULTS, publish, save_figure
@@ -28,9 +27,9 @@ class Study:
     claims: list[dict[str, Any]] = field(default_factory=list)
 
     @functools.cached_property
-    def _metric(self) -> BLEU:
+    def _metrics(self) -> Metrics:
         lines, language = len(self.test.references), self.test.target_lang
-        return Metrics(self.test.references, lines=lines, target_lang=language).bleu
+        return Metrics(self.test.references, lines=lines, target_lang=language)
 
     def bleu(self, texts: list[str]) -> float:
         return self._counted(self._statistics(texts).sum(axis=0))
@@ -77,11 +76,10 @@ class Study:
         save_figure(f"{self.name}-{figure}", ax)
 
     def _statistics(self, texts: list[str]) -> np.ndarray:
-        # sacreBLEU's public test gives intervals of scores only, and not of their difference.
-        return np.array(self._metric._extract_corpus_statistics(texts, None))
+        return self._metrics.statistics("bleu", [texts])[0]
 
     def _counted(self, totals: np.ndarray) -> float:
-        return self._metric._compute_score_from_stats(totals.tolist()).score
+        return self._metrics.score("bleu", totals)
 
 
 def resamples(lines: int) -> np.ndarray:

@@ -24,6 +24,15 @@ def translate(
     nbest_format: options.NBestFormat = None,
     n_best: Annotated[int | None, Option(help="Save only this many of each list.")] = None,
     no_split: Annotated[bool, Option("--no-split", help="Translate each line whole.")] = False,
+    no_protect: Annotated[
+        bool, Option("--no-protect", help="Give the model tags, placeholders and layout as text.")
+    ] = False,
+    glossary: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="Source terms and the target terms that they demand: TSV or CSV."
+        ),
+    ] = None,
     min_length: Annotated[int, Option(help="Tokens that must come before EOS.")] = 0,
     max_length: Annotated[int | None, Option(help="The most tokens, EOS included.")] = None,
     no_repeat_ngram_size: Annotated[int, Option(help="Repeat no n-gram of this size.")] = 0,
@@ -60,6 +69,7 @@ def translate(
     from jaxdebias.jobs.results import Results
     from jaxdebias.scoring.method import as_method
     from jaxdebias.search.options import SearchOptions
+    from jaxdebias.text.glossary import Glossary
     from jaxdebias.translate.file_job import recorded_settings
     from jaxdebias.translate.length_predictor import LengthPredictor
     from jaxdebias.translate.translator import Translator
@@ -82,6 +92,9 @@ def translate(
     if method is not None:
         settings["method"] = as_method(method)
     settings["split"] = not no_split
+    settings |= {"protect": False} if no_protect else {}
+    if glossary is not None:
+        settings["glossary"] = Glossary.of(glossary, encoding)
     if length_predictor is not None:
         settings["length_predictor"] = LengthPredictor.load(length_predictor)
     Results(output, nbest_out, nbest_format).check(

@@ -10,8 +10,8 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from jaxdebias.errors import WHAT_COUNTS_AS_A_LINE, JaxdebiasError, unknown_name, warn
 from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import join_line
 from jaxdebias.text.languages import script_of
-from jaxdebias.text.sentences import join_parts
 
 References: TypeAlias = Sequence[str] | Sequence[Sequence[str]]
 """One text for each line, or several such lists."""
@@ -115,12 +115,12 @@ class Metrics:
             for part, candidates in enumerate(lists):
                 scores = {
                     text: metric.sentence_score(
-                        join_parts([*chosen[:part], text, *chosen[part + 1 :]]), references
+                        join_line(segments, [*chosen[:part], text, *chosen[part + 1 :]]), references
                     ).score
                     for text in candidates
                 }
                 chosen[part] = max(scores, key=scores.__getitem__)
-            texts.append(join_parts(chosen))
+            texts.append(join_line(segments, chosen))
         return texts
 
     def _bleu(self, references: list[list[str]] | None, *, effective_order: bool = False) -> BLEU:

@@ -152,7 +152,9 @@ def search_file(
     translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
 ) -> Path:
     """Where to keep a search's result: under a hash of all that shapes it."""
-    signature = translator.signature(**{"split": False, "method": "raw", **options})
+    signature = translator.signature(
+        **{"split": False, "protect": False, "method": "raw", **options}
+    )
     signature = re.sub(r"\|kernels:\w+", "", signature)  # They change only the last digits.
     identity = json.dumps([signature, list(sources)])
     return folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"

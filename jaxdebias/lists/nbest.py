@@ -14,11 +14,10 @@ from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_segments, writer_for
-from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment
+from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment, join_line
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
 from jaxdebias.text.display import html_table
 from jaxdebias.text.reading import FilePath
-from jaxdebias.text.sentences import join_parts
 from jaxdebias.text.writing import open_output
 
 _SHOWN = 5
@@ -167,7 +166,7 @@ class NBest(Sequence[Segment]):
             One text for each input line, with the parts of a split line joined.
         """
         return [
-            join_parts(part.hypotheses[0].text for part in parts if part.hypotheses)
+            join_line(parts, (part.hypotheses[0].text for part in parts if part.hypotheses))
             for parts in self.lines()
         ]
 

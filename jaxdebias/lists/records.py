@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.text.sentences import join_parts
 
 MAX_ID = 100_000_000
 MAX_CANDIDATES = 100_000
@@ -74,6 +75,19 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     """Best first. A blank line has none."""
     language_tag: str | None = None
     """Such as `>>por<<`, if the input line began with one. It is no part of `source`."""
+    before: str | None = None
+    """Text that was not translated, such as indentation. It replaces the gap between two parts."""
+    after: str | None = None
+
+
+def join_line(parts: Iterable[Segment], texts: Iterable[str]) -> str:
+    """A line's output, from one text for each part that has hypotheses."""
+    line, given = "", iter(texts)
+    for part in parts:
+        text = next(given) if part.hypotheses else ""
+        line = join_parts([line, text]) if part.before is None else f"{line}{part.before}{text}"
+        line += part.after or ""
+    return line
 
 
 def compact(values: Any) -> list:

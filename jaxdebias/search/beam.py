@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,9 +36,13 @@ class BeamSearch:
         scores: TokenScores,
         offset: Float[Array, "slot beam"],
         slope: Float[Array, "slot beam"],
+        states: dict[str, Any],
     ) -> Proposals:
         count = (1 + self.eos_count) * self.beam_size  # So that a whole beam of them is not EOS.
         return Proposals(*top_continuations(scores, offset, slope, count))
+
+    def priorities(self, scores: Float[Array, "slot proposal"], states: dict[str, Any]) -> Array:
+        return scores
 
     def select(
         self,
@@ -47,7 +51,12 @@ class BeamSearch:
         is_eos: Bool[Array, "slot proposal"],
         at_limit: Bool[Array, " slot"],
     ) -> Selection:
-        kept, survivors = jax.lax.top_k(jnp.where(is_eos, -jnp.inf, scores), self.beam_size)
+        going_on = jnp.where(is_eos, -jnp.inf, scores)
+        earliness = -jnp.arange(scores.shape[1], dtype=jnp.float32)[None]
+        _, survivors = jax.lax.top_k(
+            jnp.where(going_on > -jnp.inf, earliness, -jnp.inf), self.beam_size
+        )
+        kept = jnp.take_along_axis(going_on, survivors, axis=1)
         ends = ((scores > -jnp.inf) & (is_eos | at_limit[:, None]))[:, : self.beam_size]
         finished = state.finished + ends.sum(axis=1, dtype=jnp.int32)
         return Selection(

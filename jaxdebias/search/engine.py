@@ -2,11 +2,12 @@
 
 import dataclasses
 import itertools
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, partial
 
 import jax
+import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.runtime.shapes import bucket
@@ -25,7 +26,7 @@ from jaxdebias.search.planning import (
 )
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.search.rules import rules_for
+from jaxdebias.search.rules import room_for, rules_for, with_phrases
 from jaxdebias.search.slots import run_with_retries
 from jaxdebias.search.state import Rules
 
@@ -40,6 +41,8 @@ class Engine:
     eos: Sequence[int]
     vocab_size: int
     has_attention: bool = True
+    spellings: Callable[[], np.ndarray] | None = None
+    """Gives each token's bytes, for requests that have phrases."""
 
     def __post_init__(self) -> None:
         if self.options.fast and not all(
@@ -69,7 +72,12 @@ class Engine:
         ):
             for count in (count for count in counts if count <= calls):
                 batch = shape_batch(
-                    self._model, self.rules, [request] * count, calls, capacity, self.options
+                    self._model,
+                    self._rules_of(request),
+                    [request] * count,
+                    calls,
+                    capacity,
+                    self.options,
                 )
                 batches[batch] = Batch([index], *batch)
         brief = [request._replace(max_length=1) for request in longest_of_each.values()]
@@ -96,7 +104,29 @@ class Engine:
         return next(iter(self.models.values()))
 
     def _plan(self, requests: Sequence[Request]) -> list[Batch]:
-        return plan(self._model, self.rules, requests, self.capacity, self.options)
+        """Sentences with phrases have batches of their own, so that the others pay nothing."""
+        groups = defaultdict(list)
+        for index, request in enumerate(requests):
+            groups[room_for(request.phrases)].append(index)
+        return [
+            batch._replace(indices=[indices[member] for member in batch.indices])
+            for indices in groups.values()
+            for batch in plan(
+                self._model,
+                self._rules_of(requests[indices[0]]),
+                [requests[i] for i in indices],
+                self.capacity,
+                self.options,
+            )
+        ]
+
+    def _rules_of(self, request: Request) -> Rules:
+        room = room_for(request.phrases)
+        return (
+            with_phrases(self.rules, self.spellings(), room)
+            if room and self.spellings
+            else self.rules
+        )
 
     def _check_budget(self, longest: Sequence[Batch]) -> None:
         """A batch cannot be smaller than one sentence."""
@@ -123,6 +153,16 @@ class Engine:
                     greedy=found.tokens_of(0) if wanted and len(found.tokens) else None,
                     shortlist=found.shortlist,
                 )
-        rules = jax.device_put(self.rules, device)
+        rules, impossible = jax.device_put(self._rules_of(members[0]), device), []
         for place, found in run_with_retries(model, rules, members, batch.shape):
-            yield batch.indices, batch.indices[place], found
+            if len(found.tokens) or not any(phrase.required for phrase in found.request.phrases):
+                yield batch.indices, batch.indices[place], found
+            else:
+                impossible.append(place)
+        # A ban or the length limit may leave no room for the required phrases.
+        freed = [
+            r._replace(phrases=[p for p in r.phrases if not p.required])
+            for r in map(members.__getitem__, impossible)
+        ]
+        for place, found in run_with_retries(model, rules, freed, batch.shape):
+            yield batch.indices, batch.indices[impossible[place]], found

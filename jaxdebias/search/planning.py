@@ -116,7 +116,7 @@ def shape_batch(
     # The share of a row's work that a shortlist saves. The default is that of small Transformers.
     saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
     pays = saving * options.beam_size > shortlists.cost(len(members), rules.needs_greedy_output)
-    listed = shortlists.SIZE if options.fast and pays else 0
+    listed = shortlists.SIZE if options.fast and pays and not members[0].phrases else 0
 
     greedy = Shape(1, 1, source_length, steps, steps_per_check=capacity.steps_per_check)
     shape = greedy._replace(beam_size=int(options.beam_size), shortlist_size=listed)

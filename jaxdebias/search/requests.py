@@ -4,7 +4,24 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
+
+
+class Phrase(NamedTuple):
+    """A phrase that an output must hold, or must not."""
+
+    spelling: bytes
+    bounded: tuple[bool, bool]
+    """Whether it must begin a word, and whether it must end one."""
+    first_tokens: tuple[int, int]
+    """At the start of the output, and elsewhere."""
+    next_tokens: Sequence[tuple[int, int]]
+    """After so many of its bytes, the token that goes on."""
+    required: bool
+    most: int
+    """How often it may occur."""
+    source: range
+    """The source tokens that it translates, if those are known."""
 
 
 class Request(NamedTuple):
@@ -25,6 +42,7 @@ class Request(NamedTuple):
     """In the fast mode, the only tokens that are scored."""
     greedy: Sequence[int] | None = None
     """The output of the greedy pass, if a search term needs it."""
+    phrases: Sequence[Phrase] = ()
 
 
 class Found(NamedTuple):
@@ -40,6 +58,18 @@ class Found(NamedTuple):
     """For a later search, if this was the greedy pass of the fast mode."""
     saw_nan: bool
     overflowed: bool
+
+    @property
+    def written(self) -> Bool[np.ndarray, "hypothesis step"]:
+        return np.arange(self.tokens.shape[1])[None] < self.lengths[:, None]
+
+    def take(self, rows: list[int]) -> "Found":
+        return self._replace(
+            tokens=self.tokens[rows],
+            lengths=self.lengths[rows],
+            log_probs=self.log_probs[rows],
+            coverage=None if self.coverage is None else self.coverage[rows],
+        )
 
     def tokens_of(self, hypothesis: int) -> list[int]:
         return self.tokens[hypothesis, : self.lengths[hypothesis]].tolist()

@@ -1,5 +1,6 @@
 """Choose the strategy and the terms that a method and the options ask for."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +12,10 @@ from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search import controls, guard
 from jaxdebias.search.beam import BeamSearch
+from jaxdebias.search.constrained import ConstrainedBeamSearch
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.phrases import ENDS_WORD, Phrases
+from jaxdebias.search.requests import Phrase
 from jaxdebias.search.state import Rules
 from jaxdebias.search.strategy import Strategy
 from jaxdebias.search.terms import Coverage, Term
@@ -50,3 +54,18 @@ def _terms(method: Method, options: SearchOptions, eos: np.ndarray) -> Iterator[
         yield guard.CopyPenalty()
     if guarded and guarded.loops:
         yield guard.LoopPenalty()
+
+
+def room_for(phrases: Sequence[Phrase]) -> tuple[int, int] | None:
+    """The sizes of the program for these phrases. One serves up to 8 phrases of up to 62 bytes."""
+    if not phrases:
+        return None
+    longest = max(len(phrase.spelling) for phrase in phrases)
+    return bucket(len(phrases), 8, factor=4), bucket(math.ceil((longest + 2) / 32), 2, factor=4)
+
+
+def with_phrases(rules: Rules, spellings: np.ndarray, room: tuple[int, int]) -> Rules:
+    """The same search under lexical constraints."""
+    strategy = ConstrainedBeamSearch(**vars(rules.strategy), ends_word=ENDS_WORD[spellings[:, 0]])
+    terms = (*rules.terms, Phrases(spellings, rules.eos, *room))
+    return dataclasses.replace(rules, strategy=strategy, terms=terms)

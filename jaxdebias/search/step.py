@@ -34,7 +34,12 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
 
     # A step's attention is known before its token, so it is the same for all continuations.
     live, states = search.live, search.live.term_states
-    states = {term.name: term.observe(states[term.name], output.attention) for term in rules.terms}
+    states = {
+        t.name: t.observe(
+            states[t.name], output.attention, task.context(t, live.tokens, search.position)
+        )
+        for t in rules.terms
+    }
     stepped = search._replace(
         live=live._replace(length=live.length + 1, term_states=states),
         token_peaks=note_peaks(search.token_peaks, logits, alive),
@@ -91,7 +96,9 @@ def _propose(
         (live.total - shift,),
         (jnp.ones_like(shift),),
     )
-    score, parent, token = rules.strategy.propose(scores, jnp.where(alive, offset, -jnp.inf), slope)
+    score, parent, token = rules.strategy.propose(
+        scores, jnp.where(alive, offset, -jnp.inf), slope, live.term_states
+    )
 
     # Inside a forced prefix, the only live row has one continuation, which no term may ban.
     position = search.position[:, None]
@@ -124,7 +131,7 @@ def _extend(rules: Rules, task: Task, search: Search, new: _Continuations) -> Hy
         tokens=parents.tokens.at[jnp.arange(len(bonus)), :, search.position].set(new.token),
         log_prob=parents.log_prob + new.log_prob,
         total=parents.total + (new.token_score + bonus),
-        score=new.score + new.slope * bonus,
+        score=jnp.where(new.score > -jnp.inf, new.score + new.slope * bonus, -jnp.inf),
         term_states=states,
     )
 
@@ -135,7 +142,8 @@ def _select(rules: Rules, task: Task, search: Search, new: _Continuations) -> Se
     slot, at_limit = jnp.arange(slots)[:, None], position + 1 >= task.max_length
     children = _extend(rules, task, search, new)
     if any(term.scores_proposals for term in rules.terms):  # Their bonuses may change the order.
-        order = jax.lax.top_k(children.score, children.score.shape[1])[1]
+        priorities = rules.strategy.priorities(children.score, children.term_states)
+        order = jax.lax.top_k(priorities, priorities.shape[1])[1]
         children, new = children.take(order), jax.tree.map(lambda array: array[slot, order], new)
     is_eos = jnp.isin(new.token, rules.eos)
     chosen = rules.strategy.select(search.strategy_state, children.score, is_eos, at_limit)

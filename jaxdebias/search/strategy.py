@@ -39,8 +39,15 @@ class Strategy(Protocol):
         scores: TokenScores,
         offset: Float[Array, "slot beam"],
         slope: Float[Array, "slot beam"],
+        states: dict[str, Any],
     ) -> Proposals:
-        """At least one for each row. A continuation's score is `offset + slope * token's score`."""
+        """At least one for each row. A continuation's score is `offset + slope * token's score`.
+
+        `states` are those of the search terms, by name.
+        """
+
+    def priorities(self, scores: Float[Array, "slot proposal"], states: dict[str, Any]) -> Array:
+        """What to sort the proposals by, once some term has added to their scores."""
 
     def select(
         self,
@@ -49,7 +56,7 @@ class Strategy(Protocol):
         is_eos: Bool[Array, "slot proposal"],
         at_limit: Bool[Array, " slot"],
     ) -> Selection:
-        """`scores` now include the terms' bonuses. `at_limit` marks a sentence's last step."""
+        """The proposals come in order of priority. `at_limit` marks a sentence's last step."""
 
     def is_settled(
         self, state: Any, can_improve: Callable[[], Bool[Array, " slot"]]

@@ -50,7 +50,12 @@ class Term:
     def start(self, context: TermContext) -> Any:
         """The state of empty hypotheses."""
 
-    def observe(self, state: Any, attention: Float[Array, "sentence beam source"] | None) -> Any:
+    def observe(
+        self,
+        state: Any,
+        attention: Float[Array, "sentence beam source"] | None,
+        context: TermContext,
+    ) -> Any:
         """The state once the model has run, and before any token is chosen."""
         return state
 
@@ -81,6 +86,6 @@ class Coverage(Term):
     def start(self, context: TermContext) -> Float[Array, "sentence beam source"]:
         return jnp.zeros((*context.tokens.shape[:2], context.source.shape[1]), jnp.float32)
 
-    def observe(self, state: Array, attention: Array | None) -> Array:
+    def observe(self, state: Array, attention: Array | None, context: TermContext) -> Array:
         assert attention is not None
         return state + attention

@@ -83,6 +83,19 @@ def top_continuations(
     return values, parents[slot, best], tokens[slot, best]
 
 
+def leading_tokens(
+    scores: TokenScores,
+) -> tuple[Int[Array, "slot beam leader"], Float[Array, "slot beam leader"]]:
+    """The tokens of each row's four best blocks, and their scores."""
+    _, blocks = jax.lax.top_k(scores.peaks, min(4, scores.peaks.shape[2]))
+    tokens = (blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)[None, None, None]).reshape(
+        *blocks.shape[:2], -1
+    )
+    return tokens, jnp.take_along_axis(
+        scores.scores, tokens, axis=2, mode="fill", fill_value=-jnp.inf
+    )
+
+
 def top_k(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
     """`jax.lax.top_k`, which on a GPU sorts everything. This sorts about `32 * k` at a time.
 

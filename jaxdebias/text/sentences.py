@@ -8,10 +8,32 @@ import sentencex
 
 _BREAKS = (r"[.!?;:]\s+|[。！？；]", r",\s+|[，、]", r"\s+")
 """Strongest first."""
+_ABBREVIATION = re.compile(
+    r"\b(approx|appr|abbr|app|art|avg|bzw|ca|cf|chap|ch|dept|eqn?s?|env|est|etc|excl|ext|figs?|ggf|"
+    r"incl|inkl|max|min|nos?|nr|op|para|pp?|ref|resp|sect?|tab|tel|viz|vols?|vs|\w\.\w)\.$",
+    re.IGNORECASE,
+)
+"""Those that a number or a word in lower case often follows."""
 
 
 def split_sentences(text: str, language: str) -> list[str]:
     return [sentence.strip() for sentence in sentencex.segment(language, text)]
+
+
+def sentence_starts(text: str, language: str) -> list[int]:
+    """Where each sentence but the first begins. An abbreviation ends none."""
+    starts, done = [], 0
+    for sentence in filter(None, split_sentences(text, language)):
+        start = text.find(sentence, done)
+        goes_on = sentence[0].isdigit() or sentence[0].islower() or sentence[0] in "([$€£"
+        if (
+            done
+            and start > 0
+            and not (goes_on and _ABBREVIATION.search(text, max(done - 12, 0), done))
+        ):
+            starts.append(start)
+        done = max(done, start + len(sentence))
+    return starts
 
 
 def shorten(text: str, fits: Callable[[str], bool]) -> Iterator[str]:

@@ -24,6 +24,12 @@ Progress: TypeAlias = Callable[[int, int], None]
 Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
 
 
+Restore: TypeAlias = Callable[
+    [Sequence[int], Sequence[Found]], Sequence[tuple[Found, list[str] | None]]
+]
+"""Given segments by index, it may drop some hypotheses, and give the others their texts."""
+
+
 def decode(
     engine: Engine,
     segments: Sequence[Segment],
@@ -33,6 +39,7 @@ def decode(
     keep: int | None,
     progress: Progress | None = None,
     journal: Journal | None = None,
+    restore: Restore | None = None,
 ) -> NBest:
     """Give each segment that has a request, by its index, its best `keep` hypotheses by `method`.
 
@@ -50,10 +57,12 @@ def decode(
             members = arrived[batch[0]]
             members[index] = found
             if len(members) == len(batch):
-                blanks = [segments[places[index]] for index in batch]
-                ranked = _rank_found(
-                    blanks, [*map(members.pop, batch)], engine, at_once, detokenize, kept
-                )
+                mine, results = [places[i] for i in batch], [*map(members.pop, batch)]
+                for place, result in zip(mine, results, strict=True):
+                    _check(segments[place], result)
+                restored = restore(mine, results) if restore else [(r, None) for r in results]
+                blanks = [segments[place] for place in mine]
+                ranked = _rank_found(blanks, restored, engine, at_once, detokenize, kept)
                 new = {places[i]: s for i, s in zip(batch, ranked, strict=True) if i not in known}
                 for place, segment in new.items():
                     filled[place] = segment
@@ -78,9 +87,20 @@ def cut_off_lines(nbest: NBest, options: SearchOptions) -> Iterator[int]:
         yield from (s.id for s in nbest if s.hypotheses and s.hypotheses[0].cut_off)
 
 
+def _check(segment: Segment, found: Found) -> None:
+    if found.saw_nan or not len(found.tokens):
+        where = f"line {segment.id + 1}"
+        where += f" ({segment.source[:60]!r})" if segment.source else ""
+        raise JaxdebiasError(
+            f"the model, or the logits hook, gave NaN or infinity on {where}"
+            if found.saw_nan
+            else f"the search controls leave no possible output for {where}"
+        )
+
+
 def _rank_found(
     blanks: Sequence[Segment],
-    results: Sequence[Found],
+    restored: Sequence[tuple[Found, list[str] | None]],
     engine: Engine,
     method: Method,
     detokenize: Detokenize,
@@ -88,6 +108,7 @@ def _rank_found(
 ) -> list[Segment]:
     """Only the hypotheses that are kept get a text, unless a stage reads the texts."""
     spec, fast = str(method.in_search), engine.options.fast
+    results = [found for found, _ in restored]
     greedy = iter(detokenize([f.request.greedy for f in results if f.request.greedy is not None]))
     lists = [
         _FoundColumns(
@@ -105,17 +126,21 @@ def _rank_found(
         )
         for blank, found in zip(blanks, results, strict=True)
     ]
+    for columns, (_, given) in zip(lists, restored, strict=True):
+        if given is not None:
+            columns.texts = given
+    plain = [columns for columns in lists if "texts" not in vars(columns)]
     if method.reads_texts:
-        texts = iter(detokenize([row for columns in lists for row in columns.all_tokens()]))
-        for columns in lists:
+        texts = iter(detokenize([row for columns in plain for row in columns.all_tokens()]))
+        for columns in plain:
             columns.texts = list(itertools.islice(texts, len(columns.lengths)))
-        return rank(lists, method, None, keep)
     ranked = rank(lists, method, None, keep)
-    texts = iter(detokenize([h.tokens or () for segment in ranked for h in segment.hypotheses]))
-    return [
-        replace(s, hypotheses=tuple(replace(h, text=next(texts)) for h in s.hypotheses))
-        for s in ranked
-    ]
+    bare = [place for place, columns in enumerate(lists) if "texts" not in vars(columns)]
+    texts = iter(detokenize([h.tokens or () for i in bare for h in ranked[i].hypotheses]))
+    for place in bare:
+        hypotheses = tuple(replace(h, text=next(texts)) for h in ranked[place].hypotheses)
+        ranked[place] = replace(ranked[place], hypotheses=hypotheses)
+    return ranked
 
 
 class _FoundColumns:
@@ -124,14 +149,6 @@ class _FoundColumns:
     def __init__(
         self, segment: Segment, found: Found, eos: Sequence[int], detokenize: Detokenize
     ) -> None:
-        if found.saw_nan or not len(found.tokens):
-            where = f"line {segment.id + 1}"
-            where += f" ({segment.source[:60]!r})" if segment.source else ""
-            raise JaxdebiasError(
-                f"the model, or the logits hook, gave NaN or infinity on {where}"
-                if found.saw_nan
-                else f"the search controls leave no possible output for {where}"
-            )
         self.segment, self._found, self._eos, self._detokenize = segment, found, eos, detokenize
         self.log_probs, self.lengths, self.coverage = found.log_probs, found.lengths, found.coverage
 

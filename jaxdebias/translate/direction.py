@@ -1,37 +1,21 @@
-"""A model set to one pair of languages, and the pieces of text that it is given."""
+"""A model set to one pair of languages."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 import jax
 
-from jaxdebias.errors import JaxdebiasError, check_count, warn
+from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import AttentionMap
 from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.scoring.method import Method
+from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.languages import language_of
 from jaxdebias.text.lines import Line
-from jaxdebias.text.sentences import shorten, split_sentences
-
-_LONGEST_SENTENCE = 200
-"""Tokens. Translation models have seen few longer sentences, and drop much of one."""
-
-
-class Piece(NamedTuple):
-    """A line, or one sentence of it. A blank line has no tokens, and never reaches the model."""
-
-    line: int
-    part: int | None
-    text: str
-    tokens: tuple[int, ...] = ()
-    """With the framing."""
-    span: range = range(0)
-    """Where the text lies in `tokens`."""
-    tag: str | None = None
-    """The language tag with which its line began."""
+from jaxdebias.text.masking import Masker
+from jaxdebias.translate.pieces import Cutter, Piece
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,61 +34,16 @@ class Direction:
     def facts(self) -> Facts:
         return self.models[self.device].facts
 
-    def cut(self, lines: Sequence[Line], *, split: bool) -> list[Piece]:
-        """The lines' pieces, none of which has more tokens than the model has positions."""
-        language = self._language if split else None
-        opened = [self.framing.opening(line.number, line.text) for line in lines]
-        sentences = [split_sentences(text, language) if language else [text] for _, text in opened]
-        texts = [text for each in sentences for text in each]
-        tokens = dict(zip(texts, self.tokenizer.source.encode_all(texts), strict=True))
-
-        def encode(text: str) -> list[int]:
-            return tokens.get(text) or self.tokenizer.source.encode(text)
-
-        return [
-            piece
-            for line, (tag, text), each in zip(lines, opened, sentences, strict=True)
-            for piece in self._frame(line.number, tag, each, encode, language is not None)
-            or [Piece(line.number, None, text)]
-        ]
+    def cutter(
+        self, *, split: bool, protect: bool = False, glossary: Glossary | None = None
+    ) -> Cutter:
+        language, sides = _language(self.framing.source_lang) if split else None, self.tokenizer
+        masker = Masker(sides.source.alphabet, sides.target.alphabet, glossary, protect)
+        return Cutter(sides.source, self.framing, self.facts.max_positions, language, masker)
 
     def whole(self, numbered: Iterable[tuple[int, str]]) -> list[Piece]:
-        """One piece for each line."""
-        return self.cut([Line(*line) for line in numbered], split=False)
-
-    def _frame(
-        self,
-        line: int,
-        tag: str | None,
-        sentences: list[str],
-        encode: Callable[[str], list[int]],
-        may_shorten: bool,
-    ) -> list[Piece]:
-        before = self.framing.before if tag is None else (self.framing.tags[tag],)
-        after, texts = self.framing.after, sentences
-        room = self.facts.max_positions - len(before) - len(after)
-        limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
-        if may_shorten and any(len(encode(sentence)) > limit for sentence in sentences):
-            texts = [p for s in sentences for p in shorten(s, lambda t: len(encode(t)) <= limit)]
-            warn(f"line {line + 1} has a sentence of over {limit} tokens, translated in pieces")
-
-        encoded = [(part, tokens) for part in texts if part and (tokens := encode(part))]
-        if (longest := max((len(tokens) for _, tokens in encoded), default=0)) > room:
-            raise JaxdebiasError(
-                f"line {line + 1} has {longest:,} tokens, and this model's limit is {room:,}. "
-                "Shorten it, or let `translate` split it, as it does when the languages are known"
-            )
-        return [
-            Piece(
-                line,
-                number if len(encoded) > 1 else None,
-                part,
-                (*before, *tokens, *after),
-                range(len(before), len(before) + len(tokens)),
-                tag,
-            )
-            for number, (part, tokens) in enumerate(encoded)
-        ]
+        """One piece for each line, as it is."""
+        return self.cutter(split=False).cut([Line(*line) for line in numbered])
 
     def target_tokens(self, text: str) -> list[int]:
         """What the search would have to produce, to give this text."""
@@ -136,7 +75,15 @@ class Direction:
             d: m.with_attention(attention.layer, attention.head) for d, m in self.models.items()
         }
 
-    @cached_property
-    def _language(self) -> str | None:
-        code = self.framing.source_lang
-        return code and language_of(code)
+    @property
+    def alignment_map(self) -> AttentionMap:
+        """The layer whose attention aligns words best."""
+        return self.attention(max(self.facts.layers - 2, 0), None)
+
+    @property
+    def target_language(self) -> str | None:
+        return _language(self.framing.target_lang)
+
+
+def _language(code: str | None) -> str | None:
+    return code and language_of(code)

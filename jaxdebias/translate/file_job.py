@@ -33,7 +33,11 @@ def recorded_settings(output: FilePath) -> dict[str, Any]:
     facts, *_ = from_every_host(partial(recorded_facts, path), dict)
     if not facts:
         return {}
-    return {"method": facts["method"], "beam_size": int(facts["beam_size"])}
+    return {
+        "method": facts["method"],
+        "beam_size": int(facts["beam_size"]),
+        "protect": "protect" in facts,
+    }
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -149,15 +153,17 @@ class FileJob:
         options = self.pipeline.options
         return 1 if self.results.lists is None else options.n_best or options.beam_size
 
-    def _lines(self) -> Iterator[Line]:
+    def _lines(self, *, quietly: bool = False) -> Iterator[Line]:
         prefixes = None if self.prefixes is None else iter_text(self.prefixes, self.encoding)
-        return numbered_lines(iter_text(self.source, self.encoding), prefixes)
+        lines = numbered_lines(iter_text(self.source, self.encoding), prefixes)
+        return iter(self.pipeline.structured(lines, quietly=quietly))
 
     def _facts(self) -> dict[str, str]:
         """Reading the input through also finds its faults before any work is done."""
         hasher = hashlib.sha256()
-        for line in self._lines():
-            hasher.update(f"{line.text}\0{line.prefix}\0".encode())
+        for line in self._lines(quietly=True):
+            layout = f"{line.indent}\0{line.trailing}\0" if self.pipeline.protect else ""
+            hasher.update(f"{line.text}\0{line.prefix}\0{layout}".encode())
             self._total = line.number + 1
         return {
             "the input": f"{self._total:,} lines with digest {hasher.hexdigest()[:16]}",

@@ -16,10 +16,11 @@ from jaxdebias.search.options import SearchOptions
 from jaxdebias.text.lines import clean_lines
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
-from jaxdebias.translate.direction import Direction, Piece
+from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import Pair, score_pairs
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
+from jaxdebias.translate.pieces import Piece
 from jaxdebias.translate.translation import Scored
 
 

@@ -15,8 +15,9 @@ from jaxdebias.lists.records import compact
 from jaxdebias.models.interface import Model
 from jaxdebias.regression.problem import EXACT
 from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
-from jaxdebias.translate.direction import Direction, Piece
+from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.length_predictor import LengthPredictor
+from jaxdebias.translate.pieces import Piece
 
 _UNITS = 64
 _FEWEST_PAIRS = 20

@@ -3,8 +3,10 @@
 import dataclasses
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -17,19 +19,27 @@ from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.lists.to_device import FEW_LISTS
+from jaxdebias.models.checkpoints import phrasing
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search.controls import hook_digest
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import capacity_of, window_size
-from jaxdebias.search.requests import Request
+from jaxdebias.search.requests import Found, Phrase, Request
+from jaxdebias.text.alignment import token_range
+from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.layout import with_structure
 from jaxdebias.text.lines import Line
+from jaxdebias.text.spelling import UNKNOWN, whole_words
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress, cut_off_lines, decode
-from jaxdebias.translate.direction import Direction, Piece
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
+from jaxdebias.translate.pieces import Piece
+from jaxdebias.translate.restoring import Restored, Restorer
 
 _CHARACTERS_PER_TOKEN = 8
 """A warm-up covers texts of up to this many characters for each token allowed."""
@@ -54,6 +64,8 @@ class Pipeline:
         *,
         split: bool,
         length_predictor: LengthPredictor | None,
+        protect: bool | None,
+        glossary: Glossary | None,
     ) -> None:
         if length_predictor is not None:
             length_prediction.check_fits(length_predictor, direction)
@@ -66,7 +78,12 @@ class Pipeline:
         self.split, self.length_predictor = split, length_predictor
         self.attention, self.notices = direction.attention_for(method), Notices()
         models = direction.reporting(self.attention)
-        self._engine = Engine(models, method, options, direction.tokenizer.eos, facts.vocab_size)
+        self.protect = direction.framing.translates if protect is None else bool(protect)
+        self.glossary, self._restore = glossary, Restorer(direction, mends_words=self.protect)
+        self._cutter = direction.cutter(split=split, protect=self.protect, glossary=glossary)
+        spellings = partial(phrasing.spellings, direction.tokenizer.target, facts.vocab_size)
+        eos = direction.tokenizer.eos
+        self._engine = Engine(models, method, options, eos, facts.vocab_size, spellings=spellings)
 
     @property
     def window_size(self) -> int:
@@ -88,6 +105,8 @@ class Pipeline:
             "to": framing.target_lang,
             "method": self.method,
             "split": self.split,
+            "protect": self.protect or None,
+            "glossary": self.glossary and self.glossary.digest(),
             "beam_size": options.beam_size,
             **changed,
             "logits_hook_code": options.logits_hook
@@ -96,10 +115,14 @@ class Pipeline:
         }
         return {key: str(value) for key, value in facts.items() if value is not None}
 
+    def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
+        """Whether a line lies within a code fence depends on all lines before it."""
+        return with_structure(lines, quietly=quietly) if self.protect else lines
+
     def prepare(self, lines: Sequence[Line]) -> Prepared:
         """All that the host does before the search. It may run beside another window's search."""
-        pieces = self.direction.cut(lines, split=self.split)
-        prefixes = {line.number: line.prefix for line in lines if line.prefix}
+        pieces = self._cutter.cut(lines)
+        forbidden = {line.number: line.forbidden for line in lines}
         lengths = length_prediction.predict(self.length_predictor, self.direction, pieces)
         segments: list[Segment] = []
         requests = {}
@@ -110,11 +133,12 @@ class Pipeline:
                 source=piece.text,
                 hypotheses=(),
                 language_tag=piece.tag,
+                before=piece.before,
+                after=piece.after,
             )
             if piece.tokens:
                 segment = replace(segment, attention=self.attention, expected_length=expected)
-                prefix = "" if piece.part else prefixes.get(piece.line, "")
-                requests[len(segments)] = self._request(piece, prefix, expected)
+                requests[len(segments)] = self._request(piece, forbidden[piece.line], expected)
             segments.append(segment)
         return Prepared(pieces, segments, requests)
 
@@ -142,7 +166,7 @@ class Pipeline:
         yield from saved_lists.rank_together(found, self.method) if together else found
         self.notices.report()
 
-    def warm_up(self, length: int, sentences: int) -> None:
+    def warm_up(self, length: int, sentences: int, spans: bool) -> None:
         framing, positions = self.direction.framing, self.direction.facts.max_positions
         check_count("source_length", length, 1, positions)
         check_count("sentences", sentences, 1, 1_000_000)
@@ -152,8 +176,16 @@ class Pipeline:
             for size in range(1, length + 1)
         ]
         length_prediction.predict(self.length_predictor, self.direction, pieces)
-        requests = [self._request(piece, "", None) for piece in pieces]
+        requests = [self._request(piece, (), None) for piece in pieces]
         self._engine.warm_up(requests, sentences)
+        if spans or self.glossary:
+            some = [phrasing.phrase_of(self.direction.tokenizer.target, "a", required=False)]
+            self._engine.warm_up([r._replace(phrases=some) for r in requests], sentences)
+        if spans:
+            hypotheses = sentences * self.options.beam_size
+            Scorer(self.direction, self.direction.alignment_map).warm_up(
+                length, hypotheses, self.options
+            )
         self._warm_up_ranking(length, requests[-1].max_length, sentences)
 
     def _warm_up_ranking(self, source_length: int, output_length: int, sentences: int) -> None:
@@ -195,29 +227,78 @@ class Pipeline:
         journal: Journal | None,
     ) -> NBest:
         pieces, segments, requests = prepared
-        target = self.direction.tokenizer.target
+
+        def restore(places: Sequence[int], results: Sequence[Found]) -> list[Restored]:
+            return self._restore([pieces[place] for place in places], results)
+
+        decode_all = self.direction.tokenizer.target.decode_all
         nbest = decode(
-            self._engine, segments, requests, method, target.decode_all, keep, progress, journal
+            self._engine, segments, requests, method, decode_all, keep, progress, journal, restore
         )
-        unknown = target.specials.get("<unk>", -1)
-        winners = [(s.id, s.hypotheses[0].tokens or ()) for s in nbest if s.hypotheses]
-        unsaid = (line for line, tokens in winners for _ in range(tokens.count(unknown)))
         self.notices.add("cut_off", cut_off_lines(nbest, self.options))
         self.notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
-        self.notices.add("unknown_in_output", unsaid)
+        for piece, segment in zip(pieces, nbest, strict=True):
+            for winner in segment.hypotheses[:1]:
+                self._note_faults(piece, winner)
         return nbest
 
-    def _request(self, piece: Piece, prefix_text: str, expected: float | None) -> Request:
-        framing, positions = self.direction.framing, self.direction.facts.max_positions
-        given = self.direction.tokenizer.target.encode(prefix_text) if prefix_text else ()
-        prefix = (*framing.forced, *given)
-        limit = self.options.length_limit(len(piece.span), len(prefix), positions)
+    def _note_faults(self, piece: Piece, winner: Hypothesis) -> None:
+        if not self.protect:
+            unknown = self.direction.tokenizer.target.specials.get("<unk>", -1)
+            self.notices.add(
+                "unknown_in_output", [piece.line] * (winner.tokens or ()).count(unknown)
+            )
+        elif winner.text.count(UNKNOWN) > piece.text.count(UNKNOWN):
+            self.notices.add("marked", [piece.line])
+        for wanted in piece.masked.wanted:
+            if not wanted.is_span and not re.search(
+                whole_words(wanted.text), winner.text, re.IGNORECASE
+            ):
+                self.notices.add("unplaced", [piece.line])
+
+    def _request(self, piece: Piece, forbidden: Sequence[str], expected: float | None) -> Request:
+        direction, (spelled, given) = self.direction, piece.masked.prefix
+        if given and not spelled:
+            lost = ", ".join(sorted(direction.tokenizer.target.alphabet.lost(given)))
+            raise JaxdebiasError(
+                f"line {piece.line + 1} cannot begin with {given!r}: this model cannot write {lost}"
+            )
+        forced = direction.framing.forced
+        prefix = (*forced, *direction.tokenizer.target.encode(spelled)) if spelled else forced
+        phrases = self._phrases(piece, forbidden) if piece.masked.wanted or forbidden else ()
+        needed = len(prefix) + sum(
+            len(phrase.spelling) for phrase in phrases if phrase.required and not phrase.source
+        )
+        limit = self.options.length_limit(len(piece.span), needed, direction.facts.max_positions)
         if len(prefix) >= limit:
             raise JaxdebiasError(
                 f"line {piece.line + 1} must begin with {len(prefix)} given token(s), which leaves "
                 f"no room within the maximum length of {limit}"
             )
-        unscored = len(framing.forced)
+        start = direction.framing.start
         return Request(
-            piece.tokens, piece.span, framing.start, limit, prefix, unscored, expected or 0.0
+            piece.tokens,
+            piece.span,
+            start,
+            limit,
+            prefix,
+            len(forced),
+            expected or 0.0,
+            phrases=phrases,
         )
+
+    def _phrases(self, piece: Piece, forbidden: Sequence[str]) -> list[Phrase]:
+        sides, first = self.direction.tokenizer, piece.span.start
+        sizes = sides.source.sizes(piece.tokens[first : piece.span.stop])
+        # What the model cannot write needs no ban.
+        writable = (text for text in forbidden if not sides.target.alphabet.lost(text))
+        phrases = [phrasing.phrase_of(sides.target, text, required=False) for text in writable]
+        for wanted in (each for each in piece.masked.wanted if each.is_required and each.spelling):
+            tokens = token_range(piece.masked.text, sizes, wanted.start, wanted.stop)
+            source = range(first + tokens.start, first + tokens.stop)
+            phrases.append(
+                phrasing.phrase_of(
+                    sides.target, wanted.spelling, required=True, once=wanted.is_span, source=source
+                )
+            )
+        return phrases

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from jaxtyping import Float
 
-from jaxdebias.lists.records import Hypothesis, Segment
-from jaxdebias.text.sentences import join_parts
+from jaxdebias.lists.records import Hypothesis, Segment, join_line
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +60,16 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
     """Join the best hypotheses of a line's parts, and find the next best combinations."""
     if n_best == len(parts) == 1 and parts[0].hypotheses:  # As nearly always.
         h = parts[0].hypotheses[0]
-        return Translation(h.text, h.score or 0.0, h.log_prob, h.cut_off, (), tuple(details))
+        return Translation(
+            join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, (), tuple(details)
+        )
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
         first, *rest = [(*chosen, h) for chosen in choices for h in part.hypotheses[:n_best]]
         choices = [first, *heapq.nlargest(n_best - 1, rest, key=_total_score)]
     best, *others = (
         Translation(
-            text=join_parts(h.text for h in chosen),
+            text=join_line(parts, (h.text for h in chosen)),
             score=_total_score(chosen),
             log_prob=float(sum(h.log_prob for h in chosen)),
             cut_off=any(h.cut_off for h in chosen),

@@ -24,7 +24,8 @@ from jaxdebias.search.options import (
     SearchOptions,
     takes_search_options,
 )
-from jaxdebias.text.lines import clean_lines, numbered_lines
+from jaxdebias.text.glossary import Glossary, GlossaryLike
+from jaxdebias.text.lines import PhraseLists, clean_lines, numbered_lines, with_phrases
 from jaxdebias.text.reading import FilePath
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
@@ -47,6 +48,10 @@ class TranslateKeywords(SearchKeywords, total=False):
     length_predictor: LengthPredictor | None
     details: bool
     progress: Progress | None
+    protect: bool | None
+    glossary: GlossaryLike | None
+    required: PhraseLists
+    forbidden: PhraseLists
 
 
 class Translator:
@@ -121,6 +126,10 @@ class Translator:
         length_predictor: LengthPredictor | None = None,
         details: bool = False,
         progress: Progress | None = None,
+        protect: bool | None = None,
+        glossary: GlossaryLike | None = None,
+        required: PhraseLists = None,
+        forbidden: PhraseLists = None,
         **keywords: Unpack[SearchKeywords],
     ) -> Translation | list[Translation]:
         """Translate one line, or each of many.
@@ -135,6 +144,12 @@ class Translator:
             length_predictor: Gives the expected length to the methods that use one.
             details: Add token log-probabilities and alignments.
             progress: Called with the number of sentences done and their total.
+            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
+                default it is on, unless the model is used without languages and may not translate.
+            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
+                them.
+            required: Phrases that the output must hold: one list for all lines, or one each.
+            forbidden: Likewise, phrases that it must not hold.
 
         Returns:
             A `Translation` for a string, or a list of them for many.
@@ -143,8 +158,11 @@ class Translator:
             JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, split, length_predictor, keywords)
-        prepared = pipeline.prepare(list(numbered_lines(text, target_prefix)))
+        pipeline = _pipeline(
+            direction, method, split, length_predictor, keywords, protect, glossary
+        )
+        lines = list(pipeline.structured(numbered_lines(text, target_prefix)))
+        prepared = pipeline.prepare(with_phrases(lines, required, forbidden))
         keep = pipeline.options.n_best or 1
         nbest, scored = pipeline.search_all(prepared, keep, progress), {}
         if details:
@@ -164,6 +182,8 @@ class Translator:
         split: bool = True,
         target_prefix: str | Iterable[str] | None = None,
         length_predictor: LengthPredictor | None = None,
+        protect: bool | None = None,
+        glossary: GlossaryLike | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> Iterator[Translation]:
         """Translate lines lazily, in bounded memory.
@@ -178,6 +198,10 @@ class Translator:
             split: Translate a line sentence by sentence, if its language is known.
             target_prefix: Text with which the output must begin: one for all lines, or one each.
             length_predictor: Gives the expected length to the methods that use one.
+            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
+                default it is on, unless the model is used without languages and may not translate.
+            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
+                them.
 
         Returns:
             An iterator with a `Translation` for each line. With C-HSR it yields nothing until
@@ -187,13 +211,17 @@ class Translator:
             JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, split, length_predictor, keywords)
+        pipeline = _pipeline(
+            direction, method, split, length_predictor, keywords, protect, glossary
+        )
         size = pipeline.window_size if window is None else window
         check_count("window", size, 1, 2**31)
         live = isinstance(lines, io.IOBase) and not lines.seekable()
         cut = windows.of_live_lines if live else windows.of_lines
         keep = pipeline.options.n_best or 1
-        found = pipeline.search_windows(cut(numbered_lines(lines, target_prefix), size), keep)
+        found = pipeline.search_windows(
+            cut(pipeline.structured(numbered_lines(lines, target_prefix)), size), keep
+        )
         return (assemble(parts, keep, ()) for nbest in found for parts in nbest.lines())
 
     @takes_search_options
@@ -213,6 +241,8 @@ class Translator:
         split: bool = True,
         length_predictor: LengthPredictor | None = None,
         progress: Progress | None = None,
+        protect: bool | None = None,
+        glossary: GlossaryLike | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> None:
         """Translate a file, as `jaxdebias translate` does.
@@ -223,7 +253,7 @@ class Translator:
             source: The input, or `-` for the standard input.
             output: It appears only when it is complete. `-` is the standard output.
             resume: Go on from the work that a stopped run left beside `output`, if there is any. A
-                method or beam size that is not given is then that run's, and not the default.
+                method, beam size or `protect` that is not given is then that run's.
             nbest_out: Where to save the ranked lists too.
             nbest_format: `native`, the default, or `moses`.
             prefix_file: How each output must begin, line by line.
@@ -234,6 +264,10 @@ class Translator:
             split: Translate a line sentence by sentence, if its language is known.
             length_predictor: Gives the expected length to the methods that use one.
             progress: Called with the number of lines done and their total.
+            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
+                default it is on, unless the model is used without languages and may not translate.
+            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
+                them.
 
         Raises:
             JaxdebiasError: For a bad option, language or file, or a stopped run with other
@@ -243,14 +277,21 @@ class Translator:
         recorded = recorded_settings(output) if resume else {}
         keywords.setdefault("beam_size", recorded.get("beam_size", DEFAULT_BEAM))
         method = recorded.get("method", DEFAULT_METHOD) if method is None else method
-        pipeline = _pipeline(direction, method, split, length_predictor, keywords)
+        protect = recorded.get("protect") if protect is None else protect
+        glossary = Glossary.of(glossary, encoding) if glossary else None
+        pipeline = _pipeline(
+            direction, method, split, length_predictor, keywords, protect, glossary
+        )
         FileJob(
             pipeline=pipeline,
             describe=lambda: {"the model": self._checkpoint.identity(), **pipeline.describe()},
             source=source,
             prefixes=prefix_file,
             encoding=encoding,
-            model_files=self._checkpoint.files,
+            model_files=[
+                *self._checkpoint.files,
+                ("the glossary", glossary.path if glossary else None),
+            ],
             results=Results(output, nbest_out, nbest_format),
             progress=progress,
         ).run(resume=resume)
@@ -267,6 +308,9 @@ class Translator:
         target_prefix: str | Sequence[str] | None = None,
         length_predictor: LengthPredictor | None = None,
         progress: Progress | None = None,
+        glossary: GlossaryLike | None = None,
+        required: PhraseLists = None,
+        forbidden: PhraseLists = None,
         **keywords: Unpack[SearchKeywords],
     ) -> NBest:
         """Find the n-best lists behind `translate`: by default raw, and one for each whole line.
@@ -280,6 +324,10 @@ class Translator:
             target_prefix: Text with which the output must begin: one for all lines, or one each.
             length_predictor: Gives the expected length to the methods that use one.
             progress: Called with the number of sentences done and their total.
+            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
+                them.
+            required: Phrases that the output must hold: one list for all lines, or one each.
+            forbidden: Likewise, phrases that it must not hold.
 
         Returns:
             The ranked lists.
@@ -288,8 +336,8 @@ class Translator:
             JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, split, length_predictor, keywords)
-        lines = list(numbered_lines(sources, target_prefix))
+        pipeline = _pipeline(direction, method, split, length_predictor, keywords, False, glossary)
+        lines = with_phrases(list(numbered_lines(sources, target_prefix)), required, forbidden)
         return pipeline.search_all(pipeline.prepare(lines), pipeline.options.n_best, progress)
 
     def score(
@@ -415,6 +463,7 @@ class Translator:
         target_lang: str | None = None,
         length_predictor: LengthPredictor | None = None,
         details: bool = False,
+        spans: bool = False,
         **keywords: Unpack[SearchKeywords],
     ) -> None:
         """Compile now what later calls with the same options will need.
@@ -427,13 +476,14 @@ class Translator:
             target_lang: The target language, if not the translator's own.
             length_predictor: Gives the expected length to the methods that use one.
             details: Cover `details=True` too.
+            spans: Cover sentences with protected spans, glossary terms or phrases too.
 
         Raises:
             JaxdebiasError: For a bad option or language.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, True, length_predictor, keywords)
-        pipeline.warm_up(source_length, sentences)
+        pipeline = _pipeline(direction, method, True, length_predictor, keywords, None, None)
+        pipeline.warm_up(source_length, sentences, spans)
         if details:
             Scorer(direction, pipeline.attention).warm_up(
                 source_length, sentences, pipeline.options
@@ -448,6 +498,8 @@ class Translator:
         target_lang: str | None = None,
         split: bool = True,
         length_predictor: LengthPredictor | None = None,
+        protect: bool | None = None,
+        glossary: GlossaryLike | None = None,
         **keywords: Unpack[SearchKeywords],
     ) -> str:
         """Describe a call to `translate` with these options.
@@ -458,6 +510,10 @@ class Translator:
             target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
             length_predictor: Gives the expected length to the methods that use one.
+            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
+                default it is on, unless the model is used without languages and may not translate.
+            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
+                them.
 
         Returns:
             One line that is enough to repeat the call.
@@ -469,7 +525,9 @@ class Translator:
         name, identity = self._checkpoint.name, self._checkpoint.identity()
         facts = {
             "model": name if name == identity else f"{name}@{identity}",
-            **_pipeline(direction, method, split, length_predictor, keywords).describe(),
+            **_pipeline(
+                direction, method, split, length_predictor, keywords, protect, glossary
+            ).describe(),
             "kernels": selection.in_use() if direction.facts.kernels else "none",
             "version": __version__,
         }
@@ -494,6 +552,16 @@ def _pipeline(
     split: bool,
     predictor: LengthPredictor | None,
     keywords: SearchKeywords,
+    protect: bool | None,
+    glossary: GlossaryLike | None,
 ) -> Pipeline:
     options = SearchOptions(**keywords)
-    return Pipeline(direction, as_method(method), options, split=split, length_predictor=predictor)
+    return Pipeline(
+        direction,
+        as_method(method),
+        options,
+        split=split,
+        length_predictor=predictor,
+        protect=protect,
+        glossary=Glossary.of(glossary) if glossary else None,
+    )

@@ -21,7 +21,7 @@ def resolved(code, known):
 
 
 def usual(code):
-    """The two-letter code if there is one, and that of the macrolanguage if this is its main one."""
+    """The two-letter code if there is one, and the macrolanguage's if this is its main one."""
     return {"ns": "nso", "twi": "tw"}.get(code) or langcodes.standardize_tag(code, macro=True)
 
 

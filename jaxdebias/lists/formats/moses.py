@@ -8,7 +8,7 @@ from itertools import filterfalse
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
-from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.lists.records import Hypothesis, Segment, join_line
 from jaxdebias.text.reading import one_line
 from jaxdebias.text.writing import Output
 
@@ -87,12 +87,13 @@ def write(segments: Iterable[Segment], file: Output) -> None:
                 f"id {segment.id} was split into sentences, which the Moses format cannot hold. "
                 "Write the native format, or translate with --no-split"
             )
-        for h in segment.hypotheses:
-            if "|||" in h.text:
+        untranslated = [Hypothesis("", 0.0, 1)] if segment.before or segment.after else []
+        for h in segment.hypotheses or untranslated:
+            if "|||" in (text := join_line([segment], [h.text])):
                 raise JaxdebiasError(f"id {segment.id}: the Moses format cannot hold ||| in a text")
             for name in filterfalse(_WRITABLE_NAME.fullmatch, h.features or ()):
                 raise JaxdebiasError(f"the Moses format cannot hold a feature named {name!r}")
             values = {"F0": h.log_prob, "Length": h.length, **(h.features or {})}
             features = " ".join(f"{name}= {value}" for name, value in values.items())
             score = h.log_prob if h.score is None else h.score
-            file.write(f"{segment.id} ||| {one_line(h.text)} ||| {features} ||| {score}\n".encode())
+            file.write(f"{segment.id} ||| {one_line(text)} ||| {features} ||| {score}\n".encode())

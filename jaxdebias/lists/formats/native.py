@@ -9,7 +9,8 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
 from jaxdebias.text.writing import Output
 
-VERSION = 1
+VERSION = 2
+"""It adds `before` and `after`. A record with neither is still written as version 1."""
 
 _Record = TypeVar("_Record")
 
@@ -31,10 +32,8 @@ class _SegmentWithoutTokens(Segment, frozen=True, kw_only=True, gc=False):
 def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> _Record:
     """Decode a JSON object, unless its `version` is one that this release does not know."""
     try:
-        ours = text.startswith(f'{{"version":{newest},')  # Which saves a pass over the text.
-        version = (
-            newest if ours else msgspec.json.decode(text, type=_Versioned, strict=False).version
-        )
+        ours = text.startswith('{"version":1,')  # Which saves a pass over the text.
+        version = 1 if ours else msgspec.json.decode(text, type=_Versioned, strict=False).version
         if not 1 <= version <= newest:
             raise JaxdebiasError(
                 f"{where}: format version {version} is unknown to this release, which reads up "
@@ -71,4 +70,5 @@ def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[S
 
 def write(segments: Iterable[Segment], file: Output) -> None:
     for segment in segments:
-        file.write(b'{"version":%d,%b\n' % (VERSION, msgspec.json.encode(segment)[1:]))
+        version = 1 if segment.before is None and segment.after is None else VERSION
+        file.write(b'{"version":%d,%b\n' % (version, msgspec.json.encode(segment)[1:]))

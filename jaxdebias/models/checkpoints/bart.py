@@ -86,6 +86,7 @@ def tokenizer(folder: Folder) -> Tokenizer:
             after=(vocabulary.specials["</s>"],),
             start=folder.generation("decoder_start_token_id", int, 2),
             forced=forced_tokens(folder),
+            translates=False,
         )
 
     return Tokenizer(vocabulary, vocabulary, eos_tokens(folder, 2), framing)

@@ -104,6 +104,7 @@ def tokenizer(folder: Folder) -> Tokenizer:
             forced=forced_tokens(folder),
             source_lang=source,
             target_lang=target,
+            translates=target is not None,
         )
 
     return Tokenizer(vocabulary, vocabulary, eos, framing)

@@ -21,6 +21,8 @@ class Framing:
     source_lang: str | None = None
     """None for a model used without languages, whose input is never split into sentences."""
     target_lang: str | None = None
+    translates: bool = True
+    """Otherwise it may summarise or follow instructions, and by default nothing is protected."""
     tags: Mapping[str, int] = field(default_factory=dict)
     """Tags with which a line may begin, in place of `before`. Without `before`, it must."""
 

@@ -1,5 +1,6 @@
 """Text to token ids and back. Whatever a user types is text, even `</s>`."""
 
+import string
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ import sentencepiece
 import tokenizers
 
 from jaxdebias.models.checkpoints.files import Folder, reading
+from jaxdebias.text.spelling import Alphabet
 
 _PLAIN_MARKS = {
     mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
@@ -46,6 +48,34 @@ class Vocabulary(ABC):
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.decode_all([tokens])[0]
+
+    def decode_marking(self, tokens: Sequence[int], mark: str) -> str:
+        """`decode`, with `mark` for each unknown token. A letter holds their places meanwhile."""
+        unknown, text = self.specials.get("<unk>"), self.decode(tokens)
+        if unknown not in tokens:
+            return text
+        letter, token = next(
+            (pair for pair in self._single_letters if pair[0] not in text), ("", 0)
+        )
+        held = self.decode([token if each == unknown else each for each in tokens])
+        return held.replace(letter, mark) if letter else f"{text}{mark}"
+
+    def sizes(self, tokens: Sequence[int]) -> list[int]:
+        """The characters of each token, not counting spaces."""
+        return [len(self.piece(t).lstrip("▁Ġ")) if t not in self._silent else 0 for t in tokens]
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        return Alphabet(self.encode, self.decode, self.specials.get("<unk>"))
+
+    @cached_property
+    def _silent(self) -> set[int]:
+        return set(self.specials.values())
+
+    @cached_property
+    def _single_letters(self) -> list[tuple[str, int]]:
+        ends = ((c, self.encode(f"1{c}")[-1]) for c in string.printable[:94][::-1])
+        return [(character, token) for character, token in ends if self.piece(token) == character]
 
 
 class TokenizersVocabulary(Vocabulary):

@@ -105,7 +105,7 @@ def test_marian_takes_a_tag_from_the_line_for_all_its_sentences(saved):
     direction = jd.Translator.from_pretrained(saved("marian-tagged").folder)._direction(None, None)
 
     def cut(text):
-        return direction.cut([Line(0, text)], split=True)
+        return direction.cutter(split=True).cut([Line(0, text)])
 
     tag = direction.tokenizer.source.specials[">>por<<"]
     assert [piece.tokens[0] for piece in cut(">>por<< Good morning. Gate 12 is closed.")] == [

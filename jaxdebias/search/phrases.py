@@ -1,0 +1,173 @@
+"""Phrases that an output must or must not hold, as a search term.
+
+Phrases are matched on the bytes of the pieces, whatever their case, so every tokenisation of one
+counts, and only whole words do. Each row keeps, for each phrase, one bit for each of its prefixes:
+whether the row ends in that prefix (the shift-and algorithm).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
+
+from jaxdebias.search.requests import Phrase, Request
+from jaxdebias.search.terms import Term, TermContext, static
+
+ENDS_WORD = np.array([byte < 128 and not chr(byte).isalnum() for byte in range(256)])
+_ATTENDED = 0.2
+"""With this share of the attention on its source words, it is time for a phrase."""
+_NEARLY_FORBIDDEN = 5.0
+"""A row that has spelled a forbidden phrase loses this much, until it turns out a longer word."""
+
+
+class _Tables(NamedTuple):
+    """A pattern is a word boundary, the phrase's bytes, and another boundary."""
+
+    fits: UInt32[Array | np.ndarray, "sentence byte phrase word"]
+    """The places of the pattern at which each byte may stand."""
+    size: Int[Array | np.ndarray, "sentence phrase"]
+    """The bytes between the boundaries. It is 0 for a filler."""
+    next_token: Int[Array | np.ndarray, "sentence phrase place"]
+    """The token that goes on from each place, or -1."""
+    first_token: Int[Array | np.ndarray, "sentence phrase 2"]
+    """At the start of the output, and elsewhere."""
+    required: Bool[Array | np.ndarray, "sentence phrase"]
+    most: Int[Array | np.ndarray, "sentence phrase"]
+    source: Int[Array | np.ndarray, "sentence phrase 2"]
+    max_length: Int[Array | np.ndarray, " sentence"]
+
+
+class Matches(NamedTuple):
+    prefixes: UInt32[Array, "sentence row phrase word"]
+    count: Int[Array, "sentence row phrase"]
+    due: Bool[Array, "sentence row phrase"]
+    """Its source words have been attended to, so it may be begun."""
+    wanted: Int[Array, "sentence row phrase 2"]
+    """The tokens that would begin it and that would continue it, or -1."""
+    progress: Int[Array, "sentence row"]
+    """The required phrases that are met, and one more if another is under way."""
+
+
+class Phrases(Term):
+    name = "phrases"
+    spellings: Int[ArrayLike, "token byte"]
+    """Of each token, padded with zeros. That of EOS is a space."""
+    eos: Int[ArrayLike, " eos"]
+    capacity: int = static()
+    """The most phrases of a sentence."""
+    words: int = static()
+    """Of 32 bits, in a pattern."""
+
+    def prepare(self, requests: Sequence[Request], source_length: int) -> _Tables:
+        shape, places = (len(requests), self.capacity), 32 * self.words
+        fits = np.zeros((len(requests), 256, self.capacity, places), bool)
+        next_token = np.full((*shape, places), -1, np.int32)
+        numbers = np.zeros((*shape, 7), np.int32)
+        for row, request in enumerate(requests):
+            for column, phrase in enumerate(request.phrases):
+                _lay_out(phrase, fits[row, :, column], next_token[row, column])
+                source = phrase.source.start, phrase.source.stop
+                facts = phrase.required, phrase.most, *phrase.first_tokens, *source
+                numbers[row, column] = len(phrase.spelling), *facts
+        return _Tables(
+            fits=np.packbits(fits, axis=-1, bitorder="little").view(np.uint32),
+            size=numbers[..., 0],
+            next_token=next_token,
+            required=numbers[..., 1] > 0,
+            most=numbers[..., 2],
+            first_token=numbers[..., 3:5],
+            source=numbers[..., 5:],
+            max_length=np.array([request.max_length for request in requests], np.int32),
+        )
+
+    def start(self, context: TermContext) -> Matches:
+        rows = context.tokens.shape[:2]
+        count = jnp.zeros((*rows, self.capacity), jnp.int32)
+        at_a_boundary = jnp.zeros((*count.shape, self.words), jnp.uint32).at[..., 0].set(1)
+        wanted = jnp.full((*count.shape, 2), -1, jnp.int32)
+        return Matches(at_a_boundary, count, count > 0, wanted, jnp.zeros(rows, jnp.int32))
+
+    def observe(self, state: Matches, attention: Array | None, context: TermContext) -> Matches:
+        tables, position = jax.tree.map(lambda a: a[:, None], context.inputs), context.position
+        now = position[:, None, None]
+        start, stop = tables.source[..., 0], tables.source[..., 1]
+        last_chance = (
+            now + (tables.next_token >= 0).sum(axis=(2, 3))[..., None] + 2
+            >= tables.max_length[..., None]
+        )
+        due = state.due | (start == stop) | (now > 2 * stop + 4) | last_chance
+        if attention is not None:
+            on_text = (attention * context.source_mask[:, None])[:, :, None]
+            place = jnp.arange(attention.shape[2])[None, None, None]
+            within = (place >= start[..., None]) & (place < stop[..., None])
+            due |= (on_text * within).sum(axis=3) >= _ATTENDED * on_text.sum(axis=3)
+
+        place = jnp.arange(32 * self.words)[None, None, None]
+        bits = jnp.repeat(state.prefixes, 32, axis=3) >> (place % 32).astype(jnp.uint32) & 1
+        usable = (bits > 0) & (tables.next_token >= 0) & ((place > 0) | due[..., None])
+        deepest = jnp.where(usable, place, -1).max(axis=3, keepdims=True)
+        following = jnp.where(place == deepest, tables.next_token, -1).max(axis=3)
+        first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
+        missing = tables.required & (state.count == 0) & ~_is_set(state.prefixes, tables.size)
+        wanted = jnp.stack([jnp.where(due, first, -1), following], axis=3)
+        return state._replace(due=due, wanted=jnp.where(missing[..., None], wanted, -1))
+
+    def extend(
+        self, state: Matches, token: Int[Array, "sentence row"], context: TermContext
+    ) -> tuple[Matches, Float[Array, "sentence row"]]:
+        tables, spelled = (
+            jax.tree.map(lambda a: a[:, None], context.inputs),
+            jnp.asarray(self.spellings)[token],
+        )
+        sentence = jnp.arange(len(token))[:, None]
+
+        def read_byte(index: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
+            (prefixes, count), byte = so_far, spelled[..., index]
+            carried = jnp.roll(prefixes >> 31, 1, axis=3).at[..., 0].set(1)
+            grown = (prefixes << 1 | carried) & context.inputs.fits[sentence, byte]
+            is_real = (byte > 0)[..., None]
+            count += is_real & _is_set(grown, tables.size + 1)
+            return jnp.where(is_real[..., None], grown, prefixes), count
+
+        start = state.prefixes, state.count
+        prefixes, count = jax.lax.fori_loop(0, spelled.shape[2], read_byte, start)
+        # A phrase whose last letter is written awaits only a boundary, and the output's end is one.
+        pending, was_pending = (
+            _is_set(p, tables.size) & (tables.size > 0) for p in (prefixes, state.prefixes)
+        )
+        is_last = jnp.isin(token, self.eos) | (context.position[:, None] + 1 >= tables.max_length)
+        count += pending & is_last[..., None] & ~jnp.isin(token, self.eos)[..., None]
+        missing = tables.required & (count == 0)
+        broken = (count > tables.most).any(axis=2) | (is_last & missing.any(axis=2))
+        debt, former_debt = (
+            (spelling & (times >= tables.most) & ~last).sum(axis=2)
+            for spelling, times, last in (
+                (pending, count, is_last[..., None]),
+                (was_pending, state.count, jnp.array(False)),
+            )
+        )
+        under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
+        progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
+        bonus = jnp.where(broken, -jnp.inf, _NEARLY_FORBIDDEN * (former_debt - debt))
+        return state._replace(
+            prefixes=prefixes, count=count, progress=progress.astype(jnp.int32)
+        ), bonus
+
+
+def _lay_out(phrase: Phrase, fits: Bool[np.ndarray, "byte place"], next_token: np.ndarray) -> None:
+    size = len(phrase.spelling)
+    fits[list(phrase.spelling), range(1, size + 1)] = True
+    for place, is_bounded in zip((0, size + 1), phrase.bounded, strict=True):
+        fits[:, place] = ENDS_WORD | (not is_bounded)
+    for place, token in phrase.next_tokens:
+        next_token[place] = token
+
+
+def _is_set(
+    bits: UInt32[Array, "sentence row phrase word"], place: Int[Array, "sentence 1 phrase"]
+) -> Bool[Array, "sentence row phrase"]:
+    word = jnp.arange(bits.shape[3])[None, None, None] == (place // 32)[..., None]
+    return (bits * word).sum(axis=3) >> (place % 32).astype(jnp.uint32) & 1 > 0
