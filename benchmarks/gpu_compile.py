@@ -1,6 +1,7 @@
 """Compile the product's programs for an H100, with no GPU at hand, and count their work.
 
-It needs the `gpu-compiler` extra. Nothing is autotuned and nothing is timed.
+It needs the `cuda` extra, or the folder that `scripts/gpu-compiler` fills on `PYTHONPATH`.
+Nothing is autotuned and nothing is timed.
 """
 
 import dataclasses

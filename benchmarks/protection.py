@@ -9,6 +9,7 @@ import random
 import re
 import statistics
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -48,7 +49,7 @@ def main(
 
 
 def _tags(
-    translate: Callable[..., list[str]], corpus: corpora.Corpus, _: int
+    translate: Callable[..., list[str]], corpus: corpora.Corpus, repeats: int
 ) -> list[tuple[str, str]]:
     """A pair goes around one to three words, the first and last of four letters or more."""
     rng, cases = random.Random(0), []
@@ -66,7 +67,7 @@ def _tags(
             cases.append(
                 (source, run, f"{source[:start]}<b>{source[start:stop]}</b>{source[stop:]}")
             )
-    outputs, verdicts = translate([tagged for *_, tagged in cases]), []
+    outputs, verdicts = translate([case[2] for case in cases]), []
     for (source, run, _), output in zip(cases, outputs, strict=True):
         before, inside, after = re.split("</?b>", output)
         first, size = (len(_WORD.findall(text)) for text in (before, inside))
@@ -90,16 +91,14 @@ def _tags(
 def _glossary(
     translate: Callable[..., list[str]], corpus: corpora.Corpus, repeats: int
 ) -> list[tuple[str, str]]:
-    """One long word of each source, with the reference's word for it, unless it occurs elsewhere."""
-    rng, glossary, terms = random.Random(0), {}, {}
-    everything = " ".join(corpus.sources).lower()
+    """Two long words that occur in only one source, each with the reference's word for it."""
+    rng, glossary, terms = random.Random(0), {}, dict[int, list[str]]()
+    everything = Counter(_WORD.findall(" ".join(corpus.sources).lower()))
     for line, (source, reference) in enumerate(zip(corpus.sources, corpus.references, strict=True)):
         left, right = _WORD.findall(source), _WORD.findall(reference)
         pairs = [(left[i], right[j]) for i, j in _links(source, reference)]
-        rare = [
-            (s, t) for s, t in pairs
-            if min(len(s), len(t)) >= 5 and s != t and len(re.findall(rf"\b{s.lower()}\b", everything)) == 1
-        ]  # fmt: skip
+        long = [(s, t) for s, t in pairs if min(len(s), len(t)) >= 5 and s != t]
+        rare = [(s, t) for s, t in long if everything[s.lower()] == 1]
         for term, target in rng.sample(rare, min(len(rare), 2)):
             glossary[term] = target
             terms.setdefault(line, []).append(target)

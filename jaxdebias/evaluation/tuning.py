@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Tuned:
+    """What `tune` found: the best spec, with its score."""
+
     spec: str
     score: float
     signature: str

@@ -52,10 +52,12 @@ def in_stages(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
     """Plain XLA for accelerators: gather 32, 64, 128, ... steps, whichever covers every row."""
 
     def first(steps: int) -> Heads:
-        nodes = paths.nodes(pool)[..., :steps]
-        scores = (_read(pool.keys, nodes) * queries[:, :, None]).sum(axis=4)
-        weights = jax.nn.softmax(scores + paths.bias[:, None, :steps], axis=2)
-        return (_read(pool.values, nodes) * weights[..., None]).sum(axis=2)
+        nodes = paths.nodes(pool).transpose(2, 0, 1)[:steps]
+        scores = (_read(pool.keys, nodes) * queries[None]).sum(axis=4)
+        weights = jax.nn.softmax(scores + paths.bias.swapaxes(0, 1)[:steps, :, None], axis=0)
+        # XLA writes out all terms of this sum before it adds them, so most adding is spelled out.
+        parts = zip(jnp.split(nodes, 8), jnp.split(weights[..., None], 8), strict=True)
+        return jnp.sum(sum(_read(pool.values, at) * weight for at, weight in parts), axis=0)
 
     sizes = stage_sizes(paths.ancestors.shape[2])
     stage = (paths.counts.max() > jnp.array(sizes)).sum()

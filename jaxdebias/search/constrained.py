@@ -21,7 +21,7 @@ _FORCED = 2
 
 
 @jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class ConstrainedBeamSearch(BeamSearch):
     ends_word: Bool[ArrayLike, " token"]
     """Whether each token ends the word before it."""

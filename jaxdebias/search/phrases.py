@@ -42,7 +42,7 @@ class _Tables(NamedTuple):
 
 class Matches(NamedTuple):
     prefixes: UInt32[Array, "sentence row phrase word"]
-    count: Int[Array, "sentence row phrase"]
+    occurrences: Int[Array, "sentence row phrase"]
     due: Bool[Array, "sentence row phrase"]
     """Its source words have been attended to, so it may be begun."""
     wanted: Int[Array, "sentence row phrase 2"]
@@ -111,7 +111,7 @@ class Phrases(Term):
         deepest = jnp.where(usable, place, -1).max(axis=3, keepdims=True)
         following = jnp.where(place == deepest, tables.next_token, -1).max(axis=3)
         first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
-        missing = tables.required & (state.count == 0) & ~_is_set(state.prefixes, tables.size)
+        missing = tables.required & (state.occurrences == 0) & ~_is_set(state.prefixes, tables.size)
         wanted = jnp.stack([jnp.where(due, first, -1), following], axis=3)
         return state._replace(due=due, wanted=jnp.where(missing[..., None], wanted, -1))
 
@@ -132,7 +132,7 @@ class Phrases(Term):
             count += is_real & _is_set(grown, tables.size + 1)
             return jnp.where(is_real[..., None], grown, prefixes), count
 
-        start = state.prefixes, state.count
+        start = state.prefixes, state.occurrences
         prefixes, count = jax.lax.fori_loop(0, spelled.shape[2], read_byte, start)
         # A phrase whose last letter is written awaits only a boundary, and the output's end is one.
         pending, was_pending = (
@@ -146,14 +146,14 @@ class Phrases(Term):
             (spelling & (times >= tables.most) & ~last).sum(axis=2)
             for spelling, times, last in (
                 (pending, count, is_last[..., None]),
-                (was_pending, state.count, jnp.array(False)),
+                (was_pending, state.occurrences, jnp.array(False)),
             )
         )
         under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
         progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
         bonus = jnp.where(broken, -jnp.inf, _NEARLY_FORBIDDEN * (former_debt - debt))
         return state._replace(
-            prefixes=prefixes, count=count, progress=progress.astype(jnp.int32)
+            prefixes=prefixes, occurrences=count, progress=progress.astype(jnp.int32)
         ), bonus
 
 

@@ -70,7 +70,7 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
     if wanted is None or not related:
         raise unknown_name(f"{side} language", code, known)
 
-    def distance(name: str) -> tuple[bool, ...]:
+    def distance(name: str) -> tuple[int, ...]:
         own = related[name]
         other_region = own.region != wanted.region
         return (
@@ -78,6 +78,7 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
             other_region,
             other_region and own.region is not None,
             own.iso != wanted.iso,
+            langcodes.tag_distance(wanted.language, own.language),
         )
 
     best = min(related, key=distance)

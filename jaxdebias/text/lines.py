@@ -56,10 +56,11 @@ def with_phrases(lines: list[Line], required: PhraseLists, forbidden: PhraseList
             for_all = isinstance(given, str) or all(isinstance(each, str) for each in given)
             lists: Sequence[Any] = [given] * len(lines) if for_all else given
             check_aligned(("the input", len(lines)), (name, len(lists)))
-            cleaned = (list(filter(None, clean_lines(each, f"{name} phrase"))) for each in lists)
-            lines = [
-                line._replace(**{name: each}) for line, each in zip(lines, cleaned, strict=True)
-            ]  # type: ignore[arg-type]
+            for place, each in enumerate(lists):
+                change: dict[str, Any] = {
+                    name: [*filter(None, clean_lines(each, f"{name} phrase"))]
+                }
+                lines[place] = lines[place]._replace(**change)
     return lines
 
 

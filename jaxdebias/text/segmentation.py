@@ -99,7 +99,7 @@ def _is_loose(marked: Marked, place: int, partners: dict[int, int]) -> bool:
 def _partners(marked: Marked, start: int, stop: int) -> dict[int, int]:
     """The places of the tags that pair up within a range, each by the other's."""
     waiting: dict[str, list[int]] = {}
-    partners = {}
+    partners: dict[int, int] = {}
     for found in MARK.finditer(marked.text, start, stop):
         span = marked.span(found[0])
         if span.kind == "opens":

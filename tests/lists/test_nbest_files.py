@@ -123,7 +123,7 @@ def test_missing_and_shuffled_ids_stay_aligned(load):
         (["0 ||| a ||| -1", "0 ||| b"], "line 2: expected 3 fields"),
         (["0 ||| a ||| F0= -1 ||| -1", "0 ||| a ||| F0= -1"], "line 2: expected 4 fields"),
         (["0 ||| a ||| b ||| -1"], r"line 1: .*\|\|\|"),
-        (["0 ||| a ||| -inf"], "line 1: .*finite"),
+        (["0 ||| a ||| inf"], "line 1: .*finite"),
         (["H-0\t-1\ta"], "line 1: no P- line"),
         (["H-0\t-1\ta b", "P-0\t-1 -1 -1", "H-0\t-2\ta b", "P-0\t-1"], "line 4: .*cut short"),
         (["Just some text."], "line 1: not an n-best file"),

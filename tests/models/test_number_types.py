@@ -73,3 +73,10 @@ def test_auto_and_the_signature(saved):
     kernels = selection.in_use()
     assert f"dtype:{'int8' if kernels else 'float32'}|" in signature
     assert f"|kernels:{kernels or 'none'}|" in signature
+
+
+def test_float32_on_an_accelerator_gets_one_notice(loaded):
+    load._mention_tensor_cores.cache_clear()
+    with pytest.warns(jd.JaxdebiasWarning, match="tensor cores") as notices:
+        _ = [loaded("marian", "float32", "accelerator") for _ in range(2)]
+    assert len(notices) == 1

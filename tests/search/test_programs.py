@@ -98,7 +98,10 @@ def test_a_warm_up_covers_details_and_any_few_banned_tokens(tiny, compilations):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
 def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype, monkeypatch):
     monkeypatch.setattr(load, "arithmetic_for", lambda *_: {"dtype": dtype, "accelerator": True})
-    model, shape = load.load_checkpoint(saved("marian").folder).model, Shape(8, 4, 32, 48)
+    model, shape = (
+        load.load_checkpoint(saved("marian").folder, dtype="auto").model,
+        Shape(8, 4, 32, 48),
+    )
     chosen = rules("guard ln+cs", model.facts.vocab_size)
     state = programs.empty_state.jitted.eval_shape(model, chosen, shape=shape)
     leaves, structure = jax.tree.flatten((model, chosen, state, *no_arrivals(shape, chosen)))

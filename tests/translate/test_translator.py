@@ -12,6 +12,7 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.search import shortlists
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.text.lines import Line
 from jaxdebias.translate.translator import TranslateKeywords
 from tests.support.checkpoints import CORPUS
 
@@ -119,7 +120,7 @@ def test_alternatives_and_details_of_a_split_line(tiny):
 def test_a_very_long_line_is_split_and_loses_nothing(tiny, word):
     line = (word * (4000 // len(word))).strip()
     with pytest.warns(jd.JaxdebiasWarning, match="line 2 has a sentence of over 200 tokens"):
-        parts = tiny._direction(None, None).cut(1, line, split=True)
+        parts = tiny._direction(None, None).cutter(split=True, protect=True).cut([Line(1, line)])
     assert "".join(piece.text for piece in parts).replace(" ", "") == line.replace(" ", "")
     assert max(len(piece.span) for piece in parts) <= 200
 
@@ -131,7 +132,7 @@ def test_an_overlong_line_that_may_not_be_split_is_an_error(tiny):
 
 def test_a_model_without_languages_never_splits(saved):
     direction = jd.Translator.from_pretrained(saved("t5").folder)._direction(None, None)
-    assert len(direction.cut(0, CORPUS[1], split=True)) == 1
+    assert len(direction.cutter(split=True).cut([Line(0, CORPUS[1])])) == 1
 
 
 def test_unknown_tokens_are_reported_once_with_a_count(tiny):

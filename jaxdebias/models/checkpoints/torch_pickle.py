@@ -43,7 +43,7 @@ class _Unpickler(pickle.Unpickler):
         # The memo is an array, so a damaged index into it would take gigabytes.
         for count, (code, argument, _) in enumerate(pickletools.genops(file)):
             if code.name.endswith("PUT") and (argument or 0) > count:
-                raise ValueError("its pickle has an impossible index")
+                raise ValueError("it is not a PyTorch file: its pickle has an impossible index")
         size = file.tell() - file.seek(start)
         super().__init__(io.BytesIO(file.read(size)))
         self.path = path

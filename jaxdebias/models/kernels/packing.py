@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +22,7 @@ _HUGE_PAGE = 2**21
 class Packed:
     """A matrix in panels, padded with zeros to whole blocks. A word is a float, or four bytes."""
 
-    panels: Shaped[Array | np.ndarray, "*batch panel word 16"]
+    panels: Shaped[Array | np.ndarray | Any, "*batch panel word 16"]
     scales: Scales | None
     shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
 

@@ -1,0 +1,51 @@
+"""Counts of work in the programs that the CUDA compiler makes for an H100."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+COMPILER = os.environ.get("JAXDEBIAS_GPU_COMPILER")
+pytestmark = pytest.mark.skipif(not COMPILER, reason="JAXDEBIAS_GPU_COMPILER is not set")
+slow = pytest.mark.skipif(not os.environ.get("JAXDEBIAS_SLOW"), reason="set JAXDEBIAS_SLOW=1")
+
+
+def compiled(folder, shape, beam, *options):
+    """In a process of its own, since the CUDA plugin would take over this one."""
+    paths = os.pathsep.join([str(Path(COMPILER).resolve()), str(Path(__file__).parents[1])])
+    environment = {k: v for k, v in os.environ.items() if k != "XLA_FLAGS"} | {"PYTHONPATH": paths}
+    sizes = ["--shape", shape, "--beam", str(beam), "--sentences", str(4096 // beam)]
+    command = [sys.executable, "-m", "benchmarks.gpu_compile", *sizes, *options]
+    ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    (table,) = folder.glob("results/*.json")
+    return json.loads(table.read_text())["rows"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "beam", "form"),
+    [
+        ("t5-small", 32, "--no-pallas"),
+        ("opus-mt", 200, "--pallas"),
+        *(
+            pytest.param(s, b, "--no-pallas", marks=slow)
+            for s, b in (("t5-small", 4), ("t5-small", 200), ("opus-mt", 4), ("opus-mt", 32))
+        ),
+    ],
+)
+def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, beam, form):
+    (search,) = compiled(tmp_path, shape, beam, form, "--only", "search", "--hlo", "loop")
+    assert 0 < search["Sorted for each row"] <= 140
+    assert search["Copies of a pool"] == 0
+    assert search["Memory, MB"] <= search["Planned memory, MB"]
+    vocabulary = {"t5-small": 32128, "opus-mt": 59520}[shape]
+    assert search["Largest intermediate, MB"] <= 4096 * vocabulary * 4 / 1e6  # The logits.
+    assert ("triton" in (tmp_path / "loop").read_text()) or form != "--pallas"
+
+
+def test_the_regression_sorts_nothing_at_beam_32(tmp_path):
+    hsr, mbr = compiled(tmp_path, "t5-small", 32, "--only", "s-hsr,mbr")
+    assert (hsr["Elements sorted"], hsr["Kernels"] < 50, mbr["Kernels"] < 100) == (0, True, True)
