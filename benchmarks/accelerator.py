@@ -21,6 +21,7 @@ from benchmarks import peers, speed, workload
 from benchmarks.common import publish
 from benchmarks.timing import timed
 from jaxdebias.models.checkpoints.load import arithmetic_for
+from jaxdebias.models.prefix_tree import prefix_tree
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.search import engine, planning
 
@@ -87,18 +88,15 @@ def _check(dtype: str, pallas: bool) -> list[Row]:
     found = search()
     plain = dataclasses.replace(work.model.network.config, **arithmetic_for("float32", cpu))  # type: ignore[attr-defined]
     reference = workload.of_config("", plain, 0, cpu).model
-    pairs = [
-        (s[:8], h)
-        for s, segment in zip(work.sources, found, strict=True)
-        for h in segment.hypotheses
-    ]
-    source = np.array([np.resize(s, 8) for s, _ in pairs])
-    mask = np.arange(8) < np.array([[len(s)] for s, _ in pairs])
-    target = np.array([np.resize([work.start, *(h.tokens or ())], 17) for _, h in pairs])
-    live = np.arange(16) < np.array([[h.length] for _, h in pairs])
-    arrays = jax.device_put((source, mask, target, live), cpu)
-    expected = np.where(live, jax.jit(type(reference).score_targets)(reference, *arrays)[0], 0)
-    error = np.abs(expected.sum(axis=1) - [h.log_prob for _, h in pairs]).max()
+    error = 0.0
+    for source, segment in zip(work.sources, found, strict=True):
+        hypotheses = sorted(segment.hypotheses, key=lambda h: h.tokens or ())
+        tree, paths = prefix_tree(work.start, [h.tokens or () for h in hypotheses], 80)
+        arrays = np.resize(source[:8], 8), np.arange(8) < len(source), tree
+        arrays = jax.device_put(jax.tree.map(lambda array: array[None], arrays), cpu)
+        scores = np.asarray(jax.jit(type(reference).score_targets)(reference, *arrays)[0])[0]
+        errors = (abs(scores[p].sum() - h.log_prob) for p, h in zip(paths, hypotheses, strict=True))
+        error = np.max([error, *errors])
     if not error < _TOLERANCES[dtype] or search() != found:
         raise AssertionError(f"log-probabilities differ by {error:.2g}, or a second run differs")
     return [{"Result": f"log-probabilities within {error:.1g}, and the same again"}]

@@ -22,6 +22,7 @@ from benchmarks.hlo import Module
 from jaxdebias.models.checkpoints.weights import filled_model
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
 from jaxdebias.search import planning, programs
@@ -107,8 +108,10 @@ class Compiler:
             case "encoder":
                 return programs.encode.lower(*self._there(model, arrivals))
             case "scoring":
-                source, target = (jnp.zeros((shape.slots, n), jnp.int32) for n in (64, 65))
-                arrays = self._there(model, source, source > 0, target, source > 0)
+                source, nodes = (jnp.zeros((shape.slots, n), jnp.int32) for n in (64, 64))
+                arrays = self._there(
+                    model, source, source > 0, PrefixTree(nodes, nodes, nodes, nodes)
+                )
                 return jax.jit(EncoderDecoder.score_targets).lower(*arrays)
             case "training":
                 return self._lower_training()

@@ -20,9 +20,12 @@ if TYPE_CHECKING:
     from jaxdebias.lists.nbest import NBest as NBest
     from jaxdebias.lists.records import Hypothesis as Hypothesis
     from jaxdebias.lists.records import Segment as Segment
+    from jaxdebias.scoring.candidates import Candidates as Candidates
     from jaxdebias.scoring.hsr import hsr as hsr
     from jaxdebias.scoring.method import stage as stage
     from jaxdebias.search.controls import StepContext as StepContext
+    from jaxdebias.search.own_terms import SearchStep as SearchStep
+    from jaxdebias.search.own_terms import SearchTerm as SearchTerm
     from jaxdebias.search.plain import PlainModel as PlainModel
     from jaxdebias.search.protocol import SearchModel as SearchModel
     from jaxdebias.search.protocol import StepOutput as StepOutput
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator as Translator
 
 _HOMES = {
+    "Candidates": "scoring.candidates",
     "Hypothesis": "lists.records",
     "JaxdebiasError": "errors",
     "JaxdebiasWarning": "errors",
@@ -45,6 +49,8 @@ _HOMES = {
     "Report": "evaluation.report",
     "Scored": "translate.translation",
     "SearchModel": "search.protocol",
+    "SearchStep": "search.own_terms",
+    "SearchTerm": "search.own_terms",
     "Segment": "lists.records",
     "StepContext": "search.controls",
     "StepOutput": "search.protocol",

@@ -4,13 +4,15 @@ They need the `plots` extra.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from numbers import Real
+from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.evaluation.tuning import Tuned, weights_in
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.scoring.hsr import SentenceHSR
@@ -43,17 +45,39 @@ def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None =
     return ax
 
 
-def bleu_by_alpha(curves: Mapping[str, Mapping[float, float]], *, ax: Axes | None = None) -> Axes:
+def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) -> Axes:
     """Draw BLEU against alpha, with one line for each setting.
 
     Args:
-        curves: `{name: {alpha: bleu}}`.
+        curves: `{name: {alpha: bleu}}`. What `tune` returns, or its `trials`, may stand for a
+            curve, or for the whole.
         ax: The axes to draw on. By default, those of a new figure.
 
     Returns:
         The axes.
     """
-    return _draw_curves(curves, _axes(ax, "Alpha", "BLEU"))
+    if isinstance(curves, Tuned) or any(isinstance(value, Real) for value in curves.values()):
+        curves = {"Trials": curves}
+    return _draw_curves(
+        {name: _by_alpha(curve) for name, curve in curves.items()}, _axes(ax, "Alpha", "BLEU")
+    )
+
+
+def _by_alpha(curve: Mapping[Any, float] | Tuned) -> Mapping[float, float]:
+    """Of trials, the best for each alpha of the last stage whose alpha was tuned."""
+    trials: Mapping[Any, float] = curve.trials if isinstance(curve, Tuned) else curve
+    if not any(isinstance(key, str) for key in trials):
+        return trials
+    # Trials with more stages say nothing of this one's alpha.
+    tried: dict[tuple[str, ...], dict[float, float]] = {}
+    for spec, score in trials.items():
+        names = tuple(part.partition(":")[0] for part in spec.split())
+        if (alpha := weights_in(spec).get(f"{names[-1]}.alpha")) is not None:
+            best = tried.setdefault(names, {})
+            best[alpha] = max(score, best.get(alpha, score))
+    if not tried:
+        raise JaxdebiasError("these trials have no alpha to draw")
+    return [*tried.values(), *(best for best in tried.values() if len(best) > 1)][-1]
 
 
 def length_ratios(

@@ -1,6 +1,7 @@
 """A grid search that grows the grid while its best point lies on an edge."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping
 
 from jaxdebias.errors import warn
@@ -27,7 +28,7 @@ def grid_search(
             (key, value)
             for key, axis in axes.items()
             for value in _around(best[key], ranges[key])
-            if value not in axis
+            if not any(math.isclose(value, known, abs_tol=2e-6) for known in axis)
         ]
         if not beyond:
             return best

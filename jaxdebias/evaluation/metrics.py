@@ -1,7 +1,8 @@
 """sacreBLEU's metrics, set up for one test set."""
 
+import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,10 +78,12 @@ class Metrics:
     def score(self, name: str, totals: Float[np.ndarray, " statistic"]) -> float:
         return self._for_totals[name]._compute_score_from_stats(totals.astype(int).tolist()).score
 
-    def corpus_scorer(self, name: str) -> Callable[[Sequence[str]], float]:
-        """For many outputs of a small set. It keeps the references' n-grams."""
-        metric = self._metric(name, self.references)
-        return lambda texts: metric.corpus_score(texts, None).score
+    def statistics_of(self, name: str, texts: Sequence[tuple[int, str]]) -> Iterator[list[float]]:
+        """For texts that each come with their line. Neighbours share their line's n-grams."""
+        for line, run in itertools.groupby(texts, lambda each: each[0]):
+            metric = self._metric(name, [[reference] for reference in self.of_line(line)])
+            for _, text in run:
+                yield metric._extract_corpus_statistics([text], None)[0]
 
     def _metric(self, name: str, references: list[list[str]]) -> BLEU | CHRF:
         if name == "bleu":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_aligned, check_count
 from jaxdebias.evaluation import bootstrap
@@ -50,6 +50,22 @@ class Report:
     systems: tuple[SystemReport, ...]
     lines: int
     signatures: dict[str, str]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Flatten the table, as for `pandas.DataFrame(report.records())`.
+
+        Returns:
+            One dict for each system. A metric has `bleu`, `bleu_interval` and `bleu_p_value`.
+        """
+        return [
+            vars(system)
+            | {
+                (name if key == "value" else f"{name}_{key}"): value
+                for name in NAMES
+                for key, value in vars(getattr(system, name)).items()
+            }
+            for system in self.systems
+        ]
 
     def __str__(self) -> str:
         signatures = (f"{name}: {signature}" for name, signature in self.signatures.items())
@@ -105,7 +121,7 @@ def evaluate(
     if oracle and not lists:
         raise JaxdebiasError("an oracle needs n-best lists to choose from")
     if sources is None:
-        sources = next(filter(None, map(_sources_of, lists.values())), None)
+        sources = next(filter(None, map(sources_of, lists.values())), None)
     counts = {name: len(lines) for name, lines in texts.items()}
     counts |= {} if sources is None else {"the source": len(sources)}
     check_aligned(*counts.items())
@@ -132,7 +148,7 @@ def _texts(output: Output) -> list[str]:
     return texts
 
 
-def _sources_of(nbest: NBest) -> list[str] | None:
+def sources_of(nbest: NBest) -> list[str] | None:
     if any(segment.source is None and segment.hypotheses for segment in nbest):
         return None
     return [join_parts(part.source or "" for part in parts) for parts in nbest.lines()]

@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import itertools
 import json
+import math
 import re
 import tempfile
 from collections.abc import Callable, Collection, Sequence
@@ -10,12 +12,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.evaluation.feature_weights import candidates_for
 from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
+from jaxdebias.evaluation.objective import Objective, OwnMetric
+from jaxdebias.evaluation.report import sources_of
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.scoring.method import Method, as_method, parse_stage, split_stage
-from jaxdebias.scoring.stage import Role, Stage
+from jaxdebias.lists.reranking import rerank
+from jaxdebias.scoring.method import Method, MethodLike, as_method, parse_stage, split_stage
+from jaxdebias.scoring.stage import Range, Role, Stage
+from jaxdebias.scoring.weighted import Add, OwnStage
 from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
@@ -32,15 +39,38 @@ class Tuned:
     """The metric's."""
     trials: dict[str, float] = field(repr=False)
     """Every spec that was tried, with its score."""
+    method: tuple[Stage, ...] = field(default=(), repr=False, compare=False)
+    """The stages of `spec`, for where one of them holds a function of your own."""
+
+    def records(self) -> list[dict[str, Any]]:
+        """Flatten the trials, as for `pandas.DataFrame(tuned.records())`.
+
+        Returns:
+            One dict for each, with its `spec`, its `score`, and each weight as `stage.key`.
+        """
+        return [
+            {"spec": spec, "score": score, **weights_in(spec)}
+            for spec, score in self.trials.items()
+        ]
+
+
+def weights_in(spec: str) -> dict[str, float]:
+    """The keys of a spec that hold numbers, as `stage.key`."""
+    return {
+        f"{name}.{key}": float(value or 0)
+        for name, settings in map(split_stage, spec.split())
+        for key, value in settings.items()
+        if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value or "")
+    }
 
 
 def tune(
-    method: str,
+    method: MethodLike,
     data: NBest | Sequence[str],
     references: References,
     *,
     translator: "Translator | None" = None,
-    metric: Literal["bleu", "chrf"] = "bleu",
+    metric: Literal["bleu", "chrf"] | OwnMetric = "bleu",
     target_lang: str | None = None,
     tokenize: str | None = None,
     lowercase: bool = False,
@@ -48,15 +78,19 @@ def tune(
     on_trial: Callable[[str, float], None] | None = None,
     **search_options: Any,
 ) -> Tuned:
-    """Grid-search the weights that `method` leaves open, one stage after another.
+    """Find the weights that `method` leaves open, one stage after another.
+
+    Those of `add` are found together, by MERT. The others are found on a grid.
 
     Args:
-        method: A spec. The keys that it sets stay as they are.
+        method: A spec, or stages. The keys that it sets stay as they are, except that the weights
+            of your own stage start from there. `add:qe,lm` leaves both weights open.
         data: Saved lists, on which every stage is a reranker; or sources for `translator`, which
             decodes again for each setting of a stage that steers the search.
         references: One text for each line, or several such lists.
         translator: Decodes `data`, if that is sources.
-        metric: `bleu` or `chrf`.
+        metric: `bleu`, `chrf`, or a function that maps lists of sources, hypotheses and references
+            to one score for each. Their mean is then made as high as it can be.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of the language's.
         lowercase: Ignore case.
@@ -70,11 +104,9 @@ def tune(
     Raises:
         JaxdebiasError: For a bad method, or data that does not match the references.
     """
-    if metric not in ("bleu", "chrf"):
-        raise unknown_name("metric", metric, ["bleu", "chrf"])
-    chosen = as_method(method)
+    chosen = as_method(method, for_tuning=True)
     stages = list(chosen.stages)
-    given = [split_stage(spec)[1] for spec in method.split()]
+    given = [stage.given for stage in stages]
     if isinstance(data, NBest):
         if translator or work_dir or search_options:
             raise JaxdebiasError("saved lists need no model, work folder or search options")
@@ -90,7 +122,7 @@ def tune(
     )
     if isinstance(data, NBest):
         metrics.warn_of_tokenized(data.best_texts())
-    scorer = metrics.corpus_scorer(metric)
+    objective = Objective(metric, metrics, sources_of(data) if isinstance(data, NBest) else data)
     trials: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -106,16 +138,23 @@ def tune(
             trial = Method((*earlier, stage))
             if (spec := str(trial)) not in trials:
                 lists = lists_for(trial.in_search)
-                trials[spec] = scorer(lists.rescore(trial).best_texts())
+                trials[spec] = objective.of(NBest(rerank(lists, trial, None, keep=1)).best_texts())
                 if on_trial:
                     on_trial(spec, trials[spec])
             return trials[spec]
 
         for place, fixed in enumerate(given):
-            objective = functools.partial(measure, stages[:place])
-            stages[place] = _tune_stage(stages[place], fixed, objective)
+            earlier, stage = stages[:place], stages[place]
+            quality = functools.partial(measure, earlier)
+            if isinstance(stage, Add) and stage.unset:
+                lists = lists_for(Method((*earlier, stage)).in_search)
+                stages[place] = max(candidates_for(stage, earlier, lists, objective), key=quality)
+            elif isinstance(stage, OwnStage):
+                stages[place] = _tune_own_stage(stage, quality)
+            else:
+                stages[place] = _tune_stage(stage, fixed, quality)
     spec = str(Method(tuple(stages)))
-    return Tuned(spec, trials[spec], metrics.signature(metric), trials)
+    return Tuned(spec, trials[spec], objective.signature, trials, tuple(stages))
 
 
 def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage], float]) -> Stage:
@@ -133,6 +172,18 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
         centre |= {ours: getattr(part, theirs) for theirs, ours in keys.items()}
     free = {key: span for key, span in stage.ranges().items() if key not in {*fixed, *stage.unused}}
     return stage.replace(**grid_search(lambda point: measure(stage.replace(**point)), free, centre))
+
+
+def _tune_own_stage(stage: OwnStage, measure: Callable[[Stage], float]) -> Stage:
+    """One weight at a time, around its value, in steps that halve from one round to the next."""
+    measure(stage)
+    for (share, reach), name in itertools.product(((0.5, 6), (0.25, 2), (0.125, 2)), stage.names):
+        value = stage.weights[name]
+        step = share * (abs(value) or 1)
+        around = Range(value - reach * step, value + reach * step, step, low=-math.inf)
+        best = grid_search(lambda point, s=stage: measure(s.with_weights(point)), {name: around})  # type: ignore[misc]
+        stage = max(stage, stage.with_weights(best), key=measure)
+    return stage
 
 
 def _as_reranker(stage: Stage) -> Stage:

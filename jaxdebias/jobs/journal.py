@@ -17,7 +17,7 @@ from jaxdebias.lists.records import Segment
 from jaxdebias.text.reading import FilePath
 
 VERSION = 1
-_NEWER_FACTS = ("logits_hook_code",)
+_NEWER_FACTS = ("code",)
 """Release 0.1.0 did not note these."""
 _Value = TypeVar("_Value")
 

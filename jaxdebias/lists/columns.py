@@ -67,3 +67,10 @@ def by_log_prob(columns: Columns) -> Int[np.ndarray, " hypothesis"]:
         texts = np.array(columns.texts, object)
         return np.lexsort((texts, columns.lengths, -columns.log_probs))
     return order
+
+
+def values_of(columns: Columns, name: str) -> Float[np.ndarray, " hypothesis"]:
+    """On the host, what `candidates.column` is on the device."""
+    sources = np.full(len(columns.lengths), max(columns.segment.source_length or 0, 1))
+    facts = {"length": columns.lengths, "source_length": sources}
+    return facts[name] if name in facts else np.asarray(columns.feature(name))

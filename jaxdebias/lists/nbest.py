@@ -1,9 +1,8 @@
 """The container that joins decoding to rescoring."""
 
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, overload
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias, overload
 
 import msgspec
 from msgspec.structs import replace
@@ -14,11 +13,22 @@ from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_segments, writer_for
-from jaxdebias.lists.records import MAX_CANDIDATES, Count, Hypothesis, Number, Segment, join_line
+from jaxdebias.lists.records import (
+    MAX_CANDIDATES,
+    Count,
+    Hypothesis,
+    Number,
+    Segment,
+    check_feature_name,
+    join_line,
+)
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
 from jaxdebias.text.display import html_table
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.writing import open_output
+
+Scorer: TypeAlias = Callable[[list[str], list[str]], Iterable[float]]
+"""Maps sources and hypotheses to one number for each pair."""
 
 _SHOWN = 5
 """Lists, and hypotheses of each, that a notebook shows."""
@@ -193,12 +203,17 @@ class NBest(Sequence[Segment]):
         check_count("count", count, 1, MAX_CANDIDATES)
         return NBest(replace(segment, hypotheses=segment.hypotheses[:count]) for segment in self)
 
-    def with_feature(self, name: str, values: Sequence[Sequence[float]]) -> "NBest":
-        """Add a column of numbers, which HSR can take as a confounder with `on=name`.
+    def with_feature(
+        self, name: str, values: Sequence[Sequence[float]] | Scorer, *, batch_size: int = 1024
+    ) -> "NBest":
+        """Add a column of numbers, which `add:name=weight` adds to the score.
 
         Args:
             name: Letters, digits, `_`, `-` and `.`.
-            values: `[segment][hypothesis]`, in the present order.
+            values: `[segment][hypothesis]`, in the present order. Or a scorer: a function that maps
+                a list of sources and one of hypotheses to a number for each pair.
+            batch_size: The most pairs that a scorer is given at a time. Equal pairs are scored
+                once.
 
         Returns:
             The lists, with the value among each hypothesis's `features`.
@@ -206,12 +221,9 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: For a reserved name, another shape, or a value that is not finite.
         """
-        reserved = ("length", "source_length", "F0", "Length", "WordScores")
-        if not re.fullmatch(r"[\w.-]+", name) or name in reserved:
-            raise JaxdebiasError(
-                f"{name!r} cannot name a feature. Use letters, digits, '_', '-' and '.', and none "
-                f"of {', '.join(reserved)}"
-            )
+        check_feature_name(name)
+        if callable(values):
+            values = self._scored_by(values, batch_size)
         _check_shape(name, values, [len(segment.hypotheses) for segment in self])
 
         def extended(line: int, hypothesis: Hypothesis, value: float) -> Hypothesis:
@@ -222,6 +234,41 @@ class NBest(Sequence[Segment]):
             replace(s, hypotheses=tuple(map(extended, itertools.repeat(s.id), s.hypotheses, row)))
             for s, row in zip(self, values, strict=True)
         )
+
+    def _scored_by(self, scorer: Scorer, batch_size: int) -> list[list[float]]:
+        check_count("batch_size", batch_size, 1, 2**31)
+        for segment in (s for s in self if s.hypotheses and s.source is None):
+            raise JaxdebiasError(f"id {segment.id} has no source. Give it with `with_sources`")
+        pairs = list(dict.fromkeys((s.source or "", h.text) for s in self for h in s.hypotheses))
+        scores: dict[tuple[str, str], float] = {}
+        for start in range(0, len(pairs), batch_size):
+            batch = pairs[start : start + batch_size]
+            found = list(scorer(*map(list, zip(*batch, strict=True))))
+            if len(found) != len(batch):
+                raise JaxdebiasError(
+                    f"the scorer gave {len(found):,} values for {len(batch):,} pairs"
+                )
+            scores.update(zip(batch, found, strict=True))
+        return [[scores[s.source or "", h.text] for h in s.hypotheses] for s in self]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Flatten the lists, as for `pandas.DataFrame(nbest.records())`.
+
+        Returns:
+            One dict for each hypothesis, with its list's `id`, `part` and `source`, its `rank` from
+            0, and its features. One that has the name of another column begins with `feature_`.
+        """
+        records = []
+        for s in self:
+            for rank, h in enumerate(s.hypotheses):
+                facts = {"id": s.id, "part": s.part, "source": s.source, "rank": rank}
+                facts |= {
+                    key: getattr(h, key)
+                    for key in ("text", "log_prob", "length", "score", "cut_off")
+                }
+                features = {"feature_" * (k in facts) + k: v for k, v in (h.features or {}).items()}
+                records.append(facts | features)
+        return records
 
     def with_sources(
         self, sources: Sequence[str] | None, *, lengths: Sequence[int] | None = None

@@ -1,5 +1,6 @@
 """The facts about hypotheses, as they are held in memory and in the native file."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -78,6 +79,15 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     before: str | None = None
     """Text that was not translated, such as indentation. It replaces the gap between two parts."""
     after: str | None = None
+
+
+def check_feature_name(name: str) -> None:
+    reserved = ("length", "source_length", "F0", "Length", "WordScores")
+    if not re.fullmatch(r"[\w.-]+", name) or name in reserved:
+        raise JaxdebiasError(
+            f"{name!r} cannot name a feature. Use letters, digits, '_', '-' and '.', and none of "
+            f"{', '.join(reserved)}"
+        )
 
 
 def join_line(parts: Iterable[Segment], texts: Iterable[str]) -> str:

@@ -32,14 +32,20 @@ def rank(
     lists: Sequence[Columns], method: Method, fit: LinearFit | None, keep: int | None
 ) -> list[Segment]:
     """Score every hypothesis afresh, sort each list, and `keep` its best, or with None, all."""
+    spec = str(method.after_search)
+    return [_as_segment(ranking, spec, keep) for ranking in rankings_by(method, lists, fit)]
+
+
+def rankings_by(
+    method: Method, lists: Sequence[Columns], fit: LinearFit | None = None
+) -> list[Ranking]:
     rankings = _filtered(lists, method)
     if lists and fit is None and method.can_be_fitted:
         fit = _fit([rankings], method)
     for stage in method.rerankers if fit is None else _with_fit(method, fit):
         on_device = jax.device_put(stage)
         rankings = [r for chunk in chunks(rankings, stage) for r in _apply(stage, on_device, chunk)]
-    spec = str(method.after_search)
-    return [_as_segment(ranking, spec, keep) for ranking in rankings]
+    return rankings
 
 
 def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFit:

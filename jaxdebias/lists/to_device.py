@@ -44,11 +44,23 @@ class Ranking(NamedTuple):
         return list(map(self.columns.texts.__getitem__, self.rows.tolist()))
 
 
+def _held_by(columns: Columns) -> frozenset[str]:
+    (first,) = columns.hypotheses([0], [0])
+    needs = (*_REMEDIES, *(f"feature:{name}" for name in first.features or ()))
+    return frozenset(need for need in needs if _holds(columns, need))
+
+
+def _holds(columns: Columns, need: str) -> bool:
+    if need.startswith("feature:"):
+        return columns.feature(need.partition(":")[2]) is not None
+    return getattr(columns if need == "coverage" else columns.segment, need) is not None
+
+
 def check_needs(columns: Columns, stage: Stage) -> None:
     segment = columns.segment
-    for need in sorted(stage.needs - {"characters", "earlier_score"}):
-        feature, holder = need.removeprefix("feature:"), columns if need == "coverage" else segment
-        if (getattr(holder, need) if need == feature else columns.feature(feature)) is None:
+    for need in sorted(stage.needs - {"characters", "earlier_score", "whatever_is_there"}):
+        feature = need.removeprefix("feature:")
+        if not _holds(columns, need):
             (first,) = columns.hypotheses([0], [0])
             known = ", ".join(["length", "source_length", *(first.features or ())])
             remedy = _REMEDIES.get(need, f"a feature {feature!r}. It has: {known}")
@@ -79,6 +91,8 @@ def chunks(lists: Sequence[Ranking], stage: Stage) -> Iterator[Sequence[Ranking]
 
 def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
     segments = [r.columns.segment for r in chunk]
+    if "whatever_is_there" in needs:
+        needs |= frozenset.intersection(*(_held_by(ranking.columns) for ranking in chunk))
     widest = max(len(r.columns.lengths) for r in chunk)  # Whatever the guard has set aside.
     # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
     shape = (

@@ -15,6 +15,7 @@ from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.kernels.packing import Packed
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.path_attention import Paths
+from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.models.products import Live, Matrix, for_rows, project
 from jaxdebias.models.transformer import AttentionMaps, Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
@@ -120,12 +121,15 @@ class EncoderDecoder:
         return dataclasses.replace(self, attention=(layer, head))
 
     def score_targets(
-        self, source: Array, mask: Array, target: Array, live: Bool[Array, "sentence step"]
-    ) -> tuple[Float[Array, "sentence step"], Float[Array, "sentence step source"]]:
-        hidden, maps = self.network.force(source, mask, target[:, :-1], live)
+        self, source: Array, mask: Array, targets: PrefixTree
+    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
+        network, live = self.network, targets.has_children
+        token, parent, depth, _ = map(jnp.asarray, targets)
+        mixers = [network.decoder.over_sequence(targets.sees, live, depth)] * self.facts.layers
+        hidden, maps = network.decode(network.encode(source, mask), token, depth, mixers, live=live)
         logits = self._logits(hidden, live)
-        chosen = jnp.take_along_axis(logits.scores, target[:, 1:, None], axis=2)[..., 0]
-        return chosen - logits.log_sum_exp, self._chosen(maps)
+        normalizers = jnp.take_along_axis(logits.log_sum_exp, parent, axis=1)
+        return logits.at(parent, token) - normalizers, self._chosen(maps)
 
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.network.read(source, mask, jnp.arange(source.shape[1])[None], live=mask)

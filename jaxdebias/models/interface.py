@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, Self
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
+from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.search.protocol import ShortlistModel
 from jaxdebias.text.writing import Paths
 
@@ -35,10 +36,9 @@ class Model(ShortlistModel, Protocol):
         self,
         source: Int[Array, "sentence source"],
         mask: Bool[Array, "sentence source"],
-        target: Int[Array, "sentence step+1"],
-        live: Bool[Array, "sentence step"],
-    ) -> tuple[Float[Array, "sentence step"], Float[Array, "sentence step source"]]:
-        """Each `live` token's log-probability and attention. The start token leads `target`."""
+        targets: PrefixTree,
+    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
+        """Each node's log-probability, and the attention of the step that follows it."""
 
     def source_states(
         self, source: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]

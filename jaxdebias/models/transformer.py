@@ -68,10 +68,14 @@ class Stack(nnx.Module):
             bias = self.relative_bias[...][buckets][jnp.clip(offsets, -reach, reach) + reach]
         return jnp.where(offsets[..., None] > 0, MASKED, bias) if self.causal else bias
 
-    def over_sequence(self, mask: Visible, live: Live = None) -> SelfAttend:
+    def over_sequence(
+        self, mask: Visible, live: Live = None, depths: Int[Array, "sentence row"] | None = None
+    ) -> SelfAttend:
+        """Rows are in the order of their positions, unless they are a tree's nodes at `depths`."""
         positions, sight = jnp.arange(mask.shape[1]), sight_of(mask, live)
-        by_offset = self.offset_bias(positions[None, :] - positions[:, None])
-        sight = sight._replace(bias=jnp.moveaxis(by_offset, -1, 0)[None] + sight.bias)
+        depths = positions[None] if depths is None else depths
+        by_offset = self.offset_bias(depths[:, None, :] - depths[:, :, None])
+        sight = sight._replace(bias=jnp.moveaxis(by_offset, -1, 1) + sight.bias)
         if self.causal:
             sight = sight._replace(counts=jnp.minimum(sight.counts, positions[None] + 1))
 
@@ -168,29 +172,18 @@ class Transformer(nnx.Module):
             maps.append(weights)
         return self.decoder.end(x) * self.config.output_scale, maps
 
-    def force(
-        self,
-        source: Int[Array, "sentence source"],
-        source_mask: Bool[Array, "sentence source"],
-        decoder_inputs: Int[Array, "sentence row"],
-        live: Live = None,
-    ) -> tuple[Hidden, AttentionMaps]:
-        """The decoder's last states at every position. Its inputs begin with the start token."""
-        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool), live)
-        return self.decode(
-            self.encode(source, source_mask),
-            decoder_inputs,
-            jnp.arange(decoder_inputs.shape[1])[None],
-            [mix] * self.config.decoder.layers,
-            live=live,
-        )
-
     def __call__(
         self,
         source: Int[Array, "sentence source"],
         source_mask: Bool[Array, "sentence source"],
         decoder_inputs: Int[Array, "sentence row"],
     ) -> tuple[Float[Array, "sentence row token"], AttentionMaps]:
-        """`force`, with logits in place of the states."""
-        hidden, maps = self.force(source, source_mask, decoder_inputs)
+        """Logits for every position at once. `decoder_inputs` begin with the start token."""
+        mix = self.decoder.over_sequence(jnp.ones(decoder_inputs.shape, bool))
+        hidden, maps = self.decode(
+            self.encode(source, source_mask),
+            decoder_inputs,
+            jnp.arange(decoder_inputs.shape[1])[None],
+            [mix] * self.config.decoder.layers,
+        )
         return project(self.output_table, hidden, self.config, bias=self.logit_bias), maps

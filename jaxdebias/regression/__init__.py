@@ -1,7 +1,7 @@
 """Masked regressors that fit many small problems at once. They know nothing of translation."""
 
 from jaxdebias.regression import forest, knn, linear, mlp, svr
-from jaxdebias.regression.problem import Regressor
+from jaxdebias.regression.problem import Regressor, without_gradient
 
 REGRESSORS: dict[str, Regressor] = {
     "linear": Regressor(linear.fit_line, several_inputs=True),
@@ -9,5 +9,5 @@ REGRESSORS: dict[str, Regressor] = {
     "mlp-paper": Regressor(mlp.fit_paper, random=True, large={"epochs": 10}),
     "knn": Regressor(knn.fit_neighbours),
     "forest": Regressor(forest.fit_forest, random=True, large={"trees": 9}),
-    "svr": Regressor(svr.fit_svr, fits_corpus=False),
+    "svr": Regressor(without_gradient("svr", svr.fit_svr), fits_corpus=False),
 }

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxdebias.regression.problem import EXACT, Fitted, Problems, centred
+from jaxdebias.regression.problem import EXACT, Fitted, Problems, centred, root
 
 _COLLINEAR = 1e-5
 """Directions of the inputs with a smaller share of the variance get no slope."""
@@ -47,8 +47,8 @@ def pool(parts: Iterable[Moments]) -> Moments | None:
 def slopes(scatter: Float[Array, "problem variable variable"]) -> Float[Array, "problem input"]:
     """Zero for an input that does not vary; shared between inputs that are collinear."""
     inputs, with_y = scatter[:, :-1, :-1], scatter[:, :-1, -1]
-    spread = jnp.sqrt(jnp.diagonal(inputs, axis1=1, axis2=2))
-    scale = jnp.where(spread > 0, 1 / spread, 0)
+    spread = root(jnp.diagonal(inputs, axis1=1, axis2=2))
+    scale = (spread > 0) / jnp.where(spread > 0, spread, 1)
     if inputs.shape[1] == 1:
         return with_y * scale**2
     correlation = inputs * scale[:, :, None] * scale[:, None, :]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,10 +19,8 @@ from jaxdebias.regression.problem import (
     draws,
     map_problems,
     masked_mean,
+    root,
 )
-
-if TYPE_CHECKING:
-    import optax
 
 _UNITS = 50
 _STEPS = 35
@@ -51,19 +49,42 @@ class _Sample(NamedTuple):
     weight: Float[Array, " point"]
 
 
+class _Adam(NamedTuple):
+    """Optax's, but for a square root that has a gradient at 0, where a dead unit's moment stays."""
+
+    rate: float
+    epsilon: float = 1e-8
+
+    def init(self, network: _Network) -> tuple[Array, _Network, _Network]:
+        zeros = jax.tree.map(jnp.zeros_like, network)
+        return jnp.zeros((), network.output.dtype), zeros, zeros
+
+    def update(self, gradients: _Network, state: Any) -> tuple[_Network, Any]:
+        count = state[0] + 1
+        means = jax.tree.map(lambda g, m: (1 - 0.9) * g + 0.9 * m, gradients, state[1])
+        squares = jax.tree.map(lambda g, v: (1 - 0.999) * g**2 + 0.999 * v, gradients, state[2])
+
+        def step(mean: Array, square: Array) -> Array:
+            size = root(square / (1 - 0.999**count)) + self.epsilon
+            return -self.rate * (mean / (1 - 0.9**count) / size)
+
+        return jax.tree.map(step, means, squares), (count, means, squares)
+
+
 def fit_stable(problems: Problems, key: Array) -> Fitted:
     """Standardise both axes, and let the network bend the least-squares line, starting from it."""
     mask = problems.mask
     x, _ = centred(problems.x, mask)
     y, mean = centred(problems.y, mask)
-    x_scale, y_scale = (jnp.sqrt(masked_mean(v**2, mask)) + 1e-12 for v in (x, y))
+    x_scale, y_scale = (root(masked_mean(v**2, mask)) for v in (x, y))
+    x_scale, y_scale = (jnp.where(scale > 0, scale, 1) for scale in (x_scale, y_scale))
     x, y = x / x_scale, y / y_scale
     line = fit_line(Problems(x, y, mask), key)
 
     start = _even_network(key, x.shape[-1], x.dtype)
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
-    train = partial(_train_full_batch, start, _adam(0.02, eps=1e-3), _STEPS, 0.0)
-    bend = _on_distinct_inputs(train, Problems(x, jnp.where(mask, y - line, 0), mask))
+    train = partial(_train_full_batch, _Adam(0.02, 1e-3), _STEPS, 0.0)
+    bend = _on_distinct_inputs(train, start, Problems(x, jnp.where(mask, y - line, 0), mask))
     return mean + y_scale * (line + bend)
 
 
@@ -71,18 +92,12 @@ def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted
     """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
     start_key, order_key = jax.random.split(key)
     start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
-    optimizer, decay = _adam(1e-3), 1e-4
+    optimizer, decay = _Adam(1e-3), 1e-4
     if problems.mask.shape[1] <= _MINIBATCH:
-        train = partial(_train_full_batch, start, optimizer, epochs, decay)
-        return _on_distinct_inputs(train, problems)
+        train = partial(_train_full_batch, optimizer, epochs, decay)
+        return _on_distinct_inputs(train, start, problems)
     keys = jax.random.split(order_key, epochs)
     return map_problems(partial(_train_minibatches, start, optimizer, keys, decay), *problems)
-
-
-def _adam(rate: float, eps: float = 1e-8) -> "optax.GradientTransformation":
-    import optax  # Slow to import, and a stored program does not need it.
-
-    return optax.adam(rate, eps=eps)
 
 
 def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
@@ -108,9 +123,7 @@ def _even_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
     return _Network(hidden, bias, jnp.zeros(_UNITS, dtype), jnp.zeros((), dtype))
 
 
-def _descend(
-    optimizer: "optax.GradientTransformation", decay: float, sample: _Sample, state: Any
-) -> Any:
+def _descend(optimizer: _Adam, decay: float, sample: _Sample, state: Any) -> Any:
     def loss(network: _Network) -> Float[Array, ""]:
         error = (sample.weight * (network(sample.x) - sample.y) ** 2).sum()
         size = (network.hidden**2).sum() + (network.output**2).sum()
@@ -122,10 +135,10 @@ def _descend(
 
 
 def _train_full_batch(
-    start: _Network,
-    optimizer: "optax.GradientTransformation",
+    optimizer: _Adam,
     steps: int,
     decay: float,
+    start: _Network,
     sample: _Sample,
 ) -> Float[Array, " point"]:
     def step(_: Array, state: Any) -> Any:
@@ -137,7 +150,7 @@ def _train_full_batch(
 
 def _train_minibatches(
     start: _Network,
-    optimizer: "optax.GradientTransformation",
+    optimizer: _Adam,
     epoch_keys: Array,
     decay: float,
     x: Float[Array, "point input"],
@@ -150,30 +163,50 @@ def _train_minibatches(
         def step(number: Array, state: Any) -> Any:
             places = number * _MINIBATCH + jnp.arange(_MINIBATCH)
             rows, real = order[places], places < mask.sum()
-            return _descend(optimizer, decay, _Sample(x[rows], y[rows], real * 1.0), state)
+            sample = _Sample(x[rows], y[rows], real.astype(y.dtype))
+            return jax.lax.cond(
+                real[0], partial(_descend, optimizer, decay, sample), lambda same: same, state
+            )
 
-        return jax.lax.fori_loop(0, -(-mask.sum() // _MINIBATCH), step, state), None
+        # A count that depends on the mask would leave no gradient.
+        return jax.lax.fori_loop(0, -(-len(mask) // _MINIBATCH), step, state), None
 
     (network, _), _ = jax.lax.scan(epoch, (start, optimizer.init(start)), epoch_keys)
     return network(x)
 
 
-def _on_distinct_inputs(train: Callable[[_Sample], Array], problems: Problems) -> Fitted:
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _on_distinct_inputs(
+    train: Callable[[_Network, _Sample], Array], start: _Network, problems: Problems
+) -> Fitted:
     """Train on one weighted point for each distinct input, which gives the same gradients."""
     x, y, mask = problems
     weight, points = mask.astype(y.dtype), mask.shape[1]
     if x.shape[-1] > 1 or points <= _GROUP_COUNTS[0]:
-        return map_problems(train, _Sample(x, y, weight))
+        return _on_all_points(train, start, problems)
 
     groups = jax.vmap(group)(x[..., 0], mask)
     count, total = (jax.vmap(lambda g, v: g.total(v))(groups, v) for v in (weight, y))
     sample = _Sample(groups.x[..., None], total / jnp.maximum(count, 1), count)
 
     def train_first(size: int) -> Fitted:
-        fitted = map_problems(train, jax.tree.map(lambda array: array[:, :size], sample))
+        fitted = map_problems(
+            partial(train, start), jax.tree.map(lambda array: array[:, :size], sample)
+        )
         return jnp.take_along_axis(fitted, groups.of_point, axis=1, mode="clip")
 
     # How many groups there are is known only at run time, so a few sizes are compiled.
     sizes = [size for size in _GROUP_COUNTS if size < points] + [points]
     needed = jnp.searchsorted(jnp.array(sizes), (count > 0).sum(axis=1).max())
     return jax.lax.switch(needed, [partial(train_first, size) for size in sizes])
+
+
+@_on_distinct_inputs.defjvp
+def _tangent(train: Callable[..., Array], primals: tuple, tangents: tuple) -> tuple[Fitted, Fitted]:
+    """A small change would part the inputs that are equal, so none may be merged."""
+    return jax.jvp(partial(_on_all_points, train), primals, tangents)
+
+
+def _on_all_points(train: Callable[..., Array], start: _Network, problems: Problems) -> Fitted:
+    x, y, mask = problems
+    return map_problems(partial(train, start), _Sample(x, y, mask.astype(y.dtype)))

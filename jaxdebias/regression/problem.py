@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.errors import JaxdebiasError
+
 Fitted: TypeAlias = Float[Array, "problem point"]
 
 EXACT = jax.lax.Precision.HIGHEST
@@ -32,6 +34,11 @@ class Regressor(NamedTuple):
     large: Mapping[str, int] = {}
     """The settings of Shi et al. for one fit to a whole corpus."""
     fits_corpus: bool = True
+
+
+def root(values: Array) -> Array:
+    """The square root, with a gradient of 0 at 0, where `jnp.sqrt` would spread NaN."""
+    return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), values * 0)
 
 
 def masked_mean(values: Array, mask: Bool[Array, "problem point"]) -> Array:
@@ -76,3 +83,14 @@ def map_problems(function: Callable[..., Array], *arrays: object) -> Array:
         return results.reshape(-1, *results.shape[2:])[:count]
 
     return jax.lax.platform_dependent(*arrays, cpu=in_chunks, default=jax.vmap(function))
+
+
+def without_gradient(name: str, fit: Callable[[Problems, Array], Fitted]) -> Callable[..., Fitted]:
+    """The same regressor, with a clear error for whoever differentiates it."""
+    guarded = jax.custom_jvp(fit)
+
+    @guarded.defjvp
+    def refuse(primals: tuple, tangents: tuple) -> tuple[Fitted, Fitted]:
+        raise JaxdebiasError(f"the {name} regressor has no gradient. Use linear, mlp or mlp-paper")
+
+    return guarded

@@ -25,6 +25,7 @@ import numpy as np
 from jax.experimental import serialize_executable
 from jax.tree_util import PyTreeDef
 
+import jaxdebias
 from jaxdebias.runtime.caches import programs_folder
 
 _Arguments = ParamSpec("_Arguments")
@@ -210,7 +211,7 @@ def _digest(*parts: object) -> str:
 
 @functools.cache
 def _sources() -> str:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
+    files = sorted(Path(jaxdebias.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 

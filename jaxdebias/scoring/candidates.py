@@ -2,30 +2,49 @@
 
 from typing import NamedTuple, TypeAlias
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, UInt32
 
 Scores: TypeAlias = Float[Array, "sentence candidate"]
+_FACTS = {"length": None, "source_length": "source_length"}
 
 
 class Candidates(NamedTuple):
-    """Padded lists of hypotheses. An optional field is set when the stage `needs` it."""
+    """Padded lists of hypotheses, as a stage sees them. What the lists lack is None.
+
+    Attributes:
+        log_prob: The model's.
+        length: Tokens, counting EOS.
+        mask: False for padding, and for what the guard has set aside.
+        source_length: Tokens of source text, without task prefix, language tag or EOS. At least 1.
+        expected_length: Of the output, by a length predictor.
+        coverage: The attention that each source token has received.
+        source_mask: Which columns of `coverage` are source text.
+        step_rewards: The mean surprisal of the tokens that the beam chose at each step.
+        features: The columns, by name.
+        characters: For MBR only: the text's code points without its spaces, and then zeros.
+        earlier_score: The score so far, by the stages before.
+    """
 
     log_prob: Scores
     length: Scores
-    """Tokens, counting EOS."""
     mask: Bool[Array, "sentence candidate"]
     source_length: Float[Array, "sentence 1"] | None = None
-    """Tokens of source text, without task prefix, language tag or EOS. At least 1."""
     expected_length: Float[Array, "sentence 1"] | None = None
-    """Of the output, by a length predictor."""
     coverage: Float[Array, "sentence candidate source"] | None = None
-    """The attention that each source token has received."""
     source_mask: Bool[Array, "sentence source"] | None = None
-    """Which columns of `coverage` are source text."""
     step_rewards: Float[Array, "sentence step"] | None = None
-    """The mean surprisal of the tokens that the beam chose at each step."""
     features: dict[str, Scores] | None = None
     characters: UInt32[Array, "sentence candidate character"] | None = None
-    """The text's code points without its spaces, and then zeros."""
     earlier_score: Scores | None = None
-    """By the stage before."""
+
+
+def column(candidates: Candidates, name: str) -> Scores:
+    """A feature, or `length` or `source_length`."""
+    values = getattr(candidates, name) if name in _FACTS else (candidates.features or {})[name]
+    return jnp.broadcast_to(values, candidates.mask.shape)
+
+
+def need_for(name: str) -> str | None:
+    """What a stage `needs` to read that column."""
+    return _FACTS.get(name, f"feature:{name}")

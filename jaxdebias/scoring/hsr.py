@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from numbers import Real
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -17,12 +17,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Shaped
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.regression.problem import Problems
-from jaxdebias.scoring.candidates import Candidates, Scores
+from jaxdebias.scoring.candidates import Candidates, Scores, column, need_for
 from jaxdebias.scoring.stage import Range, Stage, weight
 
 _ALPHAS = Range(0.1, 1.0, 0.1, high=1.0)
 _DEFAULT_REGRESSORS = {"sentence": "mlp", "corpus": "linear"}
-_FIELDS = ("length", "source_length")
 
 
 def hsr(
@@ -37,7 +36,8 @@ def hsr(
 ) -> Scores:
     """Remove from log-probabilities what a regression on length explains.
 
-    It works under `jit` and `vmap`, and on sharded arrays.
+    It works under `jit`, `vmap` and `grad`, and on sharded arrays. One list needs no sentence axis.
+    `svr` has no gradient, and `knn` and `forest` have one only by the log-probabilities.
 
     Args:
         log_probs: Each candidate's summed log-probability.
@@ -65,6 +65,14 @@ def hsr(
         raise JaxdebiasError(f"alpha must be {_ALPHAS}, not {alpha!r}")
     y, x = jnp.asarray(log_probs), jnp.asarray(lengths)
     real = jnp.ones(y.shape, bool) if mask is None else jnp.asarray(mask, bool)
+    if y.ndim == 1 and x.shape[:1] == real.shape == y.shape:
+        choices: dict[str, Any] = {
+            "scope": scope,
+            "regressor": regressor,
+            "alpha": alpha,
+            "seed": seed,
+        }
+        return hsr(y[None], x[None], real[None], **choices)[0]
     if y.ndim != 2 or x.shape[:2] != y.shape or x.ndim > 3 or real.shape != y.shape:
         raise JaxdebiasError(
             "log_probs, lengths and mask must share one shape [sentence, candidate], but have "
@@ -142,17 +150,14 @@ class HSR(Stage):
 
     @property
     def needs(self) -> frozenset[str]:
-        names = set(self.confounder_names) - {"length"}
-        return frozenset(name if name in _FIELDS else f"feature:{name}" for name in names)
+        return frozenset(filter(None, map(need_for, self.confounder_names)))
 
     @property
     def unused(self) -> frozenset[str]:
         return frozenset(() if REGRESSORS[self.regressor].random else {"seed"})
 
     def confounders(self, candidates: Candidates) -> Float[Array, "sentence candidate confounder"]:
-        known = (candidates.features or {}) | {f: getattr(candidates, f) for f in _FIELDS}
-        columns = [jnp.broadcast_to(known[n], candidates.mask.shape) for n in self.confounder_names]
-        return jnp.stack(columns, axis=-1)
+        return jnp.stack([column(candidates, name) for name in self.confounder_names], axis=-1)
 
     def score(self, candidates: Candidates) -> Scores:
         return hsr(

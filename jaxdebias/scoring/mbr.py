@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.scoring.candidates import Candidates, Scores
 from jaxdebias.scoring.stage import Range, Role, Stage, weight
 
-Utility: TypeAlias = Callable[[str, str], float]
+Utility: TypeAlias = Callable[[Any, Any], Any]
 """How good a hypothesis is, given a reference. Higher is better."""
 
 _ORDERS = 6
@@ -28,7 +28,8 @@ class MBR(Stage):
 
     A reference's weight is the softmax of the score before this stage, over `temperature`. The
     utility is like chrF, and a `beta` above 1 favours recall, and so longer output. A `utility` of
-    your own sees only the heaviest `references`.
+    your own sees only the heaviest `references`. If `batched`, it maps a list of hypotheses and one
+    of references to a matrix.
     """
 
     name = "mbr"
@@ -37,6 +38,7 @@ class MBR(Stage):
     beta: float = weight(default=1.0, within=Range(0.5, 2.0, 0.5))
     utility: Utility | None = None
     references: int = 32
+    batched: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,7 +50,7 @@ class MBR(Stage):
 
     @property
     def unused(self) -> frozenset[str]:
-        return frozenset({"beta" if self.utility else "references"})
+        return frozenset({"beta"} if self.utility else {"references", "batched"})
 
     @property
     def finishes_on_host(self) -> bool:
@@ -72,7 +74,15 @@ class MBR(Stage):
     ) -> Float[np.ndarray, " candidate"]:
         assert self.utility is not None
         heaviest = np.argsort(-weights, kind="stable")[: self.references]
-        gains = np.array([[float(self.utility(t, texts[r])) for r in heaviest] for t in texts])
+        utility, references = self.utility, [texts[place] for place in heaviest]
+        if self.batched:
+            gains = np.asarray(utility(list(texts), references), float)
+        else:
+            gains = np.array([[float(utility(text, r)) for r in references] for text in texts])
+        if gains.shape != (len(texts), len(references)):
+            raise JaxdebiasError(
+                "mbr: a batched utility must return a matrix [hypothesis, reference]"
+            )
         if not np.isfinite(gains).all():
             raise JaxdebiasError(f"mbr: the utility gave NaN or infinity near {texts[0][:60]!r}")
         return np.average(gains, axis=1, weights=weights[heaviest])

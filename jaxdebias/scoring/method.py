@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from jaxdebias.scoring import coverage, hsr, length
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.mbr import MBR, Utility
 from jaxdebias.scoring.stage import Formula, Role, Stage
+from jaxdebias.scoring.weighted import Add, OwnStage
 
 STAGES: dict[str, type[Stage]] = {
     stage.name: stage
@@ -29,6 +30,7 @@ STAGES: dict[str, type[Stage]] = {
         coverage.NormalizedPenaltyAndScore,
         hsr.SentenceHSR,
         hsr.CorpusHSR,
+        Add,
         Guard,
         MBR,
     )
@@ -39,7 +41,7 @@ DEFAULT_METHOD = "guard length-norm:search=true mbr:temperature=0.05"
 
 @dataclass(frozen=True)
 class Method:
-    """Stages in order: a guard, scores, and MBR, each of them optional.
+    """Stages in order: a guard, scores, additions to the last score, and MBR. Each is optional.
 
     At most one score steers the search, and the last one ranks the result.
     """
@@ -55,6 +57,12 @@ class Method:
             raise JaxdebiasError(
                 f"{stage.name} weighs by the stage before it, so give it once, and last"
             )
+        for stage, later in itertools.pairwise(self.stages):
+            if stage.role is Role.ADJUST and later.role is Role.SCORE:
+                raise JaxdebiasError(
+                    f"{later.name} would start again from the log-probability, "
+                    f"so put it before {stage}"
+                )
 
     def having(self, role: Role) -> list[Any]:
         return [stage for stage in self.stages if stage.role is role]
@@ -81,7 +89,11 @@ class Method:
     @property
     def rerankers(self) -> tuple[Stage, ...]:
         """The last score, and the stages that build on it."""
-        return [length.Raw(), *self.having(Role.SCORE)][-1], *self.having(Role.DECIDE)
+        return (
+            [length.Raw(), *self.having(Role.SCORE)][-1],
+            *self.having(Role.ADJUST),
+            *self.having(Role.DECIDE),
+        )
 
     @property
     def after_search(self) -> "Method":
@@ -117,7 +129,7 @@ class Method:
 MethodLike: TypeAlias = str | Stage | Method | Sequence[str | Stage]
 
 
-def as_method(method: MethodLike) -> Method:
+def as_method(method: MethodLike, *, for_tuning: bool = False) -> Method:
     if isinstance(method, Method):
         return method
     stages: list[Stage] = []
@@ -136,6 +148,10 @@ def as_method(method: MethodLike) -> Method:
             )
     for stage in stages:
         _warn_of_unused_keys(stage)
+        if (unset := getattr(stage, "unset", ())) and not for_tuning:
+            raise JaxdebiasError(
+                f"add: {unset[0]} needs a weight, as in add:{unset[0]}=0.5. `tune` finds one"
+            )
     return chosen
 
 
@@ -145,12 +161,14 @@ def _warn_of_unused_keys(stage: Stage) -> None:
             warn(f"{key} has no effect in {stage}")
 
 
-def stage(name: str, /, **settings: Any) -> Stage:
+def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
     """Make one stage as an object, to use wherever a spec is taken.
 
     Args:
-        name: Such as `gnmt` or `s-hsr`.
-        settings: The keys of its spec. Only this way can `mbr` be given a `utility` function.
+        name: Such as `gnmt` or `s-hsr`. Or a jittable function of your own, which maps `Candidates`
+            and the settings, as keywords, to new scores.
+        settings: The keys of its spec, or your function's weights. Only this way can `mbr` be given
+            a `utility` function. For `add`, a weight of None is left to `tune`.
 
     Returns:
         The stage. It prints as its spec.
@@ -161,6 +179,22 @@ def stage(name: str, /, **settings: Any) -> Stage:
     >>> stage("gnmt", alpha=0.6) == parse_stage("gnmt:alpha=0.6")
     True
     """
+    made = _stage_of(name, settings)
+    vars(made)["given"] = frozenset(key for key, value in settings.items() if value is not None)
+    return made
+
+
+def _stage_of(name: str | Callable[..., Any], settings: dict[str, Any]) -> Stage:
+    if callable(name) or name == Add.name:
+        weights = {
+            k: _as_type(float, 0 if v is None else v, f"the weight {k}")
+            for k, v in settings.items()
+        }
+        if callable(name):
+            return OwnStage(function=name).with_weights(weights)
+        if not weights:
+            raise JaxdebiasError("add needs features and their weights, as in add:qe=0.5,lm=-0.1")
+        return Add(unset=tuple(k for k, v in settings.items() if v is None)).with_weights(weights)
     if name not in STAGES:
         raise unknown_name("method", name, STAGES)
     fields = STAGES[name].fields()
@@ -177,19 +211,19 @@ def parse_stage(spec: str) -> Stage:
     return stage(name, **settings)
 
 
-def split_stage(spec: str) -> tuple[str, dict[str, str]]:
+def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
     """A stage's name, and the keys that its spec sets."""
     name, _, rest = spec.partition(":")
     if "=" in name:
         raise JaxdebiasError(f"cannot read {spec!r}. Write name:key=value,... with no spaces")
-    settings: dict[str, str] = {}
+    settings: dict[str, str | None] = {}
     for setting in rest.split(",") if ":" in spec else []:
         key, equals, value = setting.partition("=")
-        if not equals:
+        if not (equals or (key and name == Add.name)):
             raise JaxdebiasError(f"cannot read {spec!r}: expected key=value, not {setting!r}")
         if key in settings:
             raise JaxdebiasError(f"{name}: {key} is given twice")
-        settings[key] = value
+        settings[key] = value if equals else None
     return name, settings
 
 

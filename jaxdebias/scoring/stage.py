@@ -22,7 +22,9 @@ class Role(enum.IntEnum):
     """Sets candidates aside."""
     SCORE = 1
     """Starts from the log-probability, so of several only the last one ranks."""
-    DECIDE = 2
+    ADJUST = 2
+    """Builds on the score so far."""
+    DECIDE = 3
     """Builds on the score so far, and has the last word."""
 
 
@@ -34,9 +36,12 @@ class Range(NamedTuple):
     step: float
     high: float = math.inf
     reaches_high: bool = True
+    low: float = 0
 
     def allows(self, value: float) -> bool:
-        return 0 <= value < self.high or (self.reaches_high and value == self.high < math.inf)
+        return self.low <= value < self.high or (
+            self.reaches_high and value == self.high < math.inf
+        )
 
     def __str__(self) -> str:
         if self.high == math.inf:
@@ -58,6 +63,8 @@ class Stage:
 
     name: ClassVar[str]
     role: ClassVar[Role] = Role.SCORE
+    given: ClassVar[frozenset[str]] = frozenset()
+    """On a stage that a user has made: the keys that were set, which tuning leaves alone."""
     needs_all_lists: ClassVar[bool] = False
     """One list's scores depend on the other lists."""
     parts: ClassVar[dict[str, dict[str, str]]] = {}

@@ -1,8 +1,6 @@
 """The search terms behind the options that ban tokens, and behind a user's logits hook."""
 
-import hashlib
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import jax
@@ -29,17 +27,6 @@ class StepContext(NamedTuple):
 
 
 LogitsHook: TypeAlias = Callable[[RowScores, StepContext], RowScores]
-
-
-def hook_digest(hook: LogitsHook, vocab_size: int) -> str:
-    """Changes with what a hook computes, the values that it closes over included."""
-    whole = partial(jax.ShapeDtypeStruct, dtype=jnp.int32)
-    context = whole((1, 1, 208)), whole((1,)), whole((1, 64)), jax.ShapeDtypeStruct((1, 64), bool)
-    scores = jax.ShapeDtypeStruct((1, 1, vocab_size), jnp.float32)
-    lowered = jax.jit(lambda scores, *seen: hook(scores, StepContext(*seen))).lower(
-        scores, *context
-    )
-    return hashlib.sha256(lowered.as_text().encode()).hexdigest()[:16]
 
 
 class Hook(Term):

@@ -96,7 +96,7 @@ class Engine:
 
     @cached_property
     def _greedy_rules(self) -> Rules:
-        options = dataclasses.replace(self.options, beam_size=1, n_best=None, patience=1)
+        options = dataclasses.replace(self.options, beam_size=1, n_best=None, patience=1, terms=())
         return rules_for(as_method("raw"), options, self.eos, self.vocab_size, coverage=False)
 
     @property

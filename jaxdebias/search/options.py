@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.search.controls import LogitsHook
+from jaxdebias.search.own_terms import SearchTerm
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -32,6 +33,7 @@ class SearchKeywords(TypedDict, total=False):
     fast: bool
     batch_size: int | None
     memory_budget: int | None
+    terms: Sequence[SearchTerm]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,7 @@ class SearchOptions:
     fast: Score only a shortlist of tokens, if that saves time. Log-probabilities rise a little.
     batch_size: Sentences that one worker decodes at a time. By default it suits the device.
     memory_budget: Bytes for all batches together, beside the weights.
+    terms: Scores of your own that steer the search, each a `SearchTerm`.
     """
 
     beam_size: int = DEFAULT_BEAM
@@ -63,6 +66,7 @@ class SearchOptions:
     fast: bool = False
     batch_size: int | None = None
     memory_budget: int | None = None
+    terms: Sequence[SearchTerm] = ()
 
     def __post_init__(self) -> None:
         check_count("beam_size", self.beam_size, 1, MAX_BEAM)
@@ -85,8 +89,16 @@ class SearchOptions:
             raise unknown_name("stopping rule", self.stop, ["standard", "optimal"])
         if self.stop == "optimal" and self.patience != 1:
             raise JaxdebiasError("patience belongs to the standard rule, not to the optimal one")
-        if self.stop == "optimal" and self.logits_hook is not None:
-            raise JaxdebiasError("a logits hook may raise scores, so the optimal rule has no bound")
+        if self.stop == "optimal" and (self.logits_hook is not None or self.terms):
+            raise JaxdebiasError(
+                "a hook or term may raise scores, so the optimal rule has no bound"
+            )
+        if not isinstance(self.terms, Sequence) or not all(
+            isinstance(t, SearchTerm) for t in self.terms
+        ):
+            raise JaxdebiasError(f"terms is a list of `SearchTerm` objects, not {self.terms!r:.60}")
+        if len({term.name for term in self.terms}) < len(self.terms):
+            raise JaxdebiasError("two terms have one name. Give one of them another, with name=")
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
 

@@ -90,7 +90,9 @@ class Phrases(Term):
         wanted = jnp.full((*count.shape, 2), -1, jnp.int32)
         return Matches(at_a_boundary, count, count > 0, wanted, jnp.zeros(rows, jnp.int32))
 
-    def observe(self, state: Matches, attention: Array | None, context: TermContext) -> Matches:
+    def observe(
+        self, state: Matches, attention: Array | None, context: TermContext
+    ) -> tuple[Matches, float]:
         tables, position = jax.tree.map(lambda a: a[:, None], context.inputs), context.position
         now = position[:, None, None]
         start, stop = tables.source[..., 0], tables.source[..., 1]
@@ -113,7 +115,11 @@ class Phrases(Term):
         first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
         missing = tables.required & (state.occurrences == 0) & ~_is_set(state.prefixes, tables.size)
         wanted = jnp.stack([jnp.where(due, first, -1), following], axis=3)
-        return state._replace(due=due, wanted=jnp.where(missing[..., None], wanted, -1))
+        # To begin anew in the middle of a phrase is no progress, or a narrow beam could loop.
+        midway = missing & due & (deepest[..., 0] > 0)
+        goes_on = jnp.stack([jnp.zeros_like(midway), midway], axis=3)
+        counts = jnp.where(midway.any(axis=2)[..., None, None], goes_on, missing[..., None])
+        return state._replace(due=due, wanted=jnp.where(counts, wanted, -1)), 0.0
 
     def extend(
         self, state: Matches, token: Int[Array, "sentence row"], context: TermContext

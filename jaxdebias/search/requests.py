@@ -43,6 +43,8 @@ class Request(NamedTuple):
     greedy: Sequence[int] | None = None
     """The output of the greedy pass, if a search term needs it."""
     phrases: Sequence[Phrase] = ()
+    number: int = 0
+    """Its line of the input."""
 
 
 class Found(NamedTuple):
@@ -53,6 +55,8 @@ class Found(NamedTuple):
     lengths: Int[np.ndarray, " hypothesis"]
     log_probs: Float[np.ndarray, " hypothesis"]
     coverage: Float[np.ndarray, "hypothesis text"] | None
+    features: dict[str, Float[np.ndarray, " hypothesis"]]
+    """The totals of the user's terms."""
     step_rewards: Float[np.ndarray, " step"]
     shortlist: Sequence[int]
     """For a later search, if this was the greedy pass of the fast mode."""
@@ -67,6 +71,7 @@ class Found(NamedTuple):
         return self._replace(
             tokens=self.tokens[rows],
             lengths=self.lengths[rows],
+            features={name: totals[rows] for name, totals in self.features.items()},
             log_probs=self.log_probs[rows],
             coverage=None if self.coverage is None else self.coverage[rows],
         )

@@ -14,6 +14,7 @@ from jaxdebias.search import controls, guard
 from jaxdebias.search.beam import BeamSearch
 from jaxdebias.search.constrained import ConstrainedBeamSearch
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.own_terms import OwnTerm
 from jaxdebias.search.phrases import ENDS_WORD, Phrases
 from jaxdebias.search.requests import Phrase
 from jaxdebias.search.state import Rules
@@ -28,7 +29,11 @@ def rules_for(
     for token in (*eos, *options.banned_tokens):
         check_count("a token id", token, 0, vocab_size - 1)
     eos_ids = np.array(eos, np.int32)
-    terms = (*([Coverage()] if coverage else []), *_terms(method, options, eos_ids))
+    terms = (
+        *([Coverage()] if coverage else []),
+        *(OwnTerm(term, coverage) for term in options.terms),
+        *_terms(method, options, eos_ids),
+    )
     return Rules(_strategy(options, len(eos)), method.search_score, terms, eos_ids, vocab_size)
 
 

@@ -97,6 +97,11 @@ def _found(report: Any, row: int, request: Request) -> Found:
         lengths=finished.length[row, :count],
         log_probs=finished.log_prob[row, :count],
         coverage=None if coverage is None else coverage[row, :count, text.start : text.stop],
+        features={
+            name.removeprefix("feature:"): state.total[row, :count]
+            for name, state in finished.term_states.items()
+            if name.startswith("feature:")
+        },
         step_rewards=report.step_rewards[row, :steps],
         shortlist=() if report.shortlist is None else report.shortlist[row],
         saw_nan=report.saw_nan.item(row),

@@ -60,6 +60,7 @@ class Task(NamedTuple):
     source: Int[Array, "slot source"]
     source_mask: Bool[Array, "slot source"]
     text_mask: Bool[Array, "slot source"]
+    number: Int[Array, " slot"]
     start: Int[Array, " slot"]
     prefix: Int[Array, "slot step"]
     prefix_length: Int[Array, " slot"]
@@ -69,9 +70,10 @@ class Task(NamedTuple):
     shortlist: Int[Array, "slot token"] | None
     term_inputs: dict[str, Any]
 
-    def context(self, term: Term, tokens: Array, position: Array) -> TermContext:
+    def context(self, term: Term, rows: "Hypotheses", position: Array) -> TermContext:
+        sentences = self.source, self.text_mask, self.number
         inputs = self.term_inputs[term.name]
-        return TermContext(tokens, position, self.source, self.text_mask, inputs)
+        return TermContext(rows.tokens, position, *sentences, rows.log_prob, rows.total, inputs)
 
 
 class Hypotheses(NamedTuple):
@@ -127,6 +129,7 @@ def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules
         "source": pad_rows(r.source, wide, np.int32),
         "source_mask": row_mask(r.source, wide),
         "text_mask": (places >= starts) & (places < stops),
+        "number": np.array(r.number, np.int32),
         "start": np.array(r.start, np.int32),
         "prefix": pad_rows(r.prefix, (slots, shape.steps), np.int32),
         "prefix_length": np.array([len(each.prefix) for each in filled], np.int32),
@@ -149,8 +152,10 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         log_prob=jnp.zeros(rows, jnp.float32),
         total=jnp.zeros(rows, jnp.float32),
         score=jnp.full(rows, -jnp.inf, jnp.float32),
-        term_states={t.name: t.start(task.context(t, tokens, position)) for t in rules.terms},
+        term_states={},
     )
+    states = {term.name: term.start(task.context(term, empty, position)) for term in rules.terms}
+    empty = empty._replace(term_states=states)
     peaks = jnp.full((slots, rules.vocab_size), -jnp.inf, jnp.float32)
     return Search(
         live=empty._replace(score=empty.score.at[:, 0].set(0)),

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.search.own_terms import OwnTerm
 from jaxdebias.search.protocol import SearchModel, StepOutput
 from jaxdebias.search.shortlists import note_peaks
 from jaxdebias.search.state import Hypotheses, Rules, Search, State, Task
@@ -33,15 +34,15 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
         output, logits = _run_model(model, state, alive)
 
     # A step's attention is known before its token, so it is the same for all continuations.
-    live, states = search.live, search.live.term_states
-    states = {
-        t.name: t.observe(
-            states[t.name], output.attention, task.context(t, live.tokens, search.position)
+    live, states, total = search.live, {}, search.live.total
+    for term in rules.terms:
+        context = task.context(term, live, search.position)
+        states[term.name], bonus = term.observe(
+            live.term_states[term.name], output.attention, context
         )
-        for t in rules.terms
-    }
+        total += bonus
     stepped = search._replace(
-        live=live._replace(length=live.length + 1, term_states=states),
+        live=live._replace(length=live.length + 1, total=total, term_states=states),
         token_peaks=note_peaks(search.token_peaks, logits, alive),
         overflowed=search.overflowed if output.overflowed is None else output.overflowed,
     )
@@ -76,7 +77,8 @@ def _propose(
 ) -> tuple[_Continuations, Bool[Array, " slot"]]:
     """The strategy's proposals, and the slots in which the model or a term gave NaN."""
     live, slot, shortlist = search.live, jnp.arange(len(alive))[:, None], task.shortlist
-    normalizer, broken = logits.log_sum_exp, ~jnp.isfinite(logits.log_sum_exp)
+    normalizer = logits.log_sum_exp
+    broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
     scores, shift = logits, normalizer  # A token's score is `scores - shift`.
     if terms := [term for term in rules.terms if term.scores_all_tokens]:
         if shortlist is not None:  # Terms speak of real token ids.
@@ -85,7 +87,7 @@ def _propose(
             logits, shortlist = logits._replace(scores=spread), None
         changed = jnp.where(alive[..., None], logits.scores - normalizer[..., None], 0)
         for term in terms:
-            context = task.context(term, live.tokens, search.position)
+            context = task.context(term, live, search.position)
             changed = term.score_tokens(live.term_states[term.name], changed, context)
         broken |= ~(changed < jnp.inf).all(axis=-1)
         scores, shift = summarize(changed), jnp.zeros_like(normalizer)
@@ -124,8 +126,18 @@ def _extend(rules: Rules, task: Task, search: Search, new: _Continuations) -> Hy
     """The hypotheses that the continuations make, with the terms' bonuses and new states."""
     parents, states, bonus = search.live.take(new.parent), {}, jnp.zeros_like(new.score)
     for term in rules.terms:
-        context = task.context(term, parents.tokens, search.position)
-        states[term.name], added = term.extend(parents.term_states[term.name], new.token, context)
+        state, context = (
+            parents.term_states[term.name],
+            task.context(term, parents, search.position),
+        )
+        if isinstance(term, OwnTerm) and term.scores_all_tokens:
+            before = (
+                search.live.term_states[term.name],
+                task.context(term, search.live, search.position),
+            )
+            given = term.values_given(*before, new.parent, new.token, rules.vocab_size)
+            state = state._replace(total=state.total + given)
+        states[term.name], added = term.extend(state, new.token, context)
         bonus += added
     return parents._replace(
         tokens=parents.tokens.at[jnp.arange(len(bonus)), :, search.position].set(new.token),
@@ -170,6 +182,7 @@ def _select(rules: Rules, task: Task, search: Search, new: _Continuations) -> Se
         finished=finished,
         strategy_state=chosen.state,
         position=position + 1,
+        saw_nan=search.saw_nan | jnp.isnan(children.score).any(axis=1),
         running=alive.any(axis=1) & ~(settled | at_limit | search.saw_nan | search.overflowed),
     )
 

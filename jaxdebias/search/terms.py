@@ -21,6 +21,9 @@ class TermContext(NamedTuple):
     position: Int[Array, " sentence"]
     source: Int[Array, "sentence source"]
     source_mask: Bool[Array, "sentence source"]
+    sentence: Int[Array, " sentence"]
+    log_prob: Float[Array, "sentence row"]
+    total: Float[Array, "sentence row"]
     inputs: Any
     """What the term's `prepare` gave for these sentences."""
 
@@ -55,9 +58,9 @@ class Term:
         state: Any,
         attention: Float[Array, "sentence beam source"] | None,
         context: TermContext,
-    ) -> Any:
-        """The state once the model has run, and before any token is chosen."""
-        return state
+    ) -> tuple[Any, Float[Array, "sentence row"] | float]:
+        """Once the model has run, and before any token is chosen: each row's state, and a bonus."""
+        return state, 0.0
 
     def score_tokens(self, state: Any, scores: RowScores, context: TermContext) -> RowScores:
         """New scores for all tokens. Overriding this costs a pass over the vocabulary."""
@@ -86,6 +89,8 @@ class Coverage(Term):
     def start(self, context: TermContext) -> Float[Array, "sentence beam source"]:
         return jnp.zeros((*context.tokens.shape[:2], context.source.shape[1]), jnp.float32)
 
-    def observe(self, state: Array, attention: Array | None, context: TermContext) -> Array:
+    def observe(
+        self, state: Array, attention: Array | None, context: TermContext
+    ) -> tuple[Array, float]:
         assert attention is not None
-        return state + attention
+        return state + attention, 0.0

@@ -40,14 +40,14 @@ def segment(line: Line, alphabet: Alphabet, language: str | None) -> tuple[list[
 
 
 def _sentences(marked: Marked, language: str | None) -> Iterator[str]:
-    """They add up to the text. The splitter sees no tags, and a capital for any other span."""
+    """They add up to the text. The splitter sees no tags, and a digit for any other span."""
     text = marked.text
     if language is None:
         yield text
         return
     if marked.spans:
         places = [i for i, c in enumerate(text) if not (MARK.match(c) and marked.span(c).is_tag)]
-        seen = MARK.sub("X", "".join(text[place] for place in places))
+        seen = MARK.sub("0", "".join(text[place] for place in places))
         starts = [places[start] for start in sentence_starts(seen, language)]
     else:
         starts = sentence_starts(text, language)

@@ -128,7 +128,8 @@ class Trainer:
             nbest = translator.search(
                 self.valid_sources, beam_size=1, max_length=self.settings.max_length
             )
-        return self.metrics.corpus_scorer("bleu")(nbest.best_texts())
+        (statistics,) = self.metrics.statistics("bleu", [nbest.best_texts()])
+        return self.metrics.score("bleu", statistics.sum(axis=0))
 
     def _valid_loss(self, weights: Weights) -> float:
         weights, total, tokens = jax.device_put(weights, self._device), 0.0, 0

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import TypeAlias
 
 import jax
+import numpy as np
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.lists.records import Hypothesis, Segment, compact
+from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
 from jaxdebias.lists.reranking import rank, rerank
 from jaxdebias.scoring.method import Method
 from jaxdebias.search.engine import Engine
@@ -45,6 +46,8 @@ def decode(
 
     Each batch is ranked when it ends, while the devices go on with others.
     """
+    for term in engine.options.terms:
+        check_feature_name(term.name)
     saved = {} if journal is None else {(s.id, s.part): s for s in journal.found}
     filled = [saved.get((segment.id, segment.part), segment) for segment in segments]
     places = list(requests)
@@ -92,7 +95,7 @@ def _check(segment: Segment, found: Found) -> None:
         where = f"line {segment.id + 1}"
         where += f" ({segment.source[:60]!r})" if segment.source else ""
         raise JaxdebiasError(
-            f"the model, or the logits hook, gave NaN or infinity on {where}"
+            f"the model, a logits hook or a term gave NaN or infinity on {where}"
             if found.saw_nan
             else f"the search controls leave no possible output for {where}"
         )
@@ -159,8 +162,8 @@ class _FoundColumns:
     def all_tokens(self) -> list[list[int]]:
         return list(map(self._found.tokens_of, range(len(self.lengths))))
 
-    def feature(self, name: str) -> None:
-        return None
+    def feature(self, name: str) -> np.ndarray | None:
+        return self._found.features.get(name)
 
     def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
         """Their texts are empty unless `texts` has been read or set."""
@@ -173,6 +176,8 @@ class _FoundColumns:
                 score=score,
                 tokens=tuple(tokens),
                 cut_off=tokens[-1] not in self._eos,
+                features={name: round(v.item(row), 8) for name, v in self._found.features.items()}
+                or None,
                 coverage=None if coverage is None else tuple(compact(coverage[row])),
             )
             for row, score in zip(rows, scores, strict=True)

@@ -1,4 +1,4 @@
-"""Forced scoring: what a model makes of a target that it is given."""
+"""Forced scoring on the devices: what a model makes of targets that it is given."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,16 @@ from jaxtyping import Array, Float
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.records import AttentionMap
 from jaxdebias.models.interface import Facts, Model
+from jaxdebias.models.prefix_tree import PrefixTree, prefix_tree, shared_length
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.runtime.workers import run_workers
+from jaxdebias.search.planning import capacity_of
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.translation import Scored
 
+LARGEST_TREE = 256
+"""Nodes. Attention within a tree takes time by their square, so a wide list makes several."""
 _LOGITS_AT_ONCE = {"cpu": 2**24}
 _LOGITS_ON_ACCELERATOR = 2**28
 
@@ -29,74 +33,103 @@ class Pair(NamedTuple):
 
 
 class _Chunk(NamedTuple):
-    indices: list[int]
+    trees: list[list[int]]
+    """The indices of each one's pairs, which have one source, in the order of their targets."""
     rows: int
     width: int
-    steps: int
+    nodes: int
 
 
 def score_pairs(
     direction: Direction, attention: AttentionMap, pairs: Sequence[Pair]
 ) -> Iterator[tuple[int, Scored]]:
     """Yield each pair's index and result, in no fixed order."""
-    models, framing = direction.reporting(attention), direction.framing
+    models, start = direction.reporting(attention), direction.framing.start
 
     def score_chunk(chunk: _Chunk, device: jax.Device) -> Iterator[tuple[int, Scored]]:
-        members = [pairs[index] for index in chunk.indices]
-        sources, shape = [pair.source for pair in members], (chunk.rows, chunk.width)
-        targets = [(framing.start, *pair.target) for pair in members]
-        arrays = (
-            pad_rows(sources, shape, np.int32),
-            row_mask(sources, shape),
-            pad_rows(targets, (chunk.rows, chunk.steps + 1), np.int32),
-            row_mask([pair.target for pair in members], (chunk.rows, chunk.steps)),
+        sources, shape = [pairs[tree[0]].source for tree in chunk.trees], (chunk.rows, chunk.width)
+        built = [
+            prefix_tree(start, [pairs[i].target for i in tree], chunk.nodes) for tree in chunk.trees
+        ]
+        columns = zip(*(tree for tree, _ in built), strict=True)
+        trees = PrefixTree(*(pad_rows(c, (chunk.rows, chunk.nodes), np.int32) for c in columns))
+        arrays = jax.device_put(
+            (pad_rows(sources, shape, np.int32), row_mask(sources, shape), trees), device
         )
-        results = jax.device_get(_forced_pass(models[device], *jax.device_put(arrays, device)))
-        for index, log_probs, weights in zip(chunk.indices, *results, strict=False):
-            yield index, _trim(pairs[index], log_probs, weights, direction)
+        results = jax.device_get(_forced_pass(models[device], *arrays))
+        for indices, (tree, paths), log_probs, weights in zip(
+            chunk.trees, built, *results, strict=False
+        ):
+            for index, path in zip(indices, paths, strict=True):
+                yield (
+                    index,
+                    _scored(pairs[index], log_probs[path], weights[tree.parent[path]], direction),
+                )
 
-    return run_workers(score_chunk, _chunks(pairs, direction.facts, direction.device), [*models])
+    chunks = _chunks(pairs, direction.facts, direction.device)
+    return run_workers(score_chunk, chunks, capacity_of(list(models)).workers)
+
+
+def _trees(pairs: Sequence[Pair]) -> Iterator[tuple[list[int], int]]:
+    """Runs of pairs with one source and similar targets, each with the size of its tree."""
+    by_source = defaultdict(list)
+    for index, pair in enumerate(pairs):
+        by_source[tuple(pair.source), pair.span.start].append(index)
+    for indices in by_source.values():
+        members, size = list[int](), 1
+        for index in sorted(indices, key=lambda index: tuple(pairs[index].target)):
+            target = pairs[index].target
+            new = len(target) - (shared_length(pairs[members[-1]].target, target) if members else 0)
+            if members and size + new > LARGEST_TREE:
+                yield members, size
+                members, size, new = [], 1, len(target)
+            members.append(index)
+            size += new
+        yield members, size
 
 
 def _chunks(pairs: Sequence[Pair], facts: Facts, device: jax.Device) -> list[_Chunk]:
+    for pair in (pair for pair in pairs if len(pair.target) > facts.max_positions):
+        raise JaxdebiasError(
+            f"the target of line {pair.line + 1} has {len(pair.target):,} tokens, and this "
+            f"model's limit is {facts.max_positions:,}"
+        )
     by_shape = defaultdict(list)
-    for index, pair in enumerate(pairs):
-        if len(pair.target) > facts.max_positions:
-            raise JaxdebiasError(
-                f"the target of line {pair.line + 1} has {len(pair.target):,} tokens, and this "
-                f"model's limit is {facts.max_positions:,}"
-            )
-        by_shape[bucket(len(pair.source), 32), bucket(len(pair.target), 32)].append(index)
+    for members, size in _trees(pairs):
+        by_shape[bucket(len(pairs[members[0]].source), 32), bucket(size, 32)].append(members)
 
     budget, chunks = _LOGITS_AT_ONCE.get(device.platform, _LOGITS_ON_ACCELERATOR), []
-    for (width, steps), indices in by_shape.items():
-        most = bucket(budget // (max(steps, width) * facts.vocab_size) + 1) // 2 or 1
-        rows = min(most, 256, bucket(len(indices), factor=4))
-        for start in range(0, len(indices), rows):
-            chunks.append(_Chunk(indices[start : start + rows], rows, width, steps))
+    for (width, nodes), trees in by_shape.items():
+        most = bucket(budget // (max(nodes, width) * facts.vocab_size) + 1) // 2 or 1
+        rows = min(most, 256, bucket(len(trees), factor=4))
+        chunks += [
+            _Chunk(trees[at : at + rows], rows, width, nodes) for at in range(0, len(trees), rows)
+        ]
     return chunks
 
 
 @program()
-def _forced_pass(model: Model, *arrays: Array) -> tuple[Array, Array]:
-    return model.score_targets(*arrays)
+def _forced_pass(
+    model: Model, source: Array, mask: Array, trees: PrefixTree
+) -> tuple[Array, Array]:
+    return model.score_targets(source, mask, trees)
 
 
-def _trim(
+def _scored(
     pair: Pair,
     log_probs: Float[np.ndarray, " step"],
     attention: Float[np.ndarray, "step source"],
     direction: Direction,
 ) -> Scored:
-    tokenizer = direction.tokenizer
-    log_probs = log_probs[: len(pair.target)].copy()
+    tokenizer, text = direction.tokenizer, pair.source[pair.span.start : pair.span.stop]
     log_probs[: len(direction.framing.forced)] = 0
     if not np.isfinite(log_probs).all():
         raise JaxdebiasError(f"the model gave NaN or infinity on line {pair.line + 1}")
     return Scored(
         tokens=tuple(pair.target),
         target_pieces=tuple(map(tokenizer.target.piece, pair.target)),
-        source_pieces=tuple(tokenizer.source.piece(pair.source[index]) for index in pair.span),
+        source_pieces=tuple(map(tokenizer.source.piece, text)),
         token_log_probs=log_probs,
-        attention=attention[: len(pair.target), pair.span.start : pair.span.stop].copy(),
+        attention=attention[:, pair.span.start : pair.span.stop].copy(),
+        _sides=((tokenizer.source, tuple(text)), (tokenizer.target, tuple(pair.target))),
     )

@@ -17,7 +17,7 @@ from jaxdebias.text.lines import clean_lines
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced_pass import Pair, score_pairs
+from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.notices import Notices
 from jaxdebias.translate.pieces import Piece
@@ -112,19 +112,28 @@ class Scorer:
             by_line[pair.line].append(scored)
         return by_line
 
-    def warm_up(self, source_length: int, sentences: int, options: SearchOptions) -> None:
-        """Score made-up pairs of every shape that `explain` could be given."""
+    def warm_up(
+        self, source_length: int, sentences: int, options: SearchOptions, whole_lists: bool = False
+    ) -> None:
+        """Score made-up pairs of every shape that the winners, or whole lists, could have."""
         framing, positions = self.direction.framing, self.direction.facts.max_positions
         longest = options.length_limit(source_length, len(framing.forced), positions)
         framed = min(source_length + len(framing.before) + len(framing.after), positions)
-        for *sizes, count in itertools.product(
-            *({min(bucket(n, 32), most) for n in range(1, most + 1)} for most in (framed, longest)),
-            {min(bucket(n, factor=4), 256) for n in range(1, min(sentences, 256) + 1)},
+        longest = max(longest, min(LARGEST_TREE - 1, positions) * whole_lists)
+        for width, length, count in itertools.product(
+            {min(bucket(size, 32), framed) for size in range(1, framed + 1)},
+            {min(bucket(size + 1, 32) - 1, longest) for size in range(1, longest + 1)},
+            {min(bucket(size, factor=4), 256) for size in range(1, min(sentences, 256) + 1)},
         ):
-            self._score(
-                [Pair(0, [0] * sizes[0], range(0), [self.direction.tokenizer.eos[0]] * sizes[1])]
-                * count
-            )
+            target = [self.direction.tokenizer.eos[0]] * length
+            self._score([Pair(0, [0] * width, range(n, n), target) for n in range(count)])
+
+    def log_probs(
+        self, sources: Sequence[str], targets: Sequence[str], per_token: bool
+    ) -> list[float]:
+        pieces = self.direction.whole(enumerate(clean_lines(sources)))
+        scored = self._score([self._pair(*pair) for pair in zip(pieces, targets, strict=True)])
+        return [each.log_prob / (each.length if per_token else 1) for each in scored]
 
     def _pair(self, piece: Piece, target: str | Sequence[int]) -> Pair:
         if isinstance(target, str):

@@ -76,7 +76,7 @@ def beam_search(
         if tokens:
             text = range(len(tokens) - (tokens[-1] in eos))
             limit = options.length_limit(len(text), 0, MAX_LENGTH)
-            requests[line] = Request(tokens, text, start_id, limit)
+            requests[line] = Request(tokens, text, start_id, limit, number=line)
 
     def text_of(rows: Sequence[Sequence[int]]) -> list[str]:
         said = ([token for token in row if token not in eos] for row in rows)

@@ -22,9 +22,9 @@ from jaxdebias.lists.to_device import FEW_LISTS
 from jaxdebias.models.checkpoints import phrasing
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
-from jaxdebias.search.controls import hook_digest
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.own_terms import code_digest
 from jaxdebias.search.planning import capacity_of, window_size
 from jaxdebias.search.requests import Found, Phrase, Request
 from jaxdebias.text.alignment import token_range
@@ -96,7 +96,7 @@ class Pipeline:
             field.name: getattr(value, "__qualname__", value)  # A hook goes by its name.
             for field in dataclasses.fields(options)
             if repr(value := getattr(options, field.name)) != repr(field.default)
-            and field.name not in ("batch_size", "memory_budget")
+            and field.name not in ("batch_size", "memory_budget", "terms")
         }
         digest = hashlib.sha256(msgspec.json.encode(predictor)).hexdigest()[:16]
         facts = {
@@ -109,8 +109,10 @@ class Pipeline:
             "glossary": self.glossary and self.glossary.digest(),
             "beam_size": options.beam_size,
             **changed,
-            "logits_hook_code": options.logits_hook
-            and hook_digest(options.logits_hook, self.direction.facts.vocab_size),
+            "terms": ",".join(term.name for term in options.terms) or None,
+            "code": code_digest(options.logits_hook, options.terms, self.direction.facts.vocab_size)
+            if options.logits_hook or options.terms
+            else None,
             "length_predictor": None if predictor is None else digest,
         }
         return {key: str(value) for key, value in facts.items() if value is not None}
@@ -184,7 +186,7 @@ class Pipeline:
         if spans:
             hypotheses = sentences * self.options.beam_size
             Scorer(self.direction, self.direction.alignment_map).warm_up(
-                length, hypotheses, self.options
+                length, hypotheses, self.options, whole_lists=True
             )
         self._warm_up_ranking(length, requests[-1].max_length, sentences)
 
@@ -205,7 +207,13 @@ class Pipeline:
             sizes(output_length, "step_rewards"),
             sizes(_CHARACTERS_PER_TOKEN * output_length, "characters"),
         ):
-            hypothesis = Hypothesis("x" * characters, 0.0, 1, coverage=(0.0,) * sources)
+            hypothesis = Hypothesis(
+                "x" * characters,
+                0.0,
+                1,
+                coverage=(0.0,) * sources,
+                features={term.name: 0.0 for term in self.options.terms},
+            )
             segment = Segment(
                 id=0,
                 source="",
@@ -285,6 +293,7 @@ class Pipeline:
             len(forced),
             expected or 0.0,
             phrases=phrases,
+            number=piece.line,
         )
 
     def _phrases(self, piece: Piece, forbidden: Sequence[str]) -> list[Phrase]:

@@ -3,11 +3,13 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
+from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,8 @@ class Scored:
     """The source's text only, without task prefix, language tag or EOS."""
     token_log_probs: Float[np.ndarray, " target"]
     attention: Float[np.ndarray, "target source"]
+    _sides: tuple[tuple[Vocabulary, tuple[int, ...]], ...] = field(default=(), repr=False)
+    """The source's and the target's vocabulary and tokens, from which words are made on demand."""
 
     @property
     def log_prob(self) -> float:
@@ -39,6 +43,33 @@ class Scored:
         if not self.attention.size:
             return []
         return list(zip(self.attention.argmax(axis=1).tolist(), range(self.length), strict=True))
+
+    @property
+    def source_words(self) -> list[str]:
+        """Its words and marks."""
+        return [word for word, _ in self._words[0]]
+
+    @property
+    def target_words(self) -> list[str]:
+        return [word for word, _ in self._words[1]]
+
+    @property
+    def word_confidences(self) -> list[float]:
+        """The probability of each target word: the product of its tokens'."""
+        return [float(np.exp(self.token_log_probs[tokens].sum())) for _, tokens in self._words[1]]
+
+    @property
+    def word_alignment(self) -> list[tuple[int, int]]:
+        """`(source, target)` indices: for each target word, the source word it attends to most."""
+        source, target = ([tokens for _, tokens in side] for side in self._words)
+        rows = (self.attention[tokens].sum(axis=0) for tokens in target if source)
+        return [
+            (int(np.argmax([row[word].sum() for word in source])), j) for j, row in enumerate(rows)
+        ]
+
+    @cached_property
+    def _words(self) -> list[list[tuple[str, list[int]]]]:
+        return [vocabulary.words(tokens) for vocabulary, tokens in self._sides]
 
 
 @dataclass(frozen=True)

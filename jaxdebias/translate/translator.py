@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Unpack, overload
 
 import jax
@@ -406,6 +406,38 @@ class Translator:
         return Scorer(direction, direction.attention(layer, head)).score_nbest(
             nbest, keep_as, length_predictor, progress
         )
+
+    def scorer(
+        self,
+        *,
+        reverse: bool = False,
+        per_token: bool = False,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+    ) -> Callable[[list[str], list[str]], list[float]]:
+        """Offer this model's opinion as a column for `NBest.with_feature`.
+
+        Args:
+            reverse: Score each source as a translation of its hypothesis. The model, and the
+                languages given here, must then go the other way.
+            per_token: Divide by the length.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+
+        Returns:
+            A function that maps sources and hypotheses to their log-probabilities.
+
+        Raises:
+            JaxdebiasError: For an unknown language.
+        """
+        direction = self._direction(source_lang, target_lang)
+        log_probs = Scorer(direction, direction.attention(None, None)).log_probs
+
+        def forced_score(sources: list[str], hypotheses: list[str]) -> list[float]:
+            given, scored = (hypotheses, sources) if reverse else (sources, hypotheses)
+            return log_probs(given, scored, per_token)
+
+        return forced_score
 
     def fit_length_predictor(
         self,

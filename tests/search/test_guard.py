@@ -63,7 +63,7 @@ def test_penalties_equal_a_count_in_python(seed):
     history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
     position, token = np.array([0, 9, 20]), rng.integers(0, 3, (3, 40))
     allowed = np.array([2, 2, 7])
-    seen = [*map(jnp.array, (history, position, source)), None]
+    seen = [*map(jnp.array, (history, position, source)), *[None] * 4]
     paid = -sum(
         np.asarray(term.extend(None, jnp.array(token), TermContext(*seen, jnp.array(inputs)))[1])
         for term, inputs in ((guard.CopyPenalty(), rates), (guard.LoopPenalty(), allowed))

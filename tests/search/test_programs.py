@@ -74,13 +74,13 @@ def test_mixed_lengths_compile_at_most_three_loops(compilations):
 
 @pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 def test_a_warm_up_is_short_and_nothing_compiles_after_it(tiny, compilations):
-    tiny.warm_up(sentences=16, beam_size=4)
+    tiny.warm_up(sentences=16, beam_size=4, max_length=12)
     assert len(compilations) <= 20
     compilations.clear()
     rng = random.Random(0)
     for count in (1, 1, 2, 2, 3, 5, 9, 16):
         sizes = [rng.choice([1, 5, 30, 63, 64, 65, 128]) for _ in range(count)]
-        tiny.translate([("a " * size)[:size] for size in sizes], beam_size=4)
+        tiny.translate([("a " * size)[:size] for size in sizes], beam_size=4, max_length=12)
     assert compilations == []
 
 

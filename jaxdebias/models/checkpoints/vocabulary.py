@@ -43,6 +43,10 @@ class Vocabulary(ABC):
     @abstractmethod
     def piece(self, token: int) -> str: ...
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without its caches, so that a `Scored`, which refers to it, can be pickled."""
+        return {key: value for key, value in vars(self).items() if not hasattr(type(self), key)}
+
     def encode(self, text: str) -> list[int]:
         return self.encode_all([text])[0]
 
@@ -63,6 +67,26 @@ class Vocabulary(ABC):
     def sizes(self, tokens: Sequence[int]) -> list[int]:
         """The characters of each token, not counting spaces."""
         return [len(self.piece(t).lstrip("▁Ġ")) if t not in self._silent else 0 for t in tokens]
+
+    def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
+        """Each word or mark of the text, with the places of its tokens."""
+        groups: list[list[int]] = []
+        unknown, begins = self.specials.get("<unk>"), True
+        for place, token in enumerate(tokens):
+            if token == unknown or token not in self._silent:
+                piece = self.piece(token)
+                body = piece.lstrip("▁Ġ")
+                is_mark = (
+                    bool(body)
+                    and not any(map(str.isalnum, body))
+                    and "\ufffd" not in self.decode([token])
+                )
+                is_open = bool(groups) and not self.piece(tokens[groups[-1][-1]]).lstrip("▁Ġ")
+                if not groups or (not is_open and (begins or is_mark or body != piece)):
+                    groups.append([])
+                groups[-1].append(place)
+                begins = is_mark
+        return [(self.decode([tokens[place] for place in group]), group) for group in groups]
 
     @cached_property
     def alphabet(self) -> Alphabet:

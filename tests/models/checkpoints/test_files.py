@@ -155,7 +155,7 @@ def test_a_stale_head_gives_way_to_the_embedding_that_it_is_tied_to(saved, folde
     ("family", "file", "changes", "message"),
     [
         ("marian", "config.json", {"decoder_layers": 1}, "gives the decoder 1 layer"),
-        ("t5", "config.json", {"num_layers": 1}, "gives the encoder 1 layer"),
+        ("t5", "config.json", {"num_decoder_layers": 1}, "gives the decoder 1 layer"),
         ("marian", "generation_config.json", {"eos_token_id": 9999}, "EOS or start token"),
         ("t5", "generation_config.json", {"decoder_start_token_id": 9999}, "EOS or start token"),
     ],

@@ -1,0 +1,118 @@
+"""Minimum error rate training (Och 2003): many weights at once, by exact line searches.
+
+Along a line through the space of weights, each candidate's score is a straight line, and a list's
+winner changes only at the corners of their upper envelope. So the metric takes few values on the
+line, and all of them can be computed.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+_RESTARTS = 8
+_MOST_ROUNDS = 8
+_CANDIDATES_FOR_MORE_RESTARTS = 20_000
+"""A small problem is cheap, and its optimum is the sharper."""
+
+
+class Problem(NamedTuple):
+    base: Float[np.ndarray, "sentence candidate"]
+    """The score before any weight. It is minus infinity for padding."""
+    features: Float[np.ndarray, "feature sentence candidate"]
+    statistics: Float[np.ndarray, "sentence candidate statistic"]
+    metric: Callable[[np.ndarray], np.ndarray]
+    """Maps sums of statistics to scores."""
+
+    def scores(self, weights: Float[np.ndarray, " feature"]) -> np.ndarray:
+        return self.base + np.tensordot(weights, self.features, 1)
+
+    def quality(self, weights: Float[np.ndarray, " feature"]) -> float:
+        winners = self.scores(weights).argmax(axis=1)
+        return float(self.metric(self.statistics[np.arange(len(winners)), winners].sum(axis=0)))
+
+
+def optimize(problem: Problem, seed: int = 0) -> list[Float[np.ndarray, " feature"]]:
+    """The weights that each restart ends at. The first starts from zero."""
+    rng, real = np.random.default_rng(seed), np.isfinite(problem.base)
+    # At these sizes, each feature varies within a list as much as the base score does.
+    spreads = np.array([_spread(values, real) for values in problem.features])
+    sizes = np.divide(
+        _spread(problem.base, real) or 1, spreads, out=np.zeros_like(spreads), where=spreads > 0
+    )
+    count = (
+        _RESTARTS * (4 if real.sum() < _CANDIDATES_FOR_MORE_RESTARTS else 1)
+        if len(sizes) > 1
+        else 1
+    )
+    starts = [0 * sizes, *(sizes * rng.normal(size=(count - 1, len(sizes))))]
+    return [_climb(problem, start, sizes, rng) for start in starts]
+
+
+def _spread(values: np.ndarray, real: np.ndarray) -> float:
+    return float(np.where(real, values, 0).std(axis=1, where=real).mean())
+
+
+def _climb(
+    problem: Problem, weights: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Along each axis and a few random directions, until none of them gains."""
+    best = problem.quality(weights)
+    for _ in range(_MOST_ROUNDS):
+        before = best
+        for direction in (
+            *np.diag(sizes),
+            *(sizes * rng.normal(size=(2 * (len(sizes) > 1), len(sizes)))),
+        ):
+            step, quality = line_search(problem, weights, direction)
+            if quality > best + 1e-9:
+                weights, best = weights + step * direction, quality
+        if best < before + 1e-4 * abs(before) + 1e-9:
+            break
+    return weights
+
+
+def line_search(
+    problem: Problem, weights: np.ndarray, direction: np.ndarray
+) -> tuple[float, float]:
+    """The middle of the best stretch of the line, and the metric there."""
+    first, corners, sentence, old, new = _envelopes(
+        problem.scores(weights), np.tensordot(direction, problem.features, 1)
+    )
+    order, statistics = np.argsort(corners, kind="stable"), problem.statistics
+    changes = (statistics[sentence, new] - statistics[sentence, old])[order]
+    leftmost = statistics[np.arange(len(first)), first].sum(axis=0, keepdims=True)
+    qualities = problem.metric(np.concatenate([leftmost, changes]).cumsum(axis=0, dtype=float))
+    if not len(corners):
+        return 0.0, float(qualities[0])
+    edges = np.concatenate([[corners.min() - 2], corners[order], [corners.max() + 2]])
+    middles = (edges[:-1] + edges[1:]) / 2
+    # A stretch that rounding could miss is of no use.
+    qualities[np.diff(edges) < 1e-5 * (1 + np.abs(middles))] = -np.inf
+    best = np.flatnonzero(qualities >= qualities.max() - 1e-12)
+    nearest = best[np.abs(middles[best]).argmin()]
+    return float(middles[nearest]), float(qualities[nearest])
+
+
+def _envelopes(
+    heights: Float[np.ndarray, "sentence candidate"],
+    slopes: Float[np.ndarray, "sentence candidate"],
+) -> tuple[Int[np.ndarray, " sentence"], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each list's winner far to the left, and for all corners: where, which list, from, and to."""
+    real = np.isfinite(heights)
+    lowest = slopes.min(axis=1, keepdims=True, where=real, initial=np.inf)
+    first = np.where(slopes == lowest, heights, -np.inf).argmax(axis=1)
+    sentence, winner, found = np.arange(len(first)), first, []
+    while len(sentence):  # All lists go from one corner to their next together.
+        row = np.arange(len(sentence))
+        steeper, below = slopes - slopes[row, winner, None], heights[row, winner, None] - heights
+        meets = np.divide(below, steeper, out=np.full(below.shape, np.inf), where=steeper > 0)
+        next_winner = meets.argmin(axis=1)
+        goes_on = np.isfinite(corner := meets[row, next_winner])
+        found.append([array[goes_on] for array in (corner, sentence, winner, next_winner)])
+        if not goes_on.all():
+            heights, slopes = heights[goes_on], slopes[goes_on]
+        sentence, winner = sentence[goes_on], next_winner[goes_on]
+    corners, sentences, old, new = map(np.concatenate, zip(*found, strict=True))
+    return first, corners, sentences, old, new

@@ -1,0 +1,91 @@
+"""A metric as tuning needs it: statistics for each text, computed once, whose sums give a score."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.evaluation.metrics import NAMES, Metrics
+
+OwnMetric: TypeAlias = Callable[[list[str], list[str], list[str]], Sequence[float]]
+"""Maps sources, hypotheses and references to a score each, as COMET does. Higher is better."""
+Totals: TypeAlias = Float[np.ndarray, "*choice statistic"]
+
+
+class Objective:
+    def __init__(
+        self, metric: str | OwnMetric, metrics: Metrics, sources: Sequence[str] | None
+    ) -> None:
+        if not callable(metric) and metric not in NAMES:
+            raise unknown_name("metric", metric, NAMES)
+        self._metric, self._metrics, self._sources = metric, metrics, sources
+        self._known: dict[tuple[int, str], Sequence[float]] = {}
+
+    @property
+    def signature(self) -> str:
+        if callable(self._metric):
+            return f"the mean of {getattr(self._metric, '__name__', 'a function')}"
+        return self._metrics.signature(self._metric)
+
+    def statistics(self, texts: Sequence[tuple[int, str]]) -> Float[np.ndarray, "text statistic"]:
+        """Each text comes with its line."""
+        if new := [each for each in dict.fromkeys(texts) if each not in self._known]:
+            self._known.update(zip(new, self._measure(new), strict=True))
+        return np.array([self._known[each] for each in texts], float)
+
+    def of(self, texts: Sequence[str]) -> float:
+        """The score of one text for each line."""
+        totals = self.statistics(list(enumerate(texts))).sum(axis=0)
+        if callable(self._metric):
+            return float(self.scores(totals))
+        return self._metrics.score(self._metric, totals)
+
+    def scores(self, totals: Totals) -> Float[np.ndarray, "*choice"]:
+        """For thousands of sums at once, which would take sacreBLEU too long."""
+        if callable(self._metric):
+            return totals[..., 0] / totals[..., 1]
+        return _bleu(totals) if self._metric == "bleu" else _chrf(totals)
+
+    def _measure(self, texts: Sequence[tuple[int, str]]) -> Iterable[Sequence[float]]:
+        if not callable(self._metric):
+            return self._metrics.statistics_of(self._metric, texts)
+        sources = [self._sources[line] if self._sources else "" for line, _ in texts]
+        found = [
+            np.asarray(
+                self._metric(
+                    sources, [text for _, text in texts], [stream[line] for line, _ in texts]
+                ),
+                float,
+            )
+            for stream in self._metrics.references
+        ]
+        if any(scores.shape != (len(texts),) or not np.isfinite(scores).all() for scores in found):
+            raise JaxdebiasError("a metric must return one finite number for each hypothesis")
+        return [(score, 1.0) for score in np.mean(found, axis=0).tolist()]
+
+
+def _bleu(totals: Totals) -> Float[np.ndarray, "*choice"]:
+    """With sacreBLEU's smoothing: the k-th order that has no match counts as 2 ** -k of one."""
+    length, reference, matches, counts = (
+        totals[..., 0],
+        totals[..., 1],
+        totals[..., 2:6],
+        totals[..., 6:],
+    )
+    smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
+    precision = np.log(smoothed / np.maximum(counts, 1)).mean(axis=-1)
+    brevity = np.minimum(0, 1 - reference / np.maximum(length, 1))
+    return 100 * np.exp(precision + brevity) * (counts[..., -1] > 0) * (matches[..., 0] > 0)
+
+
+def _chrf(totals: Totals) -> Float[np.ndarray, "*choice"]:
+    ours, theirs, matches = (totals[..., first::3] for first in range(3))
+    present = (ours > 0) & (theirs > 0)
+    precision, recall = (
+        (present * matches / np.maximum(counts, 1)).sum(axis=-1)
+        / np.maximum(present.sum(axis=-1), 1)
+        for counts in (ours, theirs)
+    )
+    return 500 * precision * recall / np.maximum(4 * precision + recall, 1e-16)

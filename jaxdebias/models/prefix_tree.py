@@ -1,0 +1,53 @@
+"""Targets of one source as a tree, so that a prefix which they share is computed once."""
+
+import operator
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int
+
+
+class PrefixTree(NamedTuple):
+    """A node is a token of some targets, and stands before its descendants. Padding ends at 0."""
+
+    token: Int[Array | np.ndarray, "*sentence node"]
+    parent: Int[Array | np.ndarray, "*sentence node"]
+    """Node 0 is the start token, and is its own parent."""
+    depth: Int[Array | np.ndarray, "*sentence node"]
+    end: Int[Array | np.ndarray, "*sentence node"]
+    """The first node that is no descendant."""
+
+    @property
+    def has_children(self) -> Bool[Array, "sentence node"]:
+        return jnp.arange(1, self.end.shape[1] + 1)[None] < self.end
+
+    @property
+    def sees(self) -> Bool[Array, "sentence node ancestor"]:
+        node = jnp.arange(self.end.shape[1])
+        return (node[None, None, :] <= node[None, :, None]) & (
+            node[None, :, None] < self.end[:, None, :]
+        )
+
+
+def prefix_tree(
+    start: int, targets: Sequence[Sequence[int]], size: int
+) -> tuple[PrefixTree, list[list[int]]]:
+    """The tree of sorted `targets`, padded to `size` nodes, and the nodes of each one's tokens."""
+    tree = PrefixTree(*np.zeros((4, size), np.int32))
+    tree.token[0], count, path, paths = start, 1, [0], []
+    for earlier, target in zip([(), *targets], targets, strict=False):
+        path = path[: 1 + shared_length(earlier, target)]
+        for token in target[len(path) - 1 :]:
+            tree.token[count], tree.parent[count], tree.depth[count] = token, path[-1], len(path)
+            path.append(count)
+            count += 1
+        tree.end[path] = count
+        paths.append(path[1:])
+    return tree, paths
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))
