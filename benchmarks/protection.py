@@ -168,6 +168,7 @@ def _word_vectors(text: str) -> np.ndarray:
 def _aligner() -> tuple[Any, Any]:
     import transformers
 
+    transformers.logging.set_verbosity_error()  # It would list the layers that we leave out.
     model = transformers.AutoModel.from_pretrained(_ALIGNER, num_hidden_layers=_LAYER)
     return transformers.AutoTokenizer.from_pretrained(_ALIGNER), model.eval()
 

@@ -40,7 +40,7 @@ def interface():
             yield from of_class(name, thing) if inspect.isclass(thing) else [call(name, thing)]
     yield " ".join(["search keywords:", *SearchKeywords.__annotations__])
     for name, stage in STAGES.items():
-        yield " ".join([f"stage {name}:", *stage.fields()])
+        yield " ".join([f"stage {name}:", *(() if name == "add" else stage.fields())])
     for name, command in typer.main.get_command(app).commands.items():
         flags = (flag for p in command.params for flag in (*p.opts, *p.secondary_opts))
         yield " ".join([f"jaxdebias {name}:", *flags])

@@ -85,7 +85,18 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
     train = partial(_train_full_batch, _Adam(0.02, 1e-3), _STEPS, 0.0)
     bend = _on_distinct_inputs(train, start, Problems(x, jnp.where(mask, y - line, 0), mask))
-    return mean + y_scale * (line + bend)
+    return mean + y_scale * (line + jnp.where(_needs_no_bend(x, mask), 0, bend))
+
+
+def _needs_no_bend(
+    x: Float[Array, "problem point input"], mask: Bool[Array, "problem point"]
+) -> Bool[Array, "problem 1"]:
+    """A line passes through the means of two distinct inputs. Training would fit only rounding."""
+    real = mask[..., None]
+    low = x.min(axis=1, keepdims=True, where=real, initial=jnp.inf)
+    high = x.max(axis=1, keepdims=True, where=real, initial=-jnp.inf)
+    at_an_end = (x == low).all(axis=2) | (x == high).all(axis=2)
+    return at_an_end.all(axis=1, keepdims=True, where=mask)
 
 
 def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxdebias.text.spelling import is_unspaced
 
-_BELONGS = 0.4
+_BELONGS = 0.3
 """A target word with this share of its attention on some source words translates them."""
 
 
@@ -21,6 +21,19 @@ class TagPair(NamedTuple):
     start: int
     stop: int
     inner: Sequence["TagPair"] = ()
+
+
+def token_links(
+    layers: Sequence[Float[np.ndarray, "target source"]], said: Bool[np.ndarray, " target"]
+) -> Float[np.ndarray, "target source"]:
+    """From low layers, which look at a token's source when they read it (Chen et al. 2020).
+
+    That is one step after it was chosen. A source token that draws many others counts less.
+    """
+    shares = sum(layer / np.maximum(layer.sum(axis=1, keepdims=True), 1e-9) for layer in layers)
+    on_reading = np.asarray(shares)[np.minimum(np.arange(len(said)) + 1, len(said) - 1)]
+    on_reading *= said[:, None]
+    return on_reading / np.sqrt(np.maximum(on_reading.sum(axis=0), 1e-6))
 
 
 class Alignment:

@@ -76,9 +76,10 @@ class Direction:
         }
 
     @property
-    def alignment_map(self) -> AttentionMap:
-        """The layer whose attention aligns words best."""
-        return self.attention(max(self.facts.layers - 2, 0), None)
+    def alignment_maps(self) -> list[AttentionMap]:
+        """The two layers at a third of the depth, whose attention aligns words best."""
+        top = max(self.facts.layers // 3, 1)
+        return [self.attention(layer, None) for layer in range(max(top - 2, 0), top)]
 
     @property
     def target_language(self) -> str | None:

@@ -183,9 +183,9 @@ class Pipeline:
         if spans or self.glossary:
             some = [phrasing.phrase_of(self.direction.tokenizer.target, "a", required=False)]
             self._engine.warm_up([r._replace(phrases=some) for r in requests], sentences)
-        if spans:
+        for attention in self.direction.alignment_maps if spans else ():
             hypotheses = sentences * self.options.beam_size
-            Scorer(self.direction, self.direction.alignment_map).warm_up(
+            Scorer(self.direction, attention).warm_up(
                 length, hypotheses, self.options, whole_lists=True
             )
         self._warm_up_ranking(length, requests[-1].max_length, sentences)

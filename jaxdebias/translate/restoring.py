@@ -2,13 +2,14 @@
 
 import dataclasses
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from jaxdebias.search.requests import Found
-from jaxdebias.text.alignment import Alignment
+from jaxdebias.text.alignment import Alignment, token_links
 from jaxdebias.text.spelling import UNKNOWN, mend_words
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import Pair, score_pairs
@@ -37,16 +38,15 @@ class Restorer:
             Pair(pieces[i].line, pieces[i].tokens, pieces[i].span, drafts[i][0].tokens_of(row))
             for i, row in unsettled
         ]
-        scored = score_pairs(self.direction, self.direction.alignment_map, pairs) if pairs else ()
-        attended = {unsettled[index]: each for index, each in scored}
+        attended = defaultdict(list)
+        for attention in self.direction.alignment_maps if pairs else ():
+            for index, scored in score_pairs(self.direction, attention, pairs):
+                attended[unsettled[index]].append(scored)
         return [
             self._finish(
                 piece,
                 found,
-                [
-                    self._restore(piece, t, attended.get((place, row)))
-                    for row, t in enumerate(texts)
-                ],
+                [self._restore(piece, t, attended[place, row]) for row, t in enumerate(texts)],
             )
             if texts
             else (found, None)
@@ -75,18 +75,16 @@ class Restorer:
             self.direction.tokenizer.target.alphabet.lost(piece.masked.text)
         )
 
-    def _restore(self, piece: Piece, text: str, scored: Scored | None) -> str:
+    def _restore(self, piece: Piece, text: str, layers: Sequence[Scored]) -> str:
         source, alphabet = piece.masked.text, self.direction.tokenizer.target.alphabet
 
         def align(output: str, unbreakable: Sequence[range] = ()) -> Alignment:
-            assert scored is not None
-            tokenizer = self.direction.tokenizer
+            tokenizer, tokens = self.direction.tokenizer, layers[0].tokens
             source_sizes = tokenizer.source.sizes(piece.tokens[piece.span.start : piece.span.stop])
-            target_sizes = tokenizer.target.sizes(scored.tokens)
-            said = np.isin(scored.tokens, tokenizer.eos, invert=True)[:, None]
-            return Alignment(
-                scored.attention * said, source, source_sizes, output, target_sizes, unbreakable
-            )
+            target_sizes = tokenizer.target.sizes(tokens)
+            said = np.isin(tokens, tokenizer.eos, invert=True)
+            links = token_links([scored.attention for scored in layers], said)
+            return Alignment(links, source, source_sizes, output, target_sizes, unbreakable)
 
         def copied(unknown: re.Match[str]) -> str:
             at = align(unknown.string).most_attended(unknown.start())

@@ -39,6 +39,16 @@ def test_a_later_process_traces_nothing_and_replaces_a_damaged_entry(folder):
     assert traces == [2, 3, 2]
 
 
+def test_a_change_anywhere_in_the_package_changes_the_key(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxdebias.__file__", str(tmp_path / "__init__.py"))
+    (tmp_path / "search").mkdir()
+    digests = set()
+    for text in ("old", "new"):
+        (tmp_path / "search" / "step.py").write_text(text)
+        digests.add(compilation._sources.__wrapped__())
+    assert len(digests) == 2
+
+
 def test_a_users_code_is_never_stored(folder):
     assert Program(lambda hook, x: hook(x))(Partial(jnp.negative), jnp.ones(())) == -1
     assert not list(folder.iterdir())

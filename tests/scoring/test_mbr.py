@@ -102,3 +102,15 @@ def test_lowers_for_accelerators():
     shapes = jax.ShapeDtypeStruct((16, 8), "f4"), jax.ShapeDtypeStruct((16, 8, 128), jnp.uint32)
     exported = jax.export.export(jax.jit(score), platforms=["cuda", "tpu"])(*shapes)
     assert exported.out_avals[0].shape == (16, 8)
+
+
+def test_a_batched_utility_equals_one_for_pairs():
+    def closeness(text, reference):
+        return -abs(len(text) - len(reference))
+
+    def matrix(texts, references):
+        return [[closeness(text, reference) for reference in references] for text in texts]
+
+    nbest = lists(["a", "abcd", "abc", "abcdefgh"])
+    batched = scores(nbest, [jd.stage("mbr", utility=matrix, batched=True)])
+    assert batched == scores(nbest, [jd.stage("mbr", utility=closeness)])
