@@ -31,7 +31,7 @@ from jaxdebias.search.requests import Request
 from jaxdebias.search.rules import rules_for
 from jaxdebias.search.state import new_task
 from jaxdebias.training.batches import Batch, Side
-from jaxdebias.training.parameters import initial_weights
+from jaxdebias.training.parameters import Architecture, initial_weights
 from jaxdebias.training.settings import PRESETS
 from jaxdebias.training.update import new_learner, update
 
@@ -156,7 +156,10 @@ class Compiler:
         learner = jax.eval_shape(new_learner, initial_weights(config, 0))
         side = Side(*[jnp.zeros((1, 32, 128), jnp.int32)] * len(Side._fields))
         return update.lower(
-            *self._there(learner, Batch(side, side)), config, PRESETS["base"], self.mesh
+            *self._there(learner, Batch(side, side)),
+            Architecture(config, 0, adds_pad=True),
+            PRESETS["base"],
+            self.mesh,
         )
 
     def _there(self, *trees: Any) -> tuple[Any, ...]:

@@ -25,6 +25,7 @@ class Coverage(jd.SearchTerm):
         return jnp.zeros_like(step.attention), jnp.zeros_like(step.log_prob)  # type: ignore[arg-type]
 
     def before_token(self, state: tuple[Array, Array], step: jd.SearchStep) -> tuple[tuple, Array]:
+        assert step.attention is not None
         received, earlier = state[0] + step.attention, state[1]
         score = jnp.log(jnp.maximum(received, self.beta)).sum(2, where=step.source_mask[:, None])
         return (received, score), score - earlier

@@ -29,5 +29,6 @@ def ratio(above: Sequence[float], below: Sequence[float]) -> str:
 
 
 def spread(values: Sequence[float]) -> str:
-    median = f"{statistics.median(values):.3g}"
-    return median if len(values) == 1 else f"{median} ({min(values):.3g} to {max(values):.3g})"
+    figures = statistics.median(values), min(values), max(values)
+    median, low, high = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in figures)
+    return median if len(values) == 1 else f"{median} ({low} to {high})"

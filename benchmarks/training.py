@@ -13,10 +13,9 @@ import typer
 from benchmarks import multi30k
 from benchmarks.common import publish
 from benchmarks.timing import ratio, spread, timed
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.training import export
-from jaxdebias.training.corpus import Corpus, learn_vocabulary
-from jaxdebias.training.parameters import initial_weights
+from jaxdebias.training.corpus import Corpus, read_text
+from jaxdebias.training.disk import Disk
+from jaxdebias.training.origins import from_scratch
 from jaxdebias.training.settings import Settings, choose_settings
 from jaxdebias.training.trainer import Trainer
 from jaxdebias.training.update import new_learner
@@ -26,17 +25,21 @@ def main(
     data: multi30k.Data = None, preset: str = "tiny", steps: int = 20, repeats: int = 3
 ) -> None:
     settings = choose_settings(preset, {})
-    text = multi30k.text(data, "train")
-    with tempfile.TemporaryDirectory() as folder:
-        vocabulary = learn_vocabulary(*text, settings.vocab_size)
-        export.write_files(Path(folder), export.describe(vocabulary, settings, "en", "de"))
-        trainer = Trainer.prepare(Folder(Path(folder)), settings, text, multi30k.text(data, "val"))
-    learner = jax.device_get(new_learner(initial_weights(trainer.config, 0)))
+    with tempfile.TemporaryDirectory() as folder, Disk(Path(folder)) as disk:
+        text, valid = (
+            read_text(part, *multi30k.text(data, part), disk) for part in ("train", "val")
+        )
+        origin = from_scratch(Path(folder), settings, text, ("en", "de"))
+        _race(Trainer.prepare(origin, settings, text, valid, disk), steps, repeats)
+
+
+def _race(trainer: Trainer, steps: int, repeats: int) -> None:
+    settings, learner = trainer.settings, jax.device_get(new_learner(trainer.origin.weights))
 
     def ours(count: int) -> int:
         return trainer.take_steps(learner, range(1, count + 1), pairs=0).tokens
 
-    vocab_size = trainer.config.decoder.vocab_size
+    vocab_size = trainer.origin.architecture.config.decoder.vocab_size
     works = {"jaxdebias": ours, "PyTorch": _pytorch(trainer.corpus, settings, vocab_size)}
     first = {name: timed(lambda work=work: work(2))[0] for name, work in works.items()}  # type: ignore[misc]
     speeds: dict[str, list[float]] = {name: [] for name in works}

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from jaxdebias.training.train import Trained as Trained
     from jaxdebias.training.train import train as train
     from jaxdebias.translate.length_predictor import LengthPredictor as LengthPredictor
+    from jaxdebias.translate.match import Match as Match
     from jaxdebias.translate.own_model import beam_search as beam_search
     from jaxdebias.translate.translation import Scored as Scored
     from jaxdebias.translate.translation import Translation as Translation
@@ -44,6 +45,7 @@ _HOMES = {
     "JaxdebiasWarning": "errors",
     "LengthPredictor": "translate.length_predictor",
     "LinearFit": "lists.fit",
+    "Match": "translate.match",
     "NBest": "lists.nbest",
     "PlainModel": "search.plain",
     "Report": "evaluation.report",

@@ -1,11 +1,14 @@
 import os
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 # JAX reads these when it loads.
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 if not os.environ.get("JAXDEBIAS_SLOW"):  # Most tests spend their time compiling tiny programs.
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    # The older emitters compile them in under half the time. XLA aborts on a flag that it lacks.
+    older = " --xla_cpu_use_fusion_emitters=false" * version("jaxlib").startswith("0.10.")
+    os.environ.setdefault("XLA_FLAGS", f"--xla_backend_optimization_level=0{older}")
 os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxdebias-tests"))
 
 import pytest

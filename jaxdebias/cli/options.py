@@ -11,13 +11,13 @@ Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")
 Dtype = Annotated[str, Option(help="float32, tensorfloat32, bfloat16, int8, or auto: the fastest.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
-Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size, by default 32.")]
+Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size.")]
 Fast = Annotated[bool, Option("--fast", help="Score only a shortlist of tokens. Approximate.")]
 Method = Annotated[
     str | None,
     Option(
         metavar="SPEC",
-        help="Such as 's-hsr' or 'cs:alpha=0.6 length-norm'. By default guard, length-norm, mbr.",
+        help="Such as 's-hsr' or 'cs:alpha=0.6 length-norm'. It has a default.",
     ),
 ]
 LengthPredictor = Annotated[
@@ -25,6 +25,22 @@ LengthPredictor = Annotated[
 ]
 Devices = Annotated[
     str | None, Option(metavar="N,N", help="Local devices by number. By default, all.")
+]
+
+Ensemble = Annotated[
+    list[str] | None, Option(metavar="NAME_OR_DIR", help="A further model to average. Repeatable.")
+]
+EnsembleWeights = Annotated[
+    str | None, Option(metavar="W,W", help="One for each model, that of --model first.")
+]
+Prompt = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="For a decoder-only model, with {text} for the sentence."),
+]
+Shard = Annotated[bool, Option("--shard", help="Split the model over the devices.")]
+MatchModel = Annotated[
+    str | None,
+    Option(metavar="NAME_OR_DIR", help="A BERT or XLM-R encoder, for the feature match."),
 ]
 
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where the result goes.")]
@@ -55,3 +71,12 @@ def device_numbers(text: str | None) -> list[int] | None:
         return None if text is None else [int(number) for number in text.split(",")]
     except ValueError:
         raise JaxdebiasError(f"--devices takes numbers such as 0,2, not {text!r}") from None
+
+
+def weights(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(number) for number in text.split(",")]
+    except ValueError:
+        raise JaxdebiasError(
+            f"--ensemble-weights takes numbers such as 2,1, not {text!r}"
+        ) from None

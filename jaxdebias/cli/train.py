@@ -7,7 +7,7 @@ from typer import Option
 
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar, read_parallel
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, unknown_name
 
 if TYPE_CHECKING:
     from jaxdebias.training.history import Validation
@@ -21,30 +21,36 @@ def train(
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The model's folder.")],
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
-    preset: Annotated[str, Option(help="tiny, base or big.")] = "base",
+    preset: Annotated[str | None, Option(help="tiny, base, the default, or big.")] = None,
+    init: Annotated[
+        str | None, Option(metavar="NAME_OR_DIR", help="A checkpoint to fine-tune.")
+    ] = None,
     changes: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a setting, as dropout=0.3. Repeatable."),
     ] = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
-    """Train a Transformer on parallel text. The same command resumes a stopped run."""
+    """Train or fine-tune a model on parallel text. The same command resumes a stopped run."""
+    from jaxdebias.text.reading import iter_text
     from jaxdebias.training import train as training
-    from jaxdebias.training.settings import choose_settings
+    from jaxdebias.training.settings import Settings
 
     settings = _parse(changes or [])
-    choose_settings(preset, settings)  # A typo should not have to wait for the corpus.
+    for key in (key for key in settings if key not in Settings.__struct_fields__):
+        raise unknown_name("setting", key, Settings.__struct_fields__)
     valid_sources, valid_targets = read_parallel(valid_source, valid_target, encoding)
-    text = read_parallel(source, target, encoding)
     with progress_bar("Training") as progress:
         trained = training.train(
-            *text,
+            iter_text(source, encoding),
+            iter_text(target, encoding),
             valid_sources=valid_sources,
             valid_targets=valid_targets,
             output=output,
             source_lang=source_lang,
             target_lang=target_lang,
             preset=preset,
+            init=init,
             progress=progress,
             on_validation=_report,
             **settings,

@@ -1,7 +1,7 @@
 """`jaxdebias translate`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Option
 
@@ -17,6 +17,9 @@ def translate(
     target_lang: options.TargetLang = None,
     beam: options.Beam = None,
     method: options.Method = None,
+    preset: Annotated[
+        str | None, Option(help="quick, default or best: a method and a beam.")
+    ] = None,
     input: Annotated[str, Option("--input", "-i", metavar="FILE", help="The source text.")] = "-",
     output: options.Output = "-",
     resume: Annotated[bool, Option("--resume", help="Go on from a run that was stopped.")] = False,
@@ -44,6 +47,17 @@ def translate(
     ] = None,
     stop: Annotated[str, Option(help="The stopping rule: standard or optimal.")] = "standard",
     patience: Annotated[float, Option(help="Wait for this many beams of finished outputs.")] = 1.0,
+    samples: Annotated[int | None, Option(help="Draw so many samples, in place of a beam.")] = None,
+    temperature: Annotated[float, Option(help="Of the samples.")] = 1.0,
+    top_k: Annotated[int | None, Option(help="Sample among this many tokens.")] = None,
+    top_p: Annotated[float | None, Option(help="Sample within this much probability.")] = None,
+    epsilon: Annotated[float | None, Option(help="Sample among tokens at least so likely.")] = None,
+    seed: Annotated[int, Option(help="Of the samples.")] = 0,
+    ensemble: options.Ensemble = None,
+    ensemble_weights: options.EnsembleWeights = None,
+    prompt: options.Prompt = None,
+    shard: options.Shard = False,
+    match_model: options.MatchModel = None,
     length_predictor: options.LengthPredictor = None,
     fast: options.Fast = False,
     batch_size: Annotated[int | None, Option(help="Sentences at a time for each worker.")] = None,
@@ -68,10 +82,12 @@ def translate(
     from jaxdebias.jobs import hosts
     from jaxdebias.jobs.results import Results
     from jaxdebias.scoring.method import as_method
-    from jaxdebias.search.options import SearchOptions
+    from jaxdebias.search.options import SearchKeywords
     from jaxdebias.text.glossary import Glossary
     from jaxdebias.translate.file_job import recorded_settings
     from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.match import DEFAULT_ENCODER
+    from jaxdebias.translate.presets import choose_search
     from jaxdebias.translate.translator import Translator
 
     if n_best is not None and nbest_out is None:
@@ -85,12 +101,19 @@ def translate(
         "stop": stop,
         "patience": patience,
         "fast": fast,
+        "samples": samples,
+        "temperature": temperature,
+        "top_k": top_k,
+        "top_p": top_p,
+        "epsilon": epsilon,
+        "seed": seed,
         "batch_size": batch_size,
         "memory_budget": None if memory_budget is None else memory_budget * 2**20,
     }
-    SearchOptions(**settings)  # A bad option should not have to wait for the model.
-    if method is not None:
-        settings["method"] = as_method(method)
+    chosen = None if method is None else as_method(method)
+    # A bad option should not have to wait for the model.
+    choose_search(preset, chosen, cast(SearchKeywords, settings))
+    settings |= {key: value for key, value in (("method", chosen), ("preset", preset)) if value}
     settings["split"] = not no_split
     settings |= {"protect": False} if no_protect else {}
     if glossary is not None:
@@ -110,11 +133,16 @@ def translate(
         revision=revision,
         dtype=dtype,
         devices=options.device_numbers(devices),
+        ensemble=ensemble or (),
+        ensemble_weights=options.weights(ensemble_weights),
+        prompt=prompt,
+        shard=shard,
+        match_model=match_model or DEFAULT_ENCODER,
     )
     if ban:
         settings["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        recorded = recorded_settings(output) if resume else {}
+        recorded = recorded_settings(output) if resume and not preset else {}
         print(printable(translator.signature(**recorded | settings)), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(

@@ -238,7 +238,9 @@ class NBest(Sequence[Segment]):
     def _scored_by(self, scorer: Scorer, batch_size: int) -> list[list[float]]:
         check_count("batch_size", batch_size, 1, 2**31)
         for segment in (s for s in self if s.hypotheses and s.source is None):
-            raise JaxdebiasError(f"id {segment.id} has no source. Give it with `with_sources`")
+            raise JaxdebiasError(
+                f"id {segment.id} has no source. Give it with --source, or `with_sources`"
+            )
         pairs = list(dict.fromkeys((s.source or "", h.text) for s in self for h in s.hypotheses))
         scores: dict[tuple[str, str], float] = {}
         for start in range(0, len(pairs), batch_size):

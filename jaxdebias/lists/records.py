@@ -79,6 +79,8 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     before: str | None = None
     """Text that was not translated, such as indentation. It replaces the gap between two parts."""
     after: str | None = None
+    sampled: bool = False
+    """The hypotheses are samples, repeats included, so `mbr` weighs them alike."""
 
 
 def check_feature_name(name: str) -> None:

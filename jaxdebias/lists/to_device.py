@@ -58,7 +58,9 @@ def _holds(columns: Columns, need: str) -> bool:
 
 def check_needs(columns: Columns, stage: Stage) -> None:
     segment = columns.segment
-    for need in sorted(stage.needs - {"characters", "earlier_score", "whatever_is_there"}):
+    for need in sorted(
+        stage.needs - {"characters", "earlier_score", "sampled", "whatever_is_there"}
+    ):
         feature = need.removeprefix("feature:")
         if not _holds(columns, need):
             (first,) = columns.hypotheses([0], [0])
@@ -137,6 +139,8 @@ def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
         arrays["step_rewards"] = pad_rows(rewards, (shape[0], steps), np.float32)
     if "earlier_score" in needs:
         arrays["earlier_score"] = padded([r.scores for r in chunk])
+    if "sampled" in needs:
+        arrays["sampled"] = pad_rows([[s.sampled] for s in segments], (shape[0], 1), bool)
     if "characters" in needs:
         arrays["characters"] = _characters(chunk, shape)
     return jax.device_put(Candidates(**arrays))

@@ -1,5 +1,6 @@
 """Attention to keys that all rows of a sentence share."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.config import NetworkConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, contract
 
@@ -35,6 +36,25 @@ class Sight(NamedTuple):
     """No later key matters to the row, so the kernels stop there."""
 
 
+class Attended(NamedTuple):
+    """What rows have found among some keys."""
+
+    mixed: Heads
+    normalizer: Float[Array, "sentence row head"]
+    """The log-sum-exp of their scores, by which results for different keys are merged."""
+    weights: Float[Array, "sentence head row key"] | None = None
+
+
+def soft_cap(scores: Float[Array, "*shape"], cap: float | None) -> Float[Array, "*shape"]:
+    return scores if cap is None else cap * jnp.tanh(scores / cap)
+
+
+def chosen_map(
+    maps: Sequence[Float[Array, "sentence head row key"]], layer: int, head: int | None
+) -> Float[Array, "sentence row key"]:
+    return maps[layer].mean(axis=1) if head is None else maps[layer][:, head]
+
+
 def sight_of(mask: Visible, live: Live) -> Sight:
     mask = mask.reshape(len(mask), -1, mask.shape[-1])
     counts = jnp.where(mask, 1 + jnp.arange(mask.shape[2])[None, None], 0).max(axis=2)
@@ -42,18 +62,19 @@ def sight_of(mask: Visible, live: Live) -> Sight:
     return Sight(bias, counts if live is None else counts * live)
 
 
-def lay_out(keys: Heads, values: Heads, config: TransformerConfig) -> KeysAndValues:
+def lay_out(keys: Heads, values: Heads, config: NetworkConfig) -> KeysAndValues:
     keys, values = keys.astype(config.storage), values.astype(config.storage)
     return KeysAndValues(keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3))
 
 
 @partial(jax.jit, static_argnames="config")
-def attend(
-    queries: Heads, seen: KeysAndValues, sight: Sight, config: TransformerConfig
-) -> tuple[Heads, Float[Array, "sentence head row key"]]:
-    if config.kernels and all(size % kernels.LANES == 0 for size in seen.keys.shape[2:]):
+def attend(queries: Heads, seen: KeysAndValues, sight: Sight, config: NetworkConfig) -> Attended:
+    fits = all(size % kernels.LANES == 0 for size in seen.keys.shape[2:])
+    if config.kernels and fits and not config.attention_cap:
         counts = jnp.broadcast_to(sight.counts, queries.shape[:2])
-        return kernels.attend(queries, *seen, sight.bias, counts)
+        return Attended(*kernels.attend(queries, *seen, sight.bias, counts))
     scores = contract("shrd,shdk->shrk", queries.swapaxes(1, 2), seen.keys, config)
-    weights = jax.nn.softmax(scores + sight.bias)
-    return contract("shrk,shkd->shrd", weights, seen.values, config).swapaxes(1, 2), weights
+    scores = soft_cap(scores, config.attention_cap) + sight.bias
+    weights, normalizer = jax.nn.softmax(scores), jax.nn.logsumexp(scores, axis=3)
+    mixed = contract("shrk,shkd->shrd", weights, seen.values, config)
+    return Attended(mixed.swapaxes(1, 2), normalizer.swapaxes(1, 2), weights)

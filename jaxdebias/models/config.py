@@ -34,6 +34,12 @@ class StackConfig:
     heads: int
     head_width: int
     hidden_width: int
+    shared_heads: int | None = None
+    """The heads of keys and values, if groups of query heads share them."""
+
+    @property
+    def key_heads(self) -> int:
+        return self.shared_heads or self.heads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +51,10 @@ class RelativePositions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransformerConfig:
-    """The defaults give the original Transformer."""
+class NetworkConfig:
+    """What all architectures share. The defaults give the original Transformer."""
 
     width: int
-    encoder: StackConfig
-    decoder: StackConfig
     max_positions: int
     relative_positions: RelativePositions | None = None
     """Without them, each stack has a table of absolute positions."""
@@ -61,11 +65,16 @@ class TransformerConfig:
     norm_epsilon: float = 1e-5
     pre_norm: bool = False
     """Normalise before each sublayer and at the end of a stack, and not after each sublayer."""
+    norm_after: bool = False
+    """Also normalise each sublayer's result, before it joins the residual stream."""
+    head_norm: bool = False
+    """Normalise each head's queries and keys."""
     embedding_norm: bool = False
-    scale_attention: bool = True
+    attention_scale: float | None = None
+    """By default, the inverse root of a head's width."""
+    attention_cap: float | None = None
+    logit_cap: float | None = None
     embedding_scale: float = 1.0
-    output_scale: float = 1.0
-    shared_embeddings: bool = True
     tied_output: bool = True
     output_bias: bool = False
     dtype: str = "float32"
@@ -74,6 +83,8 @@ class TransformerConfig:
     """On a GPU, self-attention in the search uses our Pallas kernel."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
+    mesh: jax.sharding.Mesh | None = None
+    """The devices over which the model is split."""
 
     @property
     def storage(self) -> jnp.dtype:
@@ -85,3 +96,13 @@ class TransformerConfig:
     @property
     def precision(self) -> jax.lax.Precision:
         return DTYPES[self.dtype][1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerConfig(NetworkConfig):
+    """An encoder-decoder."""
+
+    encoder: StackConfig
+    decoder: StackConfig
+    output_scale: float = 1.0
+    shared_embeddings: bool = True

@@ -1,6 +1,7 @@
 """The encoder-decoder Transformer, as the search and forced scoring see it."""
 
 import dataclasses
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,26 +10,22 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models import tree_cache
-from jaxdebias.models.attention import Heads
-from jaxdebias.models.interface import Facts
-from jaxdebias.models.kernels import calls as kernels
-from jaxdebias.models.kernels.packing import Packed
+from jaxdebias.models.attention import Heads, chosen_map
+from jaxdebias.models.interface import Facts, facts_of
 from jaxdebias.models.layers import Hidden
+from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.models.products import Live, Matrix, for_rows, project
-from jaxdebias.models.transformer import AttentionMaps, Encoded, Transformer
+from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
 from jaxdebias.search.terms import static
-from jaxdebias.search.token_scores import TokenScores, summarize
+from jaxdebias.search.token_scores import TokenScores
 
 
 class _Memory(NamedTuple):
     source: Encoded
-    output_table: Matrix | None = None
-    """The rows of each sentence's shortlist, as is `output_bias`."""
-    output_bias: Float[Array, "sentence token"] | None = None
+    shortlisted: OutputLayer | None = None
 
 
 @jax.tree_util.register_dataclass
@@ -42,9 +39,7 @@ class EncoderDecoder:
 
     @property
     def facts(self) -> Facts:
-        config, stack = self.network.config, self.network.config.decoder
-        sizes = stack.vocab_size, config.max_positions, config.width, stack.layers, stack.heads
-        return Facts(*sizes, config.dtype, config.kernels)
+        return facts_of(self.network.config, self.network.config.decoder)
 
     @property
     def output_share(self) -> float:
@@ -62,14 +57,13 @@ class EncoderDecoder:
         return _Memory(self.network.encode(tokens, mask))
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        table, bias = for_rows(self.network.output_table, shortlist), self.network.logit_bias
-        return _Memory(memory.source, table, None if bias is None else bias[shortlist])
+        return _Memory(memory.source, self.network.output_layer.restricted(shortlist))
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
     ) -> TreeCache:
-        sentences = len(memory.source.mask)
-        return tree_cache.empty_cache(self.network.config, sentences, beam_size, steps, headroom)
+        config, sentences = self.network.config, len(memory.source.mask)
+        return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def step(
         self,
@@ -91,7 +85,6 @@ class EncoderDecoder:
         positions: Int[Array, " sentence"],
         live: Bool[Array, "sentence beam"],
     ) -> tuple[StepOutput, TokenScores]:
-        """`step`, with a summary of the logits. Only the `live` rows' results mean anything."""
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
         bias = self.network.decoder.offset_bias(offsets)
@@ -99,7 +92,7 @@ class EncoderDecoder:
         pools = list(cache.layers)
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
-            mixed, pools[layer] = tree_cache.attend_to_ancestors(
+            found, pools[layer] = tree_cache.attend_to_ancestors(
                 pools[layer],
                 queries,
                 keys,
@@ -107,44 +100,32 @@ class EncoderDecoder:
                 paths,
                 self.network.config,
             )
-            return mixed
+            return found.mixed
 
         mixers = [partial(mix, layer) for layer in range(len(pools))]
         hidden, maps = self.network.decode(
             memory.source, tokens, positions[:, None], mixers, live=live
         )
-        logits = self._logits(hidden, live, memory.output_table, memory.output_bias)
-        attention = self._chosen(maps) if self.attention else None
+        output = memory.shortlisted or self.network.output_layer
+        logits = output.logits(hidden, live, self.network.config)
+        attention = chosen_map(maps, *self.attention) if self.attention else None
         return StepOutput(logits.scores, TreeCache(pools, ancestors), attention, overflowed), logits
 
     def with_attention(self, layer: int, head: int | None) -> "EncoderDecoder":
         return dataclasses.replace(self, attention=(layer, head))
 
+    def after(self, tokens: Sequence[int]) -> "EncoderDecoder":
+        raise TypeError("an encoder sees its whole source at once, so no part can be shared")
+
     def score_targets(
         self, source: Array, mask: Array, targets: PrefixTree
     ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
         network, live = self.network, targets.has_children
-        token, parent, depth, _ = map(jnp.asarray, targets)
+        token, _, depth, _ = map(jnp.asarray, targets)
         mixers = [network.decoder.over_sequence(targets.sees, live, depth)] * self.facts.layers
         hidden, maps = network.decode(network.encode(source, mask), token, depth, mixers, live=live)
-        logits = self._logits(hidden, live)
-        normalizers = jnp.take_along_axis(logits.log_sum_exp, parent, axis=1)
-        return logits.at(parent, token) - normalizers, self._chosen(maps)
+        log_probs = network.output_layer.log_probs(hidden, targets, network.config)
+        return log_probs, chosen_map(maps, *self.attention or (-1, None))
 
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.network.read(source, mask, jnp.arange(source.shape[1])[None], live=mask)
-
-    def _chosen(self, maps: AttentionMaps) -> Float[Array, "sentence row source"]:
-        layer, head = self.attention or (-1, None)
-        return maps[layer].mean(axis=1) if head is None else maps[layer][:, head]
-
-    @jax.named_scope("output")
-    def _logits(
-        self, hidden: Hidden, live: Live, table: Matrix | None = None, bias: Array | None = None
-    ) -> TokenScores:
-        """Over the whole vocabulary, unless `table` and `bias` are those of shortlists."""
-        if table is None:
-            table, bias = self.network.output_table, self.network.logit_bias
-        if isinstance(table, Packed):
-            return TokenScores(*kernels.project_logits(table, hidden, live, bias))
-        return summarize(project(table, hidden, self.network.config, bias=bias, outputs_first=True))

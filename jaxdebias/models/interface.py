@@ -1,13 +1,15 @@
 """What translating and scoring need from an architecture, beyond the search's own protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
+from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.search.protocol import ShortlistModel
+from jaxdebias.search.protocol import Cache, Memory, ShortlistModel, StepOutput
+from jaxdebias.search.token_scores import TokenScores
 from jaxdebias.text.writing import Paths
 
 
@@ -21,6 +23,14 @@ class Facts(NamedTuple):
     heads: int
     dtype: str
     kernels: bool
+    sharded: bool
+    decoder_only: bool = False
+    """Its input and its output then share `max_positions`."""
+
+
+def facts_of(config: NetworkConfig, decoder: StackConfig) -> Facts:
+    sizes = decoder.vocab_size, config.max_positions, config.width, decoder.layers, decoder.heads
+    return Facts(*sizes, config.dtype, config.kernels, config.mesh is not None)
 
 
 class Model(ShortlistModel, Protocol):
@@ -31,6 +41,20 @@ class Model(ShortlistModel, Protocol):
 
     def with_attention(self, layer: int, head: int | None) -> Self:
         """The model that reports this attention map. With no head, the mean of the layer's."""
+
+    def after(self, tokens: Sequence[int]) -> Self:
+        """The model that has read these tokens, with which all of its prompts begin."""
+
+    def step_live_rows(
+        self,
+        memory: Memory,
+        cache: Cache,
+        tokens: Int[Array, "sentence beam"],
+        parents: Int[Array, "sentence beam"],
+        positions: Int[Array, " sentence"],
+        live: Bool[Array, "sentence beam"],
+    ) -> tuple[StepOutput, TokenScores]:
+        """`step`, with a summary of the logits. Only the `live` rows' results mean anything."""
 
     def score_targets(
         self,

@@ -10,7 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_out
-from jaxdebias.models.config import StackConfig, TransformerConfig
+from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.products import Live, project
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
@@ -24,14 +24,14 @@ class Weights(nnx.Param):
     """A matrix of products or embeddings. A loader may store it in any form of `Matrix`."""
 
 
-def matrix(rows: int, columns: int, config: TransformerConfig) -> Weights:
+def matrix(rows: int, columns: int, config: NetworkConfig) -> Weights:
     return Weights(jnp.zeros((rows, columns), config.storage))
 
 
 class Linear(nnx.Module):
     """Its weight is `(out, in)`, as in checkpoints."""
 
-    def __init__(self, inputs: int, outputs: int, config: TransformerConfig):
+    def __init__(self, inputs: int, outputs: int, config: NetworkConfig):
         self.config = config
         self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
@@ -48,10 +48,10 @@ class Linear(nnx.Module):
 class Norm(nnx.Module):
     """Layer normalisation, or T5's form without mean and bias."""
 
-    def __init__(self, config: TransformerConfig):
-        self.config = config
-        self.weight = nnx.Param(jnp.ones(config.width, jnp.float32))
-        self.bias = None if config.rms_norm else nnx.Param(jnp.zeros(config.width, jnp.float32))
+    def __init__(self, config: NetworkConfig, width: int | None = None):
+        self.config, width = config, width or config.width
+        self.weight = nnx.Param(jnp.ones(width, jnp.float32))
+        self.bias = None if config.rms_norm else nnx.Param(jnp.zeros(width, jnp.float32))
 
     def __call__(self, x: Hidden) -> Hidden:
         bias = None if self.bias is None else self.bias.get_value()
@@ -70,21 +70,24 @@ def _normalize(x: Hidden, weight: Array, bias: Array | None, epsilon: float) -> 
 class _Sublayer(nnx.Module):
     """A residual connection, with its norm before or after."""
 
-    def __init__(self, config: TransformerConfig):
+    def __init__(self, config: NetworkConfig):
         self.config = config
         self.norm = Norm(config)
+        self.norm_after = Norm(config) if config.norm_after else None
 
     def enter(self, x: Hidden) -> Hidden:
         return self.norm(x) if self.config.pre_norm else x
 
     def leave(self, x: Hidden, last: Linear, inner: Array, live: Live, dropout: Dropout) -> Hidden:
         """Add `last(inner)` to `x`."""
+        if self.norm_after is not None:
+            return x + self.norm_after(last(inner, live))
         x = x + dropout(last(inner, live)) if dropout else last(inner, live, residual=x)
         return x if self.config.pre_norm else self.norm(x)
 
 
 class FeedForward(_Sublayer):
-    def __init__(self, config: TransformerConfig, stack: StackConfig):
+    def __init__(self, config: NetworkConfig, stack: StackConfig):
         super().__init__(config)
         self.up = Linear(config.width, stack.hidden_width, config)
         self.gated = Linear(config.width, stack.hidden_width, config) if config.gated else None
@@ -99,21 +102,29 @@ class FeedForward(_Sublayer):
 
 
 class _Attention(_Sublayer):
-    def __init__(self, config: TransformerConfig, stack: StackConfig):
+    def __init__(self, config: NetworkConfig, stack: StackConfig):
         super().__init__(config)
-        self.heads = stack.heads
-        self.scale = stack.head_width**-0.5 if config.scale_attention else 1.0
-        inner = stack.heads * stack.head_width
+        self.depth, self.scale = stack.head_width, config.attention_scale or stack.head_width**-0.5
+        inner, shared = stack.heads * self.depth, stack.key_heads * self.depth
         self.query = Linear(config.width, inner, config)
-        self.key = Linear(config.width, inner, config)
-        self.value = Linear(config.width, inner, config)
+        self.key = Linear(config.width, shared, config)
+        self.value = Linear(config.width, shared, config)
         self.output = Linear(inner, config.width, config)
+        self.query_norm = Norm(config, self.depth) if config.head_norm else None
+        self.key_norm = Norm(config, self.depth) if config.head_norm else None
 
-    def split(self, linear: Linear, x: Hidden, live: Live) -> Heads:
-        return linear(x, live).reshape(*x.shape[:2], self.heads, -1)
+    def split(
+        self, linear: Linear, x: Hidden, live: Live, norm: Norm | None = None
+    ) -> Float[Array, "sentence row _ depth"]:
+        y = linear(x, live)
+        y = y if norm is None else norm(y.reshape(len(x), -1, self.depth))
+        return y.reshape(*x.shape[:2], -1, self.depth)
+
+    def keys_and_values(self, x: Hidden, live: Live) -> tuple[Heads, Heads]:
+        return self.split(self.key, x, live, self.key_norm), self.split(self.value, x, live)
 
     def queries(self, x: Hidden, live: Live) -> Heads:
-        queries = self.split(self.query, x, live)
+        queries = self.split(self.query, x, live, self.query_norm)
         return queries if self.scale == 1 else queries * self.scale
 
     def merge(self, x: Hidden, mixed: Heads, live: Live, dropout: Dropout) -> Hidden:
@@ -123,17 +134,17 @@ class _Attention(_Sublayer):
 class SelfAttention(_Attention):
     def __call__(self, x: Hidden, mix: SelfAttend, live: Live, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        keys, values = self.split(self.key, inputs, live), self.split(self.value, inputs, live)
+        keys, values = self.keys_and_values(inputs, live)
         return self.merge(x, mix(self.queries(inputs, live), keys, values), live, dropout)
 
 
 class CrossAttention(_Attention):
     def read(self, encoded: Hidden, live: Live) -> KeysAndValues:
-        keys, values = self.split(self.key, encoded, live), self.split(self.value, encoded, live)
-        return lay_out(keys, values, self.config)
+        return lay_out(*self.keys_and_values(encoded, live), self.config)
 
     def __call__(
         self, x: Hidden, source: KeysAndValues, sight: Sight, live: Live, dropout: Dropout
     ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
-        mixed, weights = attend(self.queries(self.enter(x), live), source, sight, self.config)
+        mixed, _, weights = attend(self.queries(self.enter(x), live), source, sight, self.config)
+        assert weights is not None
         return self.merge(x, mixed, live, dropout), weights

@@ -4,14 +4,14 @@ All forms read only the steps that are in use, or a few more.
 """
 
 import math
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxdebias.models.attention import MASKED, Heads
+from jaxdebias.models.attention import MASKED, Attended, Heads, soft_cap
 from jaxdebias.models.kernels import calls as kernels
 
 STEPS_AT_ONCE = 16
@@ -43,21 +43,24 @@ class Paths(NamedTuple):
         return self.ancestors + first[:, None, None]
 
 
-def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
+    assert cap is None
     bias = paths.bias.swapaxes(1, 2)[:, :, None]
-    return kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[0]
+    return Attended(*kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[:2])
 
 
-def in_stages(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+def in_stages(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
     """Plain XLA for accelerators: gather 32, 64, 128, ... steps, whichever covers every row."""
 
-    def first(steps: int) -> Heads:
+    def first(steps: int) -> Attended:
         nodes = paths.nodes(pool).transpose(2, 0, 1)[:steps]
-        scores = (_read(pool.keys, nodes) * queries[None]).sum(axis=4)
-        weights = jax.nn.softmax(scores + paths.bias.swapaxes(0, 1)[:steps, :, None], axis=0)
+        scores = soft_cap((_read(pool.keys, nodes) * queries[None]).sum(axis=4), cap)
+        scores += paths.bias.swapaxes(0, 1)[:steps, :, None]
+        weights = jax.nn.softmax(scores, axis=0)
         # XLA writes out all terms of this sum before it adds them, so most adding is spelled out.
         parts = zip(jnp.split(nodes, 8), jnp.split(weights[..., None], 8), strict=True)
-        return jnp.sum(sum(_read(pool.values, at) * weight for at, weight in parts), axis=0)
+        mixed = jnp.sum(sum(_read(pool.values, at) * weight for at, weight in parts), axis=0)
+        return Attended(mixed, jax.nn.logsumexp(scores, axis=0))
 
     sizes = stage_sizes(paths.ancestors.shape[2])
     stage = (paths.counts.max() > jnp.array(sizes)).sum()
@@ -69,14 +72,14 @@ def stage_sizes(steps: int) -> list[int]:
     return [*(size for size in doublings if size < steps), steps]
 
 
-def by_pallas(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+def by_pallas(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
     """A GPU kernel, in which each row and head loops over its own steps. A CPU interprets it."""
     from jax.experimental import pallas as pl  # Slow to import, and few runs need it.
     from jax.experimental.pallas import triton
 
     sentences, rows, heads, depth = queries.shape
 
-    def kernel(keys, values, queries, nodes, bias, counts, mixed) -> None:  # type: ignore[no-untyped-def]
+    def kernel(keys, values, queries, nodes, bias, counts, mixed, normalizer) -> None:  # type: ignore[no-untyped-def]
         sentence, row, head = map(pl.program_id, range(3))
         query = queries[sentence, row, head, :]
 
@@ -88,7 +91,7 @@ def by_pallas(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
                 head,
                 jnp.arange(depth, dtype=jnp.int32)[None],
             )
-            scores = (keys[at].astype(jnp.float32) * query[None]).sum(axis=1)
+            scores = soft_cap((keys[at].astype(jnp.float32) * query[None]).sum(axis=1), cap)
             scores += bias[sentence, steps, head % bias.shape[2]]
             new_top = jnp.maximum(top, scores.max())
             weights, decay = jnp.exp(scores - new_top), jnp.exp(top - new_top)
@@ -97,22 +100,24 @@ def by_pallas(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
 
         start = jnp.float32(MASKED), jnp.float32(0), jnp.zeros(depth, jnp.float32)
         chunks = (counts[sentence, row] + STEPS_AT_ONCE - 1) // STEPS_AT_ONCE
-        _, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)
-        mixed[sentence, row, head, :] = summed / jnp.maximum(total, 1e-30)
+        top, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)
+        total = jnp.maximum(total, 1e-30)
+        mixed[sentence, row, head, :] = summed / total
+        normalizer[sentence, row, head] = top + jnp.log(total)
 
     call = partial(
         pl.pallas_call,
         kernel,
-        out_shape=jax.ShapeDtypeStruct(queries.shape, jnp.float32),
+        out_shape=[jax.ShapeDtypeStruct(queries.shape[:axes], jnp.float32) for axes in (4, 3)],
         grid=(sentences, rows, heads),
         compiler_params=triton.CompilerParams(num_warps=1, num_stages=1),
         name="path_attention",
     )
     arrays = *pool, queries, paths.nodes(pool), paths.bias, paths.counts
-    return jax.lax.platform_dependent(*arrays, cpu=call(interpret=True), default=call())
+    return Attended(*jax.lax.platform_dependent(*arrays, cpu=call(interpret=True), default=call()))
 
 
-def in_chunks(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
+def in_chunks(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
     """Plain XLA for CPUs without our kernels: a running softmax, a few steps at a time."""
     sentences, beam_size, heads, depth = queries.shape
     nodes, bias = paths.nodes(pool).transpose(2, 0, 1), paths.bias.swapaxes(0, 1)[:, :, None]
@@ -125,7 +130,7 @@ def in_chunks(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
         top, total, mixed = carry
         path, offsets = (jax.lax.dynamic_slice_in_dim(a, chunk * size, size) for a in (nodes, bias))
         products = _fused_sum(_read(keys, path) * parts, axis=3)
-        scores = sum(jnp.split(products, folds, axis=-1), offsets)
+        scores = soft_cap(reduce(jnp.add, jnp.split(products, folds, axis=-1)), cap) + offsets
         new_top = jnp.maximum(top, scores.max(axis=0))
         weights, decay = jnp.exp(scores - new_top[None]), jnp.exp(top - new_top)
         mixed *= decay[..., None]
@@ -136,8 +141,8 @@ def in_chunks(pool: Nodes, queries: Heads, paths: Paths) -> Heads:
     zeros = jnp.zeros((sentences, beam_size, heads), jnp.float32)
     chunks = jnp.maximum((paths.counts.max() + size - 1) // size, 1)
     start = (zeros + MASKED, zeros, jnp.zeros_like(queries))
-    _, total, mixed = jax.lax.fori_loop(0, chunks, add_chunk, start)
-    return mixed / total[..., None]
+    top, total, mixed = jax.lax.fori_loop(0, chunks, add_chunk, start)
+    return Attended(mixed / total[..., None], top + jnp.log(total))
 
 
 def _fused_sum(terms: Array, axis: int) -> Array:

@@ -1,7 +1,10 @@
 """Position signals that are computed and not stored."""
 
+from typing import NamedTuple
+
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxdebias.models.config import RelativePositions
 
@@ -27,3 +30,31 @@ def sinusoids(
     """A block of sines, then a block of cosines, at frequencies `10000 ** (-i / denominator)`."""
     angles = np.outer(positions, 10000.0 ** (-np.arange(width // 2) / denominator))
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)
+
+
+class Rotary(NamedTuple):
+    """Rotary positions (Su et al. 2021), perhaps stretched beyond the length of training."""
+
+    base: float
+    stretch: float = 1.0
+    wavelengths: tuple[float, float] | None = None
+    """Llama 3 stretches no wave below the first of these, and fully only those above the second."""
+
+    def turns(
+        self, positions: Int[Array, "sentence row"], depth: int
+    ) -> Float[Array, "2 sentence row 1 half"]:
+        """The cosine and the sine of each pair's angle."""
+        frequencies, kept = self.base ** -(np.arange(0, depth, 2) / depth), np.zeros(depth // 2)
+        if self.wavelengths:
+            kept = np.interp(frequencies, 2 * np.pi / np.array(self.wavelengths[::-1]), (0, 1))
+        frequencies *= kept + (1 - kept) / self.stretch
+        angles = positions[..., None, None] * frequencies.astype(np.float32)[None, None, None]
+        return jnp.stack([jnp.cos(angles), jnp.sin(angles)])
+
+
+def rotate(
+    heads: Float[Array, "sentence row head depth"], turns: Float[Array, "2 sentence row 1 half"]
+) -> Float[Array, "sentence row head depth"]:
+    """Each value of the first half makes a pair with its like in the second."""
+    (first, second), (cosine, sine) = jnp.split(heads, 2, axis=3), turns
+    return jnp.concatenate([first * cosine - second * sine, second * cosine + first * sine], axis=3)

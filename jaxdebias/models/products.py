@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models.config import ACTIVATIONS, TransformerConfig
+from jaxdebias.models.config import ACTIVATIONS, NetworkConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.kernels.packing import Arena, Packed, pack
 from jaxdebias.models.quantization import Quantized, bfloat16_product, integer_product, quantize
@@ -24,7 +24,7 @@ _TILE = 64
 
 
 def as_matrix(
-    weight: Float[np.ndarray, "out width"], config: TransformerConfig, arena: Arena
+    weight: Float[np.ndarray, "out width"], config: NetworkConfig, arena: Arena
 ) -> Matrix:
     """A checkpoint's weights in the one form in which this model holds them."""
     if config.dtype == "int8":
@@ -51,7 +51,7 @@ def for_rows(table: Matrix, rows: Int[Array, "sentence out"]) -> Matrix:
     return jnp.asarray(table)[rows]
 
 
-def contract(spec: str, left: Array, right: Array, config: TransformerConfig) -> Array:
+def contract(spec: str, left: Array, right: Array, config: NetworkConfig) -> Array:
     """An einsum that sums in float32."""
     left, right = left.astype(config.storage), right.astype(config.storage)
     return jnp.einsum(
@@ -63,7 +63,7 @@ def contract(spec: str, left: Array, right: Array, config: TransformerConfig) ->
 def project(
     weight: Matrix,
     x: Float[Array, "sentence row width"],
-    config: TransformerConfig,
+    config: NetworkConfig,
     *,
     live: Live = None,
     bias: Float[Array, "*batch out"] | None = None,
@@ -90,16 +90,14 @@ def project(
     return y if residual is None else residual + y
 
 
-def _quantized_product(weight: Quantized, x: Array, config: TransformerConfig) -> Array:
+def _quantized_product(weight: Quantized, x: Array, config: NetworkConfig) -> Array:
     product = bfloat16_product if config.accelerator else integer_product
     if weight.integers.ndim == 3:
         return jax.vmap(product)(weight, x)
     return product(weight, x.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], -1)
 
 
-def _float_product(
-    weight: Array, x: Array, config: TransformerConfig, outputs_first: bool
-) -> Array:
+def _float_product(weight: Array, x: Array, config: NetworkConfig, outputs_first: bool) -> Array:
     # On a CPU, XLA repacks a product's right operand on every call, so the small one must go there.
     # The barriers stop it from folding the transposes back in.
     barrier, rows = jax.lax.optimization_barrier, x.shape[0] * x.shape[1]
@@ -117,6 +115,6 @@ def _float_product(
         return jnp.moveaxis(product.reshape(-1, *x.shape[:2]), 0, -1)
 
     # With many rows the repacking is cheap, and a ragged last tile costs more.
-    if outputs_first or rows <= _TILE or rows == 2 * _TILE:
+    if config.mesh is None and (outputs_first or rows <= _TILE or rows == 2 * _TILE):
         return jax.lax.platform_dependent(weight, x, cpu=weight_first, default=plain)
     return plain(weight, x)

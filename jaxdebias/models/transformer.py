@@ -10,8 +10,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models import attention, layers
 from jaxdebias.models.attention import MASKED, Heads, KeysAndValues, Visible, sight_of
-from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.config import NetworkConfig, StackConfig, TransformerConfig
 from jaxdebias.models.layers import Dropout, Hidden, SelfAttend
+from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.positions import relative_buckets
 from jaxdebias.models.products import Live, Matrix, project, rows_of
 
@@ -27,10 +28,9 @@ class Encoded(NamedTuple):
 
 
 class Layer(nnx.Module):
-    def __init__(self, config: TransformerConfig, *, decoder: bool):
-        stack = config.decoder if decoder else config.encoder
+    def __init__(self, config: NetworkConfig, stack: StackConfig, *, reads_source: bool = False):
         self.self_attention = layers.SelfAttention(config, stack)
-        if decoder:
+        if reads_source:
             self.cross_attention = layers.CrossAttention(config, stack)
         self.feed_forward = layers.FeedForward(config, stack)
 
@@ -38,8 +38,7 @@ class Layer(nnx.Module):
 class Stack(nnx.Module):
     """The layers of an encoder or a decoder, with what comes before and after them."""
 
-    def __init__(self, config: TransformerConfig, *, decoder: bool):
-        stack = config.decoder if decoder else config.encoder
+    def __init__(self, config: NetworkConfig, stack: StackConfig, *, decoder: bool):
         self.config, self.causal = config, decoder
         if relative := config.relative_positions:
             self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
@@ -47,7 +46,9 @@ class Stack(nnx.Module):
             shape = (config.max_positions, config.width)
             self.positions = nnx.Param(jnp.zeros(shape, config.storage))
         self.embedding_norm = layers.Norm(config) if config.embedding_norm else None
-        self.layers = nnx.List([Layer(config, decoder=decoder) for _ in range(stack.layers)])
+        self.layers = nnx.List(
+            [Layer(config, stack, reads_source=decoder) for _ in range(stack.layers)]
+        )
         self.final_norm = layers.Norm(config) if config.pre_norm else None
 
     def begin(self, embedded: Hidden, positions: Int[Array, "#sentence #row"]) -> Hidden:
@@ -58,6 +59,21 @@ class Stack(nnx.Module):
 
     def end(self, x: Hidden) -> Hidden:
         return x if self.final_norm is None else self.final_norm(x)
+
+    def read(
+        self,
+        embedded: Hidden,
+        mask: Visible,
+        positions: Int[Array, "#sentence row"],
+        dropout: Dropout,
+        live: Live,
+    ) -> Hidden:
+        """Run it as an encoder."""
+        x, mix = self.begin(embedded, positions), self.over_sequence(mask, live)
+        x = dropout(x) if dropout else x
+        for layer in self.layers:
+            x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
+        return self.end(x)
 
     def offset_bias(self, offsets: Int[Array, "*shape"]) -> Float[Array, "*shape #head"]:
         """What to add to attention scores, by key position minus query position."""
@@ -81,7 +97,7 @@ class Stack(nnx.Module):
 
         def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
             seen = attention.lay_out(keys, values, self.config)
-            return attention.attend(queries, seen, sight, self.config)[0]
+            return attention.attend(queries, seen, sight, self.config).mixed
 
         return mix
 
@@ -104,8 +120,8 @@ class Transformer(nnx.Module):
         self.output_bias = (
             nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
         )
-        self.encoder = Stack(config, decoder=False)
-        self.decoder = Stack(config, decoder=True)
+        self.encoder = Stack(config, config.encoder, decoder=False)
+        self.decoder = Stack(config, config.decoder, decoder=True)
 
     @classmethod
     def outline(cls, config: TransformerConfig) -> "Transformer":
@@ -117,12 +133,11 @@ class Transformer(nnx.Module):
         return (self.embedding if own is None else own).get_value()
 
     @property
-    def output_table(self) -> Matrix:
-        return self.target_table if self.output is None else self.output.get_value()
-
-    @property
-    def logit_bias(self) -> Float[Array, " token"] | None:
-        return None if self.output_bias is None else self.output_bias.get_value()
+    def output_layer(self) -> OutputLayer:
+        table = self.target_table if self.output is None else self.output.get_value()
+        return OutputLayer(
+            table, None if self.output_bias is None else self.output_bias.get_value()
+        )
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -140,11 +155,8 @@ class Transformer(nnx.Module):
         live: Live = None,
     ) -> Hidden:
         """The encoder's last states."""
-        x = self.encoder.begin(rows_of(self.embedding.get_value(), tokens), positions)
-        x, mix = dropout(x) if dropout else x, self.encoder.over_sequence(mask, live)
-        for layer in self.encoder.layers:
-            x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
-        return self.encoder.end(x)
+        embedded = rows_of(self.embedding.get_value(), tokens)
+        return self.encoder.read(embedded, mask, positions, dropout, live)
 
     def memorize(self, states: Hidden, mask: Visible, live: Live = None) -> Encoded:
         seen = [layer.cross_attention.read(states, live) for layer in self.decoder.layers]
@@ -186,4 +198,5 @@ class Transformer(nnx.Module):
             jnp.arange(decoder_inputs.shape[1])[None],
             [mix] * self.config.decoder.layers,
         )
-        return project(self.output_table, hidden, self.config, bias=self.logit_bias), maps
+        table, bias = self.output_layer
+        return project(table, hidden, self.config, bias=bias), maps

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models import path_attention
-from jaxdebias.models.attention import Heads
-from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.attention import Attended, Heads
+from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.kernels.calls import LANES
 from jaxdebias.models.path_attention import Nodes, Paths
+from jaxdebias.models.sharding import split_by_head
 from jaxdebias.runtime.shapes import round_up
 
 
@@ -31,28 +32,32 @@ class TreeCache(NamedTuple):
         return len(self.layers[0].keys) // len(self.ancestors)
 
 
-def attention_form(config: TransformerConfig) -> Callable[[Nodes, Heads, Paths], Heads]:
-    depth = config.decoder.head_width
-    if config.accelerator:
+def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
+    if config.accelerator or config.mesh is not None:
         by_pallas = config.pallas and depth.bit_count() == 1  # Triton's sizes are powers of two.
         return path_attention.by_pallas if by_pallas else path_attention.in_stages
-    by_kernel = config.kernels and depth % LANES == 0
+    by_kernel = config.kernels and depth % LANES == 0 and not config.attention_cap
     return path_attention.by_cpu_kernel if by_kernel else path_attention.in_chunks
 
 
-def _as_keys(array: Array, config: TransformerConfig) -> Array:
-    return array.swapaxes(-2, -1) if attention_form(config) is path_attention.in_chunks else array
+def _as_keys(array: Array, config: NetworkConfig) -> Array:
+    is_chunked = attention_form(config, array.shape[-1]) is path_attention.in_chunks
+    return array.swapaxes(-2, -1) if is_chunked else array
 
 
 def empty_cache(
-    config: TransformerConfig, sentences: int, beam_size: int, steps: int, headroom: int
+    config: NetworkConfig,
+    stack: StackConfig,
+    sentences: int,
+    beam_size: int,
+    steps: int,
+    headroom: int,
 ) -> TreeCache:
-    stack = config.decoder
     # One whole path, and a branch for each row. Real branches average 11 nodes, but vary widely.
     branches = headroom * beam_size * min(max(steps // 4, 28), 64)
     nodes = sentences * min(beam_size * steps, steps + branches)
-    values = jnp.zeros((nodes, stack.heads, stack.head_width), config.storage)
-    pools = [Nodes(_as_keys(values, config), values)] * stack.layers
+    values = jnp.zeros((nodes, stack.key_heads, stack.head_width), config.storage)
+    pools = [split_by_head(Nodes(_as_keys(values, config), values), config.mesh)] * stack.layers
     rows = (sentences, beam_size, round_up(steps, path_attention.STEPS_AT_ONCE))
     return TreeCache(pools, jnp.zeros(rows, jnp.int32))
 
@@ -79,12 +84,22 @@ def branch(
 
 @partial(jax.jit, static_argnames="config")
 def attend_to_ancestors(
-    pool: Nodes, queries: Heads, keys: Heads, values: Heads, paths: Paths, config: TransformerConfig
-) -> tuple[Heads, Nodes]:
-    """Store this step's keys and values, and let each row attend to its own path."""
-    fresh = paths.nodes(pool)[..., -1]  # `branch` has filled all future steps with the new node.
+    pool: Nodes,
+    queries: Float[Array, "sentence query head depth"],
+    keys: Heads,
+    values: Heads,
+    paths: Paths,
+    config: NetworkConfig,
+) -> tuple[Attended, Nodes]:
+    """Store this step's keys and values, and let each row attend to its own path.
+
+    Where heads share their keys, `queries` and `paths` have several rows for each of the others.
+    """
+    # `branch` has filled all future steps with the new node.
+    fresh = paths.nodes(pool)[:, :: queries.shape[1] // keys.shape[1], -1]
     pool = Nodes(
         pool.keys.at[fresh].set(_as_keys(keys, config).astype(pool.keys.dtype)),
         pool.values.at[fresh].set(values.astype(pool.values.dtype)),
     )
-    return attention_form(config)(pool, queries, paths), pool
+    pool, form = split_by_head(pool, config.mesh), attention_form(config, queries.shape[3])
+    return form(pool, queries, paths, config.attention_cap), pool

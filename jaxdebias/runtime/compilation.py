@@ -15,7 +15,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
@@ -40,6 +40,8 @@ _SETTINGS = (
     "jax_disable_most_optimizations",
 )
 """JAX's options that change what a program computes."""
+_IN_ORDER = threading.Lock()
+"""Devices that compute together would wait for ever if two threads gave them work crosswise."""
 _DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
 
 
@@ -112,7 +114,12 @@ class Program(Generic[_Arguments, _Result]):
             if found:
                 executable, result = found
                 return result.unflatten(executable(*leaves))
-        return self.jitted(*arguments, **static)
+        first = leaves[0]
+        is_split = (
+            not isinstance(first, jax.core.Tracer) and len(getattr(first, "devices", set)()) > 1
+        )
+        with _IN_ORDER if is_split else nullcontext():
+            return self.jitted(*arguments, **static)
 
     def _load_or_compile(self, call: _Call) -> tuple[jax.stages.Compiled, PyTreeDef] | None:
         folder = programs_folder()

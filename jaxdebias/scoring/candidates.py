@@ -24,6 +24,7 @@ class Candidates(NamedTuple):
         features: The columns, by name.
         characters: For MBR only: the text's code points without its spaces, and then zeros.
         earlier_score: The score so far, by the stages before.
+        sampled: For MBR only: which lists hold samples.
     """
 
     log_prob: Scores
@@ -37,6 +38,7 @@ class Candidates(NamedTuple):
     features: dict[str, Scores] | None = None
     characters: UInt32[Array, "sentence candidate character"] | None = None
     earlier_score: Scores | None = None
+    sampled: Bool[Array, "sentence 1"] | None = None
 
 
 def column(candidates: Candidates, name: str) -> Scores:

@@ -26,10 +26,10 @@ _GOLDEN = np.uint32(0x9E3779B1)
 class MBR(Stage):
     """The expected utility of each candidate, with the list itself as the references.
 
-    A reference's weight is the softmax of the score before this stage, over `temperature`. The
-    utility is like chrF, and a `beta` above 1 favours recall, and so longer output. A `utility` of
-    your own sees only the heaviest `references`. If `batched`, it maps a list of hypotheses and one
-    of references to a matrix.
+    A reference's weight is the softmax of the score before this stage, over `temperature`, except
+    that samples all weigh the same. The utility is like chrF, and a `beta` above 1 favours recall,
+    and so longer output. A `utility` of your own sees only the heaviest `references`. If `batched`,
+    it maps a list of hypotheses and one of references to a matrix.
     """
 
     name = "mbr"
@@ -46,7 +46,7 @@ class MBR(Stage):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"earlier_score"} if self.utility else {"earlier_score", "characters"})
+        return frozenset({"earlier_score", "sampled", *(() if self.utility else ["characters"])})
 
     @property
     def unused(self) -> frozenset[str]:
@@ -58,7 +58,10 @@ class MBR(Stage):
 
     def weights(self, candidates: Candidates) -> Scores:
         assert candidates.earlier_score is not None
-        scores = jnp.where(candidates.mask, candidates.earlier_score, -jnp.inf)
+        scores = candidates.earlier_score
+        if candidates.sampled is not None:  # A likely sample already counts more, by its repeats.
+            scores = jnp.where(candidates.sampled, 0, scores)
+        scores = jnp.where(candidates.mask, scores, -jnp.inf)
         lead = scores - scores.max(axis=1, keepdims=True)
         return jax.nn.softmax(lead / jnp.maximum(self.temperature, 1e-9), where=candidates.mask)
 
@@ -74,6 +77,8 @@ class MBR(Stage):
     ) -> Float[np.ndarray, " candidate"]:
         assert self.utility is not None
         heaviest = np.argsort(-weights, kind="stable")[: self.references]
+        if len(texts) > self.references and np.ptp(weights) == 0:  # The first would be biased.
+            heaviest = np.linspace(0, len(texts) - 1, self.references).round().astype(int)
         utility, references = self.utility, [texts[place] for place in heaviest]
         if self.batched:
             gains = np.asarray(utility(list(texts), references), float)

@@ -114,6 +114,10 @@ class Method:
         """All that it needs of the other lists is a line, which can be saved."""
         return self.needs_all_lists and getattr(self.rerankers[0], "regressor", None) == "linear"
 
+    def without_steering(self) -> "Method":
+        """For samples, which the stages only rank."""
+        return Method(tuple(s.replace(search=False) if s.steers else s for s in self.stages))
+
     def with_predicted_lengths(self) -> "Method":
         stages = [
             s.replace(predicted=True) if "predicted" in s.fields() else s for s in self.stages

@@ -2,14 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.search.strategy import Proposals, Selection
-from jaxdebias.search.terms import static
+from jaxdebias.search.terms import TermContext, static
 from jaxdebias.search.token_scores import TokenScores, top_continuations
 
 
@@ -23,34 +23,41 @@ class _Progress(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class BeamSearch:
+    draws: ClassVar[bool] = False
     enough_finished: Int[ArrayLike, ""] | None
     """How many finished hypotheses the standard rule waits for. None selects the optimal rule."""
     beam_size: int = static()
     eos_count: int = static()
 
-    def start(self, slots: int) -> _Progress:
+    def start(self, context: TermContext) -> _Progress:
+        slots = len(context.position)
         return _Progress(jnp.zeros(slots, jnp.int32), jnp.zeros(slots, bool))
 
     def propose(
         self,
+        state: _Progress,
         scores: TokenScores,
         offset: Float[Array, "slot beam"],
         slope: Float[Array, "slot beam"],
-        states: dict[str, Any],
+        term_states: dict[str, Any],
     ) -> Proposals:
-        count = (1 + self.eos_count) * self.beam_size  # So that a whole beam of them is not EOS.
+        # So that a whole beam of them is not EOS. Of hundreds of line ends, few are ever likely.
+        count = (1 + min(self.eos_count, 4)) * self.beam_size
         return Proposals(*top_continuations(scores, offset, slope, count))
 
-    def priorities(self, scores: Float[Array, "slot proposal"], states: dict[str, Any]) -> Array:
+    def priorities(
+        self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
+    ) -> Array:
         return scores
 
     def select(
         self,
         state: _Progress,
-        scores: Float[Array, "slot proposal"],
+        proposals: Proposals,
         is_eos: Bool[Array, "slot proposal"],
         at_limit: Bool[Array, " slot"],
     ) -> Selection:
+        scores = proposals.score
         going_on = jnp.where(is_eos, -jnp.inf, scores)
         earliness = -jnp.arange(scores.shape[1], dtype=jnp.float32)[None]
         _, survivors = jax.lax.top_k(

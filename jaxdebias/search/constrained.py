@@ -28,15 +28,17 @@ class ConstrainedBeamSearch(BeamSearch):
 
     def propose(
         self,
+        state: Any,
         scores: TokenScores,
         offset: Float[Array, "slot beam"],
         slope: Float[Array, "slot beam"],
-        states: dict[str, Any],
+        term_states: dict[str, Any],
     ) -> Proposals:
         """The best of all, and for each row its own best and those that its phrases want."""
-        best, (slots, beam_size) = super().propose(scores, offset, slope, states), offset.shape
+        best = super().propose(state, scores, offset, slope, term_states)
+        slots, beam_size = offset.shape
         slot = jnp.arange(slots)[:, None]
-        tokens = self._of_each_row(scores, states[Phrases.name].wanted)
+        tokens = self._of_each_row(scores, term_states[Phrases.name].wanted)
         repeated = (tokens[slot, best.parent] == best.token[..., None]).any(axis=2)
 
         parents = jnp.tile(jnp.repeat(jnp.arange(beam_size), tokens.shape[2]), (slots, 1))
@@ -47,10 +49,12 @@ class ConstrainedBeamSearch(BeamSearch):
         best = best._replace(score=jnp.where(repeated, -jnp.inf, best.score))
         return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), best, own)
 
-    def priorities(self, scores: Float[Array, "slot proposal"], states: dict[str, Any]) -> Array:
+    def priorities(
+        self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
+    ) -> Array:
         """The group that has come furthest gets most places, and those behind it ever fewer."""
         real, place = scores > -jnp.inf, jnp.arange(scores.shape[1])
-        progress = jnp.where(real, states[Phrases.name].progress, -1)
+        progress = jnp.where(real, term_states[Phrases.name].progress, -1)
         behind = progress.max(axis=1, keepdims=True) - progress
         mine, others = scores[:, :, None], scores[:, None, :]
         ahead = (others > mine) | ((others == mine) & (place[None, :] < place[:, None])[None])

@@ -18,7 +18,7 @@ from jaxdebias.search.planning import (
     SHORTEST_SOURCE,
     Batch,
     Capacity,
-    bytes_of,
+    bytes_on_each_device,
     bytes_per_slot,
     capacity_of,
     plan,
@@ -87,7 +87,9 @@ class Engine:
 
     @cached_property
     def capacity(self) -> Capacity:
-        weights = 0 if next(iter(self.models)).platform == "cpu" else bytes_of(self._model)
+        weights = (
+            0 if next(iter(self.models)).platform == "cpu" else bytes_on_each_device(self._model)
+        )
         return capacity_of(list(self.models), self.options.memory_budget, weights)
 
     @cached_property
@@ -146,14 +148,14 @@ class Engine:
     ) -> Iterator[tuple[Sequence[int], int, Found]]:
         model, members = self.models[device], [requests[index] for index in batch.indices]
         if batch.greedy_shape is not None:
-            rules = jax.device_put(self._greedy_rules, device)
+            rules = jax.device_put(self._greedy_rules)
             wanted = self.rules.needs_greedy_output
             for place, found in run_with_retries(model, rules, [*members], batch.greedy_shape):
                 members[place] = members[place]._replace(
                     greedy=found.tokens_of(0) if wanted and len(found.tokens) else None,
                     shortlist=found.shortlist,
                 )
-        rules, impossible = jax.device_put(self._rules_of(members[0]), device), []
+        rules, impossible = jax.device_put(self._rules_of(members[0])), []
         for place, found in run_with_retries(model, rules, members, batch.shape):
             if len(found.tokens) or not any(phrase.required for phrase in found.request.phrases):
                 yield batch.indices, batch.indices[place], found

@@ -18,6 +18,10 @@ MAX_BEAM = 1024
 MAX_LENGTH = 4096
 
 
+class _Unchosen(int):
+    """A default, which can be told from the same number given by the user."""
+
+
 class SearchKeywords(TypedDict, total=False):
     """The fields of `SearchOptions`, for the functions that take them as keywords."""
 
@@ -34,6 +38,12 @@ class SearchKeywords(TypedDict, total=False):
     batch_size: int | None
     memory_budget: int | None
     terms: Sequence[SearchTerm]
+    samples: int | None
+    temperature: float
+    top_k: int | None
+    top_p: float | None
+    epsilon: float | None
+    seed: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +62,15 @@ class SearchOptions:
     batch_size: Sentences that one worker decodes at a time. By default it suits the device.
     memory_budget: Bytes for all batches together, beside the weights.
     terms: Scores of your own that steer the search, each a `SearchTerm`.
+    samples: Draw this many samples of each sentence, in place of a beam search.
+    temperature: Divides the log-probabilities from which samples are drawn.
+    top_k: Then draw only among this many tokens.
+    top_p: Then draw only among the fewest tokens that hold this much probability.
+    epsilon: Then draw only among the tokens that have at least this probability.
+    seed: With a sentence's text and line number, it decides the samples.
     """
 
-    beam_size: int = DEFAULT_BEAM
+    beam_size: int = _Unchosen(DEFAULT_BEAM)
     n_best: int | None = None
     min_length: int = 0
     max_length: int | None = None
@@ -67,8 +83,16 @@ class SearchOptions:
     batch_size: int | None = None
     memory_budget: int | None = None
     terms: Sequence[SearchTerm] = ()
+    samples: int | None = None
+    temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float | None = None
+    epsilon: float | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
+        self._check_sampling()
+        object.__setattr__(self, "beam_size", self.samples or self.beam_size)
         check_count("beam_size", self.beam_size, 1, MAX_BEAM)
         check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, 0, MAX_LENGTH)
         for name, high in (
@@ -101,6 +125,29 @@ class SearchOptions:
             raise JaxdebiasError("two terms have one name. Give one of them another, with name=")
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
+
+    def _check_sampling(self) -> None:
+        def changed(*names: str) -> list[str]:
+            return [name for name in names if getattr(self, name) != getattr(SearchOptions, name)]
+
+        if self.samples is None:
+            for name in changed("temperature", "top_k", "top_p", "epsilon", "seed"):
+                raise JaxdebiasError(f"{name} belongs to sampling. Give samples too, or --samples")
+            return
+        check_count("samples", self.samples, 1, MAX_BEAM)
+        check_count("seed", self.seed, 0, 2**31 - 1)
+        check_count("top_k", 1 if self.top_k is None else self.top_k, 1, 2**20)
+        has_beam = not isinstance(self.beam_size, _Unchosen) and self.beam_size != self.samples
+        for name in ["beam_size"] * has_beam + changed("stop", "patience", "fast"):
+            raise JaxdebiasError(f"{name} belongs to beam search, so leave it out with samples")
+        for name, allowed, rule in (
+            ("temperature", lambda value: 1e-6 <= value <= 1e6, "above 0. For none, give top_k=1"),
+            ("top_p", lambda value: 0 < value <= 1, "above 0 and at most 1"),
+            ("epsilon", lambda value: 0 <= value < 1, "at least 0 and below 1"),
+        ):
+            value = getattr(self, name)
+            if changed(name) and not (isinstance(value, Real) and allowed(value)):
+                raise JaxdebiasError(f"{name} is {value!r}, and must be {rule}")
 
     def length_limit(self, text_length: int, prefix_length: int, most: int) -> int:
         """A sentence's limit follows its own source, so that its neighbours cannot affect it."""

@@ -6,7 +6,7 @@ whether the row ends in that prefix (the shift-and algorithm).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +14,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from jaxdebias.search.requests import Phrase, Request
-from jaxdebias.search.terms import Term, TermContext, static
+from jaxdebias.search.terms import RowScores, Term, TermContext, static
 
 ENDS_WORD = np.array([byte < 128 and not chr(byte).isalnum() for byte in range(256)])
 _ATTENDED = 0.2
 """With this share of the attention on its source words, it is time for a phrase."""
-_NEARLY_FORBIDDEN = 5.0
-"""A row that has spelled a forbidden phrase loses this much, until it turns out a longer word."""
+_ENCOURAGEMENT = 6.0
+"""What the first token of a phrase gains in a sample, once it is due."""
 
 
 class _Tables(NamedTuple):
@@ -53,6 +53,8 @@ class Matches(NamedTuple):
 
 class Phrases(Term):
     name = "phrases"
+    nearly_forbidden: ClassVar[float] = 5.0
+    """A row that has spelled a forbidden phrase loses this much, unless it makes a longer word."""
     spellings: Int[ArrayLike, "token byte"]
     """Of each token, padded with zeros. That of EOS is a space."""
     eos: Int[ArrayLike, " eos"]
@@ -157,10 +159,27 @@ class Phrases(Term):
         )
         under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
         progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
-        bonus = jnp.where(broken, -jnp.inf, _NEARLY_FORBIDDEN * (former_debt - debt))
+        bonus = jnp.where(broken, -jnp.inf, self.nearly_forbidden * (former_debt - debt))
         return state._replace(
             prefixes=prefixes, occurrences=count, progress=progress.astype(jnp.int32)
         ), bonus
+
+
+class SampledPhrases(Phrases):
+    """A sample has no rivals to try a phrase in its place, so it is led into each one."""
+
+    nearly_forbidden: ClassVar[float] = 30.0
+
+    def score_tokens(self, state: Matches, scores: RowScores, context: TermContext) -> RowScores:
+        """A phrase that is begun is finished. One that is due also takes the place of EOS."""
+        sentence, row, _, _ = jnp.ogrid[: scores.shape[0], : scores.shape[1], :1, :1]
+        wanted = jnp.where(state.wanted >= 0, state.wanted, scores.shape[2])
+        own = scores.at[sentence, row, wanted].get(mode="fill", fill_value=-jnp.inf)
+        ending = scores[..., self.eos].max(axis=2)[..., None, None]
+        goes_on = (jnp.arange(2) == 1)[None, None, None] & (state.wanted[..., :1] < 0)
+        raised = jnp.where(goes_on, 100.0, jnp.logaddexp(own + _ENCOURAGEMENT, ending))
+        raised = jnp.where(own > -jnp.inf, raised, -jnp.inf)  # A ban stands.
+        return scores.at[sentence, row, wanted].max(raised, mode="drop")
 
 
 def _lay_out(phrase: Phrase, fits: Bool[np.ndarray, "byte place"], next_token: np.ndarray) -> None:

@@ -120,6 +120,7 @@ def shape_batch(
 
     greedy = Shape(1, 1, source_length, steps, steps_per_check=capacity.steps_per_check)
     shape = greedy._replace(beam_size=int(options.beam_size), shortlist_size=listed)
+    shape = shape._replace(headroom=2 if options.samples else 1)  # Samples part ways early.
     shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
     if not (listed or rules.needs_greedy_output):
         return shape, None
@@ -149,3 +150,7 @@ def bytes_per_slot(model: SearchModel, rules: Rules, shape: Shape) -> int:
 
 def bytes_of(tree: object) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def bytes_on_each_device(model: SearchModel) -> int:
+    return sum(leaf.addressable_shards[0].data.nbytes for leaf in jax.tree.leaves(model))

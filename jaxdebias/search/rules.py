@@ -15,8 +15,9 @@ from jaxdebias.search.beam import BeamSearch
 from jaxdebias.search.constrained import ConstrainedBeamSearch
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.own_terms import OwnTerm
-from jaxdebias.search.phrases import ENDS_WORD, Phrases
+from jaxdebias.search.phrases import ENDS_WORD, Phrases, SampledPhrases
 from jaxdebias.search.requests import Phrase
+from jaxdebias.search.sampling import Sampling
 from jaxdebias.search.state import Rules
 from jaxdebias.search.strategy import Strategy
 from jaxdebias.search.terms import Coverage, Term
@@ -38,6 +39,14 @@ def rules_for(
 
 
 def _strategy(options: SearchOptions, eos_count: int) -> Strategy:
+    if options.samples:
+        return Sampling(
+            seed=np.int32(options.seed),
+            temperature=None if options.temperature == 1 else np.float32(options.temperature),
+            top_k=options.top_k and int(options.top_k),
+            top_p=None if options.top_p in (None, 1) else np.float32(options.top_p),
+            epsilon=float(options.epsilon) if options.epsilon else None,
+        )
     enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
     return BeamSearch(
         enough if options.stop == "standard" else None, int(options.beam_size), eos_count
@@ -71,6 +80,9 @@ def room_for(phrases: Sequence[Phrase]) -> tuple[int, int] | None:
 
 def with_phrases(rules: Rules, spellings: np.ndarray, room: tuple[int, int]) -> Rules:
     """The same search under lexical constraints."""
+    if rules.strategy.draws:
+        term = SampledPhrases(spellings, rules.eos, *room)
+        return dataclasses.replace(rules, terms=(*rules.terms, term))
     strategy = ConstrainedBeamSearch(**vars(rules.strategy), ends_word=ENDS_WORD[spellings[:, 0]])
     terms = (*rules.terms, Phrases(spellings, rules.eos, *room))
     return dataclasses.replace(rules, strategy=strategy, terms=terms)

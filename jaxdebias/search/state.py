@@ -70,9 +70,9 @@ class Task(NamedTuple):
     shortlist: Int[Array, "slot token"] | None
     term_inputs: dict[str, Any]
 
-    def context(self, term: Term, rows: "Hypotheses", position: Array) -> TermContext:
+    def context(self, term: Term | None, rows: "Hypotheses", position: Array) -> TermContext:
         sentences = self.source, self.text_mask, self.number
-        inputs = self.term_inputs[term.name]
+        inputs = None if term is None else self.term_inputs[term.name]
         return TermContext(rows.tokens, position, *sentences, rows.log_prob, rows.total, inputs)
 
 
@@ -161,7 +161,7 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         live=empty._replace(score=empty.score.at[:, 0].set(0)),
         parents=jnp.zeros(rows, jnp.int32),
         finished=empty,
-        strategy_state=rules.strategy.start(slots),
+        strategy_state=rules.strategy.start(task.context(None, empty, position)),
         step_rewards=jnp.zeros((slots, shape.steps), jnp.float32),
         token_peaks=peaks if shape.makes_shortlists else None,
         position=position,

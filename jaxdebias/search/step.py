@@ -11,8 +11,12 @@ from jaxdebias.search.own_terms import OwnTerm
 from jaxdebias.search.protocol import SearchModel, StepOutput
 from jaxdebias.search.shortlists import note_peaks
 from jaxdebias.search.state import Hypotheses, Rules, Search, State, Task
-from jaxdebias.search.terms import Coverage
-from jaxdebias.search.token_scores import TokenScores, summarize
+from jaxdebias.search.strategy import Proposals
+from jaxdebias.search.terms import Coverage, RowScores, Term
+from jaxdebias.search.token_scores import TokenScores, summarize, top_k
+
+_FORESEEN = 8
+"""Tokens of each row that a term is shown before one of them is drawn."""
 
 
 class _Continuations(NamedTuple):
@@ -80,7 +84,9 @@ def _propose(
     normalizer = logits.log_sum_exp
     broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
     scores, shift = logits, normalizer  # A token's score is `scores - shift`.
-    if terms := [term for term in rules.terms if term.scores_all_tokens]:
+    terms = [term for term in rules.terms if term.scores_all_tokens]
+    early = [term for term in rules.terms if term.scores_proposals and rules.strategy.draws]
+    if terms or early:
         if shortlist is not None:  # Terms speak of real token ids.
             spread = jnp.full((*alive.shape, rules.vocab_size), -jnp.inf, jnp.float32)
             spread = spread.at[slot, :, shortlist].set(logits.scores.swapaxes(1, 2))
@@ -89,6 +95,8 @@ def _propose(
         for term in terms:
             context = task.context(term, live, search.position)
             changed = term.score_tokens(live.term_states[term.name], changed, context)
+        if early:
+            changed = _with_bonuses(early, task, search, changed)
         broken |= ~(changed < jnp.inf).all(axis=-1)
         scores, shift = summarize(changed), jnp.zeros_like(normalizer)
 
@@ -99,7 +107,7 @@ def _propose(
         (jnp.ones_like(shift),),
     )
     score, parent, token = rules.strategy.propose(
-        scores, jnp.where(alive, offset, -jnp.inf), slope, live.term_states
+        search.strategy_state, scores, jnp.where(alive, offset, -jnp.inf), slope, live.term_states
     )
 
     # Inside a forced prefix, the only live row has one continuation, which no term may ban.
@@ -107,7 +115,8 @@ def _propose(
     forced, wanted = position < task.prefix_length[:, None], task.prefix[slot, position]
     if shortlist is not None:
         wanted = (shortlist == wanted).argmax(axis=1, keepdims=True).astype(jnp.int32)
-    score = jnp.where(forced, jnp.full_like(score, -jnp.inf).at[:, 0].set(0), score)
+    takes_it = (jnp.arange(score.shape[1])[None] == 0) | rules.strategy.draws
+    score = jnp.where(forced, jnp.where(takes_it, 0, -jnp.inf).astype(score.dtype), score)
     parent, token = jnp.where(forced, 0, parent), jnp.where(forced, wanted, token)
 
     real = score > -jnp.inf
@@ -120,6 +129,20 @@ def _propose(
     token = token if shortlist is None else shortlist[slot, token]
     continuations = _Continuations(score, parent, token, log_prob, token_score, slope[slot, parent])
     return continuations, (broken & alive).any(axis=1)
+
+
+def _with_bonuses(terms: list[Term], task: Task, search: Search, scores: RowScores) -> RowScores:
+    """Add to each row's likeliest tokens what the terms would give them once they are chosen."""
+    slots, beam_size, size = scores.shape
+    count, slot = min(_FORESEEN, size), jnp.arange(slots)[:, None]
+    tokens = top_k(scores.reshape(-1, size), count)[1].reshape(slots, -1)
+    rows = jnp.tile(jnp.repeat(jnp.arange(beam_size), count), (slots, 1))
+    parents = search.live.take(rows)
+    for term in terms:
+        context = task.context(term, parents, search.position)
+        _, bonus = term.extend(parents.term_states[term.name], tokens, context)
+        scores = scores.at[slot, rows, tokens].add(bonus)
+    return scores
 
 
 def _extend(rules: Rules, task: Task, search: Search, new: _Continuations) -> Hypotheses:
@@ -158,7 +181,8 @@ def _select(rules: Rules, task: Task, search: Search, new: _Continuations) -> Se
         order = jax.lax.top_k(priorities, priorities.shape[1])[1]
         children, new = children.take(order), jax.tree.map(lambda array: array[slot, order], new)
     is_eos = jnp.isin(new.token, rules.eos)
-    chosen = rules.strategy.select(search.strategy_state, children.score, is_eos, at_limit)
+    proposals = Proposals(children.score, new.parent, new.token)
+    chosen = rules.strategy.select(search.strategy_state, proposals, is_eos, at_limit)
 
     live, alive = children.take(chosen.survivors), chosen.scores > -jnp.inf
     surprisal = -new.log_prob[slot, chosen.survivors].sum(axis=1, where=alive)

@@ -1,15 +1,16 @@
 """What the step asks a strategy: which continuations to consider, which go on, and when to stop."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.search.terms import TermContext
 from jaxdebias.search.token_scores import TokenScores
 
 
 class Proposals(NamedTuple):
-    """Continuations, best first. One with a `score` of minus infinity is a filler."""
+    """Continuations. One with a `score` of minus infinity is a filler."""
 
     score: Float[Array, "slot proposal"]
     parent: Int[Array, "slot proposal"]
@@ -31,28 +32,31 @@ class Selection(NamedTuple):
 class Strategy(Protocol):
     """A pytree. Its state is another, whose arrays have one row for each slot."""
 
-    def start(self, slots: int) -> Any:
+    draws: ClassVar[bool]
+    """It draws each continuation, and has no choice after that. So terms must speak before."""
+
+    def start(self, context: TermContext) -> Any:
         """The state for new sentences."""
 
     def propose(
         self,
+        state: Any,
         scores: TokenScores,
         offset: Float[Array, "slot beam"],
         slope: Float[Array, "slot beam"],
-        states: dict[str, Any],
+        term_states: dict[str, Any],
     ) -> Proposals:
-        """At least one for each row. A continuation's score is `offset + slope * token's score`.
+        """At least one for each row. A continuation's score is `offset + slope * token's score`."""
 
-        `states` are those of the search terms, by name.
-        """
-
-    def priorities(self, scores: Float[Array, "slot proposal"], states: dict[str, Any]) -> Array:
+    def priorities(
+        self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
+    ) -> Array:
         """What to sort the proposals by, once some term has added to their scores."""
 
     def select(
         self,
         state: Any,
-        scores: Float[Array, "slot proposal"],
+        proposals: Proposals,
         is_eos: Bool[Array, "slot proposal"],
         at_limit: Bool[Array, " slot"],
     ) -> Selection:

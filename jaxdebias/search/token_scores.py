@@ -24,6 +24,12 @@ class TokenScores(NamedTuple):
         return self.scores.at[slots, parents, tokens].get(mode="fill", fill_value=-jnp.inf)
 
 
+def in_blocks(scores: Float[Array, "slot beam token"]) -> Float[Array, "slot beam block place"]:
+    padding = ((0, 0), (0, 0), (0, -scores.shape[2] % _BLOCK))
+    padded = jnp.pad(scores, padding, constant_values=-jnp.inf)
+    return padded.reshape(*scores.shape[:2], -1, _BLOCK)
+
+
 def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
     summary = jax.lax.platform_dependent(scores, cpu=_in_two_passes, default=_in_one_pass)
     return TokenScores(scores, *summary)
@@ -31,10 +37,7 @@ def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
 
 def _in_one_pass(scores: Float[Array, "slot beam token"]) -> tuple[Array, Array]:
     """Each block's sum is relative to its own maximum, so one kernel finds both."""
-    padding = ((0, 0), (0, 0), (0, -scores.shape[2] % _BLOCK))
-    blocks = jnp.pad(scores, padding, constant_values=-jnp.inf).reshape(
-        *scores.shape[:2], -1, _BLOCK
-    )
+    blocks = in_blocks(scores)
 
     def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         peak = jnp.maximum(left[0], right[0])

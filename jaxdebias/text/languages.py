@@ -52,6 +52,21 @@ def language_of(code: str) -> str:
     return parsed.language if (parsed := _parse(code)) else "und"
 
 
+def english_name(code: str, side: str) -> str:
+    """A language as a prompt names it.
+
+    >>> [english_name(code, "target") for code in ("fr", "deu_Latn", "pt-BR")]
+    ['French', 'German', 'Portuguese (Brazil)']
+    """
+    if (parsed := _parse(code)) is None or not langcodes.tag_is_valid(parsed.language):
+        raise JaxdebiasError(f"unknown {side} language {code!r}. Give a code such as fr or zh-TW")
+    usual = langcodes.get(parsed.language).maximize().script
+    script = None if parsed.script == _SAME_SCRIPT.get(usual or "", usual) else parsed.script
+    return langcodes.Language.make(
+        parsed.language, script=script, territory=parsed.region
+    ).display_name()
+
+
 def script_of(code: str) -> str | None:
     """The script that a code names or implies, if it is a valid one."""
     parsed = _parse(code)

@@ -42,7 +42,7 @@ def numbered_lines(
             count - 1,
             text,
             prefix,
-            indent * bool(text or "\t" in indent),
+            indent * bool(text or not indent.strip("\t")),
             "" if trailing == " " else trailing,
         )
     if each and next(given, None) is not None:
@@ -82,13 +82,3 @@ def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
         if re.search("[\ud800-\udfff]", line):
             raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
         yield unicodedata.normalize("NFC", line).removeprefix("\ufeff")
-
-
-def parallel_lines(
-    sources: str | Iterable[str], targets: str | Iterable[str], name: str
-) -> tuple[list[str], list[str]]:
-    sides = clean_lines(sources, f"{name} source line"), clean_lines(targets, f"{name} target line")
-    check_aligned((f"the {name} source", len(sides[0])), ("its target", len(sides[1])))
-    if not any(map(all, zip(*sides, strict=True))):
-        raise JaxdebiasError(f"the {name} text has no pair with words on both sides")
-    return sides

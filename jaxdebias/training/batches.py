@@ -9,6 +9,7 @@ from jax import Array
 from jaxtyping import Int
 
 from jaxdebias.training.corpus import Corpus
+from jaxdebias.training.disk import Disk
 
 
 class Side(NamedTuple):
@@ -24,11 +25,15 @@ class Batch(NamedTuple):
     target: Side
 
 
-def shuffled(size: int, seed: int, skip: int) -> Iterator[int]:
+def shuffled(size: int, seed: int, skip: int, disk: Disk) -> Iterator[int]:
     """Epoch after epoch, each in its own order. One count is enough to resume it."""
     first_epoch, offset = divmod(skip, size)
     for epoch in itertools.count(first_epoch):
-        yield from np.random.default_rng([seed, epoch]).permutation(size)[offset:]
+        with disk.another() as own:
+            parts = (np.arange(at, min(at + 2**20, size)) for at in range(0, size, 2**20))
+            order = np.asarray(own.array(parts, np.int64))
+            np.random.default_rng([seed, epoch]).shuffle(order)
+            yield from order[offset:]
         offset = 0
 
 

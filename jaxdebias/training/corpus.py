@@ -2,24 +2,28 @@
 
 import io
 import itertools
-from array import array
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import sentencepiece
 from jaxtyping import Int
 
-from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
+from jaxdebias.errors import JaxdebiasError, check_aligned, warn
+from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
+from jaxdebias.text.lines import iter_clean_lines
+from jaxdebias.training.disk import Disk, Lines, as_array
 
 EOS = 0
 _VOCABULARY_SAMPLE = 4_000_000
 """Lines. SentencePiece holds them all in memory, and more would change little."""
+_AT_ONCE = 4096
+
+Text: TypeAlias = tuple[Lines, Lines]
 
 
 class Corpus(NamedTuple):
-    """Sentences end to end, each with its EOS: a source, its target, the next source, ..."""
+    """Sentences end to end, as the model sees them: a source, its target, the next source, ..."""
 
     tokens: Int[np.ndarray, " token"]
     bounds: Int[np.ndarray, " 2*pair+1"]
@@ -35,13 +39,24 @@ class Corpus(NamedTuple):
         return self.tokens[start:middle], self.tokens[middle:end]
 
 
-def learn_vocabulary(sources: Sequence[str], targets: Sequence[str], size: int) -> bytes:
+def read_text(name: str, sources: Iterable[str], targets: Iterable[str], disk: Disk) -> Text:
+    left = Lines(iter_clean_lines(sources, f"{name} source line"), disk)
+    right = Lines(iter_clean_lines(targets, f"{name} target line"), disk)
+    check_aligned((f"the {name} source", len(left)), ("its target", len(right)))
+    if not any(map(all, zip(left, right, strict=True))):
+        raise JaxdebiasError(f"the {name} text has no pair with words on both sides")
+    return left, right
+
+
+def learn_vocabulary(sources: Lines, targets: Lines, size: int) -> bytes:
     """One SentencePiece model for both languages. Too little text gives a smaller one."""
     stride = 1 + 2 * len(sources) // _VOCABULARY_SAMPLE
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=itertools.chain(sources[::stride], targets[::stride]),
+            sentence_iterator=itertools.chain(
+                *(itertools.islice(side, 0, None, stride) for side in (sources, targets))
+            ),
             model_writer=model,
             model_type="bpe",
             vocab_size=size,
@@ -59,22 +74,41 @@ def learn_vocabulary(sources: Sequence[str], targets: Sequence[str], size: int) 
 
 
 def encode_corpus(
-    name: str, sources: Sequence[str], targets: Sequence[str], vocabulary: Vocabulary, limit: int
+    name: str, text: Text, tokenizer: Tokenizer, framing: Framing, limit: int, disk: Disk
 ) -> Corpus:
-    """The pairs whose sides both have text, and at most `limit` tokens with EOS."""
-    tokens, bounds, lines, empty = array("i"), array("q", [0]), array("q"), 0
-    for line, texts in enumerate(zip(sources, targets, strict=True)):
-        sides = [vocabulary.encode(text) for text in texts]
-        empty += not all(sides)
-        if all(0 < len(side) < limit for side in sides):
-            lines.append(line)
+    """The pairs whose sides both have text, and at most `limit` tokens with their framing."""
+    tokens, bounds, lines = disk.file(), disk.file(), disk.file()
+    bounds.write(np.int64(0).tobytes())
+    kept = empty = written = 0
+    for line, sides in enumerate(_framed(text, tokenizer, framing)):
+        empty += not sides
+        if sides and max(map(len, sides)) <= limit:
+            kept += 1
+            lines.write(np.int64(line).tobytes())
             for side in sides:
-                tokens.extend([*side, EOS])
-                bounds.append(len(tokens))
-    overlong = len(sources) - len(lines) - empty
+                written += len(side)
+                tokens.write(np.array(side, np.int32).tobytes())
+                bounds.write(np.int64(written).tobytes())
+    sources, overlong = text[0], len(text[0]) - kept - empty
     skipped = f"{empty:,} with an empty side and {overlong:,} of over max_length={limit} tokens"
-    if not lines:
+    if not kept:
         raise JaxdebiasError(f"no {name} pair is left after skipping {skipped}")
     if empty or overlong:
         warn(f"of {len(sources):,} {name} pairs, skipped {skipped}")
-    return Corpus(*map(np.asarray, (tokens, bounds, lines)))
+    return Corpus(as_array(tokens, np.int32), as_array(bounds, np.int64), as_array(lines, np.int64))
+
+
+def _framed(text: Text, tokenizer: Tokenizer, framing: Framing) -> Iterator[list[list[int]]]:
+    """Each pair's two sides, or none if one of them is empty."""
+    pairs = enumerate(zip(*text, strict=True))
+    while part := list(itertools.islice(pairs, _AT_ONCE)):
+        openings = [framing.opening(line, source) for line, (source, _) in part]
+        sources = tokenizer.source.encode_all([source for _, source in openings])
+        targets = tokenizer.target.encode_all([target for _, (_, target) in part])
+        for (tag, _), source, target in zip(openings, sources, targets, strict=True):
+            before = framing.before if tag is None else (framing.tags[tag],)
+            sides = [
+                [*before, *source, *framing.after],
+                [*framing.forced, *target, tokenizer.eos[0]],
+            ]
+            yield sides if source and target else []

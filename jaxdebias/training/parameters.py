@@ -1,6 +1,6 @@
 """The numbers that training changes, by name, and the Transformer that they make."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,21 @@ from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.transformer import Transformer
 
 Weights: TypeAlias = dict[str, Float[Array | np.ndarray, "..."]]
-"""Always float32. Without the sinusoids and the last token, Marian's pad, which never change."""
+"""Always float32."""
+
+
+class Architecture(NamedTuple):
+    """How `Weights` make a model."""
+
+    config: TransformerConfig
+    start: int
+    """The decoder's first input."""
+    adds_pad: bool = False
+    """The weights lack what a new Marian never changes: the sinusoids, and the pad token."""
+    fixed: tuple[str, ...] = ()
+    """The ends of the names of the weights that stay as they are."""
+    fixes_start: bool = False
+    """So does the start token's embedding."""
 
 
 def initial_weights(config: TransformerConfig, seed: int) -> Weights:
@@ -33,13 +47,20 @@ def initial_weights(config: TransformerConfig, seed: int) -> Weights:
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def as_model(config: TransformerConfig, weights: Weights) -> Transformer:
-    """The pad token starts every output from a zero embedding, and is never produced."""
-    complete = weights | {
-        "embedding": jnp.pad(weights["embedding"], ((0, 1), (0, 0))),
-        "output_bias": jnp.pad(weights["output_bias"], (0, 1), constant_values=-jnp.inf),
+def as_model(architecture: Architecture, weights: Weights) -> Transformer:
+    config, start = architecture.config, architecture.start
+    complete = {
+        name: jax.lax.stop_gradient(values) if name.endswith(architecture.fixed) else values
+        for name, values in weights.items()
     }
-    complete["encoder.positions"] = complete["decoder.positions"] = position_table(config)
+    if architecture.adds_pad:  # It starts every output from a zero vector, and is never produced.
+        complete["embedding"] = jnp.pad(weights["embedding"], ((0, 1), (0, 0)))
+        complete["output_bias"] = jnp.pad(weights["output_bias"], (0, 1), constant_values=-jnp.inf)
+        complete["encoder.positions"] = complete["decoder.positions"] = position_table(config)
+    if architecture.fixes_start:
+        name = "embedding" if config.shared_embeddings else "target_embedding"
+        table = jnp.asarray(complete[name])
+        complete[name] = table.at[start].set(jax.lax.stop_gradient(table[start]))
     model = Transformer.outline(config)
     for name, parameter in named_parameters(model):
         parameter.set_value(jnp.asarray(complete[name]))

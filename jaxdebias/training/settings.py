@@ -70,6 +70,20 @@ PRESETS = {
     ),
 }
 
+FINE_TUNING = Settings(
+    batch_tokens=1024,
+    accumulate=1,
+    learning_rate=5e-5,
+    warmup_steps=50,
+    max_steps=5000,
+    validate_every=250,
+    patience=3,
+    average=1,
+)
+_T5_LEARNING_RATE = 5e-4
+"""Its weights are about ten times the size of other models', and so must its steps be."""
+SHAPE = ("vocab_size", "width", "hidden_width", "heads", "encoder_layers", "decoder_layers")
+
 MAY_CHANGE_ON_RESUME = ("max_steps", "patience")
 """They decide only where a run ends, so a finished run can be taken further."""
 
@@ -78,7 +92,19 @@ def choose_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
     """Values may be strings, as the command line gives them."""
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    values = msgspec.structs.asdict(PRESETS[preset])
+    return _changed(PRESETS[preset], changes)
+
+
+def fine_tuning_settings(preset: str | None, changes: Mapping[str, Any], is_t5: bool) -> Settings:
+    for key in (*["a preset"] * (preset is not None), *(key for key in SHAPE if key in changes)):
+        raise JaxdebiasError(f"the checkpoint sets the model's shape, so {key} cannot go with init")
+    return _changed(
+        FINE_TUNING, {**({"learning_rate": _T5_LEARNING_RATE} if is_t5 else {}), **changes}
+    )
+
+
+def _changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    values = msgspec.structs.asdict(settings)
     for key in changes:
         if key not in values:
             raise unknown_name("setting", key, values)

@@ -18,24 +18,27 @@ from jaxdebias.training.history import Validation
 from jaxdebias.training.settings import MAY_CHANGE_ON_RESUME, Settings
 from jaxdebias.training.update import Learner
 
-VERSION = 1
+VERSION = 2
+"""It adds `init`. A run without one is still written as version 1."""
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
-    version: int = VERSION
+    version: int = 1
     text: str
     """A digest of the training and validation text."""
     source_lang: str | None
     target_lang: str | None
     settings: Settings
+    init: str | None = None
+    """The identity of the checkpoint that is fine-tuned."""
 
     def facts(self) -> dict[str, Any]:
         facts = msgspec.structs.asdict(self)
         facts |= msgspec.structs.asdict(facts.pop("settings"))
-        return {key: value for key, value in facts.items() if key not in MAY_CHANGE_ON_RESUME}
+        return {k: v for k, v in facts.items() if k not in (*MAY_CHANGE_ON_RESUME, "version")}
 
 
-def digest(texts: Iterable[Sequence[str]]) -> str:
+def digest(texts: Iterable[Iterable[str]]) -> str:
     hasher = hashlib.sha256()
     for lines in texts:
         for line in lines:

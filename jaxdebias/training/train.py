@@ -8,15 +8,15 @@ from typing import Any
 
 import jax
 
-from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.runtime.caches import keep_compiled_programs
-from jaxdebias.text.lines import parallel_lines
 from jaxdebias.training import export, store
 from jaxdebias.training import history as histories
-from jaxdebias.training.corpus import learn_vocabulary
+from jaxdebias.training.corpus import read_text
+from jaxdebias.training.disk import Disk
 from jaxdebias.training.history import Validation
-from jaxdebias.training.parameters import initial_weights, mean_weights
-from jaxdebias.training.settings import choose_settings
+from jaxdebias.training.origins import Pretrained, from_scratch
+from jaxdebias.training.parameters import mean_weights
+from jaxdebias.training.settings import choose_settings, fine_tuning_settings
 from jaxdebias.training.trainer import Trainer
 from jaxdebias.training.update import new_learner
 from jaxdebias.translate.decoding import Progress
@@ -42,22 +42,25 @@ def train(
     output: str | os.PathLike[str],
     source_lang: str | None = None,
     target_lang: str | None = None,
-    preset: str = "base",
+    preset: str | None = None,
+    init: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     on_validation: Callable[[Validation], None] | None = None,
     **changes: Any,
 ) -> Trained:
-    """Train a Transformer on all local devices. The same call resumes a stopped run.
+    """Train or fine-tune a Transformer on all local devices. The same call resumes a stopped run.
 
     Args:
-        sources: The source lines.
+        sources: The source lines. They are read once, and kept on disk.
         targets: Their translations.
         valid_sources: Held-out lines, which decide when to stop.
         valid_targets: Their translations.
         output: The folder for the model, which `Translator.from_pretrained` loads.
         source_lang: Stored with the model, so that `translate` can split its input into sentences.
-        target_lang: Stored with the model too.
-        preset: `tiny`, `base` or `big`.
+            With `init`, it is as for `Translator.from_pretrained`.
+        target_lang: Likewise.
+        preset: `tiny`, `base`, which is the default, or `big`.
+        init: A hub name or a folder: the encoder-decoder to fine-tune, in place of a preset.
         progress: Called with the number of steps done, and the most there will be.
         on_validation: Called with each validation's figures.
         changes: Settings that differ from the preset's, such as `dropout=0.3`.
@@ -69,25 +72,39 @@ def train(
         JaxdebiasError: For a bad setting or text, or a folder that holds another run.
     """
     keep_compiled_programs()
-    settings, output = choose_settings(preset, changes), Path(output).expanduser()
-    text = parallel_lines(sources, targets, "training")
-    valid_text = parallel_lines(valid_sources, valid_targets, "validation")
-    run = store.Run(
-        text=store.digest([*text, *valid_text]),
-        source_lang=source_lang,
-        target_lang=target_lang,
-        settings=settings,
-    )
-    folder = store.claim(output, run)
-    spm = folder / "source.spm"
-    vocabulary = spm.read_bytes() if spm.exists() else learn_vocabulary(*text, settings.vocab_size)
-    description = export.describe(vocabulary, settings, source_lang, target_lang)
-    export.write_files(folder, description)
-    trainer = Trainer.prepare(Folder(folder), settings, text, valid_text)
+    output, languages = Path(output).expanduser(), (source_lang, target_lang)
+    if pretrained := None if init is None else Pretrained(init):
+        settings = fine_tuning_settings(preset, changes, pretrained.is_t5)
+        origin = pretrained.origin(settings, languages)
+    else:
+        settings = choose_settings("base" if preset is None else preset, changes)
+    with Disk(output) as disk:
+        text = read_text("training", sources, targets, disk)
+        valid_text = read_text("validation", valid_sources, valid_targets, disk)
+        run = store.Run(
+            version=store.VERSION if pretrained else 1,
+            text=store.digest([*text, *valid_text]),
+            source_lang=source_lang,
+            target_lang=target_lang,
+            settings=settings,
+            init=pretrained.folder.identity() if pretrained else None,
+        )
+        folder = store.claim(output, run)
+        if not pretrained:
+            origin = from_scratch(folder, settings, text, languages)
+        trainer = Trainer.prepare(origin, settings, text, valid_text, disk)
+        return _run(trainer, output, progress, on_validation)
 
-    checkpoints = store.Checkpoints(folder / "checkpoints")
+
+def _run(
+    trainer: Trainer,
+    output: Path,
+    progress: Progress | None,
+    on_validation: Callable[[Validation], None] | None,
+) -> Trained:
+    settings, checkpoints = trainer.settings, store.Checkpoints(output / "training" / "checkpoints")
     history = checkpoints.history()
-    blank = jax.device_get(new_learner(initial_weights(trainer.config, settings.seed)))
+    blank = jax.device_get(new_learner(trainer.origin.weights))
     learner = checkpoints.learner(history[-1].step, blank) if history else blank
     while not histories.stalled(history, settings.patience):
         last = history[-1] if history else None
@@ -103,5 +120,5 @@ def train(
     steps = histories.steps_around_best(history, settings.average)
     weights = mean_weights([checkpoints.learner(step, blank).weights for step in steps])
     log = {"metrics.csv": histories.as_csv(history)}
-    export.write_files(output, log | export.weight_file(weights) | description)
+    export.write_files(output, log | trainer.origin.files(weights))
     return Trained(output, tuple(steps), trainer.valid_bleu(weights), tuple(history))

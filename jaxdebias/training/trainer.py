@@ -6,7 +6,7 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
@@ -14,26 +14,22 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning
 from jaxdebias.evaluation.metrics import Metrics
-from jaxdebias.models.checkpoints import marian
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
-from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.interface import Checkpoint
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.training.batches import Batch, pack, pairs_in, shuffled, target_tokens_in
-from jaxdebias.training.corpus import Corpus, encode_corpus
+from jaxdebias.training.corpus import Corpus, Text, encode_corpus
+from jaxdebias.training.disk import Disk
 from jaxdebias.training.history import Validation
+from jaxdebias.training.origins import Origin
 from jaxdebias.training.parameters import Weights, as_model
 from jaxdebias.training.settings import Settings
 from jaxdebias.training.update import BY_ROW, Learner, learning_rate, summed_loss, update
 from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.translator import Translator
 
-_model = jax.jit(as_model, static_argnames="config")
-_loss = jax.jit(summed_loss, static_argnames="config")
-
-Text: TypeAlias = tuple[Sequence[str], Sequence[str]]
+_model = jax.jit(as_model, static_argnames="architecture")
+_loss = jax.jit(summed_loss, static_argnames="architecture")
 
 
 class Stretch(NamedTuple):
@@ -48,8 +44,8 @@ class Stretch(NamedTuple):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Trainer:
     settings: Settings
-    config: TransformerConfig
-    tokenizer: Tokenizer
+    origin: Origin
+    disk: Disk
     corpus: Corpus
     valid: Corpus
     valid_sources: Sequence[str]
@@ -57,18 +53,18 @@ class Trainer:
     mesh: Mesh
 
     @classmethod
-    def prepare(cls, folder: Folder, settings: Settings, text: Text, valid_text: Text) -> Self:
-        """The config and tokenizer come from the loader, so they are the ones users will get."""
-        tokenizer, config = marian.tokenizer(folder), marian.blueprint(folder).config
-        valid = encode_corpus("validation", *valid_text, tokenizer.source, settings.max_length)
-        sources, references = ([side[line] for line in valid.lines] for side in valid_text)
-        language = tokenizer.framing(None, None).target_lang
+    def prepare(
+        cls, origin: Origin, settings: Settings, text: Text, valid_text: Text, disk: Disk
+    ) -> Self:
+        how = origin.tokenizer, origin.framing, settings.max_length, disk
+        valid = encode_corpus("validation", valid_text, *how)
+        sources, references = ([side[n] for n in valid.lines] for side in map(list, valid_text))
         return cls(
             settings=settings,
-            config=dataclasses.replace(config, output_bias=True, dtype=settings.dtype),
-            tokenizer=tokenizer,
-            metrics=Metrics(references, lines=valid.size, target_lang=language),
-            corpus=encode_corpus("training", *text, tokenizer.source, settings.max_length),
+            origin=origin,
+            disk=disk,
+            metrics=Metrics(references, lines=valid.size, target_lang=origin.framing.target_lang),
+            corpus=encode_corpus("training", text, *how),
             valid=valid,
             valid_sources=sources,
             mesh=Mesh(np.array(jax.local_devices()), "row"),
@@ -100,13 +96,14 @@ class Trainer:
         self, learner: Learner, steps: range, pairs: int, progress: Progress | None = None
     ) -> Stretch:
         """Go on from the place `pairs` in the data order."""
-        settings = self.settings
-        batches = pack(self.corpus, shuffled(self.corpus.size, settings.seed, pairs), *self._shape)
+        settings, architecture = self.settings, self.origin.architecture
+        order = shuffled(self.corpus.size, settings.seed, pairs, self.disk)
+        batches = pack(self.corpus, order, *self._shape)
         learner = jax.device_put(learner, NamedSharding(self.mesh, PartitionSpec()))
         losses, tokens = [], []
         for step in steps:
             group = list(itertools.islice(batches, settings.accumulate))
-            learner, loss = update(learner, self._stack(group), self.config, settings, self.mesh)
+            learner, loss = update(learner, self._stack(group), architecture, settings, self.mesh)
             pairs += sum(map(pairs_in, group))
             tokens.append(sum(map(target_tokens_in, group)))
             losses.append(loss)
@@ -118,11 +115,13 @@ class Trainer:
         return Stretch(learner, pairs, sum(tokens), mean_loss)
 
     def valid_bleu(self, weights: Weights) -> float:
-        config = dataclasses.replace(self.config, accelerator=self._device.platform != "cpu")
-        model = _model(config, jax.device_put(weights, self._device))
-        translator = Translator(
-            Checkpoint("", EncoderDecoder(model), self.tokenizer), [self._device]
+        architecture, tokenizer, framing, *_ = self.origin
+        config = dataclasses.replace(
+            architecture.config, accelerator=self._device.platform != "cpu"
         )
+        model = _model(architecture._replace(config=config), jax.device_put(weights, self._device))
+        tokenizer = dataclasses.replace(tokenizer, framing=lambda *_: framing)
+        translator = Translator(Checkpoint("", EncoderDecoder(model), tokenizer), [self._device])
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JaxdebiasWarning)  # A young model runs on and on.
             nbest = translator.search(
@@ -134,7 +133,7 @@ class Trainer:
     def _valid_loss(self, weights: Weights) -> float:
         weights, total, tokens = jax.device_put(weights, self._device), 0.0, 0
         for batch in pack(self.valid, range(self.valid.size), *self._shape):
-            total += float(_loss(weights, batch, self.config))
+            total += float(_loss(weights, batch, self.origin.architecture))
             tokens += target_tokens_in(batch)
         return total / tokens
 

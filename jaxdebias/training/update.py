@@ -11,11 +11,10 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Key
 
-from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.layers import Dropout, Hidden
 from jaxdebias.models.products import contract
 from jaxdebias.training.batches import Batch, Side
-from jaxdebias.training.parameters import Weights, as_model
+from jaxdebias.training.parameters import Architecture, Weights, as_model
 from jaxdebias.training.settings import Settings
 
 BY_ROW = P(None, "row")
@@ -39,9 +38,9 @@ def learning_rate(step: int | Array, settings: Settings) -> Float[Array, ""]:
     return settings.learning_rate * jnp.minimum(progress, progress**-0.5)
 
 
-@partial(jax.jit, static_argnames=("config", "settings", "mesh"), donate_argnames="learner")
+@partial(jax.jit, static_argnames=("architecture", "settings", "mesh"), donate_argnames="learner")
 def update(
-    learner: Learner, batches: Batch, config: TransformerConfig, settings: Settings, mesh: Mesh
+    learner: Learner, batches: Batch, architecture: Architecture, settings: Settings, mesh: Mesh
 ) -> tuple[Learner, Float[Array, ""]]:
     """One step on a stack of batches. Returns the mean loss of a target token."""
     step, real = learner.adam.count + 1, batches.target.sentences > 0
@@ -52,7 +51,7 @@ def update(
 
     def loss_of(weights: Weights, batch: Batch, keys: Array) -> Float[Array, ""]:
         dropout = _dropout(settings.dropout, keys) if settings.dropout else None
-        return summed_loss(weights, batch, config, settings.label_smoothing, dropout)
+        return summed_loss(weights, batch, architecture, settings.label_smoothing, dropout)
 
     @jax.shard_map(mesh=mesh, in_specs=(P(), BY_ROW), out_specs=P(), check_vma=False)
     def totals(weights: Weights, share: tuple[Batch, Array]) -> tuple[Array, Weights]:
@@ -74,14 +73,14 @@ def update(
 def summed_loss(
     weights: Weights,
     batch: Batch,
-    config: TransformerConfig,
+    architecture: Architecture,
     smoothing: float = 0.0,
     dropout: Dropout = None,
 ) -> Float[Array, ""]:
     """The cross-entropy of all target tokens, with `smoothing` spread over the vocabulary."""
-    model, (source, target) = as_model(config, weights), jax.tree.map(jnp.asarray, batch)
+    model, (source, target) = as_model(architecture, weights), jax.tree.map(jnp.asarray, batch)
+    config, start = architecture.config, architecture.start
     states = model.read(source.tokens, _same_sentence(source, source), source.positions, dropout)
-    start = config.decoder.vocab_size - 1
     hidden, _ = model.decode(
         model.memorize(states, _same_sentence(target, source)),
         jnp.where(target.positions == 0, start, jnp.roll(target.tokens, 1, axis=1)),
@@ -92,7 +91,11 @@ def summed_loss(
 
     # The wanted logit and the mean logit are linear in the table, so only the normaliser, and
     # not its much larger gradient, needs a pass over the vocabulary.
-    table, bias = jnp.asarray(weights["embedding"]), jnp.asarray(weights["output_bias"])
+    if architecture.adds_pad:
+        table, bias = jnp.asarray(weights["embedding"]), jnp.asarray(weights["output_bias"])
+    else:
+        table, own_bias = jax.tree.map(jnp.asarray, model.output_layer)
+        bias = jnp.zeros(len(table), jnp.float32) if own_bias is None else own_bias
     logits = contract("srw,tw->srt", hidden, table, config) + bias[None, None]
     rows = (1 - smoothing) * table[target.tokens] + smoothing * table.mean(axis=0)[None, None]
     offsets = (1 - smoothing) * bias[target.tokens] + smoothing * bias.mean()

@@ -121,6 +121,7 @@ def _rank_found(
                 search=spec,
                 greedy=None if found.request.greedy is None else next(greedy),
                 approximate=fast,
+                sampled=engine.options.samples is not None,
                 step_rewards=tuple(compact(found.step_rewards)),
             ),
             found,

@@ -1,7 +1,7 @@
 """A model set to one pair of languages."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import jax
@@ -15,6 +15,7 @@ from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.languages import language_of
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masker
+from jaxdebias.translate.match import Match
 from jaxdebias.translate.pieces import Cutter, Piece
 
 
@@ -25,6 +26,8 @@ class Direction:
     tokenizer: Tokenizer
     framing: Framing
     weight_sample: bytes
+    match: Callable[[], Match]
+    """Loads the encoder on first use."""
 
     @property
     def device(self) -> jax.Device:
@@ -32,7 +35,12 @@ class Direction:
 
     @cached_property
     def facts(self) -> Facts:
-        return self.models[self.device].facts
+        facts = self.models[self.device].facts
+        return facts._replace(max_positions=facts.max_positions - len(self.framing.shared))
+
+    def room_after(self, source: Sequence[int]) -> int:
+        """The most tokens that an output can have."""
+        return self.facts.max_positions - (len(source) - 1) * self.facts.decoder_only
 
     def cutter(
         self, *, split: bool, protect: bool = False, glossary: Glossary | None = None

@@ -54,7 +54,7 @@ def score_pairs(
         columns = zip(*(tree for tree, _ in built), strict=True)
         trees = PrefixTree(*(pad_rows(c, (chunk.rows, chunk.nodes), np.int32) for c in columns))
         arrays = jax.device_put(
-            (pad_rows(sources, shape, np.int32), row_mask(sources, shape), trees), device
+            (pad_rows(sources, shape, np.int32), row_mask(sources, shape), trees)
         )
         results = jax.device_get(_forced_pass(models[device], *arrays))
         for indices, (tree, paths), log_probs, weights in zip(

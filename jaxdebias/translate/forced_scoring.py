@@ -135,6 +135,13 @@ class Scorer:
         scored = self._score([self._pair(*pair) for pair in zip(pieces, targets, strict=True)])
         return [each.log_prob / (each.length if per_token else 1) for each in scored]
 
+    def log_probs_alone(self, texts: Sequence[str], per_token: bool) -> list[float]:
+        """Of each text as a line that begins a document."""
+        side, start = self.direction.tokenizer.source, self.direction.framing.before
+        lines = side.encode_all([f"{text}\n" for text in clean_lines(texts)])
+        scored = self._score([Pair(n, start, range(0), line) for n, line in enumerate(lines)])
+        return [each.log_prob / (each.length if per_token else 1) for each in scored]
+
     def _pair(self, piece: Piece, target: str | Sequence[int]) -> Pair:
         if isinstance(target, str):
             tokens = self.direction.target_tokens(clean_lines(target)[0])

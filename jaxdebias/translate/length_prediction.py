@@ -119,9 +119,7 @@ def _mean_states(direction: Direction, pieces: Sequence[Piece]) -> Float[np.ndar
             chunk = indices[start : start + rows]
             sources, shape = [pieces[index].tokens for index in chunk], (rows, width)
             arrays = pad_rows(sources, shape, np.int32), row_mask(sources, shape)
-            means = _mean_state(
-                direction.models[direction.device], *jax.device_put(arrays, direction.device)
-            )
+            means = _mean_state(direction.models[direction.device], *arrays)
             states[chunk] = jax.device_get(means)[: len(chunk)]
     return states
 

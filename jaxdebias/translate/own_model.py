@@ -31,6 +31,7 @@ def beam_search(
     method: MethodLike = "raw",
     detokenize: Callable[[Sequence[int]], str] | None = None,
     devices: Devices | None = None,
+    forced_ids: Sequence[int] = (),
     **keywords: Unpack[SearchKeywords],
 ) -> NBest:
     """Search with your own model.
@@ -43,6 +44,7 @@ def beam_search(
         method: How to search and rank, such as `"cs s-hsr"`.
         detokenize: Gives a text from its tokens, without EOS. By default, the ids with spaces.
         devices: Each gets a copy of the model. By default, all local ones.
+        forced_ids: Tokens that begin every output and cost nothing, such as a language tag.
 
     Returns:
         One ranked list for each source.
@@ -55,6 +57,7 @@ def beam_search(
             f"a {type(model).__name__} lacks the methods of `SearchModel`. Wrap it in `PlainModel`"
         )
     options, chosen, eos = SearchOptions(**keywords), as_method(method), np.ravel(eos_id).tolist()
+    chosen = chosen.without_steering() if options.samples else chosen
     models = {device: jax.device_put(model, device) for device in choose_devices(devices)}
     logits, _, attention, _ = programs.step_shapes(next(iter(models.values())), SHORTEST_SOURCE)
     for stage in chosen.stages:
@@ -75,8 +78,9 @@ def beam_search(
         segments.append(Segment(id=line, source="" if chosen.guard else None, hypotheses=()))
         if tokens:
             text = range(len(tokens) - (tokens[-1] in eos))
-            limit = options.length_limit(len(text), 0, MAX_LENGTH)
-            requests[line] = Request(tokens, text, start_id, limit, number=line)
+            limit = options.length_limit(len(text), len(forced_ids), MAX_LENGTH)
+            forced = forced_ids[:limit], len(forced_ids)
+            requests[line] = Request(tokens, text, start_id, limit, *forced, number=line)
 
     def text_of(rows: Sequence[Sequence[int]]) -> list[str]:
         said = ([token for token in row if token not in eos] for row in rows)

@@ -111,6 +111,8 @@ class Cutter:
                 (*start, *tokens, *self.framing.after),
                 range(len(start), len(start) + len(tokens)),
             )
+            if tokens and self.framing.frame:
+                framed, span = self.framing.frame(mask.text)
             if tokens:
                 pieces.append(
                     Piece(line.number, number, text, framed, span, tag, mask, sentence.before)

@@ -72,7 +72,7 @@ class Pipeline:
             method = method.with_predicted_lengths()
         elif any("expected_length" in stage.needs for stage in method.stages):
             raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
-        facts = direction.facts
+        facts, method = direction.facts, method.without_steering() if options.samples else method
         check_count("max_length, for this model,", options.max_length or 1, 1, facts.max_positions)
         self.direction, self.method, self.options = direction, method, options
         self.split, self.length_predictor = split, length_predictor
@@ -103,6 +103,7 @@ class Pipeline:
             "dtype": self.direction.facts.dtype,
             "from": framing.source_lang,
             "to": framing.target_lang,
+            "prompt": framing.prompt and hashlib.sha256(framing.prompt.encode()).hexdigest()[:16],
             "method": self.method,
             "split": self.split,
             "protect": self.protect or None,
@@ -277,7 +278,8 @@ class Pipeline:
         needed = len(prefix) + sum(
             len(phrase.spelling) for phrase in phrases if phrase.required and not phrase.source
         )
-        limit = self.options.length_limit(len(piece.span), needed, direction.facts.max_positions)
+        room = direction.room_after(piece.tokens)
+        limit = min(self.options.length_limit(len(piece.span), needed, room), room)
         if len(prefix) >= limit:
             raise JaxdebiasError(
                 f"line {piece.line + 1} must begin with {len(prefix)} given token(s), which leaves "

@@ -3,7 +3,8 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Unpack, overload
+from functools import cache, lru_cache, partial
+from typing import Any, Unpack, overload
 
 import jax
 
@@ -12,18 +13,19 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.jobs import windows
 from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
+from jaxdebias.models.checkpoints import joining
 from jaxdebias.models.checkpoints.load import load_checkpoint
-from jaxdebias.models.interface import Checkpoint
+from jaxdebias.models.checkpoints.tokenizer import Framing
+from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
-from jaxdebias.scoring.method import DEFAULT_METHOD, MethodLike, as_method
+from jaxdebias.scoring.method import MethodLike
 from jaxdebias.search.options import (
-    DEFAULT_BEAM,
     SearchKeywords,
-    SearchOptions,
     takes_search_options,
 )
+from jaxdebias.search.protocol import SearchModel
 from jaxdebias.text.glossary import Glossary, GlossaryLike
 from jaxdebias.text.lines import PhraseLists, clean_lines, numbered_lines, with_phrases
 from jaxdebias.text.reading import FilePath
@@ -33,14 +35,17 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.file_job import FileJob, recorded_settings
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.length_predictor import LengthPredictor
+from jaxdebias.translate.match import DEFAULT_ENCODER, Match
 from jaxdebias.translate.pipeline import Pipeline
+from jaxdebias.translate.presets import choose_search
 from jaxdebias.translate.translation import Scored, Translation, assemble
 
 
 class TranslateKeywords(SearchKeywords, total=False):
     """All keywords of `translate`, so that an editor shows them for both of its overloads."""
 
-    method: MethodLike
+    method: MethodLike | None
+    preset: str | None
     source_lang: str | None
     target_lang: str | None
     split: bool
@@ -66,9 +71,16 @@ class Translator:
         devices: Sequence[jax.Device],
         source_lang: str | None = None,
         target_lang: str | None = None,
+        match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
     ) -> None:
-        self._checkpoint = checkpoint
-        self._models = {device: jax.device_put(checkpoint.model, device) for device in devices}
+        self._checkpoint, model = checkpoint, checkpoint.model
+        self._models = (
+            {devices[0]: model}
+            if model.facts.sharded
+            else {device: jax.device_put(model, device) for device in devices}
+        )
+        self._models_after = lru_cache(8)(partial(_having_read, self._models))
+        self._match = cache(partial(Match, match_model, None, model.facts.dtype, devices))
         self._source_lang, self._target_lang = source_lang, target_lang
         if source_lang and target_lang:
             self._direction(None, None)  # A wrong code should fail now.
@@ -83,6 +95,11 @@ class Translator:
         revision: str | None = None,
         dtype: str = "float32",
         devices: Devices | None = None,
+        ensemble: Sequence[str | os.PathLike[str]] = (),
+        ensemble_weights: Sequence[float] | None = None,
+        prompt: str | None = None,
+        shard: bool = False,
+        match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
     ) -> "Translator":
         """Load a model by its name on the Hugging Face hub, or from a folder.
 
@@ -95,6 +112,13 @@ class Translator:
                 accelerator round the operands of products; `bfloat16`; `int8`; or `auto`, the
                 fastest of these for the device.
             devices: Devices, or their numbers. Each holds a copy. By default, all local ones.
+            ensemble: Further models with the same vocabulary. Their probabilities are averaged.
+            ensemble_weights: One for each model, that of `name` first. By default they are equal.
+            prompt: For a decoder-only model: all that it is given, with `{text}` for the sentence.
+                By default, a request to translate, in the model's chat template.
+            shard: Split the model over the devices, so that each holds only its part.
+            match_model: The encoder behind `add:match` and the preset `best`. It is loaded only if
+                one of them is used.
 
         Returns:
             The translator.
@@ -104,8 +128,24 @@ class Translator:
         """
         keep_compiled_programs()
         chosen = choose_devices(devices)
-        checkpoint = load_checkpoint(name, revision=revision, dtype=dtype, device=chosen[0])
-        return cls(checkpoint, chosen, source_lang, target_lang)
+        others = [ensemble] if isinstance(ensemble, str | os.PathLike) else ensemble
+        shares = joining.shares_of(ensemble_weights, 1 + len(others))
+        load = partial(
+            load_checkpoint,
+            dtype=dtype,
+            device=chosen[0],
+            prompt=prompt,
+            split_over=chosen if shard else (),
+        )
+        checkpoint = load(name, revision=revision)
+        if others:
+            checkpoint = joining.join([checkpoint, *map(load, others)], shares)
+        return cls(checkpoint, chosen, source_lang, target_lang, match_model)
+
+    @property
+    def model(self) -> SearchModel:
+        """The loaded model, to wrap or to give to `beam_search` with `search_inputs`."""
+        return next(iter(self._models.values()))
 
     @overload
     def translate(self, text: str, **keywords: Unpack[TranslateKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -118,7 +158,8 @@ class Translator:
         self,
         text: str | Iterable[str],
         *,
-        method: MethodLike = DEFAULT_METHOD,
+        method: MethodLike | None = None,
+        preset: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         split: bool = True,
@@ -136,7 +177,8 @@ class Translator:
 
         Args:
             text: A line, or several.
-            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
+            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
@@ -159,7 +201,7 @@ class Translator:
         """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(
-            direction, method, split, length_predictor, keywords, protect, glossary
+            direction, method, preset, split, length_predictor, keywords, protect, glossary
         )
         lines = list(pipeline.structured(numbered_lines(text, target_prefix)))
         prepared = pipeline.prepare(with_phrases(lines, required, forbidden))
@@ -176,7 +218,8 @@ class Translator:
         lines: Iterable[str],
         *,
         window: int | None = None,
-        method: MethodLike = DEFAULT_METHOD,
+        method: MethodLike | None = None,
+        preset: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         split: bool = True,
@@ -192,7 +235,8 @@ class Translator:
             lines: Any iterable, such as an open file.
             window: Lines to read ahead. By default, enough to keep the devices busy. If `lines` is
                 a pipe or a terminal, a pause ends a window too.
-            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
+            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
@@ -212,7 +256,7 @@ class Translator:
         """
         direction = self._direction(source_lang, target_lang)
         pipeline = _pipeline(
-            direction, method, split, length_predictor, keywords, protect, glossary
+            direction, method, preset, split, length_predictor, keywords, protect, glossary
         )
         size = pipeline.window_size if window is None else window
         check_count("window", size, 1, 2**31)
@@ -236,6 +280,7 @@ class Translator:
         prefix_file: FilePath | None = None,
         encoding: str = "utf-8",
         method: MethodLike | None = None,
+        preset: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         split: bool = True,
@@ -258,7 +303,8 @@ class Translator:
             nbest_format: `native`, the default, or `moses`.
             prefix_file: How each output must begin, line by line.
             encoding: Of the files that are read, unless they have a byte order mark.
-            method: How to search and rank. By default, as in `translate`.
+            method: How to search and rank. By default, the preset's.
+            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
@@ -275,12 +321,14 @@ class Translator:
         """
         direction = self._direction(source_lang, target_lang)
         recorded = recorded_settings(output) if resume else {}
-        keywords.setdefault("beam_size", recorded.get("beam_size", DEFAULT_BEAM))
-        method = recorded.get("method", DEFAULT_METHOD) if method is None else method
+        if recorded and preset is None:
+            if keywords.get("samples") is None:
+                keywords.setdefault("beam_size", recorded["beam_size"])
+            method = recorded["method"] if method is None else method
         protect = recorded.get("protect") if protect is None else protect
         glossary = Glossary.of(glossary, encoding) if glossary else None
         pipeline = _pipeline(
-            direction, method, split, length_predictor, keywords, protect, glossary
+            direction, method, preset, split, length_predictor, keywords, protect, glossary
         )
         FileJob(
             pipeline=pipeline,
@@ -336,7 +384,9 @@ class Translator:
             JaxdebiasError: For a bad option, language or line.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, split, length_predictor, keywords, False, glossary)
+        pipeline = _pipeline(
+            direction, method, None, split, length_predictor, keywords, False, glossary
+        )
         lines = with_phrases(list(numbered_lines(sources, target_prefix)), required, forbidden)
         return pipeline.search_all(pipeline.prepare(lines), pipeline.options.n_best, progress)
 
@@ -412,6 +462,7 @@ class Translator:
         *,
         reverse: bool = False,
         per_token: bool = False,
+        with_source: bool = True,
         source_lang: str | None = None,
         target_lang: str | None = None,
     ) -> Callable[[list[str], list[str]], list[float]]:
@@ -421,6 +472,8 @@ class Translator:
             reverse: Score each source as a translation of its hypothesis. The model, and the
                 languages given here, must then go the other way.
             per_token: Divide by the length.
+            with_source: If false, a decoder-only model scores each hypothesis on its own, as a
+                language model.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
 
@@ -430,6 +483,14 @@ class Translator:
         Raises:
             JaxdebiasError: For an unknown language.
         """
+        if not with_source:
+            if (start := self._checkpoint.tokenizer.document_start) is None or reverse:
+                raise JaxdebiasError(
+                    "only a decoder-only model can score with no source, and not in reverse"
+                )
+            bare = self._framed(Framing(before=(start,), after=(), start=0))
+            alone = Scorer(bare, bare.attention(None, None)).log_probs_alone
+            return lambda sources, hypotheses: alone(hypotheses, per_token)
         direction = self._direction(source_lang, target_lang)
         log_probs = Scorer(direction, direction.attention(None, None)).log_probs
 
@@ -470,6 +531,36 @@ class Translator:
         direction = self._direction(source_lang, target_lang)
         return length_prediction.fit(direction, self._checkpoint.name, left, right, seed)
 
+    def search_inputs(
+        self,
+        texts: str | Iterable[str],
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+    ) -> dict[str, Any]:
+        """Prepare a call such as `beam_search(wrapped_model, **inputs)`.
+
+        Args:
+            texts: A line, or several.
+            source_lang: The source language, if not the translator's own.
+            target_lang: The target language, if not the translator's own.
+
+        Returns:
+            The keywords `sources`, `start_id`, `eos_id`, `forced_ids` and `detokenize`.
+
+        Raises:
+            JaxdebiasError: For a bad language or line.
+        """
+        direction = self._direction(source_lang, target_lang)
+        framing, pieces = direction.framing, direction.whole(enumerate(clean_lines(texts)))
+        return {
+            "sources": [[*framing.shared, *p.tokens] if p.tokens else [] for p in pieces],
+            "start_id": framing.start,
+            "eos_id": direction.tokenizer.eos,
+            "forced_ids": framing.forced,
+            "detokenize": direction.tokenizer.target.decode,
+        }
+
     def token_ids(self, text: str) -> list[int]:
         """Tokenise a text as the target side does, for `banned_tokens` or a logits hook.
 
@@ -490,7 +581,8 @@ class Translator:
         *,
         source_length: int = 128,
         sentences: int = 1,
-        method: MethodLike = DEFAULT_METHOD,
+        method: MethodLike | None = None,
+        preset: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         length_predictor: LengthPredictor | None = None,
@@ -503,7 +595,8 @@ class Translator:
         Args:
             source_length: The most tokens in a sentence.
             sentences: The most sentences in a call.
-            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
+            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             length_predictor: Gives the expected length to the methods that use one.
@@ -514,7 +607,9 @@ class Translator:
             JaxdebiasError: For a bad option or language.
         """
         direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(direction, method, True, length_predictor, keywords, None, None)
+        pipeline = _pipeline(
+            direction, method, preset, True, length_predictor, keywords, None, None
+        )
         pipeline.warm_up(source_length, sentences, spans)
         if details:
             Scorer(direction, pipeline.attention).warm_up(
@@ -525,7 +620,8 @@ class Translator:
     def signature(
         self,
         *,
-        method: MethodLike = DEFAULT_METHOD,
+        method: MethodLike | None = None,
+        preset: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
         split: bool = True,
@@ -537,7 +633,8 @@ class Translator:
         """Describe a call to `translate` with these options.
 
         Args:
-            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
+            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
+            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
             source_lang: The source language, if not the translator's own.
             target_lang: The target language, if not the translator's own.
             split: Translate a line sentence by sentence, if its language is known.
@@ -558,7 +655,7 @@ class Translator:
         facts = {
             "model": name if name == identity else f"{name}@{identity}",
             **_pipeline(
-                direction, method, split, length_predictor, keywords, protect, glossary
+                direction, method, preset, split, length_predictor, keywords, protect, glossary
             ).describe(),
             "kernels": selection.in_use() if direction.facts.kernels else "none",
             "version": __version__,
@@ -573,25 +670,38 @@ class Translator:
             check_count(
                 "this model's first token", token, 0, self._checkpoint.model.facts.vocab_size - 1
             )
+        return self._framed(framing)
+
+    def _framed(self, framing: Framing) -> Direction:
+        checkpoint, positions = self._checkpoint, self._checkpoint.model.facts.max_positions
+        if (size := len(framing.shared + framing.before + framing.after)) + 2 > positions:
+            raise JaxdebiasError(
+                f"the prompt has {size:,} tokens, which leaves no room for a sentence and its "
+                f"translation within this model's limit of {positions:,}"
+            )
+        models = self._models_after(framing.shared) if framing.shared else self._models
         return Direction(
-            self._models, self._checkpoint.tokenizer, framing, self._checkpoint.weight_sample
+            models, checkpoint.tokenizer, framing, checkpoint.weight_sample, self._match
         )
+
+
+def _having_read(models: dict[jax.Device, Model], tokens: Sequence[int]) -> dict[jax.Device, Model]:
+    return {device: model.after(tokens) for device, model in models.items()}
 
 
 def _pipeline(
     direction: Direction,
-    method: MethodLike,
+    method: MethodLike | None,
+    preset: str | None,
     split: bool,
     predictor: LengthPredictor | None,
     keywords: SearchKeywords,
     protect: bool | None,
     glossary: GlossaryLike | None,
 ) -> Pipeline:
-    options = SearchOptions(**keywords)
     return Pipeline(
         direction,
-        as_method(method),
-        options,
+        *choose_search(preset, method, keywords),
         split=split,
         length_predictor=predictor,
         protect=protect,

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
+from jaxdebias.scoring.method import as_method
+from jaxdebias.translate.presets import PRESETS
 
 QUICK = ["--beam", 4, "--max-length", 10, "--batch-size", 1]
 
@@ -16,7 +17,10 @@ def test_translate_then_rescore_gives_the_same_lines(run, model):
     first = run("translate", *model, *QUICK, "--nbest-out", "n.jsonl.gz", "--signature", stdin=text)
     assert first.status == 0
     assert [bool(line) for line in first.out.split("\n")] == [True, False, False, True, False]
-    assert f"|method:{as_method(DEFAULT_METHOD)}|split:True|beam_size:4|" in first.err
+    assert (
+        f"|method:{as_method(PRESETS['default'].method)}|split:True|protect:True|beam_size:4|"
+        in first.err
+    )
     places = [(segment.id, segment.part) for segment in jd.NBest.load("n.jsonl.gz")]
     assert places == [(0, 0), (0, 1), (1, None), (2, None), (3, None)]
     assert run("rescore", "n.jsonl.gz").out == first.out

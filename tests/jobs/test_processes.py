@@ -162,9 +162,10 @@ def test_a_real_memory_limit_halves_the_batch(saved):
 import re, resource, jaxdebias as jd
 translator = jd.Translator.from_pretrained({str(saved("t5").folder)!r})
 options = dict(beam_size=1024, max_length=400, logits_hook=lambda s, _: s.at[..., 1].add(99.0))
-def search(count):
-    return translator.search(["OK"] * count, batch_size=16, **options).best_texts()
+def search(count, batch_size=16):
+    return translator.search(["OK"] * count, batch_size=batch_size, **options).best_texts()
 before = search(64)
+search(32, 8), search(16, 4)  # LLVM aborts if it is the one that finds no memory.
 used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_AS, (used + 400 * 2**20, -1))
 assert search(64) == before

@@ -117,11 +117,11 @@ def test_attention(instruction_set, dtype, rows, depth, length):
     shared = keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3)
     in_order = np.broadcast_to(np.arange(length), (2, rows, length))
     for found, right in zip(
-        attend(queries, *shared, bias, counts), expected(in_order), strict=True
+        attend(queries, *shared, bias, counts)[::2], expected(in_order), strict=True
     ):
         np.testing.assert_allclose(found, right, atol=5e-5)
     paths, nodes = rng.integers(0, length, in_order.shape), map(np.concatenate, (keys, values))
-    found, _ = attend(queries, *nodes, bias, counts, paths)
+    found, *_ = attend(queries, *nodes, bias, counts, paths)
     np.testing.assert_allclose(found, expected(paths)[0], atol=5e-5)
 
 

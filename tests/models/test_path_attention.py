@@ -30,7 +30,7 @@ def case(positions, steps):
 def test_each_form_equals_numpy(form, positions):
     pool, queries, paths, expected = case(positions, steps=80)
     pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
-    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths), expected, atol=1e-5)
+    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("form", [in_stages, by_pallas])
@@ -38,5 +38,5 @@ def test_at_position_22_nothing_past_32_steps_is_read(form):
     pool, queries, paths, expected = case((22, 22), steps=208)
     paths.ancestors[..., 32:] = 49
     pool.values[49::50] = np.nan  # Even with a weight of 0, reading it would show.
-    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths), expected, atol=1e-5)
+    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
     assert path_attention.stage_sizes(208) == [32, 64, 128, 208]

@@ -54,13 +54,13 @@ def test_value(spec, expected):
 
 @pytest.mark.parametrize("name", STAGES)
 def test_a_printed_spec_reads_back(name):
-    stage = jd.stage(name)
+    stage = jd.stage(name, **{"qe": -0.123456789} if name == "add" else {})
     stage = stage.replace(**dict.fromkeys(stage.ranges(), 0.123456789))
     assert as_method(str(as_method(stage))).stages == (stage,)
 
 
 def test_which_stages_steer():
-    steering = {name: as_method(name).search_score.name for name in STAGES}
+    steering = {name: as_method(name).search_score.name for name in STAGES if name != "add"}
     assert {name: by for name, by in steering.items() if by != "raw"} == {
         "cs": "cs",
         "ln+cs": "ln+cs",

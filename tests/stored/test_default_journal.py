@@ -10,7 +10,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
-from jaxdebias.translate import translator
+from jaxdebias.translate import presets
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 MODEL = Path(__file__).with_name("v1") / "run"
@@ -21,8 +21,7 @@ RECORDED_METHOD = "guard length-norm:search=true mbr:temperature=0.05"
 def _stopped_job_and_other_defaults(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("default-journal"), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(translator, "DEFAULT_METHOD", "raw")
-    monkeypatch.setattr(translator, "DEFAULT_BEAM", 2)
+    monkeypatch.setitem(presets.PRESETS, "default", presets.Preset("raw", 2))
 
 
 def assert_complete():

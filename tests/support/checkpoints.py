@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import sentencepiece
 
+from tests.support import language_models
+
 CORPUS = [
     "The house is small, and the garden behind it is quiet.",
     "Good morning. Gate 12 is closed. Bus 47 leaves soon!",
@@ -43,6 +45,8 @@ def save(family, folder):
     import torch
 
     torch.manual_seed(0)
+    if family in language_models.FAMILIES:
+        return Saved(folder, *language_models.save(family, folder, CORPUS, _roughen))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         builder = {"t5": _t5, "flan": _t5, "mt5": _t5, "marian": _marian, "bart": _bart}.get(
@@ -62,7 +66,7 @@ def _roughen(model):
     with torch.no_grad():
         for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
             computed = "embed_positions" in name and "Bart" not in type(model).__name__
-            if tensor.is_floating_point() and not computed:
+            if tensor.is_floating_point() and not (computed or "freq" in name or "_scale" in name):
                 tensor.normal_(mean=float("norm" in name and "weight" in name), std=0.25)
 
 

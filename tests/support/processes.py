@@ -13,11 +13,11 @@ PATIENCE = 240
 """Seconds. It only keeps a broken test from hanging."""
 
 
-def start(*arguments, devices=1, **options):
+def start(*arguments, devices=1, program=("-m", "jaxdebias"), **options):
     flags = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen(
-        [sys.executable, "-m", "jaxdebias", *map(str, arguments)],
+        [sys.executable, *program, *map(str, arguments)],
         env=os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"},
         encoding="utf-8",
         **pipes | options,

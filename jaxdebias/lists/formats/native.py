@@ -10,7 +10,7 @@ from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
 from jaxdebias.text.writing import Output
 
 VERSION = 2
-"""It adds `before` and `after`. A record with neither is still written as version 1."""
+"""It adds `before`, `after` and `sampled`. A record without them is written as version 1."""
 
 _Record = TypeVar("_Record")
 
@@ -70,5 +70,6 @@ def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[S
 
 def write(segments: Iterable[Segment], file: Output) -> None:
     for segment in segments:
-        version = 1 if segment.before is None and segment.after is None else VERSION
+        is_new = segment.sampled or segment.before is not None or segment.after is not None
+        version = VERSION if is_new else 1
         file.write(b'{"version":%d,%b\n' % (version, msgspec.json.encode(segment)[1:]))

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import msgspec
 from jaxdebias.errors import JaxdebiasError
 
 _REQUIRED: Any = object()
-_SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt"]
+_SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "*.jinja"]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
@@ -39,6 +39,12 @@ class Folder:
                 with path.open("rb") as file:
                     hasher.update(hashlib.file_digest(file, "sha256").digest())
         return hasher.hexdigest()[:16]
+
+    def small_files(self) -> dict[str, bytes]:
+        """All but the weights and their index, with `config.json` last."""
+        paths = {path for pattern in _SMALL_FILES for path in self.path.glob(pattern)}
+        ordered = sorted(paths, key=lambda path: (path.name == "config.json", path.name))
+        return {p.name: p.read_bytes() for p in ordered if not p.name.endswith(".index.json")}
 
     def has(self, file: str) -> bool:
         if not (self._complete or (self.path / file).is_file()):
@@ -67,6 +73,18 @@ class Folder:
     ) -> Any:
         """A typed value from a JSON file. Absent and null both give the default."""
         value = self.json(file).get(key) if self.has(file) else None
+        return self._typed(value, key, kind, default, file)
+
+    def text_settings(self, defaults: Mapping[str, Any]) -> Callable[..., Any]:
+        """`setting` for a text model, which a multimodal config nests. Null undoes a default."""
+        values = {**defaults, **self.setting("text_config", dict, self.json("config.json"))}
+
+        def setting(key: str, kind: Any, default: Any = _REQUIRED) -> Any:
+            return self._typed(values.get(key), key, kind, default, "config.json")
+
+        return setting
+
+    def _typed(self, value: Any, key: str, kind: Any, default: Any, file: str) -> Any:
         if value is None and default is _REQUIRED:
             raise JaxdebiasError(f"{self.path / file} does not set {key}")
         try:

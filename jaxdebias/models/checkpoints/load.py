@@ -1,20 +1,24 @@
 """The table of model families, and the steps that loading any of them takes."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Protocol
 
 import jax
+import numpy as np
+from jax.sharding import Mesh
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name, warn
-from jaxdebias.models.checkpoints import bart, m2m100, marian, mbart, t5
+from jaxdebias.models.checkpoints import bart, decoders, m2m100, marian, mbart, t5
 from jaxdebias.models.checkpoints.files import Folder, locate, model_files
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.models.config import DTYPES
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
+from jaxdebias.models.sharding import AXIS
 from jaxdebias.runtime.devices import choose_devices
 
 
@@ -41,6 +45,7 @@ _FAMILIES: dict[str, Family] = {
     "bart": bart,
     "mbart": mbart,
     "m2m_100": m2m100,
+    **dict.fromkeys(decoders.DEFAULTS, decoders),
 }
 
 
@@ -50,22 +55,25 @@ def load_checkpoint(
     revision: str | None = None,
     dtype: str = "float32",
     device: jax.Device | None = None,
+    prompt: str | None = None,
+    split_over: Sequence[jax.Device] = (),
 ) -> Checkpoint:
     device = device or choose_devices(None)[0]
     arithmetic = arithmetic_for(dtype, device)
+    if len(split_over) > 1:  # XLA cannot split the calls to our kernels.
+        arithmetic |= {"mesh": Mesh(np.array(split_over), AXIS), "kernels": False, "pallas": False}
     if arithmetic.get("accelerator") and dtype == "float32":
         _mention_tensor_cores()
     folder = locate(name, revision)
-    model_type = folder.setting("model_type", str, "none")
-    if model_type not in _FAMILIES:
-        raise JaxdebiasError(
-            f"{name}: unsupported architecture {model_type!r}. Supported: {', '.join(_FAMILIES)}"
-        )
-    family = _FAMILIES[model_type]
+    family = family_of(folder)
+    if prompt is not None and family is not decoders:
+        raise JaxdebiasError(f"a prompt is for a decoder-only model, and {name} is not one")
     blueprint, tensors = family.blueprint(folder), read_tensors(folder)
     with ThreadPoolExecutor(1) as pool:  # Each of the two takes a tenth of a short run.
         model = pool.submit(blueprint.build, tensors, arithmetic, device)
-        tokenizer = family.tokenizer(folder)
+        tokenizer = (
+            family.tokenizer(folder) if prompt is None else decoders.tokenizer(folder, prompt)
+        )
     built, identity = model.result(), cache(folder.identity)
     for token in (*tokenizer.eos, folder.generation("decoder_start_token_id", int, 0)):
         check_count(f"{name}: the EOS or start token", token, 0, built.facts.vocab_size - 1)
@@ -73,8 +81,18 @@ def load_checkpoint(
     return Checkpoint(folder.name, built, tokenizer, identity, sample, files)
 
 
+def family_of(folder: Folder) -> Family:
+    model_type = folder.setting("model_type", str, "none")
+    if model_type not in _FAMILIES:
+        raise JaxdebiasError(
+            f"{folder.name}: unsupported architecture {model_type!r}. "
+            f"Supported: {', '.join(_FAMILIES)}"
+        )
+    return _FAMILIES[model_type]
+
+
 def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:
-    """The fields of `TransformerConfig` that say how this device computes in this number type."""
+    """The fields of `NetworkConfig` that say how this device computes in this number type."""
     if dtype not in (*DTYPES, "auto"):
         raise unknown_name("dtype", dtype, (*DTYPES, "auto"))
     accelerator = device.platform != "cpu"

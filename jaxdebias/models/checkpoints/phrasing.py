@@ -59,4 +59,4 @@ def phrase_of(
 
 def _folded(piece: str) -> bytes:
     """In lower case, with a space for the mark of a word's start, and ' for any other mark."""
-    return re.sub(r"[^\w\x00-\x7f\u0300-\u0dff]", "'", re.sub("[▁Ġ]", " ", piece).lower()).encode()
+    return re.sub(r"[^\w\x00-\x7f\u0300-\u0dff]", "'", re.sub("[▁ĠĊ]", " ", piece).lower()).encode()

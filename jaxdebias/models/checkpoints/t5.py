@@ -56,7 +56,7 @@ def blueprint(folder: Folder) -> Blueprint:
         rms_norm=True,
         norm_epsilon=setting("layer_norm_epsilon", float, 1e-6),
         pre_norm=True,
-        scale_attention=False,
+        attention_scale=1.0,
         output_scale=width**-0.5 if scaled else 1.0,
         tied_output=tied,
     )

@@ -25,6 +25,12 @@ class Framing:
     """Otherwise it may summarise or follow instructions, and by default nothing is protected."""
     tags: Mapping[str, int] = field(default_factory=dict)
     """Tags with which a line may begin, in place of `before`. Without `before`, it must."""
+    prompt: str | None = None
+    """For a language model: all that it is given, with `{text}` for the sentence."""
+    shared: tuple[int, ...] = ()
+    """The prompt's first tokens, which come before `before` and are computed only once."""
+    frame: Callable[[str], tuple[tuple[int, ...], range]] | None = None
+    """Gives a text's tokens with `before` and `after`, and its place, where those may merge."""
 
     def opening(self, line: int, text: str) -> tuple[str | None, str]:
         """The tag such as `>>fra<<` with which a line begins, if any, and the rest of it."""
@@ -46,6 +52,8 @@ class Tokenizer:
     target: Vocabulary
     eos: tuple[int, ...]
     framing: Callable[[str | None, str | None], Framing]
+    document_start: int | None = None
+    """For a language model: the token after which a text begins that has no prompt."""
 
 
 def eos_tokens(folder: Folder, default: int) -> tuple[int, ...]:

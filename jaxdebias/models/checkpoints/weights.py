@@ -4,7 +4,8 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +20,11 @@ from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.kernels.packing import Arena
 from jaxdebias.models.layers import Weights
 from jaxdebias.models.products import as_matrix
+from jaxdebias.models.sharding import layout_of_parameter
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.runtime.devices import usable_cores
 
+_Network = TypeVar("_Network", bound=nnx.Module)
 _SOURCE, _TARGET = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
 _SHARED, _HEAD, _BIAS = "shared.weight", "lm_head.weight", "final_logits_bias"
 
@@ -43,6 +46,12 @@ class Blueprint(NamedTuple):
     def build(
         self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
     ) -> EncoderDecoder:
+        config, tables = self.resolve(tensors)
+        config = dataclasses.replace(config, **arithmetic)
+        return EncoderDecoder(filled_model(config, partial(self.stored, tensors, tables), device))
+
+    def resolve(self, tensors: Tensors) -> tuple[TransformerConfig, dict[str, str]]:
+        """The config with the ties that hold, and the tensor's name for each table of tokens."""
         if self.config.activation not in ACTIVATIONS:
             raise unknown_name(
                 f"activation in {tensors.origin}:", self.config.activation, ACTIVATIONS
@@ -62,20 +71,20 @@ class Blueprint(NamedTuple):
             tables["output"] = embedding
         config = dataclasses.replace(
             self.config,
-            **arithmetic,
             shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
             tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
             output_bias=bool(self.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
         )
+        return config, tables
 
-        def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
-            if path == "output_bias":
-                return _output_bias(tensors, shape[0], self.banned)
-            if self.positions and path.endswith(".positions"):
-                return self.positions(tensors, path.removesuffix(".positions"))
-            return tensors.get(tables.get(path) or tensor_name(path, self.renames), shape)
-
-        return EncoderDecoder(filled_model(config, stored, device))
+    def stored(
+        self, tensors: Tensors, tables: Mapping[str, str], path: str, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        if path == "output_bias":
+            return output_bias(tensors, shape[0], self.banned)
+        if self.positions and path.endswith(".positions"):
+            return self.positions(tensors, path.removesuffix(".positions"))
+        return tensors.get(tables.get(path) or tensor_name(path, self.renames), shape)
 
     def _check_depth(self, tensors: Tensors) -> None:
         for side in ("encoder", "decoder"):
@@ -101,24 +110,34 @@ def filled_model(
     stored: Callable[[str, tuple[int, ...]], np.ndarray],
     device: jax.Device | None,
 ) -> Transformer:
-    """A model whose parameters come from `stored(path, shape)`, converted on all cores."""
-    model, arena = Transformer.outline(config), Arena()
+    return fill(Transformer.outline(config), stored, device)
 
-    def fill(path: str, parameter: nnx.Param) -> None:
+
+def fill(
+    model: _Network, stored: Callable[[str, tuple[int, ...]], np.ndarray], device: jax.Device | None
+) -> _Network:
+    """Give an outline its parameters from `stored(path, shape)`, converted on all cores.
+
+    Each goes to its devices as soon as it is read, so the host holds only a few at a time.
+    """
+    config, arena = model.config, Arena()  # type: ignore[attr-defined]
+
+    def fill_one(path: str, parameter: nnx.Param) -> None:
         expected = parameter.get_value()
         tensor = stored(path, expected.shape)
         if isinstance(parameter, Weights):
             value = as_matrix(tensor, config, arena)
         else:
             value = np.ascontiguousarray(tensor, expected.dtype)
-        parameter.set_value(jax.device_put(value, device, may_alias=True))
+        where = device if config.mesh is None else layout_of_parameter(config.mesh, path, value)
+        parameter.set_value(jax.block_until_ready(jax.device_put(value, where, may_alias=True)))
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(fill, *zip(*named_parameters(model), strict=True)))
+    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
+        list(pool.map(fill_one, *zip(*named_parameters(model), strict=True)))
     return model
 
 
-def named_parameters(model: Transformer) -> Iterator[tuple[str, nnx.Param]]:
+def named_parameters(model: nnx.Module) -> Iterator[tuple[str, nnx.Param]]:
     for path, node in nnx.iter_graph(model):
         if isinstance(node, nnx.Param):
             yield ".".join(map(str, path)), node
@@ -145,7 +164,7 @@ def _same(tensors: Tensors, first: str, second: str) -> bool:
     return first == second or np.array_equal(tensors.by_name[first](), tensors.by_name[second]())
 
 
-def _output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:
+def output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:
     bias = np.zeros(size, np.float32)
     if _BIAS in tensors.by_name:
         bias[:] = tensors.get(_BIAS, (1, size))[0]

@@ -25,7 +25,8 @@ INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms,
 }
 
 // Turn a row's first `count` scores into weights, and fill up to `end` with zeros.
-INLINE void softmax(float* scores, const float* bias, int32_t count, int64_t end) {
+// Returns their log-sum-exp.
+INLINE float softmax(float* scores, const float* bias, int32_t count, int64_t end) {
   Floats peak = splat(-kInfinity), total{};
   for (int32_t i = 0; i < end; i += kLanes) {
     Floats biased = lane_numbers() + i < count ? floats(scores + i) + floats(bias + i) : -kInfinity;
@@ -36,8 +37,9 @@ INLINE void softmax(float* scores, const float* bias, int32_t count, int64_t end
     Floats weights = exponential(floats(scores + i) - top);
     store(scores + i, weights), total += weights;
   }
-  const float scale = count ? 1 / sum_of(total) : 0;
+  const float sum = sum_of(total), scale = count ? 1 / sum : 0;
   for (int64_t i = 0; i < end; i += kLanes) store(scores + i, floats(scores + i) * scale);
+  return count ? top + __builtin_logf(sum) : -1e30f;
 }
 
 template <class Stored>
@@ -62,7 +64,8 @@ void attend_to_shared(const Attention a, int64_t first_head, int64_t end_head, f
                        most, scores, a.length);
         const float* bias = a.bias + head * a.bias_per_head + row * a.bias_per_row;
         for (int r = 0; r < kRows; r++)
-          softmax(scores + r * a.length, bias + r * a.bias_per_row, a.counts[row + r], most);
+          a.normalizers[(row + r) * a.heads + head] =
+              softmax(scores + r * a.length, bias + r * a.bias_per_row, a.counts[row + r], most);
         combine<kRows>(scores, a.length, most, [&](int64_t i) { return values + i * a.depth; },
                        a.depth, a.mixed + at, width);
       });
@@ -92,7 +95,7 @@ void attend_to_paths(const Attention a, int64_t first_head, int64_t end_head, fl
           products[i] += floats(a.queries + at + d) * floats(key[i] + d);
         store(scores + step, sums_of(products));
       }
-      softmax(scores, a.bias + head * a.bias_per_head, count, count);
+      a.normalizers[row * a.heads + head] = softmax(scores, a.bias + head * a.bias_per_head, count, count);
       combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, a.depth,
                  a.mixed + at, 0);
     }

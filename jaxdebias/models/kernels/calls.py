@@ -85,21 +85,28 @@ def attend(
     bias: Float[Array, "#sentence #head #row key"],
     counts: Int[Array, "sentence row"],
     paths: Int[Array, "sentence row key"] | None = None,
-) -> tuple[Float[Array, "sentence row head depth"], Float[Array, "sentence head row _"]]:
+) -> tuple[
+    Float[Array, "sentence row head depth"],
+    Float[Array, "sentence row head"],
+    Float[Array, "sentence head row _"],
+]:
     """Let each row attend to its first `counts` keys, which are float32 or float16.
 
+    The results are the mixed values, the log-sum-exp of the scores, and the weights.
     Without `paths`, a sentence's rows share keys `[sentence, head, depth, key]` and values
-    `[sentence, head, key, depth]`, and the weights of attention come back too. With them, both are
+    `[sentence, head, key, depth]`. With them, there are no weights, both are
     `[node, head, depth]`, and each sentence numbers its own equal share of the nodes from 0.
     """
     sentences, rows, heads, _ = queries.shape
     maps = _floats(sentences, heads, rows, bias.shape[3] if paths is None else 0)
     call = jax.ffi.ffi_call(
-        "jaxdebias_attend", (_floats(*queries.shape), maps), vmap_method="sequential"
+        "jaxdebias_attend",
+        (_floats(*queries.shape), _floats(sentences, rows, heads), maps),
+        vmap_method="sequential",
     )
     nodes = np.zeros(0, np.int32) if paths is None else paths.astype(jnp.int32)
-    mixed, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)
-    return mixed, weights
+    mixed, normalizers, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)
+    return mixed, normalizers, weights
 
 
 def _floats(*shape: int) -> jax.ShapeDtypeStruct:

@@ -78,7 +78,7 @@ ffi::Error project(Floats x, ffi::Buffer<ffi::PRED> live, ffi::AnyBuffer panels,
 
 // The bias is [sentence][head][row][key], where each axis but the last may have a size of 1.
 ffi::Error attend(Floats queries, ffi::AnyBuffer keys, ffi::AnyBuffer values, Ints paths, Ints counts,
-                  Floats bias, FloatsOut mixed, FloatsOut weights) {
+                  Floats bias, FloatsOut mixed, FloatsOut normalizers, FloatsOut weights) {
   const auto shape = queries.dimensions(), biases = bias.dimensions();
   const int64_t sentences = shape[0], rows = shape[1], heads = shape[2], depth = shape[3], length = biases[3];
   team.share(sentences * heads, kWorthSharing / (rows * depth * 32), [&](int64_t first, int64_t end) {
@@ -89,7 +89,7 @@ ffi::Error attend(Floats queries, ffi::AnyBuffer keys, ffi::AnyBuffer values, In
                   (char*)values.untyped_data() + skipped, keys.element_type() == ffi::F16, mine(paths),
                   mine(counts), part_of(bias, s % biases[0], biases[0]),
                   biases[1] > 1 ? biases[2] * length : 0, biases[2] > 1 ? length : 0,
-                  mine(*mixed), mine(*weights)};
+                  mine(*mixed), mine(*normalizers), mine(*weights)};
       kernels->attend(a, std::max<int64_t>(first - s * heads, 0), std::min(end - s * heads, heads),
                       scratch<float>(4 * length));
     }
@@ -121,5 +121,5 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_attend, attend,
     ffi::Ffi::Bind().Arg<Floats>().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Ints>().Arg<Ints>()
-        .Arg<Floats>().Ret<Floats>().Ret<Floats>());
+        .Arg<Floats>().Ret<Floats>().Ret<Floats>().Ret<Floats>());
 #pragma GCC visibility pop

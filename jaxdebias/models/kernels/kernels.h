@@ -45,6 +45,7 @@ struct Attention {
   const float* bias;
   int64_t bias_per_head, bias_per_row;
   float* mixed;    // [row][head][depth]
+  float* normalizers;  // [row][head]: the log-sum-exp of the scores.
   float* weights;  // [head][row][key], or null.
 };
 

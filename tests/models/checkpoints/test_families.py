@@ -9,6 +9,11 @@ import torch
 
 import jaxdebias as jd
 from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.models.checkpoints.vocabulary import (
+    SentencePieceVocabulary,
+    pieces_of,
+    read_sentencepiece,
+)
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.text.lines import Line
 from tests.support.checkpoints import CORPUS, FAMILIES
@@ -158,6 +163,8 @@ def test_a_tag_on_the_line_is_kept_for_forced_scoring(saved, tmp_path):
 
 
 def test_typographic_marks_that_the_vocabulary_lacks_become_plain_ones(saved):
-    vocabulary = load_checkpoint(saved("nllb").folder).tokenizer.source
+    processor = read_sentencepiece(saved("t5").folder / "spiece.model")
+    pieces = [*pieces_of(processor), "'", '"']
+    vocabulary = SentencePieceVocabulary(processor, {piece: i for i, piece in enumerate(pieces)})
     assert vocabulary.encode("“Gate” l’a") == vocabulary.encode('"Gate" l\'a')
     assert vocabulary.specials["<unk>"] not in vocabulary.encode("l’a")

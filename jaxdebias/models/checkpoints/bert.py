@@ -1,0 +1,100 @@
+"""BERT and XLM-R, as far as one of their layers."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.models.checkpoints.files import locate, model_files
+from jaxdebias.models.checkpoints.load import arithmetic_for
+from jaxdebias.models.checkpoints.tensors import read_tensors
+from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
+from jaxdebias.models.checkpoints.weights import fill, tensor_name
+from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
+from jaxdebias.models.text_encoder import TextEncoder
+from jaxdebias.text.writing import Paths
+
+_RENAMES = {
+    r"^embedding$": "embeddings.word_embeddings.weight",
+    r"encoder\.embedding_norm": "embeddings.LayerNorm",
+    r"\.layers\.": ".layer.",
+    r"self_attention\.output": "attention.output.dense",
+    r"self_attention\.norm": "attention.output.LayerNorm",
+    r"self_attention": "attention.self",
+    r"feed_forward\.up": "intermediate.dense",
+    r"feed_forward\.down": "output.dense",
+    r"feed_forward\.norm": "output.LayerNorm",
+}
+_OLDER_NAMES = {r"^(bert|roberta)\.": "", r"\.gamma$": ".weight", r"\.beta$": ".bias"}
+
+
+class LoadedEncoder(NamedTuple):
+    network: TextEncoder
+    vocabulary: TokenizersVocabulary
+    ends: tuple[int, int]
+    """The tokens before and after every text."""
+    identity: Callable[[], str]
+    files: Paths
+
+
+def load_encoder(
+    name: str | os.PathLike[str], layer: int | None, dtype: str, device: jax.Device
+) -> LoadedEncoder:
+    """The layers after `layer`, which is by default three quarters of the way up, are not read."""
+    folder = locate(name, None)
+    setting, kind = folder.setting, folder.setting("model_type", str, "none")
+    if kind not in ("bert", "xlm-roberta", "roberta"):
+        raise JaxdebiasError(f"{name}: the match needs a BERT or XLM-R encoder, not {kind!r}")
+    if (activation := setting("hidden_act", str, "gelu")) not in ACTIVATIONS:
+        raise unknown_name(f"activation in {folder.name}:", activation, ACTIVATIONS)
+    width, heads = setting("hidden_size", int), setting("num_attention_heads", int)
+    layers, positions = setting("num_hidden_layers", int), setting("max_position_embeddings", int)
+    layer = max(1, 3 * layers // 4) if layer is None else layer
+    check_count("the encoder's layer", layer, 1, layers)
+    unused = 0 if kind == "bert" else setting("pad_token_id", int, 1) + 1
+    config = NetworkConfig(
+        width=width,
+        max_positions=positions - unused,
+        activation=activation,
+        norm_epsilon=setting("layer_norm_eps", float, 1e-12),
+        embedding_norm=True,
+        **arithmetic_for(dtype, device),
+    )
+    stack = StackConfig(
+        vocab_size=setting("vocab_size", int),
+        layers=layer,
+        heads=heads,
+        head_width=width // heads,
+        hidden_width=setting("intermediate_size", int),
+    )
+    tensors = read_tensors(folder)
+    tensors = tensors._replace(
+        by_name={tensor_name(key, _OLDER_NAMES): load for key, load in tensors.by_name.items()}
+    )
+
+    def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
+        if path != "encoder.positions":
+            return tensors.get(tensor_name(path, _RENAMES), shape)
+        table = tensors.get("embeddings.position_embeddings.weight", (positions, width))
+        types = (setting("type_vocab_size", int, 2), width)
+        return table[unused:] + tensors.get("embeddings.token_type_embeddings.weight", types)[:1]
+
+    network = fill(jax.eval_shape(lambda: TextEncoder(config, stack)), stored, device)
+    vocabulary = TokenizersVocabulary.read(folder)
+    first, last = (
+        next(
+            (token for text, token in vocabulary.specials.items() if re.fullmatch(names, text)),
+            None,
+        )
+        for names in (r"<s>|\[CLS\]", r"</s>|\[SEP\]")
+    )
+    if first is None or last is None:
+        raise JaxdebiasError(f"{folder.name}: its tokenizer has neither [CLS] nor <s>")
+    return LoadedEncoder(
+        network, vocabulary, (first, last), cache(folder.identity), model_files(folder.path)
+    )

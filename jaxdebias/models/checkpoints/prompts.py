@@ -1,0 +1,127 @@
+"""The prompt that makes a language model translate, and the tokens that end its reply."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import tokenizers
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.models.checkpoints.chat import ChatTemplate, special_token
+from jaxdebias.models.checkpoints.files import Folder
+from jaxdebias.models.checkpoints.reply_vocabulary import ReplyVocabulary, read_tokenizer
+from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
+from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
+from jaxdebias.models.prefix_tree import shared_length
+from jaxdebias.text.languages import english_name
+
+TEXT = "{text}"
+_REPLY = "{reply}"
+_PROBES = ("a", "The", "1", ".", '"', "(", "é", "中")
+"""A text's first character may join the token before it. These show which tokens always stay."""
+
+
+def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
+    if prompt is not None and (not isinstance(prompt, str) or prompt.count(TEXT) != 1):
+        raise JaxdebiasError(
+            f"a prompt must hold {TEXT} once, where each sentence goes: {prompt!r:.80}"
+        )
+    whole = read_tokenizer(folder)
+    description, chat = whole.to_str(), ChatTemplate.read(folder) if prompt is None else None
+    source = TokenizersVocabulary(description)
+    own_eos = folder.generation("eos_token_id", int | list[int], [])
+    named = [
+        source.specials.get(special_token(folder, f"{end}_token") or "") for end in ("bos", "eos")
+    ]
+    eos = [*([own_eos] if isinstance(own_eos, int) else own_eos), *{named[1]} - {None}]
+
+    if chat:
+        request = _request(chat, "en", "fr")
+        before, _, after = chat.render(request, _REPLY).partition(_REPLY)
+        closing = whole.encode(after, add_special_tokens=False).ids
+        eos = [*[token for token in closing if token in source.specials.values()][:1], *eos]
+        target = ReplyVocabulary(description, before.endswith(" "), one_line=False)
+    else:
+        last = (prompt or ":")[-1]
+        target = ReplyVocabulary(description, last.isascii() and not last.isspace(), one_line=True)
+        eos = [*target.line_ends(), *eos]
+    if not eos:
+        raise JaxdebiasError(f"{folder.name} names no token that ends a text")
+
+    @functools.cache
+    def framing(source_lang: str | None, target_lang: str | None) -> Framing:
+        if prompt is None and target_lang is None and (source_lang or not chat):
+            raise JaxdebiasError(
+                "a language model needs a target language: give target_lang or --to, or a prompt"
+            )
+        text = prompt or _request(chat, source_lang, target_lang)
+        head, found, tail = (chat.render(text) if chat else text).partition(TEXT)
+        if not found:
+            raise JaxdebiasError(f"the chat template of {folder.name} drops the user's message")
+        framer = _Framer(whole, source, head, tail, adds_bos=not chat)
+        empty, span = framer("")
+        return Framing(
+            shared=framer.shared,
+            before=empty[: span.start],
+            after=empty[span.start :],
+            start=0,  # The prompt's last token takes its place.
+            frame=framer,
+            prompt=head + TEXT + tail,
+            source_lang=source_lang,
+            target_lang=target_lang,
+            translates=target_lang is not None or prompt is not None,
+        )
+
+    first = next(token for token in (*named, eos[-1]) if token is not None)
+    return Tokenizer(source, target, tuple(dict.fromkeys(eos)), framing, document_start=first)
+
+
+def _request(chat: ChatTemplate | None, source: str | None, target: str | None) -> Any:
+    """With no languages, each line is the request."""
+    if chat and chat.takes_language_codes:
+        if not (source and target):
+            raise JaxdebiasError("this model needs both languages: give --from and --to")
+        codes = {"source_lang_code": source, "target_lang_code": target}
+        return [{"type": "text", "text": TEXT, **codes}]
+    if target is None:
+        return TEXT
+    into, given = english_name(target, "target"), source and english_name(source, "source")
+    origin = f" from {given}" if given else ""
+    return f"Translate the following text{origin} into {into}.\n{given or 'Text'}: {TEXT}\n{into}:"
+
+
+class _Framer:
+    """Tokenises each whole prompt as one text, since that is how the model has learnt to see it."""
+
+    def __init__(
+        self,
+        whole: tokenizers.Tokenizer,
+        plain: TokenizersVocabulary,
+        head: str,
+        tail: str,
+        *,
+        adds_bos: bool,
+    ) -> None:
+        self._whole, self._plain, self._head, self._tail = whole, plain, head, tail
+        framed = whole.encode("a", add_special_tokens=adds_bos)
+        bos = framed.ids[: framed.sequence_ids.index(0)]
+        self._bos = [] if self._ids(head)[: len(bos)] == bos else bos
+        starts = [[*self._bos, *self._ids(head + probe)] for probe in _PROBES]
+        common = min(shared_length(starts[0], other) for other in starts)
+        self.shared = tuple(starts[0][: max(common - 1, 0)])
+
+    def __call__(self, text: str) -> tuple[tuple[int, ...], range]:
+        """The tokens after the shared ones, and where the text lies among them."""
+        encoded = self._whole.encode(self._head + text + self._tail, add_special_tokens=False)
+        start, stop, skipped = len(self._head), len(self._head) + len(text), len(self.shared)
+        first = len(self._bos) + sum(end <= start for _, end in encoded.offsets)
+        last = max(first, len(self._bos) + sum(begin < stop for begin, _ in encoded.offsets))
+        tokens: Sequence[int] = (*self._bos, *encoded.ids)
+        typed = not set(self._plain.specials.values()).isdisjoint(tokens[first:last])
+        if typed or tokens[:skipped] != self.shared:  # A special token in the text stays text.
+            head, own = [*self._bos, *self._ids(self._head)], self._plain.encode(text)
+            tokens, first, last = (*head, *own, *self._ids(self._tail)), len(head), len(head + own)
+        return tuple(tokens[skipped:]), range(first - skipped, last - skipped)
+
+    def _ids(self, text: str) -> list[int]:
+        return self._whole.encode(text, add_special_tokens=False).ids

@@ -1,0 +1,50 @@
+"""From a decoder's last states to a score for each token."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxdebias.models.attention import soft_cap
+from jaxdebias.models.config import NetworkConfig
+from jaxdebias.models.kernels import calls as kernels
+from jaxdebias.models.kernels.packing import Packed
+from jaxdebias.models.layers import Hidden
+from jaxdebias.models.prefix_tree import PrefixTree
+from jaxdebias.models.products import Live, Matrix, for_rows, project
+from jaxdebias.search.token_scores import TokenScores, summarize
+
+
+class OutputLayer(NamedTuple):
+    """For the whole vocabulary, or with a first axis more, for each sentence's shortlist."""
+
+    table: Matrix
+    bias: Float[Array, "*sentence token"] | None
+
+    def restricted(self, shortlist: Int[Array, "sentence token"]) -> "OutputLayer":
+        bias = None if self.bias is None else self.bias[shortlist]
+        return OutputLayer(for_rows(self.table, shortlist), bias)
+
+    @jax.named_scope("output")
+    def logits(self, hidden: Hidden, live: Live, config: NetworkConfig) -> TokenScores:
+        table, bias = self
+        if config.logit_cap:
+            capped = soft_cap(project(table, hidden, config, live=live), config.logit_cap)
+            return summarize(
+                capped if bias is None else capped + bias.reshape(-1, 1, capped.shape[2])
+            )
+        if isinstance(table, Packed):
+            return TokenScores(*kernels.project_logits(table, hidden, live, bias))
+        return summarize(project(table, hidden, config, bias=bias, outputs_first=True))
+
+    def log_probs(
+        self, hidden: Hidden, targets: PrefixTree, config: NetworkConfig
+    ) -> Float[Array, "sentence node"]:
+        """Of each node's token, from its parent's state."""
+        logits, parent = (
+            self.logits(hidden, targets.has_children, config),
+            jnp.asarray(targets.parent),
+        )
+        normalizers = jnp.take_along_axis(logits.log_sum_exp, parent, axis=1)
+        return logits.at(parent, jnp.asarray(targets.token)) - normalizers

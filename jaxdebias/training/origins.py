@@ -1,0 +1,127 @@
+"""Where a run's model comes from: new random weights, or a checkpoint to fine-tune."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.models.checkpoints import marian
+from jaxdebias.models.checkpoints.files import Folder, locate
+from jaxdebias.models.checkpoints.load import family_of
+from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
+from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
+from jaxdebias.models.checkpoints.weights import Blueprint, named_parameters, tensor_name
+from jaxdebias.models.transformer import Transformer
+from jaxdebias.training import export
+from jaxdebias.training.corpus import Text, learn_vocabulary
+from jaxdebias.training.parameters import Architecture, Weights, initial_weights
+from jaxdebias.training.settings import Settings
+
+_TABLE = ("embed_tokens.weight", "shared.weight", "lm_head.weight")
+"""The ends of the names under which a table of tokens may be stored."""
+
+
+class Origin(NamedTuple):
+    """The config and tokenizer come from the loader, so they are the ones that users will get."""
+
+    architecture: Architecture
+    tokenizer: Tokenizer
+    framing: Framing
+    weights: Weights
+    files: Callable[[Weights], dict[str, bytes]]
+    """The model's folder for these weights, with `config.json` last."""
+
+
+def from_scratch(
+    folder: Path, settings: Settings, text: Text, languages: tuple[str | None, str | None]
+) -> Origin:
+    """A Marian model with a vocabulary of its own, which `folder` keeps for a resumed run."""
+    spm = folder / "source.spm"
+    vocabulary = spm.read_bytes() if spm.exists() else learn_vocabulary(*text, settings.vocab_size)
+    description = export.describe(vocabulary, settings, *languages)
+    export.write_files(folder, description)
+    tokenizer, config = marian.tokenizer(Folder(folder)), marian.blueprint(Folder(folder)).config
+    config = dataclasses.replace(config, output_bias=True, dtype=settings.dtype)
+    return Origin(
+        Architecture(config, start=config.decoder.vocab_size - 1, adds_pad=True),
+        tokenizer,
+        tokenizer.framing(None, None),
+        initial_weights(config, settings.seed),
+        lambda weights: export.weight_file(weights) | description,
+    )
+
+
+class Pretrained:
+    """A checkpoint that is to be fine-tuned."""
+
+    def __init__(self, name: str | os.PathLike[str]) -> None:
+        self.folder = locate(name, None)
+        self._family = family_of(self.folder)
+        blueprint = self._family.blueprint(self.folder)
+        if not isinstance(blueprint, Blueprint):
+            raise JaxdebiasError(
+                f"{name} is decoder-only, and only encoder-decoders can be fine-tuned"
+            )
+        self._blueprint = blueprint
+        self.is_t5 = blueprint.config.relative_positions is not None
+
+    def origin(self, settings: Settings, languages: tuple[str | None, str | None]) -> Origin:
+        tokenizer, tensors = self._family.tokenizer(self.folder), read_tensors(self.folder)
+        framing, blueprint = tokenizer.framing(*languages), self._blueprint._replace(banned=())
+        config, tables = blueprint.resolve(tensors)
+        if settings.max_length > config.max_positions:
+            raise JaxdebiasError(
+                f"max_length is {settings.max_length}, and {self.folder.name} has only "
+                f"{config.max_positions} positions. Set a lower one"
+            )
+        weights: Weights = {
+            path: np.array(blueprint.stored(tensors, tables, path, p.get_value().shape), np.float32)
+            for path, p in named_parameters(Transformer.outline(config))
+        }
+        learns_positions = self.folder.setting("model_type", str) in ("bart", "mbart")
+        architecture = Architecture(
+            dataclasses.replace(config, dtype=settings.dtype),
+            framing.start,
+            fixed=("output_bias", *(() if learns_positions else ["positions"])),
+            # Marian starts from a zero vector, and CTranslate2 relies on that.
+            fixes_start=self._family is marian,
+        )
+
+        def files(weights: Weights) -> dict[str, bytes]:
+            changed = {
+                p: np.asarray(w) for p, w in weights.items() if not p.endswith(architecture.fixed)
+            }
+            return self._weight_file(tensors, tables, changed) | self.folder.small_files()
+
+        return Origin(architecture, tokenizer, framing, weights, files)
+
+    def _weight_file(
+        self, tensors: Tensors, tables: dict[str, str], weights: dict[str, np.ndarray]
+    ) -> dict[str, bytes]:
+        """The checkpoint's own tensors, under their own names, with the new values."""
+        old = {name: np.asarray(load(), np.float32) for name, load in tensors.by_name.items()}
+        new = dict(old)
+        for path, values in weights.items():
+            if path in tables:  # A tied table may be stored under several names.
+                same = (
+                    n
+                    for n in old
+                    if n.endswith(_TABLE) and np.array_equal(old[n], old[tables[path]])
+                )
+                new |= dict.fromkeys(same, values)
+            elif path.endswith(".positions"):
+                name = path.replace(".positions", ".embed_positions.weight")
+                new[name] = np.concatenate([old[name][: -len(values)], values])
+            else:
+                new[tensor_name(path, self._blueprint.renames)] = values
+        outside = ("lm_head.weight", "final_logits_bias")
+        arrays = {
+            name if self.is_t5 or name in outside else f"model.{name}": np.ascontiguousarray(values)
+            for name, values in new.items()
+        }
+        return {"model.safetensors": safetensors.numpy.save(arrays, metadata={"format": "pt"})}
