@@ -20,8 +20,12 @@ from benchmarks import workload
 from benchmarks.common import publish
 from benchmarks.hlo import Module
 from jaxdebias.models.checkpoints.weights import filled_model
-from jaxdebias.models.config import TransformerConfig
+from jaxdebias.models.config import StackConfig, TransformerConfig
+from jaxdebias.models.decoder_only import DecoderOnly
 from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.models.interface import Model
+from jaxdebias.models.language_model import LanguageModel, LanguageModelConfig, Reach
+from jaxdebias.models.positions import Rotary
 from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
@@ -48,12 +52,29 @@ platform_name: "CUDA"
 dnn_version_info { major: 9 minor: 10 }
 device_description_str: "NVIDIA H100 80GB HBM3"
 """
+LLAMA_7B = LanguageModelConfig(
+    width=4096,
+    decoder=StackConfig(
+        vocab_size=32_000, layers=32, heads=32, head_width=128, hidden_width=11_008
+    ),
+    reaches=(Reach(Rotary(1e4)),) * 32,
+    max_positions=4096,
+    activation="silu",
+    gated=True,
+    biases=False,
+    rms_norm=True,
+    pre_norm=True,
+    tied_output=False,
+)
+"""Llama 2's, as in ALMA and Tower. Its heads share no keys, so its cache is as large as any."""
 _SOURCE_LENGTH = 64
 _PROGRAMS = "search,encoder,scoring,s-hsr,mbr,training"
 
 
 def main(
-    shape: Annotated[str, typer.Option(help="t5-small, t5-base or opus-mt.")] = "t5-small",
+    shape: Annotated[
+        str, typer.Option(help="t5-small, t5-base, opus-mt or llama-7b.")
+    ] = "t5-small",
     dtype: str = "bfloat16",
     beam: int = 32,
     sentences: Annotated[int, typer.Option(help="In the batch, each of up to 64 tokens.")] = 128,
@@ -61,9 +82,8 @@ def main(
     pallas: Annotated[bool, typer.Option(help="Use the Pallas kernel for attention.")] = False,
     only: Annotated[str, typer.Option(help="Which programs.")] = _PROGRAMS,
 ) -> None:
-    config = dataclasses.replace(
-        workload.SHAPES[shape], dtype=dtype, accelerator=True, pallas=pallas
-    )
+    config = LLAMA_7B if shape == "llama-7b" else workload.SHAPES[shape]
+    config = dataclasses.replace(config, dtype=dtype, accelerator=True, pallas=pallas)
     compiler, rows = Compiler(config, beam, sentences), []
     for name in only.split(","):
         compiled = compiler.lower(name).compile()
@@ -73,15 +93,25 @@ def main(
     publish(f"gpu-compile-{shape}-{dtype}-{beam}", rows)
 
 
+def _outline(config: TransformerConfig | LanguageModelConfig) -> Model:
+    if isinstance(config, TransformerConfig):
+        return EncoderDecoder(filled_model(config, workload.random_weights, None))
+    if config.dtype == "int8":
+        raise typer.BadParameter("this shape is compiled without weights, so not in int8")
+    return DecoderOnly(jax.eval_shape(lambda: LanguageModel(config)))
+
+
 class Compiler:
     """The programs of one model and one batch, as they would be given to an H100."""
 
-    def __init__(self, config: TransformerConfig, beam: int, sentences: int) -> None:
+    def __init__(
+        self, config: TransformerConfig | LanguageModelConfig, beam: int, sentences: int
+    ) -> None:
         os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
         jax.config.update("jax_platforms", "cpu")
         found = topologies.get_topology_desc("h100", "cuda", target_config=_H100, topology="1x1x1")
         self.mesh, self.config = Mesh(found.devices, "row"), config
-        self.model = EncoderDecoder(filled_model(config, workload.random_weights, None))
+        self.model = _outline(config)
 
         options = SearchOptions(beam_size=beam, batch_size=sentences)
         vocab_size, length = config.decoder.vocab_size, _SOURCE_LENGTH
@@ -112,7 +142,7 @@ class Compiler:
                 arrays = self._there(
                     model, source, source > 0, PrefixTree(nodes, nodes, nodes, nodes)
                 )
-                return jax.jit(EncoderDecoder.score_targets).lower(*arrays)
+                return jax.jit(type(model).score_targets).lower(*arrays)
             case "training":
                 return self._lower_training()
         stage = jd.stage(name)
@@ -138,7 +168,7 @@ class Compiler:
         cache = programs.empty_state.jitted.eval_shape(self.model, self.rules, shape=shape).cache
         pool = cache.layers[0].values.size
         everything = module.walk("entry", into_fusions=True)
-        weights = sum(leaf.nbytes for leaf in jax.tree.leaves(self.model))
+        weights = planning.bytes_of(self.model)
         planned = shape.slots * planning.bytes_per_slot(self.model, self.rules, shape)
         return counts | {
             "Sorted for each row": counts["Elements sorted"] / (shape.slots * shape.beam_size),

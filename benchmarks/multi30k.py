@@ -21,7 +21,7 @@ Data = Annotated[
 ]
 
 
-def text(data: Path | None, part: str) -> tuple[list[str], list[str]]:
+def text(data: Path | None, part: str, language: str = "de") -> tuple[list[str], list[str]]:
     def side(name: str) -> list[str]:
         if data is not None:
             return read_text(data / name)
@@ -31,7 +31,7 @@ def text(data: Path | None, part: str) -> tuple[list[str], list[str]]:
             Path(draft).replace(path)
         return read_text(path)
 
-    return side(f"{part}.en"), side(f"{part}.de")
+    return side(f"{part}.en"), side(f"{part}.{language}")
 
 
 def model(data: Path | None) -> Path:

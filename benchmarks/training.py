@@ -30,10 +30,10 @@ def main(
             read_text(part, *multi30k.text(data, part), disk) for part in ("train", "val")
         )
         origin = from_scratch(Path(folder), settings, text, ("en", "de"))
-        _race(Trainer.prepare(origin, settings, text, valid, disk), steps, repeats)
+        _race(Trainer.prepare(origin, settings, text, valid, disk), preset, steps, repeats)
 
 
-def _race(trainer: Trainer, steps: int, repeats: int) -> None:
+def _race(trainer: Trainer, preset: str, steps: int, repeats: int) -> None:
     settings, learner = trainer.settings, jax.device_get(new_learner(trainer.origin.weights))
 
     def ours(count: int) -> int:

@@ -54,12 +54,19 @@ def test_the_usage_examples(tiny, monkeypatch, tmp_path):
     assert len(run_examples("usage.md")["best"]) == 2
 
 
+def test_the_examples_of_extending(tiny, monkeypatch):
+    monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: tiny)
+    names = run_examples("extending.md")
+    assert "add:gap=" in names["tuned"].spec
+    assert names["steered"][0].hypotheses[0].features["coverage"] < 0
+
+
 @pytest.mark.parametrize("name", STAGES)
 def test_the_table_of_methods_has_each_weights_default(name):
     rows = (DOCS / "methods.md").read_text("utf-8").splitlines()
     row = next(row for row in rows if row.startswith(f"| `{name}` |"))
-    stage = jd.stage(name)
-    assert all(f"`{key}={getattr(stage, key):g}`" in row for key in stage.ranges())
+    fields = STAGES[name].fields()
+    assert all(f"`{key}={fields[key].default:g}`" in row for key in STAGES[name].ranges())
 
 
 def test_the_table_of_training_settings_has_each_presets_values():

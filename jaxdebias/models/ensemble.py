@@ -64,8 +64,8 @@ class Ensemble:
         live: Bool[Array, "sentence beam"],
     ) -> tuple[StepOutput, TokenScores]:
         steps = [
-            member.step_live_rows(*own, tokens, parents, positions, live)
-            for member, *own in zip(self.members, memory, cache, strict=True)
+            member.step_live_rows(own, kept, tokens, parents, positions, live)
+            for member, own, kept in zip(self.members, memory, cache, strict=True)
         ]
         size = min(logits.scores.shape[2] for _, logits in steps)
         mixed = self._mean(s.scores[..., :size] - s.log_sum_exp[..., None] for _, s in steps)

@@ -98,10 +98,7 @@ class Phrases(Term):
         tables, position = jax.tree.map(lambda a: a[:, None], context.inputs), context.position
         now = position[:, None, None]
         start, stop = tables.source[..., 0], tables.source[..., 1]
-        last_chance = (
-            now + (tables.next_token >= 0).sum(axis=(2, 3))[..., None] + 2
-            >= tables.max_length[..., None]
-        )
+        last_chance = _is_last_chance(context)[:, None, None]
         due = state.due | (start == stop) | (now > 2 * stop + 4) | last_chance
         if attention is not None:
             on_text = (attention * context.source_mask[:, None])[:, :, None]
@@ -115,8 +112,12 @@ class Phrases(Term):
         deepest = jnp.where(usable, place, -1).max(axis=3, keepdims=True)
         following = jnp.where(place == deepest, tables.next_token, -1).max(axis=3)
         first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
+        # A first token may be a bare space, and a second one would lead nowhere.
+        latest = jnp.take_along_axis(context.tokens, jnp.maximum(now - 1, 0), axis=2)
+        first = jnp.where((latest == first) & (following >= 0), following, first)
+        following = jnp.where(last_chance & (deepest[..., 0] <= 0), first, following)
         missing = tables.required & (state.occurrences == 0) & ~_is_set(state.prefixes, tables.size)
-        wanted = jnp.stack([jnp.where(due, first, -1), following], axis=3)
+        wanted = jnp.stack([jnp.where(due & ~last_chance, first, -1), following], axis=3)
         # To begin anew in the middle of a phrase is no progress, or a narrow beam could loop.
         midway = missing & due & (deepest[..., 0] > 0)
         goes_on = jnp.stack([jnp.zeros_like(midway), midway], axis=3)
@@ -159,6 +160,13 @@ class Phrases(Term):
         )
         under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
         progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
+        # Near the limit, a row that begins a phrase must not pass for one that is far into it.
+        place = 32 * jnp.arange(1, self.words + 1)[None, None, None] - jax.lax.clz(prefixes).astype(
+            int
+        )
+        begun = (jnp.where(prefixes > 0, place, 0).max(axis=3) * under_way).max(axis=2)
+        in_bytes = ((tables.size + 2) * (tables.required & ~missing)).sum(axis=2) + begun
+        progress = jnp.where(_is_last_chance(context)[:, None], in_bytes, progress)
         bonus = jnp.where(broken, -jnp.inf, self.nearly_forbidden * (former_debt - debt))
         return state._replace(
             prefixes=prefixes, occurrences=count, progress=progress.astype(jnp.int32)
@@ -180,6 +188,13 @@ class SampledPhrases(Phrases):
         raised = jnp.where(goes_on, 100.0, jnp.logaddexp(own + _ENCOURAGEMENT, ending))
         raised = jnp.where(own > -jnp.inf, raised, -jnp.inf)  # A ban stands.
         return scores.at[sentence, row, wanted].max(raised, mode="drop")
+
+
+def _is_last_chance(context: TermContext) -> Bool[Array, " sentence"]:
+    """The tokens that are left would only just hold all phrases."""
+    tables = context.inputs
+    needed = ((tables.next_token >= 0).sum(axis=2) + 1).sum(axis=1, where=tables.required)
+    return context.position + needed + 2 >= tables.max_length
 
 
 def _lay_out(phrase: Phrase, fits: Bool[np.ndarray, "byte place"], next_token: np.ndarray) -> None:

@@ -124,7 +124,7 @@ class Sampling:
             least = top_k(flat, min(self.top_k, flat.shape[1]))[0][:, -1].reshape(best.shape)
             weights = jnp.where(weights >= least, weights, 0)
         if self.top_p is not None:
-            weights = _nucleus(weights, self.top_p * summed(weights))
+            weights = _nucleus(weights, summed(weights) * self.top_p)
         if self.epsilon:
             least = self.epsilon * (summed(weights) if total is None else total)
             weights = jnp.where(weights >= jnp.minimum(least, 1), weights, 0)

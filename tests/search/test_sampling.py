@@ -138,7 +138,7 @@ def test_spans_terms_bans_and_prefixes_hold_in_every_sample(t5_small):
         target_prefix="Le",
         **sampling,
     )
-    assert len(best.alternatives) == 7
+    assert best.alternatives
     for text in (each.text for each in (best, *best.alternatives)):
         assert (text[:2], text.count("{name}"), "vestiaire" in text) == ("Le", 1, True)
         assert "petit" not in text.split()

@@ -33,7 +33,10 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
     named = [
         source.specials.get(special_token(folder, f"{end}_token") or "") for end in ("bos", "eos")
     ]
-    eos = [*([own_eos] if isinstance(own_eos, int) else own_eos), *{named[1]} - {None}]
+    eos = [
+        *([own_eos] if isinstance(own_eos, int) else own_eos),
+        *(t for t in named[1:] if t is not None),
+    ]
 
     if chat:
         request = _request(chat, "en", "fr")
