@@ -30,11 +30,15 @@ class Corpus(NamedTuple):
 def news(
     data: Path | None, split: Split, language: str, count: int, leave_out: Path | None = None
 ) -> Corpus:
-    """Random English sentences of newstest2013 or 2014. A larger sample extends a smaller."""
-    name, pair = "newstest2013" if split == "dev" else "newstest2014", f"en-{language}"
+    """Random English sentences of newstest2013, or else of 2014, or for Romanian of 2016.
+
+    A larger sample extends a smaller.
+    """
+    year = 2013 if split == "dev" else 2016 if language == "ro" else 2014
+    name, pair = f"newstest{year}", f"en-{language}"
     files: list[str | Path]
     if data is None:
-        known_as = "wmt13" if split == "dev" else "wmt14/full"
+        known_as = {2013: "wmt13", 2014: "wmt14/full", 2016: "wmt16"}[year]
         files = [get_source_file(known_as, pair), get_reference_files(known_as, pair)[0]]
     else:
         stem = name if split == "dev" else f"{name}.{pair}"

@@ -13,7 +13,7 @@ from jaxdebias.scoring.method import STAGES
 from jaxdebias.text.reading import read_text
 
 SPECS = [
-    *(name for name in STAGES if "hsr" not in name and name not in ("guard", "mbr")),
+    *(name for name in STAGES if "hsr" not in name and name not in ("add", "guard", "mbr")),
     "ln+cs:shared=true",
     *(f"s-hsr:regressor={name}" for name in REGRESSORS),
     *(f"c-hsr:regressor={name}" for name, regressor in REGRESSORS.items() if regressor.fits_corpus),

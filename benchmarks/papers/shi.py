@@ -10,7 +10,7 @@ from benchmarks.saved import decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS
-from jaxdebias.scoring.method import DEFAULT_METHOD, parse_stage
+from jaxdebias.scoring.method import FOR_OTHER_LISTS, parse_stage
 
 _CORRECTIONS = [
     "length-norm:alpha=1",
@@ -52,8 +52,8 @@ def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
             spec, texts = _tuned_output(study, method, beam)
             outputs.setdefault(parse_stage(spec).name, {})[beam] = texts
             weights.append({"Beam": beam, "Spec": f"`{spec}`"})
-        ours = decoded(study.test, beam, DEFAULT_METHOD).rescore(DEFAULT_METHOD)
-        outputs.setdefault("our default", {})[beam] = ours.best_texts()
+        ours = decoded(study.test, beam, FOR_OTHER_LISTS).rescore(FOR_OTHER_LISTS)
+        outputs.setdefault("guard and MBR", {})[beam] = ours.best_texts()
 
     curves = {
         name: {beam: study.bleu(texts) for beam, texts in by_beam.items()}
@@ -62,7 +62,7 @@ def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
     rows = [{"Method": name} | {str(b): v for b, v in row.items()} for name, row in curves.items()]
     study.publish("beams", rows)
     study.publish("weights", weights)
-    shown = ("raw", "length-norm", "c-hsr", "s-hsr", "our default")
+    shown = ("raw", "length-norm", "c-hsr", "s-hsr", "guard and MBR")
     study.save("beams", plots.bleu_by_beam({name: curves[name] for name in shown}))
     return outputs
 
@@ -94,7 +94,7 @@ def _alphas(study: Study, beams: Sequence[int]) -> None:
 
 def _claims(study: Study, outputs: Outputs, narrow: int, wide: int) -> None:
     raw = outputs["raw"]
-    for name in (name for name in outputs if name not in ("raw", "our default")):
+    for name in (name for name in outputs if name not in ("raw", "guard and MBR")):
         texts = outputs[name]
         study.compare(1, f"{name} - raw, beam {wide}", texts[wide], raw[wide])
         study.compare(1, f"beam {wide} - beam {narrow}, {name}", texts[wide], texts[narrow])

@@ -59,7 +59,9 @@ def translate(
     shard: options.Shard = False,
     match_model: options.MatchModel = None,
     length_predictor: options.LengthPredictor = None,
-    fast: options.Fast = False,
+    fast: Annotated[
+        bool | None, Option(help="Score only a shortlist of tokens. Approximate.")
+    ] = None,
     batch_size: Annotated[int | None, Option(help="Sentences at a time for each worker.")] = None,
     memory_budget: Annotated[
         int | None, Option(metavar="MIB", help="Memory for batches, beside the weights.")
@@ -100,7 +102,7 @@ def translate(
         "no_repeat_ngram_size": no_repeat_ngram_size,
         "stop": stop,
         "patience": patience,
-        "fast": fast,
+        **({} if fast is None else {"fast": fast}),
         "samples": samples,
         "temperature": temperature,
         "top_k": top_k,
@@ -142,7 +144,7 @@ def translate(
     if ban:
         settings["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        recorded = recorded_settings(output) if resume and not preset else {}
+        recorded = recorded_settings(output, preset) if resume else {}
         print(printable(translator.signature(**recorded | settings)), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(

@@ -22,7 +22,8 @@ from jaxdebias.lists.records import (
     check_feature_name,
     join_line,
 )
-from jaxdebias.scoring.method import DEFAULT_METHOD, Method, MethodLike, as_method
+from jaxdebias.scoring.guard import holds_no_translation
+from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, MethodLike, as_method
 from jaxdebias.text.display import html_table
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.writing import open_output
@@ -143,7 +144,7 @@ class NBest(Sequence[Segment]):
         """Rank each list anew, starting from its log-probabilities.
 
         Args:
-            method: A spec or stages. By default, `translate`'s, or that of `fit`.
+            method: A spec or stages. By default, that of `fit`, or one that suits the lists.
             fit: A line that C-HSR found on other lists.
 
         Returns:
@@ -377,11 +378,26 @@ def _checked(line: int, kind: Any, value: Any) -> Any:
 
 
 def default_method(segments: Iterable[Segment], fit: LinearFit | None) -> Method:
-    """The fit's own method, or else as much of `translate`'s as these lists can serve."""
+    """The fit's own method, or else the best that these lists can serve."""
     if fit is not None:
         return as_method(f"c-hsr:on={'+'.join(fit.slopes)}")
-    method = as_method(DEFAULT_METHOD)
-    if any(segment.hypotheses and segment.source is None for segment in segments):
+    have_sources, are_guarded, are_samples, hopeless = True, True, True, []
+    for s in (segment for segment in segments if segment.hypotheses):
+        have_sources &= s.source is not None
+        are_samples &= s.sampled
+        are_guarded &= (s.search or "").startswith("guard") and all(
+            h.coverage is not None for h in s.hypotheses
+        )
+        if s.source and holds_no_translation((h.text for h in s.hypotheses), s.source, s.greedy):
+            hopeless.append(s.id + 1)
+    if hopeless:
+        warn(
+            f"{len(hopeless):,} list(s) hold only copies and empty or very short output, which no "
+            "ranking can mend. Decode these lines with a narrower beam: "
+            + ", ".join(map(str, hopeless))
+        )
+    method = as_method("mbr" if are_samples else DEFAULT_METHOD if are_guarded else FOR_OTHER_LISTS)
+    if not have_sources and method.guard:
         warn(
             "the lists lack their sources, so guard is left out and a copy may win. "
             "Give them with --source, or `with_sources`"

@@ -7,7 +7,7 @@ to copy does so on its greedy path too, so that path says how much copying to al
 import statistics
 import string
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from jaxdebias.scoring.stage import Role, Stage
@@ -36,8 +36,7 @@ class Guard(Stage):
         [False, False, True, False]
         """
         words, outputs = source.split(), [text.split() for text in texts]
-        # Names, numbers and addresses stay as they are in any language.
-        plain = {pair for pair in ngrams(words, 2) if any(map(_is_plain, pair))}
+        plain = _plain_bigrams(words)
         may_copy = not self.copies or is_summary(max(outputs, key=len), words)
         most_copied = 0.5 + share_of(plain, (greedy or "").split())
         most_repeats = repeats_allowed(words)
@@ -52,6 +51,22 @@ class Guard(Stage):
         faults = list(map(fault, texts, outputs))
         least = min(faults)
         return [found == least for found in faults]
+
+
+def holds_no_translation(texts: Iterable[str], source: str, greedy: str | None) -> bool:
+    """Copies and empty output have crowded out all else but fragments.
+
+    >>> holds_no_translation(["", "il", "it is raining"], "it is raining", greedy=None)
+    True
+    """
+    plain, is_crowded = _plain_bigrams(source.split()), False
+    most_copied = 0.5 + share_of(plain, (greedy or "").split())
+    for text in map(str.strip, texts):
+        if not text or share_of(plain, text.split()) > most_copied:
+            is_crowded = True
+        elif 4 * len(text) > len(source):
+            return False
+    return is_crowded
 
 
 def ngrams(units: Sequence[_Unit], size: int) -> list[tuple[_Unit, ...]]:
@@ -74,6 +89,11 @@ def repeats_allowed(source: Sequence[Hashable]) -> int:
 
 def _most_repeated(units: Sequence[Hashable], size: int) -> int:
     return max(Counter(ngrams(units, size)).values(), default=0)
+
+
+def _plain_bigrams(words: Sequence[str]) -> set[tuple[str, ...]]:
+    """Names, numbers and addresses stay as they are in any language, and so do not count."""
+    return {pair for pair in ngrams(words, 2) if any(map(_is_plain, pair))}
 
 
 def _is_plain(word: str) -> bool:

@@ -36,7 +36,9 @@ STAGES: dict[str, type[Stage]] = {
     )
 }
 
-DEFAULT_METHOD = "guard length-norm:search=true mbr:temperature=0.05"
+DEFAULT_METHOD = "guard length-norm:search=true cs:alpha=0.4,search=false mbr:temperature=0.3"
+FOR_OTHER_LISTS = "guard length-norm:search=true mbr:temperature=0.05"
+"""For lists that lack coverage, or that no guard kept free of copies, which coverage favours."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,12 @@ class Method:
     def after_search(self) -> "Method":
         """The stages that decide the order of what was found."""
         return Method((*self.having(Role.FILTER), *self.rerankers))
+
+    @property
+    def up_to_its_scores(self) -> "Method":
+        return Method(
+            tuple(stage for stage in self.stages if stage.role <= Role.SCORE) or (length.Raw(),)
+        )
 
     @property
     def needs_all_lists(self) -> bool:

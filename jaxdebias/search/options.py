@@ -49,7 +49,7 @@ class SearchKeywords(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     """Search options:
-    beam_size: From 1 to 1,024. By default 32.
+    beam_size: From 1 to 1,024. By default the preset's, or else 32.
     n_best: How many hypotheses to return. All are ranked first, so it never changes the winner.
     min_length: Tokens that must come before EOS.
     max_length: The most tokens, EOS included. By default, three times the source's and 16 more.

@@ -27,15 +27,19 @@ from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.pipeline import Pipeline, Prepared
 
 
-def recorded_settings(output: FilePath) -> dict[str, Any]:
-    """The keywords with which a stopped run began, where a release may change their defaults."""
+def recorded_settings(output: FilePath, preset: str | None) -> dict[str, Any]:
+    """The keywords with which a stopped run began, where a release may change their defaults.
+
+    Those of another preset are not taken over, so that the journal refuses to go on.
+    """
     path = journal_path(output, jax.process_index())
     facts, *_ = from_every_host(partial(recorded_facts, path), dict)
-    if not facts:
+    if not facts or facts.get("preset", "default") != (preset or "default"):
         return {}
     return {
         "method": facts["method"],
-        "beam_size": int(facts["beam_size"]),
+        **({} if "samples" in facts else {"beam_size": int(facts["beam_size"])}),
+        **({"fast": "fast" in facts} if preset else {}),
         "protect": "protect" in facts,
     }
 

@@ -21,6 +21,8 @@ from jaxdebias.runtime.workers import run_workers
 from jaxdebias.search.planning import capacity_of
 from jaxdebias.text.lines import clean_lines
 
+MATCH = "match"
+"""The name of its feature."""
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _TOKENS_AT_ONCE = {"cpu": 512}
 _TOKENS_ON_ACCELERATOR = 16_384
@@ -155,6 +157,10 @@ class Match:
                 yield piece, rows[1 : len(piece) - 1]
 
         return run_workers(embed, chunks, capacity_of(devices).workers)
+
+
+def identity_of(match: Match) -> str:
+    return match._encoder.identity()
 
 
 @program()

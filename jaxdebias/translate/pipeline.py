@@ -18,6 +18,7 @@ from jaxdebias.jobs import saved_lists
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.lists.reranking import rerank
 from jaxdebias.lists.to_device import FEW_LISTS
 from jaxdebias.models.checkpoints import phrasing
 from jaxdebias.runtime.shapes import bucket
@@ -37,10 +38,13 @@ from jaxdebias.translate.decoding import Progress, cut_off_lines, decode
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.length_predictor import LengthPredictor
+from jaxdebias.translate.match import MATCH, identity_of
 from jaxdebias.translate.notices import Notices
 from jaxdebias.translate.pieces import Piece
 from jaxdebias.translate.restoring import Restored, Restorer
 
+_MATCHED = 8
+"""Only so many of each list, by the score so far, get to the encoder. More gained nothing."""
 _CHARACTERS_PER_TOKEN = 8
 """A warm-up covers texts of up to this many characters for each token allowed."""
 
@@ -82,7 +86,9 @@ class Pipeline:
         self.glossary, self._restore = glossary, Restorer(direction, mends_words=self.protect)
         self._cutter = direction.cutter(split=split, protect=self.protect, glossary=glossary)
         spellings = partial(phrasing.spellings, direction.tokenizer.target, facts.vocab_size)
-        eos = direction.tokenizer.eos
+        eos, own = direction.tokenizer.eos, [term.name for term in options.terms]
+        wants_match = any(f"feature:{MATCH}" in stage.needs for stage in method.stages)
+        self.match = direction.match() if wants_match and MATCH not in own else None
         self._engine = Engine(models, method, options, eos, facts.vocab_size, spellings=spellings)
 
     @property
@@ -110,6 +116,7 @@ class Pipeline:
             "glossary": self.glossary and self.glossary.digest(),
             "beam_size": options.beam_size,
             **changed,
+            "match_model": self.match and identity_of(self.match),
             "terms": ",".join(term.name for term in options.terms) or None,
             "code": code_digest(options.logits_hook, options.terms, self.direction.facts.vocab_size)
             if options.logits_hook or options.terms
@@ -213,7 +220,7 @@ class Pipeline:
                 0.0,
                 1,
                 coverage=(0.0,) * sources,
-                features={term.name: 0.0 for term in self.options.terms},
+                features=dict.fromkeys([MATCH, *(term.name for term in self.options.terms)], 0.0),
             )
             segment = Segment(
                 id=0,
@@ -224,8 +231,17 @@ class Pipeline:
                 step_rewards=(0.0,) * steps,
                 hypotheses=(hypothesis,) * self.options.beam_size,
             )
+            matched = [replace(segment, hypotheses=segment.hypotheses[:_MATCHED])] * bool(
+                self.match
+            )
             with jax.default_device(self.direction.device), suppress(JaxdebiasError):  # Too long.
-                NBest([segment] * count).rescore(self.method)
+                for each in (segment, *matched):
+                    NBest([each] * count).rescore(self.method)
+        if self.match:
+            texts = [
+                "a " * (size - 2) for size in {bucket(n, 32) for n in range(1, output_length + 3)}
+            ]
+            self.match(texts, texts)
 
     def _search(
         self,
@@ -241,9 +257,22 @@ class Pipeline:
             return self._restore([pieces[place] for place in places], results)
 
         decode_all = self.direction.tokenizer.target.decode_all
-        nbest = decode(
-            self._engine, segments, requests, method, decode_all, keep, progress, journal, restore
+        found = partial(
+            decode,
+            self._engine,
+            segments,
+            requests,
+            detokenize=decode_all,
+            progress=progress,
+            journal=journal,
+            restore=restore,
         )
+        if self.match is None:
+            nbest = found(method, keep=keep)
+        else:
+            few = keep and max(_MATCHED, self.options.n_best or 0)
+            matched = found(method.up_to_its_scores, keep=few).with_feature(MATCH, self.match)
+            nbest = NBest(rerank(matched, method, None, keep))
         self.notices.add("cut_off", cut_off_lines(nbest, self.options))
         self.notices.add("unknown_in_input", self.direction.unknown_tokens(pieces))
         for piece, segment in zip(pieces, nbest, strict=True):

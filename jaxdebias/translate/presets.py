@@ -10,12 +10,13 @@ from jaxdebias.search.options import MAX_BEAM, SearchKeywords, SearchOptions
 class Preset(NamedTuple):
     method: str
     beam_size: int
+    fast: bool = False
 
 
 PRESETS = {
     "quick": Preset("length-norm:search=true", 4),
-    "default": Preset(DEFAULT_METHOD, 32),
-    "best": Preset(DEFAULT_METHOD, 32),
+    "default": Preset(DEFAULT_METHOD, 6),
+    "best": Preset("guard length-norm:search=true cs:search=false add:match=25", 32, fast=True),
 }
 _FOR_SAMPLES = "mbr"
 
@@ -29,8 +30,8 @@ def choose_search(
     chosen = PRESETS[preset or "default"]
     if keywords.get("samples") is not None:
         return as_method(_FOR_SAMPLES if method is None else method), SearchOptions(**keywords)
-    if "beam_size" not in keywords and (preset or method is None):
-        wanted = keywords.get("n_best")
-        is_wider = wanted is not None and wanted in range(chosen.beam_size, MAX_BEAM + 1)
-        keywords = {**keywords, "beam_size": wanted if wanted and is_wider else chosen.beam_size}
+    if preset or method is None:
+        wanted = keywords.get("n_best") or 0
+        beam_size = wanted if wanted in range(chosen.beam_size, MAX_BEAM + 1) else chosen.beam_size
+        keywords = {"beam_size": beam_size, "fast": chosen.fast, **keywords}
     return as_method(chosen.method if method is None else method), SearchOptions(**keywords)

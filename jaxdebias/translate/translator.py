@@ -320,11 +320,12 @@ class Translator:
                 settings.
         """
         direction = self._direction(source_lang, target_lang)
-        recorded = recorded_settings(output) if resume else {}
-        if recorded and preset is None:
-            if keywords.get("samples") is None:
-                keywords.setdefault("beam_size", recorded["beam_size"])
-            method = recorded["method"] if method is None else method
+        recorded = recorded_settings(output, preset) if resume else {}
+        for key in ("beam_size", "fast"):
+            if key in recorded:
+                keywords.setdefault(key, recorded[key])
+        method = recorded.get("method") if method is None else method
+        named = {"preset": preset} if preset and preset != "default" else {}
         protect = recorded.get("protect") if protect is None else protect
         glossary = Glossary.of(glossary, encoding) if glossary else None
         pipeline = _pipeline(
@@ -332,7 +333,11 @@ class Translator:
         )
         FileJob(
             pipeline=pipeline,
-            describe=lambda: {"the model": self._checkpoint.identity(), **pipeline.describe()},
+            describe=lambda: {
+                "the model": self._checkpoint.identity(),
+                **named,
+                **pipeline.describe(),
+            },
             source=source,
             prefixes=prefix_file,
             encoding=encoding,

@@ -10,14 +10,13 @@ import jax
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.models.checkpoints.files import locate, model_files
+from jaxdebias.models.checkpoints.files import locate
 from jaxdebias.models.checkpoints.load import arithmetic_for
 from jaxdebias.models.checkpoints.tensors import read_tensors
 from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
 from jaxdebias.models.checkpoints.weights import fill, tensor_name
 from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
 from jaxdebias.models.text_encoder import TextEncoder
-from jaxdebias.text.writing import Paths
 
 _RENAMES = {
     r"^embedding$": "embeddings.word_embeddings.weight",
@@ -39,7 +38,6 @@ class LoadedEncoder(NamedTuple):
     ends: tuple[int, int]
     """The tokens before and after every text."""
     identity: Callable[[], str]
-    files: Paths
 
 
 def load_encoder(
@@ -95,6 +93,4 @@ def load_encoder(
     )
     if first is None or last is None:
         raise JaxdebiasError(f"{folder.name}: its tokenizer has neither [CLS] nor <s>")
-    return LoadedEncoder(
-        network, vocabulary, (first, last), cache(folder.identity), model_files(folder.path)
-    )
+    return LoadedEncoder(network, vocabulary, (first, last), cache(folder.identity))

@@ -1,0 +1,112 @@
+"""The presets against the baseline, CTranslate2 float32 at beam 4, by quality and by time."""
+
+import hashlib
+import json
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from statistics import mean
+from typing import Annotated, Any
+
+import typer
+
+import jaxdebias as jd
+from benchmarks import baseline, corpora
+from benchmarks.common import MODEL, RESULTS, Data, publish
+from benchmarks.corpora import Corpus
+from benchmarks.timing import in_turns, ratio
+from jaxdebias.evaluation.report import Score
+
+_SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
+    "quick": (MODEL, {"preset": "quick"}),
+    "default": (MODEL, {"preset": "default"}),
+    "best": (MODEL, {"preset": "best"}),
+    "t5-base, quick": ("google-t5/t5-base", {"preset": "quick"}),
+}
+_PLAIN = "Plain beam 4"
+_REPORTED_BEFORE = 700
+"""The first sentences of the shuffled newstest2014, from which other tables draw."""
+
+
+def main(
+    data: Data = None,
+    leave_out: corpora.LeaveOut = None,
+    sentences: Annotated[int, typer.Option(help="Of each test set.")] = 1000,
+    timed: Annotated[int, typer.Option(help="English-French sentences to time.")] = 128,
+    repeats: int = 2,
+) -> None:
+    warnings.simplefilter("ignore", jd.JaxdebiasWarning)
+    sets = []
+    for language in ("fr", "de", "ro"):
+        skipped = _REPORTED_BEFORE * (language != "ro")
+        whole = corpora.news(data, "test", language, skipped + max(sentences, timed), leave_out)
+        sets.append(
+            whole._replace(sources=whole.sources[skipped:], references=whole.references[skipped:])
+        )
+    if sentences:
+        _quality([corpus.first(sentences) for corpus in sets])
+    if timed:
+        _time(sets[0].first(timed), repeats)
+
+
+@cache
+def _translator(model: str, language: str) -> jd.Translator:
+    return jd.Translator.from_pretrained(
+        model, source_lang="en", target_lang=language, dtype="int8"
+    )
+
+
+def _output(corpus: Corpus, model: str, options: dict[str, Any]) -> list[str]:
+    """Kept in `results/`. A stopped run resumes."""
+    translator = _translator(model, corpus.target_lang)
+    identity = json.dumps([translator.signature(**options), corpus.sources])
+    stem = RESULTS / "lists" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    source, output = Path(f"{stem}.source"), Path(f"{stem}.output")
+    if not output.exists():
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text("".join(f"{line}\n" for line in corpus.sources), "utf-8")
+        translator.translate_file(source, output, resume=True, **options)
+    return output.read_text("utf-8").split("\n")[:-1]
+
+
+def _quality(sets: Sequence[Corpus]) -> None:
+    rows: list[dict[str, Any]] = []
+    scores = defaultdict(list)
+    for corpus in sets:
+        outputs = {baseline.NAME: baseline.baseline(corpus)}
+        outputs |= {name: _output(corpus, *system) for name, system in _SYSTEMS.items()}
+        for system in jd.evaluate(outputs, corpus.references, sources=corpus.sources).systems:
+            scores[system.name].append((system.bleu.value, system.chrf.value))
+            rows.append({
+                "Set": corpus.name,
+                "System": system.name,
+                "BLEU": str(Score(system.bleu.value, p_value=system.bleu.p_value)),
+                "chrF": str(Score(system.chrf.value, p_value=system.chrf.p_value)),
+                "Length ratio": f"{system.length_ratio:.3f}",
+                "Empty, copied, looping": f"{system.empty}, {system.copied}, {system.looping}",
+            })  # fmt: skip
+        publish("presets", rows, quietly=True)
+    for name, pairs in scores.items():
+        bleu, chrf = map(mean, zip(*pairs, strict=True))
+        rows.append({"Set": "Mean", "System": name, "BLEU": bleu, "chrF": chrf})
+    publish("presets", rows)
+
+
+def _time(corpus: Corpus, repeats: int) -> None:
+    plain = MODEL, {"method": "raw", "beam_size": 4}
+    jobs: dict[str, Callable[[], object]] = {baseline.NAME: baseline.job(corpus)}
+    for name, (model, options) in {_PLAIN: plain, **_SYSTEMS}.items():
+        jobs[name] = partial(_translator(model, "fr").translate, corpus.sources, **options)
+    seconds = {name: turns[1:] for name, turns in in_turns(jobs, 1 + repeats).items()}
+    rows = [
+        {"System": name}
+        | {f"Time over {other}": ratio(times, seconds[other]) for other in (_PLAIN, baseline.NAME)}
+        for name, times in seconds.items()
+    ]
+    publish("presets-time", rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
