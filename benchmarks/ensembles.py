@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -16,7 +17,8 @@ def main(
     dtype: str = "int8",
     sentences: int = 32,
     beam: int = 4,
-    repeats: int = 3,
+    steps: Annotated[int, typer.Option(help="A low limit gives all three as many.")] = 24,
+    repeats: int = 5,
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     load = functools.partial(
@@ -28,7 +30,10 @@ def main(
         "Ensemble": load(MODEL, ensemble=[other]),
     }
     texts = newstest(data, sentences)[0]
-    works = {name: functools.partial(m.search, texts, beam_size=beam) for name, m in models.items()}
+    works = {
+        name: functools.partial(m.search, texts, beam_size=beam, max_length=steps)
+        for name, m in models.items()
+    }
     in_turns(works, 1)
     seconds = in_turns(works, repeats)
     summed = [

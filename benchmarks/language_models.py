@@ -50,7 +50,7 @@ def _race(
         "CTranslate2": _ctranslate2(model, dtype, inputs, beam),
     }
     first = {name: timed(work) for name, work in works.items()}
-    seconds = in_turns(works, repeats)
+    seconds, ours = in_turns(works, repeats), first["ours"][1]
     if dtype == "float32":
         first["transformers"] = timed(_transformers(model, inputs, beam))
         seconds["transformers"] = [first["transformers"][0]] * repeats
@@ -61,7 +61,7 @@ def _race(
             "Decoder": name,
             "Sentences a second": spread([len(texts) / time for time in times]),
             "Our speed over it": None if name == "ours" else ratio(times, seconds["ours"]),
-            "Same winner": f"{statistics.mean(map(str.__eq__, first[name][1], first['ours'][1])):.0%}",
+            "Same winner": f"{statistics.mean(map(str.__eq__, first[name][1], ours)):.0%}",
             "First run's extra seconds": round(first[name][0] - statistics.median(times)),
         }
         for name, times in seconds.items()

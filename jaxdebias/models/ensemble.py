@@ -67,13 +67,11 @@ class Ensemble:
             member.step_live_rows(own, kept, tokens, parents, positions, live)
             for member, own, kept in zip(self.members, memory, cache, strict=True)
         ]
-        size = min(logits.scores.shape[2] for _, logits in steps)
-        mixed = self._mean(s.scores[..., :size] - s.log_sum_exp[..., None] for _, s in steps)
-        scores = TokenScores(
-            mixed, in_blocks(mixed).max(axis=3), jnp.zeros(live.shape, mixed.dtype)
-        )
+        scores = self._mixed([logits for _, logits in steps])
         first, caches = steps[0][0], [output.cache for output, _ in steps]
-        return first._replace(logits=mixed, cache=caches), scores  # All caches overflow together.
+        return first._replace(
+            logits=scores.scores, cache=caches
+        ), scores  # All caches overflow together.
 
     def with_attention(self, layer: int, head: int | None) -> "Ensemble":
         first, *others = self.members
@@ -90,6 +88,28 @@ class Ensemble:
 
     def source_states(self, source: Array, mask: Array) -> Float[Array, "sentence source width"]:
         return self.members[0].source_states(source, mask)
+
+    def _mixed(self, members: Sequence[TokenScores]) -> TokenScores:
+        """A plain beam search needs logarithms only of the blocks' maxima and of a few tokens."""
+        size = min(each.scores.shape[2] for each in members)
+        log_probs = [each.scores[..., :size] - each.log_sum_exp[..., None] for each in members]
+        shares = (
+            jnp.exp(in_blocks(each) + self.log_weights[n]) for n, each in enumerate(log_probs)
+        )
+        # XLA's CPU backend would hand a plain maximum to a library, and write out all its terms.
+        peaks = jax.lax.reduce(
+            reduce(jnp.add, shares), jnp.float32(0), lambda a, b: jnp.where(a > b, a, b), (3,)
+        )
+
+        def look_up(parents: Array, tokens: Array) -> Array:
+            normalizers = (jnp.take_along_axis(m.log_sum_exp, parents, axis=1) for m in members)
+            mean = self._mean(
+                m.at(parents, tokens) - n for m, n in zip(members, normalizers, strict=True)
+            )
+            return jnp.where(tokens < size, mean, -jnp.inf)
+
+        broken = reduce(jnp.add, (0 * each.log_sum_exp for each in members))  # Zero, or else NaN.
+        return TokenScores(self._mean(log_probs), jnp.log(peaks), broken, look_up)
 
     def _mean(self, log_probs: Iterable[Array]) -> Array:
         weighted = [each + self.log_weights[place] for place, each in enumerate(log_probs)]

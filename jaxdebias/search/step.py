@@ -90,7 +90,7 @@ def _propose(
         if shortlist is not None:  # Terms speak of real token ids.
             spread = jnp.full((*alive.shape, rules.vocab_size), -jnp.inf, jnp.float32)
             spread = spread.at[slot, :, shortlist].set(logits.scores.swapaxes(1, 2))
-            logits, shortlist = logits._replace(scores=spread), None
+            logits, shortlist = logits._replace(scores=spread, look_up=None), None
         changed = jnp.where(alive[..., None], logits.scores - normalizer[..., None], 0)
         for term in terms:
             context = task.context(term, live, search.position)

@@ -1,5 +1,6 @@
 """The passes over the whole vocabulary: the softmax's normaliser and an exact top-k."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -16,10 +17,14 @@ class TokenScores(NamedTuple):
     peaks: Float[Array, "slot beam block"]
     """The maximum of each block of 64 tokens."""
     log_sum_exp: Float[Array, "slot beam"]
+    look_up: Callable[[Array, Array], Array] | None = None
+    """Does the work of `at` without `scores`, which XLA then need not compute."""
 
     def at(
         self, parents: Int[Array, "slot pick"], tokens: Int[Array, "slot pick"]
     ) -> Float[Array, "slot pick"]:
+        if self.look_up:
+            return self.look_up(parents, tokens)
         slots = jnp.arange(len(parents))[:, None]
         return self.scores.at[slots, parents, tokens].get(mode="fill", fill_value=-jnp.inf)
 

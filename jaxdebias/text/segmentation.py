@@ -10,6 +10,8 @@ from jaxdebias.text.sentences import sentence_starts
 from jaxdebias.text.spans import MARK, Marked, mark_spans
 from jaxdebias.text.spelling import Alphabet
 
+_LETTER = re.compile(r"[^\W\d_]")
+
 
 class Sentence(NamedTuple):
     marked: Marked
@@ -27,12 +29,12 @@ def segment(line: Line, alphabet: Alphabet, language: str | None) -> tuple[list[
             continue
         marked = mark_spans(cell, alphabet)
         for text in _sentences(marked, language):
-            left, core, right = _peel(marked._replace(text=text))
+            left, core, right = _peel(Marked(text, marked.spans))
             literal += left
             if core:
                 is_ordinary = literal == "" or (literal == " " and bool(sentences))
                 sentences.append(
-                    Sentence(marked._replace(text=core), None if is_ordinary else literal)
+                    Sentence(Marked(core, marked.spans), None if is_ordinary else literal)
                 )
                 literal = ""
             literal += right
@@ -66,18 +68,18 @@ def _sentences(marked: Marked, language: str | None) -> Iterator[str]:
 def _peel(marked: Marked) -> tuple[str, str, str]:
     """Split off the spaces, symbols and tags at the edges, which need no model to be placed."""
     text = marked.text
-    has_words = re.search(r"[^\W\d_]", text) or any(
+    has_words = _LETTER.search(text) or any(
         marked.span(mark).spelling for mark in MARK.findall(text)
     )
     if not has_words:
         return str(marked), "", ""
+    if not marked.spans:
+        return text.partition(text.strip())
     start, stop = 0, len(text)
     while True:
         core = text[start:stop].strip()
         start = text.index(core, start)
         stop = start + len(core)
-        if not marked.spans:
-            break
         partners = _partners(marked, start, stop)
         if partners.get(start) == stop - 1:
             start, stop = start + 1, stop - 1

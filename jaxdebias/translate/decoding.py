@@ -76,7 +76,7 @@ def decode(
             if progress:
                 progress(done, len(places))
         # Release 0.1.0 noted lists in its journal before it ranked them.
-        late = [i for i, s in enumerate(filled) if s.method is None or method.needs_all_lists]
+        late = [i for i, s in enumerate(filled) if s.method is None or at_once is not method]
         for place, segment in zip(
             late, rerank([filled[i] for i in late], method, None, keep), strict=True
         ):
