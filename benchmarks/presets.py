@@ -23,8 +23,9 @@ _SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "quick": (MODEL, {"preset": "quick"}),
     "default": (MODEL, {"preset": "default"}),
     "best": (MODEL, {"preset": "best"}),
-    "t5-base, quick": ("google-t5/t5-base", {"preset": "quick"}),
 }
+_LARGER = {"t5-base, quick": ("google-t5/t5-base", {"preset": "quick"})}
+"""On English-French only."""
 _PLAIN = "Plain beam 4"
 _REPORTED_BEFORE = 700
 """The first sentences of the shuffled newstest2014, from which other tables draw."""
@@ -76,7 +77,8 @@ def _quality(sets: Sequence[Corpus]) -> None:
     scores = defaultdict(list)
     for corpus in sets:
         outputs = {baseline.NAME: baseline.baseline(corpus)}
-        outputs |= {name: _output(corpus, *system) for name, system in _SYSTEMS.items()}
+        systems = _SYSTEMS | (_LARGER if corpus is sets[0] else {})
+        outputs |= {name: _output(corpus, *system) for name, system in systems.items()}
         for system in jd.evaluate(outputs, corpus.references, sources=corpus.sources).systems:
             scores[system.name].append((system.bleu.value, system.chrf.value))
             rows.append({
@@ -88,8 +90,8 @@ def _quality(sets: Sequence[Corpus]) -> None:
                 "Empty, copied, looping": f"{system.empty}, {system.copied}, {system.looping}",
             })  # fmt: skip
         publish("presets", rows, quietly=True)
-    for name, pairs in scores.items():
-        bleu, chrf = map(mean, zip(*pairs, strict=True))
+    for name in (baseline.NAME, *_SYSTEMS):
+        bleu, chrf = map(mean, zip(*scores[name], strict=True))
         rows.append({"Set": "Mean", "System": name, "BLEU": bleu, "chrF": chrf})
     publish("presets", rows)
 
@@ -97,7 +99,7 @@ def _quality(sets: Sequence[Corpus]) -> None:
 def _time(corpus: Corpus, repeats: int) -> None:
     plain = MODEL, {"method": "raw", "beam_size": 4}
     jobs: dict[str, Callable[[], object]] = {baseline.NAME: baseline.job(corpus)}
-    for name, (model, options) in {_PLAIN: plain, **_SYSTEMS}.items():
+    for name, (model, options) in {_PLAIN: plain, **_SYSTEMS, **_LARGER}.items():
         jobs[name] = partial(_translator(model, "fr").translate, corpus.sources, **options)
     seconds = {name: turns[1:] for name, turns in in_turns(jobs, 1 + repeats).items()}
     rows = [

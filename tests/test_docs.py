@@ -58,7 +58,9 @@ def test_the_examples_of_extending(tiny, monkeypatch):
     monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: tiny)
     names = run_examples("extending.md")
     assert "add:gap=" in names["tuned"].spec
-    assert names["steered"][0].hypotheses[0].features["coverage"] < 0
+    best = names["steered"][0].hypotheses[0]
+    expected = np.log(np.maximum(best.coverage, 0.2)).sum()
+    assert best.features["coverage"] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", STAGES)

@@ -34,6 +34,23 @@ def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], l
     return sources, targets
 
 
+def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]]:
+    """`read_parallel` for files of any size. The counts are compared when both have been read."""
+    from jaxdebias.text.reading import iter_text, label
+
+    counts: list[tuple[str, int]] = []
+
+    def counted(path: str) -> Iterator[str]:
+        count = 0
+        for line in iter_text(path, encoding):
+            count += 1
+            yield line
+        counts.append((label(path), count))
+        check_aligned(*counts)
+
+    return [counted(source), counted(target)]
+
+
 @contextmanager
 def progress_bar(
     description: str, output: str | None = None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import progress_bar, read_parallel
+from jaxdebias.cli.files import iter_parallel, progress_bar, read_parallel
 from jaxdebias.errors import JaxdebiasError, unknown_name
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ def train(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Train or fine-tune a model on parallel text. The same command resumes a stopped run."""
-    from jaxdebias.text.reading import iter_text
     from jaxdebias.training import train as training
     from jaxdebias.training.settings import Settings
 
@@ -42,8 +41,7 @@ def train(
     valid_sources, valid_targets = read_parallel(valid_source, valid_target, encoding)
     with progress_bar("Training") as progress:
         trained = training.train(
-            iter_text(source, encoding),
-            iter_text(target, encoding),
+            *iter_parallel(source, target, encoding),
             valid_sources=valid_sources,
             valid_targets=valid_targets,
             output=output,
