@@ -127,7 +127,8 @@ class Sampling:
             weights = _nucleus(weights, summed(weights) * self.top_p)
         if self.epsilon:
             least = self.epsilon * (summed(weights) if total is None else total)
-            weights = jnp.where(weights >= jnp.minimum(least, 1), weights, 0)
+            least = jnp.minimum(least, weights.max(axis=(2, 3), keepdims=True))  # One must stay.
+            weights = jnp.where(weights >= least, weights, 0)
         return blocks, weights
 
 
