@@ -21,9 +21,7 @@ from jaxdebias.runtime.workers import SPARE_CORES
 INSTRUCTION_SETS = ("amx", "avx512", "avx2")
 """Fastest first."""
 _LIBRARY = Path(__file__).with_name("libkernels.so")
-_SLOWER = (
-    "XLA does their work instead, at about two thirds of the speed in float32 and a quarter in int8"
-)
+_SLOWER = "XLA does their work instead. Decoding is slower, and int8 is no faster than float32"
 
 
 @functools.cache
