@@ -80,6 +80,9 @@ def _units(text: str) -> Iterator[tuple[str, range]]:
 def _read(path: FilePath, encoding: str) -> Iterator[tuple[str, str, str]]:
     """Two columns, between tabs, semicolons or commas. A header row is skipped."""
     lines = [f"{line}\n" for line in iter_text(path, encoding)]
+    if len(lines) == 1 and "\r" in lines[0]:
+        raise JaxdebiasError(f"{label(path)}: its lines end in CR alone. Save it with LF or CRLF")
+    lines = [line.replace("\r", " ") for line in lines]
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # Excel's own hint.
         lines[0], delimiter = "\n", declared[1]
     else:
@@ -97,6 +100,8 @@ def _read(path: FilePath, encoding: str) -> Iterator[tuple[str, str, str]]:
             if not terms or (
                 is_first and len(terms) == 2 and {t.lower() for t in terms} <= _HEADERS
             ):
+                if terms and terms[0].lower().startswith(("target", "translation", "tgt")):
+                    raise JaxdebiasError(f"{where}: the source terms must be the first column")
                 continue
             if len(terms) != 2:
                 raise JaxdebiasError(

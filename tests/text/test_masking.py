@@ -130,3 +130,14 @@ def test_a_bad_glossary_names_its_lines(tmp_path, content, message):
     (tmp_path / "terms").write_text(content)
     with pytest.raises(jd.JaxdebiasError, match=message):
         Glossary.of(tmp_path / "terms")
+
+
+@pytest.mark.filterwarnings("ignore:.*lone carriage return")
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"a,b\rc,d\r", "end in CR alone"), (b"Target,Source\nb,a\n", "must be the first column")],
+)
+def test_a_glossary_that_would_be_misread_is_refused(tmp_path, content, message):
+    (tmp_path / "terms.csv").write_bytes(content)
+    with pytest.raises(jd.JaxdebiasError, match=message):
+        Glossary.of(tmp_path / "terms.csv")
