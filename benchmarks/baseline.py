@@ -25,8 +25,7 @@ def job(corpus: Corpus) -> Callable[[], list[str]]:
 
 def baseline(corpus: Corpus) -> list[str]:
     """The job's output, kept in `results/` for as long as the model's weights stay the same."""
-    model = translator(corpus.model, corpus.source_lang, corpus.target_lang)
-    identity = json.dumps([model.signature(method="raw"), corpus.sources])
+    identity = json.dumps([translator(corpus).signature(method="raw"), corpus.sources])
     digest = hashlib.sha256(identity.encode()).hexdigest()[:20]
     path = RESULTS / "lists" / f"{digest}.baseline.json"
     if not path.exists():

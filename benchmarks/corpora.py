@@ -22,6 +22,7 @@ class Corpus(NamedTuple):
     target_lang: str
     sources: tuple[str, ...]
     references: tuple[str, ...]
+    dtype: str = "float32"
 
     def first(self, count: int) -> "Corpus":
         return self._replace(sources=self.sources[:count], references=self.references[:count])

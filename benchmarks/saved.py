@@ -15,15 +15,21 @@ _PART = 100
 """Sentences in a file, and so the most that a stopped run loses."""
 
 
-@functools.lru_cache(maxsize=2)
-def translator(model: str, source_lang: str, target_lang: str) -> jd.Translator:
-    return jd.Translator.from_pretrained(model, source_lang=source_lang, target_lang=target_lang)
+def translator(corpus: Corpus) -> jd.Translator:
+    return _loaded(corpus.model, corpus.source_lang, corpus.target_lang, corpus.dtype)
 
 
 @functools.lru_cache(maxsize=2)
+def _loaded(model: str, source_lang: str, target_lang: str, dtype: str) -> jd.Translator:
+    return jd.Translator.from_pretrained(
+        model, source_lang=source_lang, target_lang=target_lang, dtype=dtype
+    )
+
+
+@functools.lru_cache(maxsize=4)
 def decoded(corpus: Corpus, beam: int, method: str = "raw", **options: Any) -> jd.NBest:
     """The lists that the search of `method` finds, ranked by that search's score."""
-    model = translator(corpus.model, corpus.source_lang, corpus.target_lang)
+    model = translator(corpus)
     options |= {"beam_size": beam, "method": as_method(method).in_search}
     segments = []
     for start in range(0, len(corpus.sources), _PART):

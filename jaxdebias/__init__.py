@@ -7,7 +7,7 @@ the model, and `jaxdebias --help` not even JAX.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from jaxdebias.errors import JaxdebiasError as JaxdebiasError

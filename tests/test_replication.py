@@ -5,7 +5,7 @@ import sacrebleu
 
 from benchmarks.corpora import Corpus
 from benchmarks.papers.correlations import PARTS, correlations
-from benchmarks.papers.study import Study
+from benchmarks.papers.study import Study, verdict
 
 PUBLISHED = {
     "en-de": [-0.06, -0.11, -0.15, -0.18, -0.18, -0.18],
@@ -27,10 +27,25 @@ def test_the_correlations_of_length_and_quality_are_the_published_ones(data, pai
 
 def test_a_comparison_gives_sacrebleus_difference_and_no_spread_between_equals():
     references = ("a b c d e", "f g h i j k", "l m n o")
-    study = Study("toy", Corpus("toy", "", "en", "de", references, references), None)
+    corpus = Corpus("toy", "", "en", "de", references, references)
+    study = Study("toy", corpus, corpus)
     worse = ["a b c d x", "f g h i", "l m n o"]
     study.compare(1, "", list(references), worse)
     study.compare(1, "", worse, worse)
     gap = 100 - sacrebleu.corpus_bleu(worse, [references]).score
     assert study.claims[0]["95% interval"].startswith(f"{gap:+.2f} ")
     assert study.claims[1]["95% interval"] == "+0.00 (+0.00 to +0.00)"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "more", "less", "level"),
+    [
+        (0.1, 0.9, "holds", "fails", "holds"),
+        (-0.2, 0.3, "too close to tell", "too close to tell", "holds"),
+        (-1.5, -0.5, "fails", "holds", "too close to tell"),
+        (-3.0, -1.1, "fails", "holds", "fails"),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(low, high, more, less, level):
+    found = [verdict(low, high, expected) for expected in ("more", "less", "level")]
+    assert found == [more, less, level]

@@ -28,17 +28,11 @@ def captions(data: multi30k.Data = None, sentences: int = 1000, dev_sentences: i
 
 
 @app.command()
-def news(
-    data: Data = None,
-    leave_out: corpora.LeaveOut = None,
-    sentences: int = 200,
-    widest: Annotated[int, Option(help="How many of them to decode at beam 500 too.")] = 50,
-) -> None:
-    """A smaller grid at default weights, for `t5-small` on newstest2014 En-Fr."""
-    test = corpora.news(data, "test", "fr", sentences, leave_out)
-    _run(Study("news", test, None), "4,32,200", "4,32,200", ("raw", "cs"))
-    if widest:
-        _run(Study("news-500", test.first(widest), None), "4,500", "4,500", ("raw", "cs"))
+def news(data: Data = None, sentences: int = 1000, dev_sentences: int = 500) -> None:
+    """The narrowest and the widest beam, for `t5-small` in int8 on newstest2014 En-Fr."""
+    test = corpora.news(data, "test", "fr", sentences)._replace(dtype="int8")
+    dev = corpora.news(data, "dev", "fr", dev_sentences)._replace(dtype="int8")
+    _run(Study("news", test, dev), "4,200", "4,200", ("raw", "cs"))
 
 
 @app.command()

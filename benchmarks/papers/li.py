@@ -20,7 +20,7 @@ def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) 
     """All weights are tuned once, at the narrowest beam, as in the paper."""
     first = min(beams)
     steering = {name: study.tuned(name, beam_size=first) for name in searches}
-    lists = decoded(study.dev, first) if study.dev else None
+    lists = decoded(study.dev, first)
     rerankers = {name: study.tuned(name, lists) for name in _RERANKERS}
     rows, outputs = [], {}
     for beam in sorted(beams):
@@ -45,9 +45,11 @@ def _claims(study: Study, outputs: Outputs, beam: int) -> None:
     for name in ("gnmt", "cp"):
         what = f"{name} on cs lists - on raw lists, beam {beam}"
         study.compare(6, what, outputs["cs", name], outputs["raw", name])
-    forms = [outputs.get((name, name)) for name in ("ln+cs:shared=true", "ln+cs")]
-    if forms[0] and forms[1]:
-        study.compare(8, f"ln+cs shared - separate, beam {beam}", forms[0], forms[1])
+    forms = "ln+cs:shared=true", "ln+cs"
+    searched = all((name, name) in outputs for name in forms)
+    shared, separate = (outputs[name if searched else "raw", name] for name in forms)
+    role = "in the search" if searched else "as a reranker"
+    study.compare(8, f"ln+cs {role}, shared - separate, beam {beam}", shared, separate)
 
 
 def _shortfall(study: Study, outputs: Outputs, beam: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.papers.study import Study, resamples
+from benchmarks.papers.study import Expected, Study, resamples
 from benchmarks.saved import decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
@@ -22,6 +22,7 @@ _CORRECTIONS = [
     "c-hsr",
     "s-hsr",
 ]
+_OURS = "guard and MBR"
 _ALPHAS = [step / 10 for step in range(11)]
 
 Outputs = dict[str, dict[int, list[str]]]
@@ -39,7 +40,7 @@ def run(study: Study, beams: Sequence[int]) -> None:
 
 
 def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
-    spec = study.tuned(spec, decoded(study.dev, beam)) if study.dev else spec
+    spec = study.tuned(spec, decoded(study.dev, beam))
     return spec, decoded(study.test, beam).rescore(spec).best_texts()
 
 
@@ -52,17 +53,20 @@ def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
             spec, texts = _tuned_output(study, method, beam)
             outputs.setdefault(parse_stage(spec).name, {})[beam] = texts
             weights.append({"Beam": beam, "Spec": f"`{spec}`"})
-        ours = decoded(study.test, beam, FOR_OTHER_LISTS).rescore(FOR_OTHER_LISTS)
-        outputs.setdefault("guard and MBR", {})[beam] = ours.best_texts()
+        guarded = decoded(study.test, beam, FOR_OTHER_LISTS).rescore(FOR_OTHER_LISTS)
+        outputs.setdefault(_OURS, {})[beam] = guarded.best_texts()
 
     curves = {
         name: {beam: study.bleu(texts) for beam, texts in by_beam.items()}
         for name, by_beam in outputs.items()
     }
-    rows = [{"Method": name} | {str(b): v for b, v in row.items()} for name, row in curves.items()]
+    rows = [
+        {"Method": name} | {str(beam): study.interval(texts) for beam, texts in by_beam.items()}
+        for name, by_beam in outputs.items()
+    ]
     study.publish("beams", rows)
     study.publish("weights", weights)
-    shown = ("raw", "length-norm", "c-hsr", "s-hsr", "guard and MBR")
+    shown = ("raw", "length-norm", "c-hsr", "s-hsr", _OURS)
     study.save("beams", plots.bleu_by_beam({name: curves[name] for name in shown}))
     return outputs
 
@@ -88,27 +92,30 @@ def _alphas(study: Study, beams: Sequence[int]) -> None:
         nbest = decoded(study.test, beam)
         outputs = {alpha: nbest.rescore(f"s-hsr:alpha={alpha}").best_texts() for alpha in _ALPHAS}
         curves[f"S-HSR, beam {beam}"] = {a: study.bleu(texts) for a, texts in outputs.items()}
-        study.compare(5, f"alpha 1 - alpha 0.7, S-HSR, beam {beam}", outputs[1.0], outputs[0.7])
+        if beam in (min(beams), max(beams)):
+            what = f"alpha 1 - alpha 0.7, S-HSR, beam {beam}"
+            expected: Expected = "more" if beam == max(beams) else "less"
+            study.compare(5, what, outputs[1.0], outputs[0.7], expected)
     study.save("alphas", plots.bleu_by_alpha(curves))
 
 
 def _claims(study: Study, outputs: Outputs, narrow: int, wide: int) -> None:
     raw = outputs["raw"]
-    for name in (name for name in outputs if name not in ("raw", "guard and MBR")):
+    for name in (name for name in outputs if name not in ("raw", _OURS)):
         texts = outputs[name]
         study.compare(1, f"{name} - raw, beam {wide}", texts[wide], raw[wide])
-        study.compare(1, f"beam {wide} - beam {narrow}, {name}", texts[wide], texts[narrow])
-    for beam in (narrow, wide):
         study.compare(
-            2, f"s-hsr - c-hsr, beam {beam}", outputs["s-hsr"][beam], outputs["c-hsr"][beam]
+            1, f"beam {wide} - beam {narrow}, {name}", texts[wide], texts[narrow], "level"
         )
+    single, corpus = outputs["s-hsr"], outputs["c-hsr"]
+    study.compare(2, f"s-hsr - c-hsr, beam {wide}", single[wide], corpus[wide])
+    study.compare(2, f"s-hsr - c-hsr, beam {narrow}", single[narrow], corpus[narrow], "less")
     _, linear = _tuned_output(study, "s-hsr:regressor=linear", wide)
     for name in (name for name in REGRESSORS if name != "linear"):
         _, other = _tuned_output(study, f"s-hsr:regressor={name}", wide)
-        study.compare(3, f"{name} - linear, S-HSR, beam {wide}", other, linear)
-    study.compare(
-        4, f"length-norm - raw, beam {narrow}", outputs["length-norm"][narrow], raw[narrow]
-    )
+        study.compare(3, f"{name} - linear, S-HSR, beam {wide}", other, linear, "level")
+    normalised = outputs["length-norm"][narrow]
+    study.compare(4, f"length-norm - raw, beam {narrow}", normalised, raw[narrow], "less")
 
     pairs = zip(outputs["bp-norm"][wide], study.test.references, strict=True)
     excess = np.array([len(text.split()) - len(reference.split()) for text, reference in pairs])
