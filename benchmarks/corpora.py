@@ -55,6 +55,5 @@ def captions(data: Path | None, split: Split) -> Corpus:
     """The whole of Multi30k's set, for the model that we train on it."""
     part = "val" if split == "dev" else multi30k.TEST
     model = str(multi30k.model(data))
-    return Corpus(
-        f"Multi30k {part} en-de", model, "en", "de", *map(tuple, multi30k.text(data, part))
-    )
+    sources, references = map(tuple, multi30k.text(data, part))
+    return Corpus(f"Multi30k {part} en-de", model, "en", "de", sources, references)

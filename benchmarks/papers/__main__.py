@@ -28,7 +28,7 @@ def captions(data: multi30k.Data = None, sentences: int = 1000, dev_sentences: i
 
 
 @app.command()
-def news(data: Data = None, sentences: int = 1000, dev_sentences: int = 500) -> None:
+def news(data: Data = None, sentences: int = 1000, dev_sentences: int = 400) -> None:
     """The narrowest and the widest beam, for `t5-small` in int8 on newstest2014 En-Fr."""
     test = corpora.news(data, "test", "fr", sentences)._replace(dtype="int8")
     dev = corpora.news(data, "dev", "fr", dev_sentences)._replace(dtype="int8")

@@ -53,8 +53,8 @@ def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
             spec, texts = _tuned_output(study, method, beam)
             outputs.setdefault(parse_stage(spec).name, {})[beam] = texts
             weights.append({"Beam": beam, "Spec": f"`{spec}`"})
-        guarded = decoded(study.test, beam, FOR_OTHER_LISTS).rescore(FOR_OTHER_LISTS)
-        outputs.setdefault(_OURS, {})[beam] = guarded.best_texts()
+        ours = decoded(study.test, beam).rescore(FOR_OTHER_LISTS)
+        outputs.setdefault(_OURS, {})[beam] = ours.best_texts()
 
     curves = {
         name: {beam: study.bleu(texts) for beam, texts in by_beam.items()}

@@ -35,8 +35,8 @@ class Study:
         lines, language = len(self.test.references), self.test.target_lang
         return Metrics(self.test.references, lines=lines, target_lang=language)
 
-    def bleu(self, texts: list[str]) -> float:
-        return self._counted(self._statistics(texts).sum(axis=0))
+    def bleu(self, texts: list[str], lines: np.ndarray | slice = slice(None)) -> float:
+        return self._counted(self._statistics(texts)[lines].sum(axis=0))
 
     def tuned(self, spec: str, lists: jd.NBest | None = None, **search_options: Any) -> str:
         """The best weights on the development set: of a reranker of `lists`, or of a search."""
