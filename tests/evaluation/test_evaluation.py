@@ -59,6 +59,8 @@ def test_the_oracle_picks_the_best_of_each_list():
     ],
 )
 def test_the_tokenizer_follows_the_target(text, language, tokenizer):
+    if tokenizer == "ja-mecab":
+        pytest.importorskip("MeCab")
     assert (
         f"tok:{tokenizer}" in jd.evaluate([text], [text], target_lang=language).signatures["BLEU"]
     )
