@@ -1,19 +1,17 @@
 """Li et al.: each search score crossed with each reranker, and the shortfall in length."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 
+from benchmarks.papers import checks
 from benchmarks.papers.study import Study, resamples
 from benchmarks.saved import decoded
-from jaxdebias.evaluation.faults import is_copy
 
 SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
 _RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")
 LENGTH_BINS = 4
-_ROUNDING = 0.01
 
 Outputs = dict[tuple[str, str], list[str]]
 """By search, then reranker."""
@@ -38,7 +36,9 @@ def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) 
     weights = [{"Role": r, "Spec": f"`{s}`"} for r, specs in roles.items() for s in specs.values()]
     study.publish("coverage-weights", weights)
     _claims(study, outputs, max(beams))
-    _copies(study, outputs, steering["cs"], max(beams))
+    systems = {name: outputs["raw", name] for name in ("raw", "gnmt", "cp", "cs")}
+    checks.faults(study, "coverage", systems | {"cs in the search": outputs["cs", "cs"]})
+    checks.search_errors(study, steering["cs"], max(beams))
     _shortfall(study, outputs, max(beams))
 
 
@@ -54,34 +54,6 @@ def _claims(study: Study, outputs: Outputs, beam: int) -> None:
     shared, separate = (outputs[name if searched else "raw", name] for name in forms)
     role = "in the search" if searched else "as a reranker"
     study.compare(8, f"ln+cs {role}, shared - separate, beam {beam}", shared, separate)
-
-
-def _copies(study: Study, outputs: Outputs, spec: str, beam: int) -> None:
-    """Whether copies explain a loss, and whether the score or the search is to blame for them."""
-    systems = {name: outputs["raw", name] for name in ("raw", "gnmt", "cp", "cs")}
-    systems["cs in the search"] = outputs["cs", "cs"]
-    pairs = list(zip(study.test.sources, study.test.references, strict=True))
-    copies = {
-        name: np.array([is_copy(t, s, [r]) for t, (s, r) in zip(texts, pairs, strict=True)])
-        for name, texts in systems.items()
-    }
-    clean = np.flatnonzero(~np.any(list(copies.values()), axis=0))
-    steered, reranked = (
-        np.array([s.hypotheses[0].score for s in decoded(study.test, beam, search).rescore(spec)])
-        for search in (spec, "raw")
-    )
-    rows: list[dict[str, Any]] = [
-        {
-            "System": name,
-            "Empty": texts.count(""),
-            "Copies": int(copies[name].sum()),
-            f"BLEU on the {len(clean)} lines that none copies": study.bleu(texts, clean),
-        }
-        for name, texts in systems.items()
-    ]
-    outscored = copies["cs in the search"] & (reranked > steered + _ROUNDING)
-    rows[-1]["Copies that the raw list could beat by the same score"] = int(outscored.sum())
-    study.publish("copies", rows)
 
 
 def _shortfall(study: Study, outputs: Outputs, beam: int) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from benchmarks.papers import checks, own_seeds
 from benchmarks.papers.study import Expected, Study, resamples
 from benchmarks.saved import decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS
+from jaxdebias.scoring.hsr import SentenceHSR
 from jaxdebias.scoring.method import FOR_OTHER_LISTS, parse_stage
 
 _CORRECTIONS = [
@@ -35,13 +37,23 @@ def run(study: Study, beams: Sequence[int]) -> None:
     _regressors(study, (narrow, wide))
     _alphas(study, [beam for beam in beams if beam in (narrow, 32, wide)])
     _claims(study, outputs, narrow, wide)
+    checks.regressors(study, wide)
+    systems = {
+        f"{name}, beam {beam}": outputs[name][beam]
+        for name in ("length-norm", "c-hsr", "s-hsr")
+        for beam in (narrow, wide)
+    }
+    checks.faults(study, "length", systems)
     shown = {name: outputs[name][wide] for name in ("raw", "length-norm", "s-hsr")}
     study.save("lengths", plots.length_ratios(shown, study.test.references))
 
 
 def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
     spec = study.tuned(spec, decoded(study.dev, beam))
-    return spec, decoded(study.test, beam).rescore(spec).best_texts()
+    nbest, stage = decoded(study.test, beam), parse_stage(spec)
+    if isinstance(stage, SentenceHSR) and stage.regressor in own_seeds.SENSITIVE:
+        return spec, own_seeds.best_texts(nbest, stage)
+    return spec, nbest.rescore(spec).best_texts()
 
 
 def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
@@ -79,7 +91,8 @@ def _regressors(study: Study, beams: Sequence[int]) -> None:
             row: dict = {"Method": scope, "Regressor": name}
             for beam in beams:
                 spec, texts = _tuned_output(study, f"{scope}:regressor={name}", beam)
-                seconds, _ = timed(functools.partial(decoded(study.test, beam).rescore, spec))
+                rescore = functools.partial(decoded(study.test, beam).rescore, spec)
+                seconds = min(timed(rescore)[0] for _ in range(3))
                 row[f"BLEU, beam {beam}"] = study.bleu(texts)
                 row[f"Sentences a second, beam {beam}"] = round(len(texts) / seconds)
             rows.append(row)
