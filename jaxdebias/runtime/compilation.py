@@ -195,7 +195,8 @@ def _compile_afresh(lowered: jax.stages.Lowered, folder: Path) -> jax.stages.Com
 
     So an option that a CPU ignores makes that cache miss, and the copy that it stores is removed.
     """
-    executable = lowered.compile({"xla_gpu_autotune_level": secrets.randbits(31)})  # type: ignore[dict-item]
+    options: dict[str, Any] = {"xla_gpu_autotune_level": secrets.randbits(31)}
+    executable = lowered.compile(options)
     for copy in folder.glob(f"jit_{_PREFIX}*"):
         with suppress(OSError):
             copy.unlink()

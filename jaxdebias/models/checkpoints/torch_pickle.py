@@ -18,7 +18,7 @@ import numpy as np
 from jaxdebias.errors import JaxdebiasError
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-_STORAGE_TYPES = {
+_STORAGE_TYPES: dict[str, Any] = {
     "FloatStorage": np.float32,
     "DoubleStorage": np.float64,
     "HalfStorage": np.float16,
