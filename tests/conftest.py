@@ -1,4 +1,6 @@
+# ruff: noqa: E402  # The settings and the hook must come before the imports that they affect.
 import os
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +12,16 @@ if not os.environ.get("JAXDEBIAS_SLOW"):  # Most tests spend their time compilin
     older = " --xla_cpu_use_fusion_emitters=false" * version("jaxlib").startswith("0.10.")
     os.environ.setdefault("XLA_FLAGS", f"--xla_backend_optimization_level=0{older}")
 os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxdebias-tests"))
+
+from jaxtyping import install_import_hook
+
+SHAPE_CHECKED = (
+    "regression models.attention models.encoder_decoder models.kernels models.layers "
+    "models.products models.quantization models.transformer models.tree_cache search.beam "
+    "search.step search.token_scores"
+)
+if sys.version_info < (3, 15):  # There, the hook of jaxtyping 0.3.11 cannot import anything.
+    install_import_hook([f"jaxdebias.{n}" for n in SHAPE_CHECKED.split()], "beartype.beartype")
 
 import pytest
 
