@@ -1,4 +1,4 @@
-"""Twenty English sentences in the style of news, with French references.
+"""Twelve English sentences in the style of news, with French references.
 
 Both sides are model-written. They illustrate, and are too few to measure anything.
 """
@@ -58,39 +58,6 @@ _PAIRS = [
     (
         "The minister promised that the reform would not lead to higher taxes.",
         "Le ministre a promis que la réforme n'entraînerait pas de hausse des impôts.",
-    ),
-    (
-        "A last-minute header kept the visitors' slim title hopes alive.",
-        "Une tête à la dernière minute a préservé les minces espoirs de titre des visiteurs.",
-    ),
-    (
-        "More than a third of the students said that they work at weekends.",
-        "Plus d'un tiers des étudiants ont déclaré travailler le week-end.",
-    ),
-    (
-        "Commuters face another week of misery after pay talks broke down overnight.",
-        "Les usagers vont vivre une nouvelle semaine difficile après l'échec des négociations "
-        "salariales dans la nuit.",
-    ),
-    (
-        "The new hospital should receive its first patients next year.",
-        "Le nouvel hôpital devrait accueillir ses premiers patients l'année prochaine.",
-    ),
-    (
-        "Critics dismissed the sequel as a bloated rehash of the first film.",
-        "Les critiques ont qualifié la suite de redite boursouflée du premier film.",
-    ),
-    (
-        "Police are asking witnesses of the accident to come forward.",
-        "La police demande aux témoins de l'accident de se manifester.",
-    ),
-    (
-        "The start-up burned through its cash long before it turned a profit.",
-        "La jeune entreprise a épuisé sa trésorerie bien avant de dégager un bénéfice.",
-    ),
-    (
-        "Fishermen fear that the wind farm will drive the fish away from the coast.",
-        "Les pêcheurs craignent que le parc éolien n'éloigne les poissons de la côte.",
     ),
 ]
 
