@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import Any, TypeVar
 
 import jax
@@ -13,6 +13,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.runtime.caches import options_that_miss_the_cache
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.runtime.workers import run_workers
 
@@ -96,14 +97,16 @@ def _send_to_first(mine: np.ndarray) -> np.ndarray:
     devices = {device.process_index: device for device in reversed(jax.devices())}
     mesh = Mesh(np.array([devices[host] for host in sorted(devices)]), "host")
     rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("host")), mine)
-    return np.asarray(_permute_to_first(rows, mesh).addressable_data(0))
+    return np.asarray(_permute_to_first(mesh)(rows).addressable_data(0))
 
 
-@partial(jax.jit, static_argnames="mesh")
-def _permute_to_first(rows: jax.Array, mesh: Mesh) -> jax.Array:
+@cache
+def _permute_to_first(mesh: Mesh) -> Callable[[jax.Array], jax.Array]:
     @jax.shard_map(mesh=mesh, in_specs=PartitionSpec("host"), out_specs=PartitionSpec("host"))
     def send(row: jax.Array) -> jax.Array:
         others = (jax.lax.ppermute(row, "host", [(host, 0)]) for host in range(1, mesh.size))
         return jnp.stack([row, *others])
 
-    return send(rows)
+    # In JAX 0.12, a CPU's permutation never ends if it was loaded from the compilation cache.
+    on_cpu = mesh.devices[0].platform == "cpu"
+    return jax.jit(send, compiler_options=options_that_miss_the_cache() if on_cpu else None)

@@ -2,10 +2,12 @@
 
 import importlib
 import os
+import secrets
 import sys
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import jax
 import platformdirs
@@ -38,6 +40,11 @@ def keep_compiled_programs() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     # JAX looks at these settings only once, and may have compiled something already.
     compilation_cache.reset_cache()
+
+
+def options_that_miss_the_cache() -> dict[str, Any]:
+    """Compiler options that a CPU ignores, and that no entry of JAX's cache was made with."""
+    return {"xla_gpu_autotune_level": secrets.randbits(31)}
 
 
 def _remove_truncated(folder: Path) -> None:

@@ -10,7 +10,6 @@ import os
 import pickle
 import platform
 import re
-import secrets
 import sys
 import threading
 import uuid
@@ -26,7 +25,7 @@ from jax.experimental import serialize_executable
 from jax.tree_util import PyTreeDef
 
 import jaxdebias
-from jaxdebias.runtime.caches import programs_folder
+from jaxdebias.runtime.caches import options_that_miss_the_cache, programs_folder
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -193,10 +192,9 @@ def _load(path: Path, device: jax.Device) -> jax.stages.Compiled:
 def _compile_afresh(lowered: jax.stages.Lowered, folder: Path) -> jax.stages.Compiled:
     """XLA leaves out the machine code when it stores an executable that came from JAX's cache.
 
-    So an option that a CPU ignores makes that cache miss, and the copy that it stores is removed.
+    So that cache is made to miss, and the copy that it stores is removed.
     """
-    options: dict[str, Any] = {"xla_gpu_autotune_level": secrets.randbits(31)}
-    executable = lowered.compile(options)
+    executable = lowered.compile(options_that_miss_the_cache())
     for copy in folder.glob(f"jit_{_PREFIX}*"):
         with suppress(OSError):
             copy.unlink()

@@ -56,6 +56,23 @@ def test_four_devices_and_two_hosts_equal_one_device(translate):
     assert not list(Path().glob("*unfinished*"))
 
 
+def test_hosts_exchange_again_with_all_their_programs_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    script = """
+import sys
+from jaxdebias.jobs import hosts
+address, count, index = sys.argv[2::2]
+hosts.connect(address, int(count), int(index))
+print(hosts.to_first_host(lambda: index, str))
+"""
+    for _ in range(2):
+        first, second = (start(*options, program=("-c", script)) for options in host_options(2))
+        assert "['0', '1']" in finish(first)[0]
+        assert "[]" in finish(second)[0]
+        assert list(tmp_path.glob("*-cache"))
+
+
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_kills_at_random_moments_change_nothing(translate, suffix):
     texts, lists, journal = Path(f"out{suffix}"), Path(f"lists{suffix}"), f"out{suffix}.unfinished"
