@@ -43,6 +43,7 @@ def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, b
     assert search["Memory, MB"] <= search["Planned memory, MB"]
     vocabulary = {"t5-small": 32128, "opus-mt": 59520}[shape]
     assert search["Largest intermediate, MB"] <= 4096 * vocabulary * 4 / 1e6  # The logits.
+    assert (tmp_path / "loop").read_text().count(" while(") == 2  # Over checks, and their steps.
     assert ("triton" in (tmp_path / "loop").read_text()) or form != "--pallas"
 
 

@@ -109,7 +109,9 @@ def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, 
         lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves), shape=shape))
     )
     text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
-    assert text.count("stablehlo.while") == 1
+    # JAX 0.12 gives a GPU's cumulative sums a loop as their definition, which XLA does not use.
+    own = [each for each in text.split("func.func") if not each.startswith(" private @chlo.scan")]
+    assert "".join(own).count("stablehlo.while") == 1
     assert ("HIGHEST" in text) == (dtype == "float32")
 
 
