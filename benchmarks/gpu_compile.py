@@ -86,7 +86,8 @@ def main(
     config = dataclasses.replace(config, dtype=dtype, accelerator=True, pallas=pallas)
     compiler, rows = Compiler(config, beam, sentences), []
     for name in only.split(","):
-        compiled = compiler.lower(name).compile()
+        with jax.sharding.use_abstract_mesh(compiler.mesh.abstract_mesh):  # Tells Pallas the card.
+            compiled = compiler.lower(name).compile()
         rows.append({"Program": name} | compiler.counts(compiled, is_search=name == "search"))
         if hlo and name == "search":
             hlo.write_text(compiled.as_text() or "")
