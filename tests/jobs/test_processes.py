@@ -9,7 +9,6 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -179,17 +178,16 @@ def test_a_real_memory_limit_halves_the_batch(saved):
 import re, resource, jaxdebias as jd
 translator = jd.Translator.from_pretrained({str(saved("t5").folder)!r})
 options = dict(beam_size=1024, max_length=400, logits_hook=lambda s, _: s.at[..., 1].add(99.0))
-def search(count, batch_size=16):
-    return translator.search(["OK"] * count, batch_size=batch_size, **options).best_texts()
-before = search(64)
-search(32, 8), search(16, 4)  # LLVM aborts if it is the one that finds no memory.
+def search(batch_size):
+    return translator.search(["OK"] * 64, batch_size=batch_size, **options).best_texts()
+before = search(16)
+for size in (8, 4, 2, 1):  # The compiler aborts or hangs if it is the one that finds no memory.
+    search(size)
 used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_AS, (used + 400 * 2**20, -1))
-assert search(64) == before
+assert search(16) == before
 """
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stderr
-    assert "out of memory; trying again" in ended.stderr
+    assert "out of memory; trying again" in finish(start(program=("-c", script)))[1]
 
 
 @pytest.mark.parametrize(("tasks", "devices"), [("2", [0, 1, 2, 3]), ("8", [0])])
