@@ -48,3 +48,8 @@ def interface():
 
 def test_the_interface_is_the_pinned_one():
     assert list(interface()) == PINNED.read_text("utf-8").splitlines()
+
+
+def test_a_stage_is_made_from_a_whole_spec_too():
+    made = jd.stage("ln+cs:shared=true,w=0.5")
+    assert (made.name, made.shared, made.w) == ("ln+cs", True, 0.5)

@@ -177,8 +177,8 @@ def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
     """Make one stage as an object, to use wherever a spec is taken.
 
     Args:
-        name: Such as `gnmt` or `s-hsr`. Or a jittable function of your own, which maps `Candidates`
-            and the settings, as keywords, to new scores.
+        name: Such as `s-hsr`, or one stage's whole spec. Or a jittable function of your own, which
+            maps `Candidates` and the settings, as keywords, to new scores.
         settings: The keys of its spec, or your function's weights. Only this way can `mbr` be given
             a `utility` function. For `add`, a weight of None is left to `tune`.
 
@@ -188,9 +188,12 @@ def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
     Raises:
         JaxdebiasError: For an unknown name or key, or a value that the key does not allow.
 
-    >>> stage("gnmt", alpha=0.6) == parse_stage("gnmt:alpha=0.6")
+    >>> stage("gnmt", alpha=0.6) == stage("gnmt:alpha=0.6")
     True
     """
+    if isinstance(name, str):
+        name, in_spec = split_stage(name)
+        settings = in_spec | settings
     made = _stage_of(name, settings)
     vars(made)["given"] = frozenset(key for key, value in settings.items() if value is not None)
     return made
@@ -219,8 +222,7 @@ def _stage_of(name: str | Callable[..., Any], settings: dict[str, Any]) -> Stage
 
 
 def parse_stage(spec: str) -> Stage:
-    name, settings = split_stage(spec)
-    return stage(name, **settings)
+    return stage(spec)
 
 
 def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
