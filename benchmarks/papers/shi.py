@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+import jaxdebias as jd
 from benchmarks.papers import checks, own_seeds
 from benchmarks.papers.study import Expected, Study, resamples
 from benchmarks.saved import decoded
@@ -12,7 +13,7 @@ from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.hsr import SentenceHSR
-from jaxdebias.scoring.method import FOR_OTHER_LISTS, parse_stage
+from jaxdebias.scoring.method import FOR_OTHER_LISTS
 
 _CORRECTIONS = [
     "length-norm:alpha=1",
@@ -50,7 +51,7 @@ def run(study: Study, beams: Sequence[int]) -> None:
 
 def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
     spec = study.tuned(spec, decoded(study.dev, beam))
-    nbest, stage = decoded(study.test, beam), parse_stage(spec)
+    nbest, stage = decoded(study.test, beam), jd.stage(spec)
     if isinstance(stage, SentenceHSR) and stage.regressor in own_seeds.SENSITIVE:
         return spec, own_seeds.best_texts(nbest, stage)
     return spec, nbest.rescore(spec).best_texts()
@@ -63,7 +64,7 @@ def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
         outputs.setdefault("raw", {})[beam] = decoded(study.test, beam).best_texts()
         for method in _CORRECTIONS:
             spec, texts = _tuned_output(study, method, beam)
-            outputs.setdefault(parse_stage(spec).name, {})[beam] = texts
+            outputs.setdefault(jd.stage(spec).name, {})[beam] = texts
             weights.append({"Beam": beam, "Spec": f"`{spec}`"})
         ours = decoded(study.test, beam).rescore(FOR_OTHER_LISTS)
         outputs.setdefault(_OURS, {})[beam] = ours.best_texts()

@@ -20,7 +20,8 @@ from jaxdebias.evaluation.objective import Objective, OwnMetric
 from jaxdebias.evaluation.report import sources_of
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.reranking import rerank
-from jaxdebias.scoring.method import Method, MethodLike, as_method, parse_stage, split_stage
+from jaxdebias.scoring.method import Method, MethodLike, as_method, split_stage
+from jaxdebias.scoring.method import stage as make_stage
 from jaxdebias.scoring.stage import Range, Role, Stage
 from jaxdebias.scoring.weighted import Add, OwnStage
 from jaxdebias.text.reading import FilePath
@@ -163,7 +164,7 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
     for spec, keys in stage.parts.items():
         if set(keys.values()) <= set(fixed):
             continue
-        part = parse_stage(spec)
+        part = make_stage(spec)
         inherited = {key: getattr(stage, key) for key in ("layer", "head") if key in part.fields()}
         pinned = {theirs: getattr(stage, ours) for theirs, ours in keys.items() if ours in fixed}
         part = part.replace(**inherited, **pinned)

@@ -148,19 +148,19 @@ def as_method(method: MethodLike, *, for_tuning: bool = False) -> Method:
     for part in method if isinstance(method, list | tuple) else [method]:
         if not isinstance(part, str | Stage):
             raise JaxdebiasError(f"a method is a spec such as 's-hsr', or a stage, not {part!r}")
-        stages += map(parse_stage, part.split()) if isinstance(part, str) else [part]
+        stages += map(stage, part.split()) if isinstance(part, str) else [part]
     if not stages:
         raise JaxdebiasError(f"the method is empty. Choose from: {', '.join(STAGES)}")
     chosen = Method(tuple(stages))
-    for stage, later in itertools.pairwise(chosen.having(Role.SCORE)):
-        if not stage.steers and stage.name != "raw":
+    for score, later in itertools.pairwise(chosen.having(Role.SCORE)):
+        if not score.steers and score.name != "raw":
             warn(
-                f"{stage.name} has no effect: it does not steer the search, and {later.name} "
+                f"{score.name} has no effect: it does not steer the search, and {later.name} "
                 "starts again from the log-probability"
             )
-    for stage in stages:
-        _warn_of_unused_keys(stage)
-        if (unset := getattr(stage, "unset", ())) and not for_tuning:
+    for each in stages:
+        _warn_of_unused_keys(each)
+        if (unset := getattr(each, "unset", ())) and not for_tuning:
             raise JaxdebiasError(
                 f"add: {unset[0]} needs a weight, as in add:{unset[0]}=0.5. `tune` finds one"
             )
@@ -219,10 +219,6 @@ def _stage_of(name: str | Callable[..., Any], settings: dict[str, Any]) -> Stage
         key: _as_type(fields[key].type, value, f"{name}: {key}")
         for key, value in settings.items() if value is not None
     })  # fmt: skip
-
-
-def parse_stage(spec: str) -> Stage:
-    return stage(spec)
 
 
 def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
