@@ -3,6 +3,7 @@
 import inspect
 from pathlib import Path
 
+import pytest
 import typer
 
 import jaxdebias as jd
@@ -53,3 +54,5 @@ def test_the_interface_is_the_pinned_one():
 def test_a_stage_is_made_from_a_whole_spec_too():
     made = jd.stage("ln+cs:shared=true,w=0.5")
     assert (made.name, made.shared, made.w) == ("ln+cs", True, 0.5)
+    with pytest.raises(jd.JaxdebiasError, match="alpha is given twice"):
+        jd.stage("gnmt:alpha=0.6", alpha=0.9)

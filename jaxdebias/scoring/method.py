@@ -193,6 +193,8 @@ def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
     """
     if isinstance(name, str):
         name, in_spec = split_stage(name)
+        for key in (key for key in in_spec if key in settings):
+            raise JaxdebiasError(f"{name}: {key} is given twice")
         settings = in_spec | settings
     made = _stage_of(name, settings)
     vars(made)["given"] = frozenset(key for key, value in settings.items() if value is not None)
