@@ -10,7 +10,7 @@ import jax
 
 from benchmarks import workload as workloads
 from benchmarks.workload import Workload
-from jaxdebias.models.checkpoints.files import locate
+from jaxdebias.hub import locate
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.runtime.caches import cache_folder
 from jaxdebias.runtime.devices import usable_cores

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
     from jaxdebias.scoring.candidates import Candidates as Candidates
     from jaxdebias.scoring.hsr import hsr as hsr
     from jaxdebias.scoring.method import stage as stage
-    from jaxdebias.search.controls import StepContext as StepContext
-    from jaxdebias.search.own_terms import SearchStep as SearchStep
-    from jaxdebias.search.own_terms import SearchTerm as SearchTerm
     from jaxdebias.search.plain import PlainModel as PlainModel
     from jaxdebias.search.protocol import SearchModel as SearchModel
     from jaxdebias.search.protocol import StepOutput as StepOutput
+    from jaxdebias.search.terms.controls import StepContext as StepContext
+    from jaxdebias.search.terms.own import SearchStep as SearchStep
+    from jaxdebias.search.terms.own import SearchTerm as SearchTerm
     from jaxdebias.training.train import Trained as Trained
     from jaxdebias.training.train import train as train
     from jaxdebias.translate.length_predictor import LengthPredictor as LengthPredictor
@@ -51,10 +51,10 @@ _HOMES = {
     "Report": "evaluation.report",
     "Scored": "translate.translation",
     "SearchModel": "search.protocol",
-    "SearchStep": "search.own_terms",
-    "SearchTerm": "search.own_terms",
+    "SearchStep": "search.terms.own",
+    "SearchTerm": "search.terms.own",
     "Segment": "lists.records",
-    "StepContext": "search.controls",
+    "StepContext": "search.terms.controls",
     "StepOutput": "search.protocol",
     "Trained": "training.train",
     "Translation": "translate.translation",

@@ -18,8 +18,8 @@ from jaxtyping import install_import_hook
 
 SHAPE_CHECKED = (
     "regression models.attention models.encoder_decoder models.kernels models.layers "
-    "models.products models.quantization models.transformer models.tree_cache search.beam "
-    "search.step search.token_scores"
+    "models.products models.quantization models.transformer models.tree_cache "
+    "search.strategies.beam search.step search.token_scores"
 )
 if sys.version_info < (3, 15):  # There, the hook of jaxtyping 0.3.11 cannot import anything.
     install_import_hook([f"jaxdebias.{n}" for n in SHAPE_CHECKED.split()], "beartype.beartype")

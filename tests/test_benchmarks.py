@@ -1,8 +1,8 @@
 """The benchmarks' shared parts, which would otherwise break unseen between their long runs."""
 
-from benchmarks.baseline import baseline
 from benchmarks.common import MODEL
 from benchmarks.corpora import Corpus
+from benchmarks.quality.baseline import baseline
 
 
 def test_the_baseline_loads_a_hub_model_and_agrees_with_our_search(t5_small, tmp_path, monkeypatch):

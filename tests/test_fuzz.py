@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints.files import reading
+from jaxdebias.hub import reading
 from jaxdebias.models.checkpoints.torch_pickle import read_state_dict
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
 

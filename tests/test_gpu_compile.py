@@ -18,7 +18,7 @@ def compiled(folder, shape, beam, *options):
     paths = os.pathsep.join([str(Path(COMPILER).resolve()), str(Path(__file__).parents[1])])
     environment = {k: v for k, v in os.environ.items() if k != "XLA_FLAGS"} | {"PYTHONPATH": paths}
     sizes = ["--shape", shape, "--beam", str(beam), "--sentences", str(4096 // beam)]
-    command = [sys.executable, "-m", "benchmarks.gpu_compile", *sizes, *options]
+    command = [sys.executable, "-m", "benchmarks.speed.gpu_compile", *sizes, *options]
     ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     (table,) = folder.glob("results/*.json")

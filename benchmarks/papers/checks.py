@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 import jaxdebias as jd
 from benchmarks.papers import own_seeds
 from benchmarks.papers.study import Study
-from benchmarks.saved import decoded
+from benchmarks.quality.saved import decoded
 from jaxdebias.evaluation.faults import is_copy
 
 _ROUNDING, _SEEDS = 0.01, 6

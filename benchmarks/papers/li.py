@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.papers import checks
 from benchmarks.papers.study import Study, resamples
-from benchmarks.saved import decoded
+from benchmarks.quality.saved import decoded
 
 SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
 _RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")

@@ -8,7 +8,7 @@ import numpy as np
 import jaxdebias as jd
 from benchmarks.papers import checks, own_seeds
 from benchmarks.papers.study import Expected, Study, resamples
-from benchmarks.saved import decoded
+from benchmarks.quality.saved import decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 import jaxdebias as jd
 from benchmarks.common import RESULTS, publish, save_figure
 from benchmarks.corpora import Corpus
-from benchmarks.saved import translator
+from benchmarks.quality.saved import translator
 from jaxdebias.evaluation.metrics import Metrics
 
 _RESAMPLES = 1000

@@ -21,7 +21,7 @@ def fit_length(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Fit a predictor of a model's output length to parallel text, for --length-predictor."""
-    from jaxdebias.models.checkpoints.files import model_files
+    from jaxdebias.hub import model_files
     from jaxdebias.text.writing import check_no_overwrite, check_writable
     from jaxdebias.translate.translator import Translator
 

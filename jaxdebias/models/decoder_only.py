@@ -36,7 +36,7 @@ from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.shapes import pad_rows, round_up, row_mask
 from jaxdebias.search.protocol import StepOutput
-from jaxdebias.search.terms import static
+from jaxdebias.search.terms.term import static
 from jaxdebias.search.token_scores import TokenScores
 
 

@@ -19,7 +19,7 @@ from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
-from jaxdebias.search.terms import static
+from jaxdebias.search.terms.term import static
 from jaxdebias.search.token_scores import TokenScores
 
 

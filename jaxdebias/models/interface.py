@@ -5,12 +5,12 @@ from typing import NamedTuple, Protocol, Self
 
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.search.protocol import Cache, Memory, ShortlistModel, StepOutput
 from jaxdebias.search.token_scores import TokenScores
 from jaxdebias.text.writing import Paths
+from jaxdebias.tokenization.tokenizer import Tokenizer
 
 
 class Facts(NamedTuple):

@@ -1,13 +1,13 @@
 """Targets of one source as a tree, so that a prefix which they share is computed once."""
 
-import operator
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
+
+from jaxdebias.runtime.shapes import shared_length
 
 
 class PrefixTree(NamedTuple):
@@ -47,7 +47,3 @@ def prefix_tree(
         tree.end[path] = count
         paths.append(path[1:])
     return tree, paths
-
-
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))

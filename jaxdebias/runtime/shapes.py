@@ -1,6 +1,8 @@
 """Ragged data to a few fixed shapes, since every new shape costs a compilation."""
 
+import operator
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -33,3 +35,8 @@ def row_mask(rows: Sequence[Any], shape: tuple[int, int]) -> Shaped[np.ndarray, 
     """Where `pad_rows` puts real values."""
     sizes = np.array([*map(len, rows), *[0] * (shape[0] - len(rows))])
     return np.arange(shape[1])[None] < sizes[:, None]
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens two sequences have in common at their start."""
+    return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))

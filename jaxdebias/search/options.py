@@ -8,8 +8,8 @@ from numbers import Real
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.search.controls import LogitsHook
-from jaxdebias.search.own_terms import SearchTerm
+from jaxdebias.search.terms.controls import LogitsHook
+from jaxdebias.search.terms.own import SearchTerm
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -10,17 +10,17 @@ from jax.tree_util import Partial
 from jaxdebias.errors import check_count
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
-from jaxdebias.search import controls, guard
-from jaxdebias.search.beam import BeamSearch
-from jaxdebias.search.constrained import ConstrainedBeamSearch
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.own_terms import OwnTerm
-from jaxdebias.search.phrases import ENDS_WORD, Phrases, SampledPhrases
 from jaxdebias.search.requests import Phrase
-from jaxdebias.search.sampling import Sampling
 from jaxdebias.search.state import Rules
-from jaxdebias.search.strategy import Strategy
-from jaxdebias.search.terms import Coverage, Term
+from jaxdebias.search.strategies.beam import BeamSearch
+from jaxdebias.search.strategies.constrained import ConstrainedBeamSearch
+from jaxdebias.search.strategies.sampling import Sampling
+from jaxdebias.search.strategies.strategy import Strategy
+from jaxdebias.search.terms import controls, guard
+from jaxdebias.search.terms.own import OwnTerm
+from jaxdebias.search.terms.phrases import ENDS_WORD, Phrases, SampledPhrases
+from jaxdebias.search.terms.term import Coverage, Term
 
 
 def rules_for(

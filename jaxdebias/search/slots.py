@@ -14,7 +14,7 @@ from jaxdebias.search import programs
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.state import Rules, Shape, new_task
-from jaxdebias.search.terms import Coverage
+from jaxdebias.search.terms.term import Coverage
 
 _MOST_HEADROOM = 256
 """Four retries. By then our own cache has a node for every token of every row."""

@@ -13,8 +13,8 @@ from jaxdebias.runtime.shapes import pad_rows, row_mask
 from jaxdebias.scoring.stage import Formula
 from jaxdebias.search.protocol import Cache, Memory
 from jaxdebias.search.requests import Request
-from jaxdebias.search.strategy import Strategy
-from jaxdebias.search.terms import Term, TermContext, static
+from jaxdebias.search.strategies.strategy import Strategy
+from jaxdebias.search.terms.term import Term, TermContext, static
 
 
 @jax.tree_util.register_dataclass

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.scoring.candidates import Candidates
-from jaxdebias.search.own_terms import OwnTerm
 from jaxdebias.search.protocol import SearchModel, StepOutput
 from jaxdebias.search.shortlists import note_peaks
 from jaxdebias.search.state import Hypotheses, Rules, Search, State, Task
-from jaxdebias.search.strategy import Proposals
-from jaxdebias.search.terms import Coverage, RowScores, Term
+from jaxdebias.search.strategies.strategy import Proposals
+from jaxdebias.search.terms.own import OwnTerm
+from jaxdebias.search.terms.term import Coverage, RowScores, Term
 from jaxdebias.search.token_scores import TokenScores, summarize, top_k
 
 _FORESEEN = 8

@@ -10,8 +10,8 @@ import sentencepiece
 from jaxtyping import Int
 
 from jaxdebias.errors import JaxdebiasError, check_aligned, warn
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.text.lines import iter_clean_lines
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.training.disk import Disk, Lines, as_array
 
 EOS = 0

@@ -9,9 +9,9 @@ import safetensors.numpy
 import sentencepiece
 
 from jaxdebias.models.checkpoints import bart
-from jaxdebias.models.checkpoints.vocabulary import pieces_of
 from jaxdebias.models.checkpoints.weights import tensor_name
 from jaxdebias.text.writing import open_output
+from jaxdebias.tokenization.vocabulary import pieces_of
 from jaxdebias.training.corpus import EOS
 from jaxdebias.training.parameters import Weights
 from jaxdebias.training.settings import Settings

@@ -10,13 +10,13 @@ import numpy as np
 import safetensors.numpy
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.hub import Folder, locate
 from jaxdebias.models.checkpoints import marian
-from jaxdebias.models.checkpoints.files import Folder, locate
 from jaxdebias.models.checkpoints.load import family_of
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.models.checkpoints.weights import Blueprint, named_parameters, tensor_name
 from jaxdebias.models.transformer import Transformer
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.training import export
 from jaxdebias.training.corpus import Text, learn_vocabulary
 from jaxdebias.training.parameters import Architecture, Weights, initial_weights

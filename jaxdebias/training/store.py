@@ -10,8 +10,8 @@ import msgspec
 import orbax.checkpoint as ocp
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.hub import reading
 from jaxdebias.lists.formats.native import parse_versioned
-from jaxdebias.models.checkpoints.files import reading
 from jaxdebias.training import history as histories
 from jaxdebias.training.export import write_files
 from jaxdebias.training.history import Validation

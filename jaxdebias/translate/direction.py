@@ -8,13 +8,13 @@ import jax
 
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import AttentionMap
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.scoring.method import Method
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.languages import language_of
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masker
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.translate.match import Match
 from jaxdebias.translate.pieces import Cutter, Piece
 

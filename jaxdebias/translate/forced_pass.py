@@ -11,9 +11,9 @@ from jaxtyping import Array, Float
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.records import AttentionMap
 from jaxdebias.models.interface import Facts, Model
-from jaxdebias.models.prefix_tree import PrefixTree, prefix_tree, shared_length
+from jaxdebias.models.prefix_tree import PrefixTree, prefix_tree
 from jaxdebias.runtime.compilation import program
-from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
+from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask, shared_length
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.search.planning import capacity_of
 from jaxdebias.translate.direction import Direction

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.models.checkpoints.tokenizer import Framing
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masked, Masker
 from jaxdebias.text.segmentation import Sentence, segment
 from jaxdebias.text.sentences import shorten, split_sentences
 from jaxdebias.text.spans import Marked
+from jaxdebias.tokenization.tokenizer import Framing
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _LONGEST_SENTENCE = 200
 """Tokens. Translation models have seen few longer sentences, and drop much of one."""

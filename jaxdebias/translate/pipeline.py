@@ -20,19 +20,19 @@ from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.lists.reranking import rerank
 from jaxdebias.lists.to_device import FEW_LISTS
-from jaxdebias.models.checkpoints import phrasing
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.scoring.method import Method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.search.own_terms import code_digest
 from jaxdebias.search.planning import capacity_of, window_size
 from jaxdebias.search.requests import Found, Phrase, Request
+from jaxdebias.search.terms.own import code_digest
 from jaxdebias.text.alignment import token_range
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.layout import with_structure
 from jaxdebias.text.lines import Line
 from jaxdebias.text.spelling import UNKNOWN, whole_words
+from jaxdebias.tokenization import phrasing
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress, cut_off_lines, decode
 from jaxdebias.translate.direction import Direction

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

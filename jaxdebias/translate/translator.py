@@ -15,7 +15,6 @@ from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.models.checkpoints import joining
 from jaxdebias.models.checkpoints.load import load_checkpoint
-from jaxdebias.models.checkpoints.tokenizer import Framing
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
@@ -29,6 +28,7 @@ from jaxdebias.search.protocol import SearchModel
 from jaxdebias.text.glossary import Glossary, GlossaryLike
 from jaxdebias.text.lines import PhraseLists, clean_lines, numbered_lines, with_phrases
 from jaxdebias.text.reading import FilePath
+from jaxdebias.tokenization.tokenizer import Framing
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.direction import Direction

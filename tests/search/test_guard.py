@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.search import guard
-from jaxdebias.search.terms import TermContext
+from jaxdebias.search.terms import guard
+from jaxdebias.search.terms.term import TermContext
 from tests.support import searches as s
 
 SOURCE = [2, 3, 4, 5, 6, 7, 8, 9, 1]

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxdebias as jd
-from benchmarks.own_ideas import Coverage
+from benchmarks.speed.own_ideas import Coverage
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 SOURCES = ["The house is small.", "OK then"]

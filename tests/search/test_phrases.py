@@ -6,12 +6,12 @@ import jax
 import numpy as np
 import pytest
 
-from jaxdebias.models.checkpoints import phrasing
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 from jaxdebias.scoring.method import as_method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.requests import Request
+from jaxdebias.tokenization import phrasing
+from jaxdebias.tokenization.vocabulary import Vocabulary
 from tests.support import searches as s
 
 PIECES = ["▁ab", "</s>", "▁a", "b", "▁c", "."]

@@ -7,18 +7,18 @@ import tokenizers
 from jaxtyping import Float
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.files import Folder, reading
+from jaxdebias.hub import Folder, reading
 from jaxdebias.models.checkpoints.tensors import Tensors
-from jaxdebias.models.checkpoints.tokenizer import (
+from jaxdebias.models.checkpoints.weights import Blueprint
+from jaxdebias.models.config import StackConfig, TransformerConfig
+from jaxdebias.tokenization.tokenizer import (
     Framing,
     Tokenizer,
     banned_tokens,
     eos_tokens,
     forced_tokens,
 )
-from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
-from jaxdebias.models.checkpoints.weights import Blueprint
-from jaxdebias.models.config import StackConfig, TransformerConfig
+from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
 
 RENAMES = {
     r"embedding_norm": "layernorm_embedding",

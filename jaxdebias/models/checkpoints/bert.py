@@ -10,13 +10,13 @@ import jax
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.models.checkpoints.files import locate
+from jaxdebias.hub import locate
 from jaxdebias.models.checkpoints.load import arithmetic_for
 from jaxdebias.models.checkpoints.tensors import read_tensors
-from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
 from jaxdebias.models.checkpoints.weights import fill, tensor_name
 from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
 from jaxdebias.models.text_encoder import TextEncoder
+from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
 
 _RENAMES = {
     r"^embedding$": "embeddings.word_embeddings.weight",

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.prompts import tokenizer as tokenizer
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints.tensors import Tensors
-from jaxdebias.models.checkpoints.tokenizer import banned_tokens
 from jaxdebias.models.checkpoints.weights import fill, output_bias, tensor_name
 from jaxdebias.models.config import ACTIVATIONS, StackConfig
 from jaxdebias.models.decoder_only import DecoderOnly
 from jaxdebias.models.language_model import LanguageModel, LanguageModelConfig, Reach
 from jaxdebias.models.positions import Rotary
+from jaxdebias.tokenization.prompts import tokenizer as tokenizer
+from jaxdebias.tokenization.tokenizer import banned_tokens
 
 _GEMMA = {
     "num_attention_heads": 8,

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.tokenizer import Framing
 from jaxdebias.models.ensemble import Ensemble
 from jaxdebias.models.interface import Checkpoint
+from jaxdebias.tokenization.tokenizer import Framing
 
 
 def shares_of(weights: Sequence[float] | None, members: int) -> list[float]:

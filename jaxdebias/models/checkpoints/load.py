@@ -11,15 +11,15 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name, warn
+from jaxdebias.hub import Folder, locate, model_files
 from jaxdebias.models.checkpoints import bart, decoders, m2m100, marian, mbart, t5
-from jaxdebias.models.checkpoints.files import Folder, locate, model_files
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
 from jaxdebias.models.config import DTYPES
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
 from jaxdebias.models.sharding import AXIS
 from jaxdebias.runtime.devices import choose_devices
+from jaxdebias.tokenization.tokenizer import Tokenizer
 
 
 class Plan(Protocol):

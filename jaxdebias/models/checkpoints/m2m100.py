@@ -1,13 +1,13 @@
 """M2M100."""
 
 from jaxdebias.errors import unknown_name
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints import bart, nllb
-from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.models.checkpoints.multilingual import multilingual_tokenizer
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer, banned_tokens
-from jaxdebias.models.checkpoints.vocabulary import SentencePieceVocabulary, read_sentencepiece
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.positions import sinusoids
+from jaxdebias.tokenization.tokenizer import Tokenizer, banned_tokens
+from jaxdebias.tokenization.vocabulary import SentencePieceVocabulary, read_sentencepiece
 
 # Their ids follow the vocabulary in this order.
 _LANGUAGES = {

@@ -5,14 +5,14 @@ import re
 import numpy as np
 from jaxtyping import Float
 
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints import bart
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, banned_tokens, eos_tokens
-from jaxdebias.models.checkpoints.vocabulary import SentencePieceVocabulary, read_sentencepiece
 from jaxdebias.models.checkpoints.weights import Blueprint
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.positions import sinusoids
 from jaxdebias.text.languages import language_of, resolve_language
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer, banned_tokens, eos_tokens
+from jaxdebias.tokenization.vocabulary import SentencePieceVocabulary, read_sentencepiece
 
 _TAG = re.compile(r">>.+<<")
 

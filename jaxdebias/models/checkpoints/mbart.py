@@ -1,11 +1,11 @@
 """mBART-25 and mBART-50."""
 
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints import bart
-from jaxdebias.models.checkpoints.files import Folder
 from jaxdebias.models.checkpoints.multilingual import multilingual_tokenizer
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
-from jaxdebias.models.checkpoints.vocabulary import fairseq_vocabulary
 from jaxdebias.models.checkpoints.weights import Blueprint
+from jaxdebias.tokenization.tokenizer import Tokenizer
+from jaxdebias.tokenization.vocabulary import fairseq_vocabulary
 
 # In the order of their ids. mBART-25 has the first 25.
 _LANGUAGES = """

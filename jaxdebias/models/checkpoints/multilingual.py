@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer, eos_tokens
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
+from jaxdebias.hub import Folder
 from jaxdebias.text.languages import resolve_language
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer, eos_tokens
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
 
 def multilingual_tokenizer(

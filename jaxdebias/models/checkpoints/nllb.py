@@ -2,10 +2,10 @@
 
 import re
 
-from jaxdebias.models.checkpoints.files import Folder
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints.multilingual import multilingual_tokenizer
-from jaxdebias.models.checkpoints.tokenizer import Tokenizer
-from jaxdebias.models.checkpoints.vocabulary import fairseq_vocabulary
+from jaxdebias.tokenization.tokenizer import Tokenizer
+from jaxdebias.tokenization.vocabulary import fairseq_vocabulary
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

@@ -1,24 +1,24 @@
 """T5, Flan-T5 and mT5."""
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.tokenizer import (
+from jaxdebias.hub import Folder
+from jaxdebias.models.checkpoints.weights import Blueprint
+from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
+from jaxdebias.text.languages import resolve_language
+from jaxdebias.tokenization.tokenizer import (
     Framing,
     Tokenizer,
     banned_tokens,
     eos_tokens,
     forced_tokens,
 )
-from jaxdebias.models.checkpoints.vocabulary import (
+from jaxdebias.tokenization.vocabulary import (
     SentencePieceVocabulary,
     TokenizersVocabulary,
     Vocabulary,
     pieces_of,
     read_sentencepiece,
 )
-from jaxdebias.models.checkpoints.weights import Blueprint
-from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
-from jaxdebias.text.languages import resolve_language
 
 _MAX_POSITIONS = 2048
 """Relative positions set no limit of their own. This one bounds memory."""

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.files import Folder, reading
+from jaxdebias.hub import Folder, reading
 from jaxdebias.models.checkpoints.torch_pickle import read_state_dict
 
 _Loaders: TypeAlias = dict[str, Callable[[], np.ndarray]]

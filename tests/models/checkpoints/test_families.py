@@ -9,13 +9,13 @@ import torch
 
 import jaxdebias as jd
 from jaxdebias.models.checkpoints.load import load_checkpoint
-from jaxdebias.models.checkpoints.vocabulary import (
+from jaxdebias.models.transformer import Transformer
+from jaxdebias.text.lines import Line
+from jaxdebias.tokenization.vocabulary import (
     SentencePieceVocabulary,
     pieces_of,
     read_sentencepiece,
 )
-from jaxdebias.models.transformer import Transformer
-from jaxdebias.text.lines import Line
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]

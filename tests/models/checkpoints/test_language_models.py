@@ -6,9 +6,9 @@ import pytest
 import sentencepiece
 
 import jaxdebias as jd
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints import decoders
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.reply_vocabulary import read_tokenizer
+from jaxdebias.tokenization.reply_vocabulary import read_tokenizer
 from tests.support.checkpoints import CORPUS
 from tests.support.language_models import FAMILIES
 from tests.support.processes import finish, start

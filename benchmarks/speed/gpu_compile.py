@@ -18,7 +18,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import jaxdebias as jd
 from benchmarks import workload
 from benchmarks.common import publish
-from benchmarks.hlo import Module
+from benchmarks.speed.hlo import Module
 from jaxdebias.models.checkpoints.weights import filled_model
 from jaxdebias.models.config import StackConfig, TransformerConfig
 from jaxdebias.models.decoder_only import DecoderOnly

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jaxdebias.search.terms import RowScores, Term, TermContext
+from jaxdebias.search.terms.term import RowScores, Term, TermContext
 
 
 class StepContext(NamedTuple):

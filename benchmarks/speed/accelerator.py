@@ -17,8 +17,9 @@ import numpy as np
 import typer
 
 import jaxdebias as jd
-from benchmarks import peers, speed, workload
+from benchmarks import peers, workload
 from benchmarks.common import publish
+from benchmarks.speed import search as speed
 from benchmarks.timing import timed
 from jaxdebias.models.checkpoints.load import arithmetic_for
 from jaxdebias.models.prefix_tree import prefix_tree

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.search.controls import LogitsHook, StepContext
-from jaxdebias.search.terms import RowScores, Term, TermContext
+from jaxdebias.search.terms.controls import LogitsHook, StepContext
+from jaxdebias.search.terms.term import RowScores, Term, TermContext
 
 
 class SearchStep(NamedTuple):

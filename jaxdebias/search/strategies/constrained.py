@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxdebias.search.beam import BeamSearch
-from jaxdebias.search.phrases import Phrases
-from jaxdebias.search.strategy import Proposals
+from jaxdebias.search.strategies.beam import BeamSearch
+from jaxdebias.search.strategies.strategy import Proposals
+from jaxdebias.search.terms.phrases import Phrases
 from jaxdebias.search.token_scores import TokenScores, leading_tokens
 
 _FORCED = 2

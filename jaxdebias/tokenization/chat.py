@@ -5,7 +5,7 @@ import re
 from typing import Any, NoReturn
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.files import Folder, reading
+from jaxdebias.hub import Folder, reading
 
 _DATE = datetime.date(2024, 7, 26)
 """For templates that name the day. With today's, a job would change overnight."""

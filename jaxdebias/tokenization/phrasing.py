@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 from jaxtyping import UInt8
 
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
 from jaxdebias.runtime.shapes import pad_rows
 from jaxdebias.search.requests import Phrase
 from jaxdebias.text.spelling import is_unspaced
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _ANY_NUMBER = 2**30
 

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from jaxdebias.search.requests import Phrase, Request
-from jaxdebias.search.terms import RowScores, Term, TermContext, static
+from jaxdebias.search.terms.term import RowScores, Term, TermContext, static
 
 ENDS_WORD = np.array([byte < 128 and not chr(byte).isalnum() for byte in range(256)])
 _ATTENDED = 0.2

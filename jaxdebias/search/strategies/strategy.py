@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.search.terms import TermContext
+from jaxdebias.search.terms.term import TermContext
 from jaxdebias.search.token_scores import TokenScores
 
 

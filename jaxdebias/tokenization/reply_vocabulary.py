@@ -6,8 +6,8 @@ from itertools import filterfalse
 import tokenizers
 from tokenizers import decoders, pre_tokenizers, processors
 
-from jaxdebias.models.checkpoints.files import Folder, reading
-from jaxdebias.models.checkpoints.vocabulary import (
+from jaxdebias.hub import Folder, reading
+from jaxdebias.tokenization.vocabulary import (
     TokenizersVocabulary,
     pieces_of,
     read_sentencepiece,

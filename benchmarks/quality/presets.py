@@ -13,9 +13,10 @@ from typing import Annotated, Any
 import typer
 
 import jaxdebias as jd
-from benchmarks import baseline, corpora
+from benchmarks import corpora
 from benchmarks.common import MODEL, RESULTS, Data, publish
 from benchmarks.corpora import Corpus
+from benchmarks.quality import baseline
 from benchmarks.timing import in_turns, ratio
 from jaxdebias.evaluation.report import Score
 

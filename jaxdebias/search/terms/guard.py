@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdebias.runtime.shapes import pad_rows
 from jaxdebias.scoring.guard import is_summary, ngrams, repeats_allowed, share_of
 from jaxdebias.search.requests import Request
-from jaxdebias.search.terms import Term, TermContext
+from jaxdebias.search.terms.term import Term, TermContext
 
 PENALTY = 1.0
 """In nats. A translated token costs about half as much."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from benchmarks import peers, workload
 from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
-from benchmarks.saved import translator
+from benchmarks.quality.saved import translator
 from jaxdebias.models.checkpoints.load import load_checkpoint
 
 NAME = "CTranslate2, beam 4"

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
-from jaxdebias.search.strategy import Proposals, Selection
-from jaxdebias.search.terms import TermContext, static
+from jaxdebias.search.strategies.strategy import Proposals, Selection
+from jaxdebias.search.terms.term import TermContext, static
 from jaxdebias.search.token_scores import TokenScores, in_blocks, top_k
 
 _GENERATOR = "threefry2x32"

@@ -7,13 +7,13 @@ from typing import Any
 import tokenizers
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.models.checkpoints.chat import ChatTemplate, special_token
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.reply_vocabulary import ReplyVocabulary, read_tokenizer
-from jaxdebias.models.checkpoints.tokenizer import Framing, Tokenizer
-from jaxdebias.models.checkpoints.vocabulary import TokenizersVocabulary
-from jaxdebias.models.prefix_tree import shared_length
+from jaxdebias.hub import Folder
+from jaxdebias.runtime.shapes import shared_length
 from jaxdebias.text.languages import english_name
+from jaxdebias.tokenization.chat import ChatTemplate, special_token
+from jaxdebias.tokenization.reply_vocabulary import ReplyVocabulary, read_tokenizer
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
+from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
 
 TEXT = "{text}"
 _REPLY = "{reply}"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
-from jaxdebias.models.checkpoints.files import Folder
-from jaxdebias.models.checkpoints.vocabulary import Vocabulary
+from jaxdebias.hub import Folder
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ import msgspec
 import sentencepiece
 import tokenizers
 
-from jaxdebias.models.checkpoints.files import Folder, reading
+from jaxdebias.hub import Folder, reading
 from jaxdebias.text.spelling import Alphabet
 
 _PLAIN_MARKS = {

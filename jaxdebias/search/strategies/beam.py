@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxdebias.search.strategy import Proposals, Selection
-from jaxdebias.search.terms import TermContext, static
+from jaxdebias.search.strategies.strategy import Proposals, Selection
+from jaxdebias.search.terms.term import TermContext, static
 from jaxdebias.search.token_scores import TokenScores, top_continuations
 
 

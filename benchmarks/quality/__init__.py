@@ -1,0 +1,1 @@
+"""The figures of the pages on quality, methods, text and training."""

@@ -1,0 +1,1 @@
+"""Whatever adds to a score during the search, or keeps a state for each hypothesis."""

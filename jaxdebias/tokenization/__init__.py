@@ -1,0 +1,1 @@
+"""Vocabularies, and the tokens that each model family expects around a text."""
