@@ -1,1 +1,1 @@
-"""Speed and quality tables. Run each as `python -m benchmarks.NAME --help` from the repository."""
+"""The scripts behind the figures in the docs. `python -m benchmarks` lists them."""
