@@ -64,11 +64,11 @@ def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) 
 
 
 def _by_alpha(curve: Mapping[Any, float] | Tuned) -> Mapping[float, float]:
-    """Of trials, the best for each alpha of the last stage whose alpha was tuned."""
+    """Turn trials into a curve: the best score at each alpha of the last stage that tuned one."""
     trials: Mapping[Any, float] = curve.trials if isinstance(curve, Tuned) else curve
     if not any(isinstance(key, str) for key in trials):
         return trials
-    # Trials with more stages say nothing of this one's alpha.
+    # Trials are grouped by their stages, since each varies only its last stage's weights.
     tried: dict[tuple[str, ...], dict[float, float]] = {}
     for spec, score in trials.items():
         names = tuple(part.partition(":")[0] for part in spec.split())
@@ -196,6 +196,6 @@ def _draw_curves(curves: Mapping[str, Mapping[_X, float]], ax: Axes) -> Axes:
 
 
 def _add_legend(ax: Axes, handles: Sequence, names: Iterable[str]) -> None:
-    """Names are given outright, or Matplotlib would hide `_this` and typeset `$that$`."""
+    """Show the names as typed. As labels, Matplotlib would hide `_this` and typeset `$that$`."""
     for text in ax.legend(handles, list(names)).get_texts():
         text.set_parse_math(False)

@@ -31,23 +31,18 @@ def rescore(
     signature: options.Signature = False,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
-    from jaxdebias.lists.formats.detection import read_records
-    from jaxdebias.lists.formats.read_ahead import read_ahead
-
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
-    records = read_records(nbest_file, encoding, conventions, tokens=bool(nbest_out))
-    if nbest_file != "-":
-        records = records._replace(unsorted=read_ahead(records.unsorted))
-
     from jaxdebias.jobs import saved_lists
     from jaxdebias.jobs.results import Results
-    from jaxdebias.lists.fit import LinearFit
+    from jaxdebias.lists.fit import LinearFit, method_for
+    from jaxdebias.lists.formats.detection import read_records
     from jaxdebias.lists.nbest import default_method
     from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
     from jaxdebias.text.writing import check_no_overwrite
 
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    records = read_records(nbest_file, encoding, conventions, tokens=bool(nbest_out))
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
     chosen = None if method is None else as_method(method)
@@ -74,7 +69,8 @@ def rescore(
         if save_fit is not None:
             line = fit_corpus(passes(), chosen or as_method("c-hsr"))
             line.save(save_fit)
-        chosen = chosen or default_method(chain.from_iterable(passes()), line)
+        chosen = method_for(line, chosen) if line else chosen
+        chosen = chosen or default_method(chain.from_iterable(passes()))
         if signature:
             flags = {
                 "fit": fit,

@@ -7,7 +7,7 @@ from jaxdebias.scoring.guard import ngrams, share_of
 
 
 def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
-    """Over half of its bigrams are the source's, and that is true of no reference.
+    """Whether over half of its bigrams are the source's, while that is true of no reference.
 
     >>> is_copy("The cat sat .", "The cat sat .", ["Le chat est assis ."])
     True
@@ -21,7 +21,7 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
 
 
 def is_loop(output: str, references: Sequence[str]) -> bool:
-    """Some trigram occurs three times or more, and at most once in each reference."""
+    """Whether some trigram occurs three times or more, and at most once in each reference."""
     return any(
         count >= 3 and all(_trigrams(reference)[trigram] <= 1 for reference in references)
         for trigram, count in _trigrams(output).items()

@@ -19,7 +19,7 @@ from jaxdebias.scoring.weighted import Add
 def candidates_for(
     stage: Add, earlier: Sequence[Stage], nbest: NBest, objective: Objective
 ) -> list[Add]:
-    """The stage with its open weights set: at zero, and as each restart has found them."""
+    """Settings of the stage's open weights to try: all zero, and the result of each restart."""
     stage, names = stage.replace(unset=()), stage.unset
     rankings = rankings_by(
         Method((*earlier, stage)), [SavedColumns(s) for s in nbest if s.hypotheses]

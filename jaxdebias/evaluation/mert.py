@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 _RESTARTS = 8
 _MOST_ROUNDS = 8
 _CANDIDATES_FOR_MORE_RESTARTS = 20_000
-"""A small problem is cheap, and its optimum is the sharper."""
+"""Below this size there are more restarts: they cost little, and the optimum is harder to hit."""
 
 
 class Problem(NamedTuple):
@@ -41,11 +41,8 @@ def optimize(problem: Problem, seed: int = 0) -> list[Float[np.ndarray, " featur
     sizes = np.divide(
         _spread(problem.base, real) or 1, spreads, out=np.zeros_like(spreads), where=spreads > 0
     )
-    count = (
-        _RESTARTS * (4 if real.sum() < _CANDIDATES_FOR_MORE_RESTARTS else 1)
-        if len(sizes) > 1
-        else 1
-    )
+    restarts = _RESTARTS * (4 if real.sum() < _CANDIDATES_FOR_MORE_RESTARTS else 1)
+    count = restarts if len(sizes) > 1 else 1  # One line search finds the best single weight.
     starts = [0 * sizes, *(sizes * rng.normal(size=(count - 1, len(sizes))))]
     return [_climb(problem, start, sizes, rng) for start in starts]
 
@@ -57,14 +54,12 @@ def _spread(values: np.ndarray, real: np.ndarray) -> float:
 def _climb(
     problem: Problem, weights: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Along each axis and a few random directions, until none of them gains."""
+    """Search along each axis and two random directions, again and again until none gains."""
     best = problem.quality(weights)
     for _ in range(_MOST_ROUNDS):
         before = best
-        for direction in (
-            *np.diag(sizes),
-            *(sizes * rng.normal(size=(2 * (len(sizes) > 1), len(sizes)))),
-        ):
+        random = sizes * rng.normal(size=(2 if len(sizes) > 1 else 0, len(sizes)))
+        for direction in (*np.diag(sizes), *random):
             step, quality = line_search(problem, weights, direction)
             if quality > best + 1e-9:
                 weights, best = weights + step * direction, quality
@@ -88,7 +83,7 @@ def line_search(
         return 0.0, float(qualities[0])
     edges = np.concatenate([[corners.min() - 2], corners[order], [corners.max() + 2]])
     middles = (edges[:-1] + edges[1:]) / 2
-    # A stretch that rounding could miss is of no use.
+    # Skip stretches so narrow that rounding the weights could leave them.
     qualities[np.diff(edges) < 1e-5 * (1 + np.abs(middles))] = -np.inf
     best = np.flatnonzero(qualities >= qualities.max() - 1e-12)
     nearest = best[np.abs(middles[best]).argmin()]
@@ -99,7 +94,11 @@ def _envelopes(
     heights: Float[np.ndarray, "sentence candidate"],
     slopes: Float[np.ndarray, "sentence candidate"],
 ) -> tuple[Int[np.ndarray, " sentence"], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each list's winner far to the left, and for all corners: where, which list, from, and to."""
+    """Find where each list's winner changes along the line.
+
+    Returns each list's winner at the far left, and then for each change its place on the line, its
+    list, the old winner and the new one.
+    """
     real = np.isfinite(heights)
     lowest = slopes.min(axis=1, keepdims=True, where=real, initial=np.inf)
     first = np.where(slopes == lowest, heights, -np.inf).argmax(axis=1)

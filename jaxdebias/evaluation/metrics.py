@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,14 +22,13 @@ Statistics: TypeAlias = Float[np.ndarray, "line statistic"]
 """Counts whose sum over the lines gives a metric's score."""
 
 NAMES = {"bleu": "BLEU", "chrf": "chrF"}
-_LINES_AT_ONCE = 200
 _TOKENIZERS = {
     **dict.fromkeys(["Hans", "Hant", "Hani"], "zh"),
     **dict.fromkeys(["Jpan", "Hira", "Kana"], "ja-mecab"),
     "Hang": "ko-mecab",
     **dict.fromkeys(["Thai", "Khmr", "Laoo", "Mymr", "Tibt"], "char"),
 }
-"""By script. These put no spaces between words, or too few."""
+"""BLEU's tokenizer for each script that puts no spaces between its words, or too few."""
 
 
 class Metrics:
@@ -45,50 +45,47 @@ class Metrics:
     ) -> None:
         self.references = _as_streams(references, lines)
         self._tokenize = tokenize or _tokenizer_for(target_lang, self.references[0])
-        self._lowercase = lowercase
         if self._tokenize not in BLEU.TOKENIZERS:
             raise unknown_name("tokenizer", self._tokenize, BLEU.TOKENIZERS)
+        # `force` silences a warning about tokenised text that names an option we do not have.
+        self._bleu = partial(BLEU, lowercase=lowercase, tokenize=self._tokenize, force=True)
+        first = [stream[:1] for stream in self.references]  # The signature counts the references.
         try:
-            self._bleu(None)
+            self._metrics: dict[str, Any] = {"bleu": self._bleu(references=first)}
         except (ImportError, RuntimeError, OSError) as error:
             raise JaxdebiasError(
                 f"sacreBLEU's {self._tokenize} tokenizer is not ready. "
                 f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
-        first = [stream[:1] for stream in self.references]
-        self._for_totals = {name: self._metric(name, first) for name in NAMES}
+        self._metrics["chrf"] = CHRF(lowercase=lowercase, references=first)
 
     def signature(self, name: str, **more: object) -> str:
-        signature = self._for_totals[name].get_signature()
+        signature = self._metrics[name].get_signature()
         for key, value in more.items():
             signature.update(key, value)
         return str(signature)
 
-    # sacreBLEU has no public way to a line's statistics, or from their sum to a score.
-    def statistics(self, name: str, systems: Sequence[Sequence[str]]) -> list[Statistics]:
-        """A few lines at a time, since the references' n-grams take 100 kB for each."""
-        rows: list[list[Any]] = [[] for _ in systems]
-        for start in range(0, len(self.references[0]), _LINES_AT_ONCE):
-            lines = slice(start, start + _LINES_AT_ONCE)
-            metric = self._metric(name, [stream[lines] for stream in self.references])
-            for found, texts in zip(rows, systems, strict=True):
-                found += metric._extract_corpus_statistics(texts[lines], None)
-        return [np.array(found, float) for found in rows]
+    # The next two methods call private ones of sacreBLEU, so pyproject.toml bounds its version.
+    def statistics_of(self, name: str, texts: Iterable[tuple[int, str]]) -> Iterator[list[float]]:
+        """The statistics of texts that each come after the number of their line.
+
+        Only one line's references are held as n-grams at a time, since each takes 100 kB.
+        """
+        metric = self._metrics[name]
+        for line, run in itertools.groupby(texts, lambda each: each[0]):
+            (ngrams,) = metric._cache_references([[text] for text in self.of_line(line)])
+            for _, text in run:
+                yield metric._compute_segment_statistics(metric._preprocess_segment(text), ngrams)
 
     def score(self, name: str, totals: Float[np.ndarray, " statistic"]) -> float:
-        return self._for_totals[name]._compute_score_from_stats(totals.astype(int).tolist()).score
+        return self._metrics[name]._compute_score_from_stats(totals.astype(int).tolist()).score
 
-    def statistics_of(self, name: str, texts: Sequence[tuple[int, str]]) -> Iterator[list[float]]:
-        """For texts that each come with their line. Neighbours share their line's n-grams."""
-        for line, run in itertools.groupby(texts, lambda each: each[0]):
-            metric = self._metric(name, [[reference] for reference in self.of_line(line)])
-            for _, text in run:
-                yield metric._extract_corpus_statistics([text], None)[0]
-
-    def _metric(self, name: str, references: list[list[str]]) -> BLEU | CHRF:
-        if name == "bleu":
-            return self._bleu(references)
-        return CHRF(lowercase=self._lowercase, references=references)
+    def statistics(self, name: str, systems: Sequence[Sequence[str]]) -> list[Statistics]:
+        """The statistics of each system, which has one text for each line."""
+        rows = enumerate(zip(*systems, strict=True))
+        found = self.statistics_of(name, ((line, text) for line, row in rows for text in row))
+        interleaved = np.array(list(found), float)
+        return [interleaved[system :: len(systems)] for system in range(len(systems))]
 
     def warn_of_tokenized(self, texts: Sequence[str]) -> None:
         for mark in ("@@ ", "▁"):
@@ -111,7 +108,7 @@ class Metrics:
 
     def oracle(self, nbest: NBest) -> list[str]:
         """Each line's best candidate by sentence BLEU. The parts of a line are chosen in turn."""
-        metric, texts = self._bleu(None, effective_order=True), []
+        metric, texts = self._bleu(effective_order=True), []
         for line, segments in enumerate(nbest.lines()):
             lists = [[h.text for h in s.hypotheses] for s in segments if s.hypotheses]
             chosen, references = [candidates[0] for candidates in lists], self.of_line(line)
@@ -125,15 +122,6 @@ class Metrics:
                 chosen[part] = max(scores, key=scores.__getitem__)
             texts.append(join_line(segments, chosen))
         return texts
-
-    def _bleu(self, references: list[list[str]] | None, *, effective_order: bool = False) -> BLEU:
-        return BLEU(
-            lowercase=self._lowercase,
-            tokenize=self._tokenize,
-            effective_order=effective_order,
-            force=True,  # Its warning about tokenised text names a parameter that we do not have.
-            references=references,
-        )
 
 
 def _as_streams(references: References, lines: int) -> list[list[str]]:
@@ -156,7 +144,7 @@ def _as_streams(references: References, lines: int) -> list[list[str]]:
 
 
 def _tokenizer_for(language: str | None, reference: Sequence[str]) -> str:
-    """Unless told, go by the script: the default tokenizer takes a Chinese clause for one word."""
+    """BLEU's tokenizer for a language or, with none given, for the script of the reference."""
     if language is None:
         text = "".join(reference)
         han, kana = (len(re.findall(p, text)) for p in ("[\u4e00-\u9fff]", "[\u3040-\u30ff]"))

@@ -30,20 +30,17 @@ class Objective:
         return self._metrics.signature(self._metric)
 
     def statistics(self, texts: Sequence[tuple[int, str]]) -> Float[np.ndarray, "text statistic"]:
-        """Each text comes with its line."""
+        """The statistics of texts that each come after the number of their line."""
         if new := [each for each in dict.fromkeys(texts) if each not in self._known]:
             self._known.update(zip(new, self._measure(new), strict=True))
         return np.array([self._known[each] for each in texts], float)
 
     def of(self, texts: Sequence[str]) -> float:
         """The score of one text for each line."""
-        totals = self.statistics(list(enumerate(texts))).sum(axis=0)
-        if callable(self._metric):
-            return float(self.scores(totals))
-        return self._metrics.score(self._metric, totals)
+        return float(self.scores(self.statistics(list(enumerate(texts))).sum(axis=0)))
 
     def scores(self, totals: Totals) -> Float[np.ndarray, "*choice"]:
-        """For thousands of sums at once, which would take sacreBLEU too long."""
+        """Score many sums of statistics at once. sacreBLEU would take too long over thousands."""
         if callable(self._metric):
             return totals[..., 0] / totals[..., 1]
         return _bleu(totals) if self._metric == "bleu" else _chrf(totals)
@@ -52,13 +49,9 @@ class Objective:
         if not callable(self._metric):
             return self._metrics.statistics_of(self._metric, texts)
         sources = [self._sources[line] if self._sources else "" for line, _ in texts]
+        lines, hypotheses = [line for line, _ in texts], [text for _, text in texts]
         found = [
-            np.asarray(
-                self._metric(
-                    sources, [text for _, text in texts], [stream[line] for line, _ in texts]
-                ),
-                float,
-            )
+            np.asarray(self._metric(sources, hypotheses, [stream[n] for n in lines]), float)
             for stream in self._metrics.references
         ]
         if any(scores.shape != (len(texts),) or not np.isfinite(scores).all() for scores in found):
@@ -67,13 +60,9 @@ class Objective:
 
 
 def _bleu(totals: Totals) -> Float[np.ndarray, "*choice"]:
-    """With sacreBLEU's smoothing: the k-th order that has no match counts as 2 ** -k of one."""
-    length, reference, matches, counts = (
-        totals[..., 0],
-        totals[..., 1],
-        totals[..., 2:6],
-        totals[..., 6:],
-    )
+    """BLEU with sacreBLEU's smoothing: the k-th order with no match counts 2 ** -k matches."""
+    length, reference = totals[..., 0], totals[..., 1]
+    matches, counts = totals[..., 2:6], totals[..., 6:]
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
     precision = np.log(smoothed / np.maximum(counts, 1)).mean(axis=-1)
     brevity = np.minimum(0, 1 - reference / np.maximum(length, 1))

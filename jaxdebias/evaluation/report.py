@@ -22,7 +22,7 @@ class Score:
     interval: float | None = None
     """Half the width of the 95% bootstrap interval, when systems are compared."""
     p_value: float | None = None
-    """Of the difference from the first system, by paired bootstrap."""
+    """The p-value of the difference from the first system, by paired bootstrap."""
 
     def __str__(self) -> str:
         interval = "" if self.interval is None else f" ±{self.interval:.2f}"
@@ -32,7 +32,7 @@ class Score:
 
 @dataclass(frozen=True)
 class SystemReport:
-    """`empty`, `copied` and `looping` count lines. Copies are told only with the sources."""
+    """One row of a report. The last three fields count lines, and `copied` needs the sources."""
 
     name: str
     bleu: Score

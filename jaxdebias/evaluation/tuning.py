@@ -37,11 +37,11 @@ class Tuned:
     spec: str
     score: float
     signature: str
-    """The metric's."""
+    """The signature of the metric."""
     trials: dict[str, float] = field(repr=False)
     """Every spec that was tried, with its score."""
     method: tuple[Stage, ...] = field(default=(), repr=False, compare=False)
-    """The stages of `spec`, for where one of them holds a function of your own."""
+    """The stages themselves. Use these in place of `spec` if one holds a function of your own."""
 
     def records(self) -> list[dict[str, Any]]:
         """Flatten the trials, as for `pandas.DataFrame(tuned.records())`.
@@ -159,7 +159,7 @@ def tune(
 
 
 def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage], float]) -> Stage:
-    """A combination starts from the best weights of its simpler parts, as in Li et al."""
+    """Tune on a grid. A combined stage starts from the best weights of its parts (Li et al.)."""
     centre: Point = {}
     for spec, keys in stage.parts.items():
         if set(keys.values()) <= set(fixed):
@@ -176,7 +176,7 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
 
 
 def _tune_own_stage(stage: OwnStage, measure: Callable[[Stage], float]) -> Stage:
-    """One weight at a time, around its value, in steps that halve from one round to the next."""
+    """Tune one weight at a time, around its value, in steps that halve from round to round."""
     measure(stage)
     for (share, reach), name in itertools.product(((0.5, 6), (0.25, 2), (0.125, 2)), stage.names):
         value = stage.weights[name]
@@ -205,7 +205,7 @@ def saved_search(
 def search_file(
     translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
 ) -> Path:
-    """Where to keep a search's result: under a hash of all that shapes it."""
+    """The file for a search's result, named by a hash of the sources, model and options."""
     signature = translator.signature(
         **{"split": False, "protect": False, "method": "raw", **options}
     )

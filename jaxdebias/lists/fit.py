@@ -1,12 +1,17 @@
 """A fitted line of C-HSR, and its file."""
 
+from typing import Annotated
+
 import msgspec
 
+from jaxdebias.lists import migrations
 from jaxdebias.lists.formats.native import parse_versioned
+from jaxdebias.scoring.hsr import CorpusHSR
+from jaxdebias.scoring.method import Method
 from jaxdebias.text.reading import FilePath, iter_lines, label
 from jaxdebias.text.writing import open_output
 
-VERSION = 1
+VERSION = 2
 
 
 class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
@@ -16,7 +21,9 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
     slopes: dict[str, float]
     intercept: float
     candidates: int
-    """How many it was fitted to."""
+    """The number of hypotheses that the line was fitted to."""
+    alpha: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1.0
+    """How much of the line to remove, unless the method that applies it names an alpha."""
 
     def save(self, path: FilePath) -> None:
         """Write the line as JSON, whole or not at all.
@@ -43,4 +50,18 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
         Raises:
             JaxdebiasError: If the file is damaged, or from a later release.
         """
-        return parse_versioned("\n".join(iter_lines(path)), cls, VERSION, label(path))
+        text = "\n".join(iter_lines(path))
+        return parse_versioned(text, cls, VERSION, label(path), migrations.FIT)
+
+
+def method_for(fit: LinearFit, method: Method | None) -> Method:
+    """The method that applies a fit: its own, or the given one with the fit's alpha if it has none.
+
+    The confounders of a given method must be those of the fit, which reranking checks.
+    """
+    method = method or Method((CorpusHSR(on="+".join(fit.slopes)),))
+
+    def lacks_alpha(stage: object) -> bool:
+        return isinstance(stage, CorpusHSR) and "alpha" not in stage.given and stage.alpha == 1
+
+    return Method(tuple(s.replace(alpha=fit.alpha) if lacks_alpha(s) else s for s in method.stages))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, check_count, warn
 from jaxdebias.lists import reranking
-from jaxdebias.lists.fit import LinearFit
+from jaxdebias.lists.fit import LinearFit, method_for
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_segments, writer_for
@@ -31,8 +31,9 @@ from jaxdebias.text.writing import open_output
 Scorer: TypeAlias = Callable[[list[str], list[str]], Iterable[float]]
 """Maps sources and hypotheses to one number for each pair."""
 
+_RECORDED = ("text", "log_prob", "length", "score", "cut_off")
 _SHOWN = 5
-"""Lists, and hypotheses of each, that a notebook shows."""
+"""A notebook shows this many lists, and this many hypotheses of each."""
 
 
 class NBest(Sequence[Segment]):
@@ -75,20 +76,15 @@ class NBest(Sequence[Segment]):
         _check_shape("texts", texts, shape)
         _check_shape("log_probs", log_probs, shape)
         _check_shape("lengths", lengths, shape)
+
+        def hypothesis(line: int, text: str, log_prob: float, length: int) -> Hypothesis:
+            facts = {"text": text, "log_prob": _plain(log_prob), "length": _plain(length)}
+            return _checked(line, Hypothesis, facts)
+
         nbest = cls(
-            Segment(
-                id=line,
-                hypotheses=tuple(
-                    _checked(
-                        line, Hypothesis, {"text": t, "log_prob": _plain(p), "length": _plain(n)}
-                    )
-                    for t, p, n in zip(*row, strict=True)
-                ),
-            )
+            Segment(id=line, hypotheses=tuple(map(hypothesis, itertools.repeat(line), *row)))
             for line, row in enumerate(zip(texts, log_probs, lengths, strict=True))
         )
-        if sources is None and source_lengths is None:
-            return nbest
         return nbest.with_sources(sources, lengths=source_lengths)
 
     @classmethod
@@ -153,14 +149,15 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the method is unknown, or needs something that a list lacks.
         """
-        chosen = default_method(self, fit) if method is None else as_method(method)
+        chosen = None if method is None else as_method(method)
+        chosen = method_for(fit, chosen) if fit else chosen or default_method(self)
         return NBest(reranking.rerank(self, chosen, fit))
 
     def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
         """Find the line of linear C-HSR, to save and to apply to later text.
 
         Args:
-            method: `c-hsr`, perhaps with `on=` or after `guard`.
+            method: `c-hsr`, perhaps after `guard`. The fit keeps its `alpha` and `on`.
 
         Returns:
             The line.
@@ -238,9 +235,9 @@ class NBest(Sequence[Segment]):
 
     def _scored_by(self, scorer: Scorer, batch_size: int) -> list[list[float]]:
         check_count("batch_size", batch_size, 1, 2**31)
-        for segment in (s for s in self if s.hypotheses and s.source is None):
+        if lacking := [s.id for s in self if s.hypotheses and s.source is None]:
             raise JaxdebiasError(
-                f"id {segment.id} has no source. Give it with --source, or `with_sources`"
+                f"id {lacking[0]} has no source. Give it with --source, or `with_sources`"
             )
         pairs = list(dict.fromkeys((s.source or "", h.text) for s in self for h in s.hypotheses))
         scores: dict[tuple[str, str], float] = {}
@@ -265,10 +262,7 @@ class NBest(Sequence[Segment]):
         for s in self:
             for rank, h in enumerate(s.hypotheses):
                 facts = {"id": s.id, "part": s.part, "source": s.source, "rank": rank}
-                facts |= {
-                    key: getattr(h, key)
-                    for key in ("text", "log_prob", "length", "score", "cut_off")
-                }
+                facts |= {key: getattr(h, key) for key in _RECORDED}
                 features = {"feature_" * (k in facts) + k: v for k, v in (h.features or {}).items()}
                 records.append(facts | features)
         return records
@@ -276,7 +270,7 @@ class NBest(Sequence[Segment]):
     def with_sources(
         self, sources: Sequence[str] | None, *, lengths: Sequence[int] | None = None
     ) -> "NBest":
-        """Give each line that lacks them its source, and that source's length in tokens.
+        """Add the sources, and their lengths in tokens, to the lists that lack them.
 
         Args:
             sources: One text for each line, as the decoder read it.
@@ -377,10 +371,8 @@ def _checked(line: int, kind: Any, value: Any) -> Any:
         raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
 
 
-def default_method(segments: Iterable[Segment], fit: LinearFit | None) -> Method:
-    """The fit's own method, or else the best that these lists can serve."""
-    if fit is not None:
-        return as_method(f"c-hsr:on={'+'.join(fit.slopes)}")
+def default_method(segments: Iterable[Segment]) -> Method:
+    """The best method for these lists, given how they were found and what they hold."""
     have_sources, are_guarded, are_samples, hopeless = True, True, True, []
     for s in (segment for segment in segments if segment.hypotheses):
         have_sources &= s.source is not None

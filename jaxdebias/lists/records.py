@@ -26,9 +26,9 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
     length: Annotated[int, Meta(ge=1, le=MAX_ID)]
     """Its tokens, counting EOS."""
     score: float | None = None
-    """By the last method that ranked its list."""
+    """Its score by the last method that ranked its list."""
     tokens: tuple[Count, ...] | None = None
-    """Without the start token."""
+    """Its token ids, without the start token."""
     cut_off: bool = False
     """It reached the length limit, and so has no EOS."""
     coverage: tuple[Number, ...] | None = None
@@ -37,7 +37,7 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class AttentionMap(Struct, frozen=True, gc=False):
-    """Which of a decoder's `layers` gave the coverage, and which head: None is their mean."""
+    """The layer and head whose attention gave the coverage. No head means the mean of all."""
 
     layer: int
     layers: Annotated[int, Meta(ge=1)]
@@ -61,7 +61,7 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     source_length: Count | None = None
     """Tokens of source text, without task prefix, language tag or EOS."""
     expected_length: Annotated[float, Meta(ge=0, le=MAX_ID)] | None = None
-    """Of the output, with EOS, if a length predictor was given."""
+    """The output's length with EOS, as a length predictor expects it."""
     search: str | None = None
     """The spec of the stages that acted inside the search."""
     greedy: str | None = None
@@ -69,7 +69,7 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     method: str | None = None
     """The spec that gave each hypothesis its `score`."""
     approximate: bool = False
-    """From the fast mode, whose softmax over a shortlist makes log-probabilities a little high."""
+    """The fast mode found the list, so its log-probabilities are a little too high."""
     attention: AttentionMap | None = None
     step_rewards: tuple[Number, ...] | None = None
     hypotheses: Annotated[tuple[Hypothesis, ...], Meta(max_length=MAX_CANDIDATES)]
@@ -93,7 +93,7 @@ def check_feature_name(name: str) -> None:
 
 
 def join_line(parts: Iterable[Segment], texts: Iterable[str]) -> str:
-    """A line's output, from one text for each part that has hypotheses."""
+    """Put a line's output together, from one text for each of its parts that has hypotheses."""
     line, given = "", iter(texts)
     for part in parts:
         text = next(given) if part.hypotheses else ""
@@ -103,7 +103,7 @@ def join_line(parts: Iterable[Segment], texts: Iterable[str]) -> str:
 
 
 def compact(values: Any) -> list:
-    """A float32 array as lists, without the spurious digits that would double a file's size."""
+    """Turn a float32 array into lists, rounded so that its noise does not double a file's size."""
     return values.astype(float).round(8).tolist()
 
 

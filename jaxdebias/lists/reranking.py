@@ -111,6 +111,7 @@ def _fit(windows: Iterable[Sequence[Ranking]], method: Method) -> LinearFit:
         slopes=dict(zip(stage.confounder_names, slopes.tolist(), strict=True)),
         intercept=float(total.mean[0, -1] - slopes @ total.mean[0, :-1]),
         candidates=int(total.size[0]),
+        alpha=stage.alpha,
     )
 
 

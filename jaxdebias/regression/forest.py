@@ -11,9 +11,10 @@ from jaxdebias.regression.problem import Fitted, Problems, draws, map_problems
 
 
 def fit_forest(problems: Problems, key: Array, *, trees: int = 3) -> Fitted:
-    """Such a tree has a leaf for each input in its sample, and splits halfway between them.
+    """The mean prediction of some trees, each fitted to a bootstrap sample of the points.
 
-    So it predicts the sample's mean at the nearest sampled input, and nothing need be grown.
+    A fully grown tree has a leaf for each input in its sample, and splits halfway between them.
+    It therefore predicts the sample's mean at the nearest sampled input, and need not be built.
     """
     forest = partial(_forest, jax.random.split(key, trees))
     return map_problems(forest, problems.x[..., 0], problems.y, problems.mask)

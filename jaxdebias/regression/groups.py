@@ -8,10 +8,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 
 class Groups(NamedTuple):
-    """Numbered by rising input. There is room for one for each point, and the rest are empty."""
+    """The groups, numbered by rising input. There are as many as points, so the last are empty."""
 
     of_point: Int[Array, " point"]
-    """Out of range for a masked point, so that sums drop it."""
+    """Each point's group. That of a masked point is out of range, so that sums drop it."""
     x: Float[Array, " point"]
     order: Int[Array, " point"]
     """The points, group after group."""
@@ -25,7 +25,7 @@ def _by_scatter(groups: Groups, values: Array) -> Array:
 
 
 def total_by_scan(groups: Groups, values: Array) -> Array:
-    """The same on every run. An accelerator's scatter adds in no fixed order."""
+    """Sum each group in a fixed order. An accelerator's scatter would vary from run to run."""
     numbers, size = groups.of_point[groups.order], len(values)
 
     def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -9,9 +9,9 @@ from jaxdebias.regression.problem import Fitted, Problems, map_problems
 
 
 def fit_neighbours(problems: Problems, key: Array) -> Fitted:
-    """A point is its own neighbour at distance zero, so only points with its input have weight.
+    """Predict the mean of the first two points that have the same input.
 
-    Of those, the first two are taken.
+    A point is its own neighbour at distance zero, so points with any other input get no weight.
     """
     return map_problems(_mean_of_first_two, problems.x[..., 0], problems.y, problems.mask)
 

@@ -45,7 +45,7 @@ def pool(parts: Iterable[Moments]) -> Moments | None:
 
 
 def slopes(scatter: Float[Array, "problem variable variable"]) -> Float[Array, "problem input"]:
-    """Zero for an input that does not vary; shared between inputs that are collinear."""
+    """The least-squares slopes. A constant input gets zero, and collinear inputs share theirs."""
     inputs, with_y = scatter[:, :-1, :-1], scatter[:, :-1, -1]
     spread = root(jnp.diagonal(inputs, axis1=1, axis2=2))
     scale = (spread > 0) / jnp.where(spread > 0, spread, 1)

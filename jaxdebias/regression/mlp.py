@@ -49,26 +49,11 @@ class _Sample(NamedTuple):
     weight: Float[Array, " point"]
 
 
-class _Adam(NamedTuple):
-    """Optax's, but for a square root that has a gradient at 0, where a dead unit's moment stays."""
+def _adam(rate: float, epsilon: float = 1e-8) -> Any:
+    import optax  # It is slow to import, and the other regressors do without it.
 
-    rate: float
-    epsilon: float = 1e-8
-
-    def init(self, network: _Network) -> tuple[Array, _Network, _Network]:
-        zeros = jax.tree.map(jnp.zeros_like, network)
-        return jnp.zeros((), network.output.dtype), zeros, zeros
-
-    def update(self, gradients: _Network, state: Any) -> tuple[_Network, Any]:
-        count = state[0] + 1
-        means = jax.tree.map(lambda g, m: (1 - 0.9) * g + 0.9 * m, gradients, state[1])
-        squares = jax.tree.map(lambda g, v: (1 - 0.999) * g**2 + 0.999 * v, gradients, state[2])
-
-        def step(mean: Array, square: Array) -> Array:
-            size = root(square / (1 - 0.999**count)) + self.epsilon
-            return -self.rate * (mean / (1 - 0.9**count) / size)
-
-        return jax.tree.map(step, means, squares), (count, means, squares)
+    # A dead unit's moment stays at 0, where the square root alone would have no gradient.
+    return optax.adam(rate, eps=epsilon, eps_root=1e-30)
 
 
 def fit_stable(problems: Problems, key: Array) -> Fitted:
@@ -83,7 +68,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
 
     start = _even_network(key, x.shape[-1], x.dtype)
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
-    train = partial(_train_full_batch, _Adam(0.02, 1e-3), _STEPS, 0.0)
+    train = partial(_train_full_batch, _adam(0.02, 1e-3), _STEPS, 0.0)
     bend = _on_distinct_inputs(train, start, Problems(x, jnp.where(mask, y - line, 0), mask))
     return mean + y_scale * (line + jnp.where(_needs_no_bend(x, mask), 0, bend))
 
@@ -91,7 +76,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
 def _needs_no_bend(
     x: Float[Array, "problem point input"], mask: Bool[Array, "problem point"]
 ) -> Bool[Array, "problem 1"]:
-    """A line passes through the means of two distinct inputs. Training would fit only rounding."""
+    """Which problems have at most two distinct inputs, so that a line is already the best fit."""
     real = mask[..., None]
     low = x.min(axis=1, keepdims=True, where=real, initial=jnp.inf)
     high = x.max(axis=1, keepdims=True, where=real, initial=-jnp.inf)
@@ -103,7 +88,7 @@ def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted
     """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
     start_key, order_key = jax.random.split(key)
     start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
-    optimizer, decay = _Adam(1e-3), 1e-4
+    optimizer, decay = _adam(1e-3), 1e-4
     if problems.mask.shape[1] <= _MINIBATCH:
         train = partial(_train_full_batch, optimizer, epochs, decay)
         return _on_distinct_inputs(train, start, problems)
@@ -134,7 +119,7 @@ def _even_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
     return _Network(hidden, bias, jnp.zeros(_UNITS, dtype), jnp.zeros((), dtype))
 
 
-def _descend(optimizer: _Adam, decay: float, sample: _Sample, state: Any) -> Any:
+def _descend(optimizer: Any, decay: float, sample: _Sample, state: Any) -> Any:
     def loss(network: _Network) -> Float[Array, ""]:
         error = (sample.weight * (network(sample.x) - sample.y) ** 2).sum()
         size = (network.hidden**2).sum() + (network.output**2).sum()
@@ -146,11 +131,7 @@ def _descend(optimizer: _Adam, decay: float, sample: _Sample, state: Any) -> Any
 
 
 def _train_full_batch(
-    optimizer: _Adam,
-    steps: int,
-    decay: float,
-    start: _Network,
-    sample: _Sample,
+    optimizer: Any, steps: int, decay: float, start: _Network, sample: _Sample
 ) -> Float[Array, " point"]:
     def step(_: Array, state: Any) -> Any:
         return _descend(optimizer, decay, sample, state)
@@ -161,7 +142,7 @@ def _train_full_batch(
 
 def _train_minibatches(
     start: _Network,
-    optimizer: _Adam,
+    optimizer: Any,
     epoch_keys: Array,
     decay: float,
     x: Float[Array, "point input"],
@@ -179,7 +160,7 @@ def _train_minibatches(
                 real[0], partial(_descend, optimizer, decay, sample), lambda same: same, state
             )
 
-        # A count that depends on the mask would leave no gradient.
+        # The count of steps is fixed, since JAX cannot differentiate a loop of varying length.
         return jax.lax.fori_loop(0, -(-len(mask) // _MINIBATCH), step, state), None
 
     (network, _), _ = jax.lax.scan(epoch, (start, optimizer.init(start)), epoch_keys)
@@ -214,7 +195,7 @@ def _on_distinct_inputs(
 
 @_on_distinct_inputs.defjvp
 def _tangent(train: Callable[..., Array], primals: tuple, tangents: tuple) -> tuple[Fitted, Fitted]:
-    """A small change would part the inputs that are equal, so none may be merged."""
+    """Differentiate on all points, since each of two equal inputs has a gradient of its own."""
     return jax.jvp(partial(_on_all_points, train), primals, tangents)
 
 

@@ -12,7 +12,7 @@ from jaxdebias.errors import JaxdebiasError
 Fitted: TypeAlias = Float[Array, "problem point"]
 
 EXACT = jax.lax.Precision.HIGHEST
-"""Accelerators otherwise round the operands of a float32 product."""
+"""Full precision. By default, accelerators round the operands of a float32 product."""
 
 
 class Problems(NamedTuple):

@@ -13,15 +13,15 @@ class Candidates(NamedTuple):
     """Padded lists of hypotheses, as a stage sees them. What the lists lack is None.
 
     Attributes:
-        log_prob: The model's.
+        log_prob: The sum of the tokens' log-probabilities, by the model.
         length: Tokens, counting EOS.
         mask: False for padding, and for what the guard has set aside.
         source_length: Tokens of source text, without task prefix, language tag or EOS. At least 1.
-        expected_length: Of the output, by a length predictor.
+        expected_length: The output's length, as a length predictor expects it.
         coverage: The attention that each source token has received.
         source_mask: Which columns of `coverage` are source text.
         step_rewards: The mean surprisal of the tokens that the beam chose at each step.
-        features: The columns, by name.
+        features: The feature columns, by name.
         characters: For MBR only: the text's code points without its spaces, and then zeros.
         earlier_score: The score so far, by the stages before.
         sampled: For MBR only: which lists hold samples.
@@ -42,11 +42,11 @@ class Candidates(NamedTuple):
 
 
 def column(candidates: Candidates, name: str) -> Scores:
-    """A feature, or `length` or `source_length`."""
+    """Each candidate's value of a feature, or of `length` or `source_length`."""
     values = getattr(candidates, name) if name in _FACTS else (candidates.features or {})[name]
     return jnp.broadcast_to(values, candidates.mask.shape)
 
 
 def need_for(name: str) -> str | None:
-    """What a stage `needs` to read that column."""
+    """What a stage must list in its `needs` to read this column. Lengths are always there."""
     return _FACTS.get(name, f"feature:{name}")

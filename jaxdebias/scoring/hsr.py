@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -66,13 +66,8 @@ def hsr(
     y, x = jnp.asarray(log_probs), jnp.asarray(lengths)
     real = jnp.ones(y.shape, bool) if mask is None else jnp.asarray(mask, bool)
     if y.ndim == 1 and x.shape[:1] == real.shape == y.shape:
-        choices: dict[str, Any] = {
-            "scope": scope,
-            "regressor": regressor,
-            "alpha": alpha,
-            "seed": seed,
-        }
-        return hsr(y[None], x[None], real[None], **choices)[0]
+        batch = y[None], x[None], real[None]
+        return hsr(*batch, scope=scope, regressor=regressor, alpha=alpha, seed=seed)[0]
     if y.ndim != 2 or x.shape[:2] != y.shape or x.ndim > 3 or real.shape != y.shape:
         raise JaxdebiasError(
             "log_probs, lengths and mask must share one shape [sentence, candidate], but have "
@@ -109,7 +104,7 @@ def _without(fitted: Scores, alpha: float | Array, problems: Problems) -> Scores
 
 
 def as_problems(log_probs: Array, confounders: Array, mask: Array) -> Problems:
-    """A log-probability of minus infinity marks padding too, as many decoders use it so."""
+    """One regression for each list. A log-probability of minus infinity counts as padding."""
     dtype = jnp.promote_types(log_probs.dtype, jnp.float32)
     mask &= log_probs != -jnp.inf
     x = confounders.reshape(*mask.shape, -1).astype(dtype)
@@ -128,7 +123,10 @@ def _check_regressor(name: str, scope: str, confounders: int) -> None:
 
 
 class HSR(Stage):
-    """`on` names the confounders, joined by `+`: `length`, `source_length` or feature columns."""
+    """Remove from the log-probability what the confounders explain.
+
+    `on` names them, joined by `+`: `length`, `source_length` or feature columns.
+    """
 
     scope: ClassVar[Literal["sentence", "corpus"]]
     tie_tolerance = 1e-4  # With a flexible regressor and a narrow beam, every residual can be 0.
@@ -160,15 +158,9 @@ class HSR(Stage):
         return jnp.stack([column(candidates, name) for name in self.confounder_names], axis=-1)
 
     def score(self, candidates: Candidates) -> Scores:
-        return hsr(
-            candidates.log_prob,
-            self.confounders(candidates),
-            candidates.mask,
-            scope=self.scope,
-            regressor=self.regressor,
-            alpha=self.alpha,
-            seed=self.seed,
-        )
+        data = candidates.log_prob, self.confounders(candidates), candidates.mask
+        fit = partial(hsr, scope=self.scope, regressor=self.regressor, seed=self.seed)
+        return fit(*data, alpha=self.alpha)
 
 
 class SentenceHSR(HSR):
@@ -177,6 +169,14 @@ class SentenceHSR(HSR):
     name = "s-hsr"
     scope = "sentence"
     regressor: str = _DEFAULT_REGRESSORS[scope]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "source_length" in self.confounder_names:
+            raise JaxdebiasError(
+                "s-hsr cannot regress on source_length: it fits each list on its own, and all "
+                "candidates of a list have the same source. Leave it out, or use c-hsr"
+            )
 
 
 class CorpusHSR(HSR):
@@ -188,7 +188,7 @@ class CorpusHSR(HSR):
     regressor: str = _DEFAULT_REGRESSORS[scope]
 
     def with_line(self, line: Sequence[float]) -> "FittedHSR":
-        """`line` is the intercept, and then a slope for each confounder."""
+        """This stage with a known line: its intercept, and then a slope for each confounder."""
         return FittedHSR(alpha=self.alpha, on=self.on, line=tuple(line))
 
 

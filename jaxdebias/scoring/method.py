@@ -38,7 +38,7 @@ STAGES: dict[str, type[Stage]] = {
 
 DEFAULT_METHOD = "guard length-norm:search=true cs:alpha=0.4,search=false mbr:temperature=0.3"
 FOR_OTHER_LISTS = "guard length-norm:search=true mbr:temperature=0.05"
-"""For lists that lack coverage, or that no guard kept free of copies, which coverage favours."""
+"""The default for lists without coverage, or from an unguarded search: coverage favours copies."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ class Method:
     stages: tuple[Stage, ...]
 
     def __post_init__(self) -> None:
-        for stage in (stage for stage in self.stages[1:] if stage.role is Role.FILTER):
-            raise JaxdebiasError(
-                f"{stage.name} acts on the stages after it, so give it once, and first"
-            )
-        for stage in (stage for stage in self.stages[:-1] if stage.role is Role.DECIDE):
-            raise JaxdebiasError(
-                f"{stage.name} weighs by the stage before it, so give it once, and last"
-            )
         for stage, later in itertools.pairwise(self.stages):
+            if later.role is Role.FILTER:
+                raise JaxdebiasError(
+                    f"{later.name} acts on the stages after it, so give it once, and first"
+                )
+            if stage.role is Role.DECIDE:
+                raise JaxdebiasError(
+                    f"{stage.name} weighs by the stage before it, so give it once, and last"
+                )
             if stage.role is Role.ADJUST and later.role is Role.SCORE:
                 raise JaxdebiasError(
                     f"{later.name} would start again from the log-probability, "
@@ -91,11 +91,8 @@ class Method:
     @property
     def rerankers(self) -> tuple[Stage, ...]:
         """The last score, and the stages that build on it."""
-        return (
-            [length.Raw(), *self.having(Role.SCORE)][-1],
-            *self.having(Role.ADJUST),
-            *self.having(Role.DECIDE),
-        )
+        last_score = [length.Raw(), *self.having(Role.SCORE)][-1]
+        return last_score, *self.having(Role.ADJUST), *self.having(Role.DECIDE)
 
     @property
     def after_search(self) -> "Method":
@@ -119,11 +116,11 @@ class Method:
 
     @property
     def can_be_fitted(self) -> bool:
-        """All that it needs of the other lists is a line, which can be saved."""
+        """Whether it is linear C-HSR, whose fit can be saved and applied to other lists."""
         return self.needs_all_lists and getattr(self.rerankers[0], "regressor", None) == "linear"
 
     def without_steering(self) -> "Method":
-        """For samples, which the stages only rank."""
+        """The same stages, acting only on the finished lists, as they do for samples."""
         return Method(tuple(s.replace(search=False) if s.steers else s for s in self.stages))
 
     def with_predicted_lengths(self) -> "Method":
@@ -193,8 +190,8 @@ def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
     """
     if isinstance(name, str):
         name, in_spec = split_stage(name)
-        for key in (key for key in in_spec if key in settings):
-            raise JaxdebiasError(f"{name}: {key} is given twice")
+        if twice := sorted(in_spec.keys() & settings):
+            raise JaxdebiasError(f"{name}: {twice[0]} is given twice")
         settings = in_spec | settings
     made = _stage_of(name, settings)
     vars(made)["given"] = frozenset(key for key, value in settings.items() if value is not None)
@@ -215,8 +212,8 @@ def _stage_of(name: str | Callable[..., Any], settings: dict[str, Any]) -> Stage
     if name not in STAGES:
         raise unknown_name("method", name, STAGES)
     fields = STAGES[name].fields()
-    for key in (key for key in settings if key not in fields):
-        raise unknown_name(f"{name} key", key, fields)
+    if unknown := [key for key in settings if key not in fields]:
+        raise unknown_name(f"{name} key", unknown[0], fields)
     return STAGES[name](**{
         key: _as_type(fields[key].type, value, f"{name}: {key}")
         for key, value in settings.items() if value is not None
@@ -240,7 +237,7 @@ def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
 
 
 def _as_type(kind: Any, value: Any, label: str) -> Any:
-    """A key's value, given as such or as text."""
+    """Convert a key's value, which may be text from a spec, to its field's type."""
     text = str(value)
     if kind == Utility | None and not callable(value):
         raise JaxdebiasError(f"{label} is a function, so give it in Python, to `jd.stage`")

@@ -19,13 +19,13 @@ class Role(enum.IntEnum):
     """What a stage does. A method holds its stages in this order."""
 
     FILTER = 0
-    """Sets candidates aside."""
+    """It sets some candidates aside, so that later stages do not see them."""
     SCORE = 1
-    """Starts from the log-probability, so of several only the last one ranks."""
+    """It starts again from the log-probability, so only the last such stage ranks the list."""
     ADJUST = 2
-    """Builds on the score so far."""
+    """It adds to the score so far."""
     DECIDE = 3
-    """Builds on the score so far, and has the last word."""
+    """It picks the winner with the help of the score so far. No stage may follow it."""
 
 
 class Range(NamedTuple):
@@ -56,7 +56,7 @@ def weight(*, default: float, within: Range) -> Any:
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(weight,))
 class Stage:
-    """Maps candidates, and if it `needs` it their score so far, to a new score.
+    """One step of a method, which gives each candidate a new score.
 
     A subclass is a frozen dataclass and a pytree, whose leaves are its weights.
     """
@@ -64,11 +64,11 @@ class Stage:
     name: ClassVar[str]
     role: ClassVar[Role] = Role.SCORE
     given: ClassVar[frozenset[str]] = frozenset()
-    """On a stage that a user has made: the keys that were set, which tuning leaves alone."""
+    """The keys that the user set in the spec. Tuning leaves them alone."""
     needs_all_lists: ClassVar[bool] = False
-    """One list's scores depend on the other lists."""
+    """Whether one list's scores depend on the other lists."""
     parts: ClassVar[dict[str, dict[str, str]]] = {}
-    """For a combination: its simpler parts, each with a map from its keys to ours."""
+    """The simpler stages that this one combines, each with a map from its keys to ours."""
     tie_tolerance: ClassVar[float] = 0.0
     """Scores this close to the best are ties, which go to the higher log-probability."""
 
@@ -84,7 +84,7 @@ class Stage:
             object.__setattr__(self, key, float(value))
 
     def score(self, candidates: Candidates) -> Scores:
-        """Higher is better. The values at masked places mean nothing."""
+        """Score each candidate; higher is better. The values at masked places are ignored."""
         raise NotImplementedError
 
     @property
@@ -94,7 +94,7 @@ class Stage:
 
     @property
     def steers(self) -> bool:
-        """It acts inside the search."""
+        """Whether it acts inside the search, and not only on the finished lists."""
         return getattr(self, "search", False)
 
     @property
@@ -107,7 +107,7 @@ class Stage:
         return False
 
     def finish(self, texts: Sequence[str], scores: np.ndarray) -> np.ndarray:
-        """With `finishes_on_host`: one list's final scores, from its texts and `score`'s."""
+        """If `finishes_on_host`, turn one list's texts and scores into its final scores."""
         raise NotImplementedError
 
     @property
@@ -153,7 +153,7 @@ class Stage:
 
     @classmethod
     def _unflatten(cls, rest: Any, weights: Any) -> Self:
-        stage = object.__new__(cls)  # Not through __init__: tracers cannot be validated.
+        stage = object.__new__(cls)  # This skips the checks, which cannot run on tracers.
         vars(stage).update(rest, **dict(zip(cls.fields(), weights, strict=False)))
         return stage
 

@@ -13,7 +13,7 @@ from jaxdebias.scoring.stage import Role, Stage
 
 
 class NamedWeights(Stage):
-    """Its keys are not fixed. They are the names of any number of weights, of either sign."""
+    """A stage with any number of weights, of either sign, which the user names."""
 
     role = Role.ADJUST
     values: tuple[float, ...] = dataclasses.field(default=(), metadata={"traced": True})
@@ -61,7 +61,7 @@ class Add(NamedWeights):
 
 
 class OwnStage(NamedWeights):
-    """`function(candidates, **weights)`, which sees all that the lists hold."""
+    """A user's `function(candidates, **weights)`. It is given every field that the lists hold."""
 
     name = "own"
     function: Callable[..., Any] | None = None

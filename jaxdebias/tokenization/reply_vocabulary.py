@@ -15,7 +15,7 @@ from jaxdebias.tokenization.vocabulary import (
 
 
 class ReplyVocabulary(TokenizersVocabulary):
-    """A reply starts no text, so it has a space before it only if the prompt needs one."""
+    """Encodes a text as the continuation of a prompt, with a leading space only if `spaced`."""
 
     def __init__(self, description: str, spaced: bool, *, one_line: bool) -> None:
         super().__init__(description)
@@ -39,7 +39,7 @@ class ReplyVocabulary(TokenizersVocabulary):
 
 
 def read_tokenizer(folder: Folder) -> tokenizers.Tokenizer:
-    """In it, special tokens are real."""
+    """The checkpoint's own tokenizer, which unlike a `Vocabulary` reads `</s>` as a token."""
     if not folder.has("tokenizer.json") and folder.has("tokenizer.model"):
         return _from_sentencepiece(folder)
     with reading(path := folder.file("tokenizer.json")):
@@ -50,7 +50,7 @@ def read_tokenizer(folder: Folder) -> tokenizers.Tokenizer:
 
 
 def _from_sentencepiece(folder: Folder) -> tokenizers.Tokenizer:
-    """Llama 2's older file. Its pieces stand in the order in which they are merged."""
+    """Convert a `tokenizer.model`, as Llama 2 has. Its scores give the order of the merges."""
     processor = read_sentencepiece(folder.file("tokenizer.model"))
     ids = {piece: token for token, piece in enumerate(pieces_of(processor))}
     by_rank = sorted(ids, key=lambda piece: -processor.get_score(ids[piece]))

@@ -22,15 +22,15 @@ class Framing:
     """None for a model used without languages, whose input is never split into sentences."""
     target_lang: str | None = None
     translates: bool = True
-    """Otherwise it may summarise or follow instructions, and by default nothing is protected."""
+    """False if the model may summarise or follow instructions: by default, nothing is masked."""
     tags: Mapping[str, int] = field(default_factory=dict)
-    """Tags with which a line may begin, in place of `before`. Without `before`, it must."""
+    """Language tags that a line may begin with, to replace `before`. If that is empty, it must."""
     prompt: str | None = None
     """For a language model: all that it is given, with `{text}` for the sentence."""
     shared: tuple[int, ...] = ()
     """The prompt's first tokens, which come before `before` and are computed only once."""
     frame: Callable[[str], tuple[tuple[int, ...], range]] | None = None
-    """Gives a text's tokens with `before` and `after`, and its place, where those may merge."""
+    """For a prompt, whose tokens may merge with the text's: all tokens, and the text's range."""
 
     def opening(self, line: int, text: str) -> tuple[str | None, str]:
         """The tag such as `>>fra<<` with which a line begins, if any, and the rest of it."""
@@ -67,7 +67,7 @@ def forced_tokens(folder: Folder) -> tuple[int, ...]:
 
 
 def banned_tokens(folder: Folder) -> list[int]:
-    """Single tokens that the model must never produce. Longer phrases are a publisher's taste."""
+    """Single tokens that the model must never produce. The config's longer phrases are ignored."""
     phrases = folder.generation("bad_words_ids", list[list[int]], [])
     return [phrase[0] for phrase in phrases if len(phrase) == 1] + folder.generation(
         "suppress_tokens", list[int], []

@@ -28,7 +28,7 @@ class Vocabulary(ABC):
 
     @cached_property
     def _stand_ins(self) -> dict[int, str]:
-        """Plain forms of the marks that it lacks. NLLB, for one, learnt from such plain text."""
+        """ASCII for the typographic quotes and dashes that the vocabulary lacks, as NLLB's does."""
         unknown, rows = self.specials.get("<unk>"), self._encode_all(list(_PLAIN_MARKS))
         lacking = (mark for mark, row in zip(_PLAIN_MARKS, rows, strict=True) if unknown in row)
         return {ord(mark): _PLAIN_MARKS[mark] for mark in lacking}
@@ -44,7 +44,7 @@ class Vocabulary(ABC):
     def piece(self, token: int) -> str: ...
 
     def __getstate__(self) -> dict[str, object]:
-        """Without its caches, so that a `Scored`, which refers to it, can be pickled."""
+        """Leave out the cached properties, so that a `Scored`, which holds this, can be pickled."""
         return {key: value for key, value in vars(self).items() if not hasattr(type(self), key)}
 
     def encode(self, text: str) -> list[int]:
@@ -54,7 +54,7 @@ class Vocabulary(ABC):
         return self.decode_all([tokens])[0]
 
     def decode_marking(self, tokens: Sequence[int], mark: str) -> str:
-        """`decode`, with `mark` for each unknown token. A letter holds their places meanwhile."""
+        """Decode with `mark` for each unknown token, by way of a character that the text lacks."""
         unknown, text = self.specials.get("<unk>"), self.decode(tokens)
         if unknown not in tokens:
             return text
@@ -181,7 +181,7 @@ def pieces_of(processor: sentencepiece.SentencePieceProcessor) -> list[str]:
 
 
 def fairseq_vocabulary(folder: Folder, languages: Sequence[str]) -> Vocabulary:
-    """mBART's and NLLB's: four special tokens, SentencePiece's other pieces, then languages."""
+    """The vocabulary of mBART or NLLB: four special tokens, the pieces, then the languages."""
     if folder.has("tokenizer.json"):
         return TokenizersVocabulary.read(folder)
     processor = read_sentencepiece(folder.file("sentencepiece.bpe.model"))

@@ -9,13 +9,12 @@ from jax import Array
 from jaxtyping import Int
 
 from jaxdebias.training.corpus import Corpus
-from jaxdebias.training.disk import Disk
 
 
 class Side(NamedTuple):
     tokens: Int[Array | np.ndarray, "*batch row column"]
     positions: Int[Array | np.ndarray, "*batch row column"]
-    """Within the sentence."""
+    """Each token's position within its own sentence."""
     sentences: Int[Array | np.ndarray, "*batch row column"]
     """Which pair of its batch a token belongs to, from 1. Padding has 0."""
 
@@ -25,15 +24,11 @@ class Batch(NamedTuple):
     target: Side
 
 
-def shuffled(size: int, seed: int, skip: int, disk: Disk) -> Iterator[int]:
-    """Epoch after epoch, each in its own order. One count is enough to resume it."""
+def shuffled(size: int, seed: int, skip: int) -> Iterator[int]:
+    """The pairs' indices, in a new order for each epoch. A resumed run skips those it has seen."""
     first_epoch, offset = divmod(skip, size)
     for epoch in itertools.count(first_epoch):
-        with disk.another() as own:
-            parts = (np.arange(at, min(at + 2**20, size)) for at in range(0, size, 2**20))
-            order = np.asarray(own.array(parts, np.int64))
-            np.random.default_rng([seed, epoch]).shuffle(order)
-            yield from order[offset:]
+        yield from np.random.default_rng([seed, epoch]).permutation(size)[offset:]
         offset = 0
 
 

@@ -16,7 +16,7 @@ from jaxdebias.training.disk import Disk, Lines, as_array
 
 EOS = 0
 _VOCABULARY_SAMPLE = 4_000_000
-"""Lines. SentencePiece holds them all in memory, and more would change little."""
+"""The most lines that the vocabulary is learnt from, since SentencePiece holds them in memory."""
 _AT_ONCE = 4096
 
 Text: TypeAlias = tuple[Lines, Lines]
@@ -28,7 +28,7 @@ class Corpus(NamedTuple):
     tokens: Int[np.ndarray, " token"]
     bounds: Int[np.ndarray, " 2*pair+1"]
     lines: Int[np.ndarray, " pair"]
-    """Where each pair stood in the text."""
+    """Each pair's line number in the text, from 0."""
 
     @property
     def size(self) -> int:

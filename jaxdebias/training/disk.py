@@ -15,27 +15,18 @@ from jaxdebias.errors import JaxdebiasError
 
 
 class Disk(ExitStack):
-    """Its files have no names, so none is left behind even if the process is killed."""
+    """Makes temporary files. They have no names, so even a killed process leaves none behind."""
 
     def __init__(self, near: Path) -> None:
         super().__init__()
-        # Beside the model, since the system's temporary folder is often memory itself.
+        # They go beside the model, since the system's temporary folder is often held in memory.
         self._folder = next(path for path in (near, *near.absolute().parents) if path.is_dir())
-
-    def another(self) -> "Disk":
-        """In the same place, for files that are needed only for a while."""
-        return Disk(self._folder)
 
     def file(self) -> IO[bytes]:
         try:
             return self.enter_context(tempfile.TemporaryFile(dir=self._folder))
         except OSError as error:
             raise JaxdebiasError(f"cannot write in {self._folder}: {error.strerror}") from error
-
-    def array(self, parts: Iterable[np.ndarray], dtype: DTypeLike) -> Shaped[np.ndarray, " item"]:
-        file = self.file()
-        file.writelines(np.asarray(part, dtype).tobytes() for part in parts)
-        return as_array(file, dtype)
 
 
 def as_array(file: IO[bytes], dtype: DTypeLike) -> Shaped[np.ndarray, " item"]:
@@ -44,7 +35,7 @@ def as_array(file: IO[bytes], dtype: DTypeLike) -> Shaped[np.ndarray, " item"]:
 
 
 class Lines:
-    """Texts that were read once, and can be read again, by one reader at a time."""
+    """A copy of some texts on disk, which can be read many times, by one reader at a time."""
 
     def __init__(self, texts: Iterable[str], disk: Disk) -> None:
         self._file, self._count = disk.file(), 0

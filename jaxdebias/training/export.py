@@ -67,7 +67,7 @@ def weight_file(weights: Weights) -> dict[str, bytes]:
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """In order, and each whole or not at all."""
+    """Write the files in the order given, each whole or not at all."""
     for name, content in files.items():
         with open_output(folder / name) as file:
             file.write(content)

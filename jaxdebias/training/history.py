@@ -14,11 +14,11 @@ class Validation(msgspec.Struct, frozen=True, kw_only=True):
     epochs: float
     learning_rate: float
     train_loss: float
-    """For each target token since the last validation, with smoothing and dropout."""
+    """The mean loss of a target token since the last validation, with smoothing and dropout."""
     valid_loss: float
-    """The same without them."""
+    """The mean loss of a target token of the validation text, without either."""
     valid_bleu: float
-    """Of greedy search."""
+    """BLEU on the validation text, by greedy search."""
     tokens_per_second: float
     """Target tokens, over the time between validations."""
 
@@ -28,7 +28,7 @@ def best_place(history: Sequence[Validation]) -> int:
 
 
 def stalled(history: Sequence[Validation], patience: int) -> bool:
-    """Neither BLEU nor loss has a new best. Early on, BLEU alone can stay at 0 for long."""
+    """Whether both BLEU and loss have stopped improving. BLEU alone can stay at 0 for long."""
     if not history:
         return False
     lowest = min(range(len(history)), key=lambda place: history[place].valid_loss)

@@ -27,14 +27,14 @@ _TABLE = ("embed_tokens.weight", "shared.weight", "lm_head.weight")
 
 
 class Origin(NamedTuple):
-    """The config and tokenizer come from the loader, so they are the ones that users will get."""
+    """The model that a run starts from, with the config and tokenizer that loading it will give."""
 
     architecture: Architecture
     tokenizer: Tokenizer
     framing: Framing
     weights: Weights
     files: Callable[[Weights], dict[str, bytes]]
-    """The model's folder for these weights, with `config.json` last."""
+    """Gives the files of the model with these weights, by name, with `config.json` last."""
 
 
 def from_scratch(

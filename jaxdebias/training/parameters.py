@@ -13,7 +13,7 @@ from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.transformer import Transformer
 
 Weights: TypeAlias = dict[str, Float[Array | np.ndarray, "..."]]
-"""Always float32."""
+"""The parameters by their paths, always in float32."""
 
 
 class Architecture(NamedTuple):
@@ -27,7 +27,7 @@ class Architecture(NamedTuple):
     fixed: tuple[str, ...] = ()
     """The ends of the names of the weights that stay as they are."""
     fixes_start: bool = False
-    """So does the start token's embedding."""
+    """Whether the start token's embedding stays as it is."""
 
 
 def initial_weights(config: TransformerConfig, seed: int) -> Weights:
@@ -41,7 +41,7 @@ def initial_weights(config: TransformerConfig, seed: int) -> Weights:
         elif not rest:
             weights[name] = np.full(shape, float(name.endswith("norm.weight")))
         elif not name.endswith(".positions"):
-            # Glorot's, made smaller so that a residual branch starts weaker than what it joins.
+            # Half of Glorot's variance, so that each residual branch starts weaker than its input.
             reach = (3 / sum(shape)) ** 0.5
             weights[name] = rng.uniform(-reach, reach, shape)
     return {name: values.astype(np.float32) for name, values in weights.items()}
@@ -53,7 +53,7 @@ def as_model(architecture: Architecture, weights: Weights) -> Transformer:
         name: jax.lax.stop_gradient(values) if name.endswith(architecture.fixed) else values
         for name, values in weights.items()
     }
-    if architecture.adds_pad:  # It starts every output from a zero vector, and is never produced.
+    if architecture.adds_pad:  # Pad is the start token: a zero vector that is never produced.
         complete["embedding"] = jnp.pad(weights["embedding"], ((0, 1), (0, 0)))
         complete["output_bias"] = jnp.pad(weights["output_bias"], (0, 1), constant_values=-jnp.inf)
         complete["encoder.positions"] = complete["decoder.positions"] = position_table(config)

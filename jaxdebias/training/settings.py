@@ -81,26 +81,26 @@ FINE_TUNING = Settings(
     average=1,
 )
 _T5_LEARNING_RATE = 5e-4
-"""Its weights are about ten times the size of other models', and so must its steps be."""
+"""T5's weights are about ten times as large as other models', so its steps must be too."""
 SHAPE = ("vocab_size", "width", "hidden_width", "heads", "encoder_layers", "decoder_layers")
 
 MAY_CHANGE_ON_RESUME = ("max_steps", "patience")
-"""They decide only where a run ends, so a finished run can be taken further."""
+"""These settings decide only where a run ends, so a finished run can be taken further."""
 
 
 def choose_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
-    """Values may be strings, as the command line gives them."""
+    """A preset with some settings changed. Values may be strings, as from the command line."""
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
     return _changed(PRESETS[preset], changes)
 
 
 def fine_tuning_settings(preset: str | None, changes: Mapping[str, Any], is_t5: bool) -> Settings:
-    for key in (*["a preset"] * (preset is not None), *(key for key in SHAPE if key in changes)):
+    key = "a preset" if preset is not None else next((k for k in SHAPE if k in changes), None)
+    if key:
         raise JaxdebiasError(f"the checkpoint sets the model's shape, so {key} cannot go with init")
-    return _changed(
-        FINE_TUNING, {**({"learning_rate": _T5_LEARNING_RATE} if is_t5 else {}), **changes}
-    )
+    defaults = {"learning_rate": _T5_LEARNING_RATE} if is_t5 else {}
+    return _changed(FINE_TUNING, {**defaults, **changes})
 
 
 def _changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:

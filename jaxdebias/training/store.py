@@ -13,23 +13,25 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import reading
 from jaxdebias.lists.formats.native import parse_versioned
 from jaxdebias.training import history as histories
+from jaxdebias.training import migrations
 from jaxdebias.training.export import write_files
 from jaxdebias.training.history import Validation
 from jaxdebias.training.settings import MAY_CHANGE_ON_RESUME, Settings
 from jaxdebias.training.update import Learner
 
 VERSION = 2
-"""It adds `init`. A run without one is still written as version 1."""
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
-    version: int = 1
+    """What a run was started with. A run resumes only if it is given the same again."""
+
+    version: int = VERSION
     text: str
     """A digest of the training and validation text."""
     source_lang: str | None
     target_lang: str | None
     settings: Settings
-    init: str | None = None
+    init: str | None
     """The identity of the checkpoint that is fine-tuned."""
 
     def facts(self) -> dict[str, Any]:
@@ -48,10 +50,11 @@ def digest(texts: Iterable[Iterable[str]]) -> str:
 
 
 def claim(output: Path, run: Run) -> Path:
-    """The folder for the run's own files. `output` must be new, empty or this same run's."""
+    """Make the folder for the run's own files. `output` must be new, empty or this same run's."""
     folder = output / "training"
     if (record := folder / "run.json").exists():
-        earlier = parse_versioned(record.read_text("utf-8-sig"), Run, VERSION, str(record))
+        text = record.read_text("utf-8-sig")
+        earlier = parse_versioned(text, Run, VERSION, str(record), migrations.RUN)
         changed = [
             "the text differs" if key == "text" else f"{key} was {was} and is {run.facts()[key]}"
             for key, was in earlier.facts().items()
@@ -72,7 +75,7 @@ def claim(output: Path, run: Run) -> Path:
 
 
 class Checkpoints:
-    """Each holds the history up to its step, so that one atomic write records everything."""
+    """A run's checkpoints. Each holds the history so far, so one atomic write records it all."""
 
     def __init__(self, folder: Path) -> None:
         options = ocp.CheckpointManagerOptions(
@@ -86,7 +89,7 @@ class Checkpoints:
             history=ocp.args.JsonSave({"validations": msgspec.to_builtins(history)}),
         )
         self._manager.save(history[-1].step, args=items)
-        # The latest ones may yet turn out to lie around the best.
+        # Keep those that will be averaged, and the latest, in case the next one is the best.
         wanted = {*histories.steps_around_best(history, average)}
         wanted |= {validation.step for validation in history[-average:]}
         for step in set(self._manager.all_steps()) - wanted:

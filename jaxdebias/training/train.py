@@ -29,7 +29,7 @@ class Trained:
     folder: Path
     averaged_steps: tuple[int, ...]
     valid_bleu: float
-    """Of the averaged model, by greedy search."""
+    """The averaged model's BLEU on the validation text, by greedy search."""
     history: tuple[Validation, ...] = dataclasses.field(repr=False)
 
 
@@ -58,7 +58,7 @@ def train(
         output: The folder for the model, which `Translator.from_pretrained` loads.
         source_lang: Stored with the model, so that `translate` can split its input into sentences.
             With `init`, it is as for `Translator.from_pretrained`.
-        target_lang: Likewise.
+        target_lang: The language of the targets, which is treated in the same way.
         preset: `tiny`, `base`, which is the default, or `big`.
         init: A hub name or a folder: the encoder-decoder to fine-tune, in place of a preset.
         progress: Called with the number of steps done, and the most there will be.
@@ -82,7 +82,6 @@ def train(
         text = read_text("training", sources, targets, disk)
         valid_text = read_text("validation", valid_sources, valid_targets, disk)
         run = store.Run(
-            version=store.VERSION if pretrained else 1,
             text=store.digest([*text, *valid_text]),
             source_lang=source_lang,
             target_lang=target_lang,

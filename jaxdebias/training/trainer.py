@@ -33,7 +33,7 @@ _loss = jax.jit(summed_loss, static_argnames="architecture")
 
 
 class Stretch(NamedTuple):
-    """Where some steps have led, with their target tokens and mean loss."""
+    """The state after some steps, with the pairs seen in all, and those steps' tokens and loss."""
 
     learner: Learner
     pairs: int
@@ -45,7 +45,6 @@ class Stretch(NamedTuple):
 class Trainer:
     settings: Settings
     origin: Origin
-    disk: Disk
     corpus: Corpus
     valid: Corpus
     valid_sources: Sequence[str]
@@ -62,7 +61,6 @@ class Trainer:
         return cls(
             settings=settings,
             origin=origin,
-            disk=disk,
             metrics=Metrics(references, lines=valid.size, target_lang=origin.framing.target_lang),
             corpus=encode_corpus("training", text, *how),
             valid=valid,
@@ -95,9 +93,9 @@ class Trainer:
     def take_steps(
         self, learner: Learner, steps: range, pairs: int, progress: Progress | None = None
     ) -> Stretch:
-        """Go on from the place `pairs` in the data order."""
+        """Take these steps, on the data that follows the `pairs` which have been seen so far."""
         settings, architecture = self.settings, self.origin.architecture
-        order = shuffled(self.corpus.size, settings.seed, pairs, self.disk)
+        order = shuffled(self.corpus.size, settings.seed, pairs)
         batches = pack(self.corpus, order, *self._shape)
         learner = jax.device_put(learner, NamedSharding(self.mesh, PartitionSpec()))
         losses, tokens = [], []
@@ -107,7 +105,7 @@ class Trainer:
             pairs += sum(map(pairs_in, group))
             tokens.append(sum(map(target_tokens_in, group)))
             losses.append(loss)
-            if len(losses) > 1:  # One step behind, so that the devices never wait for the host.
+            if len(losses) > 1:  # Reading this step's loss would make the devices wait.
                 _check_finite(float(losses[-2]), step - 1, kept=steps.start - 1)
             if progress:
                 progress(step, settings.max_steps)
@@ -123,7 +121,7 @@ class Trainer:
         tokenizer = dataclasses.replace(tokenizer, framing=lambda *_: framing)
         translator = Translator(Checkpoint("", EncoderDecoder(model), tokenizer), [self._device])
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", JaxdebiasWarning)  # A young model runs on and on.
+            warnings.simplefilter("ignore", JaxdebiasWarning)  # Early output is often cut off.
             nbest = translator.search(
                 self.valid_sources, beam_size=1, max_length=self.settings.max_length
             )
@@ -142,7 +140,7 @@ class Trainer:
         return self.settings.batch_tokens // self.settings.max_length, self.settings.max_length
 
     def _stack(self, batches: Sequence[Batch]) -> Batch:
-        """Empty rows even out the devices' shares, so a batch is the same on any number."""
+        """Stack the batches, and share their rows evenly among the devices by adding empty ones."""
         rows = self._shape[0]
         padding = ((0, 0), (0, round_up(rows, self.mesh.size) - rows), (0, 0))
         stacked = jax.tree.map(lambda *arrays: np.pad(np.stack(arrays), padding), *batches)

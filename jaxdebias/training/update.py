@@ -55,7 +55,7 @@ def update(
 
     @jax.shard_map(mesh=mesh, in_specs=(P(), BY_ROW), out_specs=P(), check_vma=False)
     def totals(weights: Weights, share: tuple[Batch, Array]) -> tuple[Array, Weights]:
-        """Each device sums over its own rows of all batches, and only then do they meet."""
+        """Sum loss and gradients over each device's own rows first, and then across the devices."""
 
         def add(total: tuple, inputs: tuple[Batch, Array]) -> tuple[tuple, None]:
             return optax.tree.add(total, jax.value_and_grad(loss_of)(weights, *inputs)), None
@@ -108,7 +108,7 @@ def _same_sentence(queries: Side, keys: Side) -> Bool[Array, "row query key"]:
 
 
 def _dropout(rate: float, keys: Key[Array, " row"]) -> Dropout:
-    """Each call draws another mask. Random bits are dear, so each value gets only a byte."""
+    """Dropout with a new mask at each call. Random bits are slow, so each value gets only 8."""
     calls, dropped = itertools.count(), min(round(256 * rate), 255)
 
     def drop(x: Hidden) -> Hidden:

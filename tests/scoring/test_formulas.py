@@ -88,6 +88,8 @@ def test_which_stages_steer():
         ("s-hsr:regressor=lineal", "Did you mean linear"),
         ("s-hsr:regressor=knn,on=length+lm", "one confounder"),
         ("c-hsr:regressor=svr", "single sentences only"),
+        ("s-hsr:on=source_length", "all candidates of a list have the same source"),
+        ("s-hsr:on=length+source_length", "all candidates of a list have the same source"),
     ],
 )
 def test_bad_specs(spec, message):

@@ -44,11 +44,11 @@ def as_json(value):
     return json.loads(msgspec.json.encode(value))
 
 
-def test_lists_and_fits_keep_every_field(stored):
+def test_lists_and_predictors_keep_every_field(stored):
     records = map(json.loads, Path("lists.jsonl").read_text("utf-8").splitlines())
     assert [{"version": 1} | as_json(s) for s in jd.NBest.load("lists.jsonl")] == list(records)
-    for kind, name in ((jd.LinearFit, "fit.json"), (jd.LengthPredictor, "length.json")):
-        assert as_json(kind.load(name)) == json.loads(Path(name).read_bytes())
+    predictor = jd.LengthPredictor.load("length.json")
+    assert as_json(predictor) == json.loads(Path("length.json").read_bytes())
 
 
 def test_the_model_its_predictor_and_a_stored_spec_give_the_stored_lists(stored):

@@ -14,9 +14,9 @@ from jaxdebias.text.reading import FilePath, iter_lines, label
 from jaxdebias.text.writing import Output
 
 MAX_RECORD = 64_000_000
-"""Characters in a line of an n-best file."""
+"""The most characters in a line of an n-best file."""
 _LOG_LINES = 1000
-"""Lines that may precede the first record of a log."""
+"""The most lines that may precede the first record of a log."""
 
 Writer = Callable[[Iterable[Segment], Output], None]
 _WRITERS: dict[str, Writer] = {"native": native.write, "moses": moses.write}
@@ -34,7 +34,7 @@ class Records(NamedTuple):
     unsorted: Iterable[Segment]
     origin: str
     fragmentary: bool = False
-    """A list may be spread over several."""
+    """Whether one list may be spread over several segments, which must then be joined."""
     native: bool = False
 
     def assemble(self, ordered: Iterable[Segment]) -> Iterator[Segment]:
@@ -49,7 +49,7 @@ def read_segments(path: FilePath, encoding: str, conventions: Conventions) -> It
 def read_records(
     path: FilePath, encoding: str, conventions: Conventions, *, tokens: bool = True
 ) -> Records:
-    """`tokens=False` lets a reader skip the token ids."""
+    """Tell the file's format and start to read it. `tokens=False` may skip the token ids."""
     numbered, origin = enumerate(iter_lines(path, encoding, MAX_RECORD), 1), label(path)
     lines = ((f"{origin}, line {n}", line) for n, line in numbered if line and not line.isspace())
     if (first := next(lines, None)) is None:
@@ -64,7 +64,7 @@ def read_records(
             foreign.without_impossible(sockeye.read(everything, conventions), origin), origin
         )
 
-    # In JSON this would be unsafe, since an accent could merge with the letter of an escape.
+    # Only plain text is normalised. In JSON, an accent could merge with the letter of an escape.
     everything = ((where, unicodedata.normalize("NFC", text)) for where, text in everything)
     segments, fragmentary = _read_plain_text(first, everything, conventions)
     segments = foreign.gather(segments) if fragmentary else segments

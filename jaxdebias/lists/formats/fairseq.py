@@ -15,7 +15,7 @@ OLD_HEADER = re.compile(r"\| \[\S+\] dictionary: ")
 
 
 def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
-    """Fragments of lists. An `H-` score is divided by the length, so `P-` is summed instead."""
+    """Yield each source and hypothesis alone. `P-` is summed, since `H-` is length-normalised."""
     nats, in_doubt = 1 if conventions.log_base == "e" else math.log(2), not conventions.log_base
     pending: dict[int, tuple[str, str]] = {}
     tokens: dict[int, int] = {}
@@ -44,7 +44,8 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
                 raise JaxdebiasError(f"{where}: fewer scores than tokens. Is the line cut short?")
             hypothesis = Hypothesis(pending.pop(number)[1], math.fsum(bits) * nats, len(bits))
             yield Segment(id=number, hypotheses=(hypothesis,))
-    for where, _ in pending.values():
+    if pending:
+        where, _ = next(iter(pending.values()))
         raise JaxdebiasError(f"{where}: no P- line follows, and the log-probability needs it")
     if in_doubt:
         warn(

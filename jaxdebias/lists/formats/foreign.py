@@ -12,7 +12,7 @@ from jaxdebias.lists.records import MAX_CANDIDATES, MAX_ID, Hypothesis, Segment
 
 
 def subwords(text: str) -> list[str]:
-    """Toolkits part tokens by ASCII white space only: a no-break space lies within one."""
+    """Split at spaces and tabs only, as toolkits do. A no-break space belongs to a token."""
     return re.findall(r"[^ \t]+", text)
 
 
@@ -28,7 +28,7 @@ def join_subwords(text: str) -> str:
 
 
 def parse_score(text: str, where: str, *, may_be_impossible: bool = False) -> float:
-    """Decoders mark an impossible hypothesis by minus infinity, or by a stand-in like -1e20."""
+    """Read a score. Where it `may_be_impossible`, one such as -1e20 means minus infinity."""
     try:
         value = float(text)
     except ValueError:
@@ -41,7 +41,7 @@ def parse_score(text: str, where: str, *, may_be_impossible: bool = False) -> fl
 
 
 def parse_id(text: str, where: str, first: int = 0) -> int:
-    """Ours count from 0, and the file's from `first`."""
+    """Read an id of a file that counts from `first`, and count it from 0."""
     if not re.fullmatch(r"[0-9]{1,9}", text.strip()) or not first <= int(text) <= MAX_ID:
         raise JaxdebiasError(
             f"{where}: expected an id from {first} to {MAX_ID:,}, not {text[:40]!r}"
@@ -56,7 +56,7 @@ def from_normalized(text: str, score: float, length_penalty: float) -> Hypothesi
 
 
 def without_impossible(segments: Iterable[Segment], origin: str) -> Iterator[Segment]:
-    """Decoders fill up a short list with hypotheses of no probability."""
+    """Drop the hypotheses of no probability, with which decoders fill up a short list."""
     dropped = 0
     for segment in segments:
         possible = tuple(h for h in segment.hypotheses if h.log_prob > -math.inf)

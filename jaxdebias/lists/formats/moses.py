@@ -18,7 +18,7 @@ _FEATURE_NAME = re.compile(r"(?:^|\s)(?![-\d,]+=)([^\s=:]+)(?:=|:(?=\s|$))")
 
 
 def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
-    """Each line comes with the place to name in an error, and gives a fragment of a list."""
+    """Yield each hypothesis alone. Each line comes after its place, which errors name."""
     field_count, ensemble = None, False
     for where, line in lines:
         fields = [field.strip(" \t") for field in line.split("|||")]
@@ -47,7 +47,7 @@ def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool
     score = parse_score(fields[-1], where)
 
     length = len(named.pop("WordScores", [])) or len(subwords(text)) + 1
-    if counted := named.pop("Length", None):  # Ours, since detokenised text hides it.
+    if counted := named.pop("Length", None):  # We write it, since our text is detokenised.
         length = max(int(counted[0]), 1)
     if normalized_costs:
         if score < 0 or "F0" in named:
@@ -91,7 +91,7 @@ def write(segments: Iterable[Segment], file: Output) -> None:
         for h in segment.hypotheses or untranslated:
             if "|||" in (text := join_line([segment], [h.text])):
                 raise JaxdebiasError(f"id {segment.id}: the Moses format cannot hold ||| in a text")
-            for name in filterfalse(_WRITABLE_NAME.fullmatch, h.features or ()):
+            if name := next(filterfalse(_WRITABLE_NAME.fullmatch, h.features or ()), None):
                 raise JaxdebiasError(f"the Moses format cannot hold a feature named {name!r}")
             values = {"F0": h.log_prob, "Length": h.length, **(h.features or {})}
             features = " ".join(f"{name}= {value}" for name, value in values.items())

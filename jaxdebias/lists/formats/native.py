@@ -1,16 +1,17 @@
 """The native n-best file: JSON Lines, one record for each segment."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, TypeVar
 
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.migrations import Migrations
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
 from jaxdebias.text.writing import Output
 
 VERSION = 2
-"""It adds `before`, `after` and `sampled`. A record without them is written as version 1."""
 
 _Record = TypeVar("_Record")
 
@@ -29,16 +30,25 @@ class _SegmentWithoutTokens(Segment, frozen=True, kw_only=True, gc=False):
     ]
 
 
-def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> _Record:
-    """Decode a JSON object, unless its `version` is one that this release does not know."""
+def parse_versioned(
+    text: str, kind: type[_Record], newest: int, where: str, migrations: Migrations | None = None
+) -> _Record:
+    """Decode a JSON object, after migrating it to the `newest` version. Errors name `where`."""
     try:
-        ours = text.startswith('{"version":1,')  # Which saves a pass over the text.
-        version = 1 if ours else msgspec.json.decode(text, type=_Versioned, strict=False).version
+        if leading := re.match(r'\{"version":(\d),', text):  # This saves a pass over a long record.
+            version = int(leading[1])
+        else:
+            version = msgspec.json.decode(text, type=_Versioned, strict=False).version
         if not 1 <= version <= newest:
             raise JaxdebiasError(
                 f"{where}: format version {version} is unknown to this release, which reads up "
                 f"to version {newest}. Upgrade jaxdebias"
             )
+        if migrations and version < newest:
+            record = msgspec.json.decode(text)
+            for older in range(version, newest):
+                record = migrations[older](record)
+            return msgspec.convert(record | {"version": newest}, kind, strict=False)
         return msgspec.json.decode(text, type=kind, strict=False)  # pandas writes 3 as 3.0.
     except msgspec.ValidationError as error:
         raise JaxdebiasError(f"{where}: {error}") from None
@@ -52,9 +62,9 @@ def parse_versioned(text: str, kind: type[_Record], newest: int, where: str) -> 
 
 
 def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[Segment]:
-    """Each line comes with the place to name in an error.
+    """Parse the records. Each line comes after its place in the file, which errors name.
 
-    Without `tokens` they are skipped. Ranking never reads them, and they take most of the time.
+    `tokens=False` skips the token ids, which ranking never reads and which take most of the time.
     """
     for where, line in lines:
         segment = parse_versioned(
@@ -70,6 +80,4 @@ def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[S
 
 def write(segments: Iterable[Segment], file: Output) -> None:
     for segment in segments:
-        is_new = segment.sampled or segment.before is not None or segment.after is not None
-        version = VERSION if is_new else 1
-        file.write(b'{"version":%d,%b\n' % (version, msgspec.json.encode(segment)[1:]))
+        file.write(b'{"version":%d,%b\n' % (VERSION, msgspec.json.encode(segment)[1:]))

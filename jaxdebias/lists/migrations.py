@@ -1,0 +1,15 @@
+"""How the files of earlier releases become today's.
+
+Each table maps a version to the function that turns its JSON object into the next version's.
+The n-best file needs none: version 2 only added optional fields.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+Migrations: TypeAlias = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]
+
+FIT: Migrations = {
+    # Version 1 had no alpha, and was applied in full.
+    1: lambda fit: fit | {"alpha": 1.0},
+}
