@@ -33,6 +33,8 @@ FAMILIES = {
     "nllb": ("en", "fr", "eng_Latn", "fra_Latn"),
     "nllb-legacy": ("eng_Latn", "zh", "eng_Latn", "zho_Hans"),
 }
+NARROW_HEADS = ("mt5", "marian-separate", "mbart-25")
+"""XLA computes their attention. The others' decoders have heads of 16, as the CPU kernel needs."""
 
 
 class Saved(NamedTuple):
@@ -86,10 +88,10 @@ def _train(path, model_type="unigram", size=70, **ids):
     return [(processor.id_to_piece(i), processor.get_score(i)) for i in range(size)]
 
 
-def _sizes(vocab_size):
+def _sizes(family, vocab_size):
     return {
         "vocab_size": vocab_size,
-        "d_model": 16,
+        "d_model": 16 if family in NARROW_HEADS else 32,
         "encoder_layers": 1,
         "decoder_layers": 2,
         "encoder_attention_heads": 4,
@@ -107,7 +109,8 @@ def _t5(family, folder):
 
     _train(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     tokenizer = hf.T5Tokenizer.from_pretrained(folder, extra_ids=2)
-    sizes = {"vocab_size": 80, "d_model": 16, "d_kv": 6, "d_ff": 24, "num_heads": 3}
+    head_width = 6 if family in NARROW_HEADS else 16
+    sizes = {"vocab_size": 80, "d_model": 16, "d_kv": head_width, "d_ff": 24, "num_heads": 3}
     sizes |= {"num_layers": 1, "num_decoder_layers": 2, "decoder_start_token_id": 0}
     if family == "t5":
         tasks = {"translation_en_to_fr": {"prefix": "translate English to French: "}}
@@ -144,7 +147,7 @@ def _marian(family, folder):
     )
     pad = target_ids["<pad>"]
     config = hf.MarianConfig(
-        **_sizes(max(len(ids), len(target_ids)) + 3 * separate),
+        **_sizes(family, max(len(ids), len(target_ids)) + 3 * separate),
         decoder_vocab_size=len(target_ids),
         share_encoder_decoder_embeddings=not separate,
         activation_function="relu" if separate else "swish",
@@ -166,7 +169,7 @@ def _bart(family, folder):
         CORPUS * 3, vocab_size=300, special_tokens=specials, show_progress=False
     )
     bpe.save_model(str(folder))
-    model = hf.BartForConditionalGeneration(hf.BartConfig(**_sizes(300)))
+    model = hf.BartForConditionalGeneration(hf.BartConfig(**_sizes(family, 300)))
     model.generation_config.forced_bos_token_id = 0
     return model, hf.BartTokenizer.from_pretrained(folder)
 
@@ -181,7 +184,9 @@ def _multilingual(family, folder):
     if "mbart" in family:
         kind = hf.MBartTokenizer if family == "mbart-25" else hf.MBart50Tokenizer
         tokenizer = kind.from_pretrained(folder, **languages)
-        config = hf.MBartConfig(**_sizes(130), scale_embedding=True, decoder_start_token_id=2)
+        config = hf.MBartConfig(
+            **_sizes(family, 130), scale_embedding=True, decoder_start_token_id=2
+        )
         return hf.MBartForConditionalGeneration(config), tokenizer
     if family == "m2m100":
         names = ["<s>", "<pad>", "</s>", "<unk>", *sorted(piece for piece, _ in pieces[3:])]
@@ -195,4 +200,4 @@ def _multilingual(family, folder):
             extra_special_tokens=hf.models.nllb.tokenization_nllb.FAIRSEQ_LANGUAGE_CODES,
             **languages,
         )
-    return hf.M2M100ForConditionalGeneration(hf.M2M100Config(**_sizes(290))), tokenizer
+    return hf.M2M100ForConditionalGeneration(hf.M2M100Config(**_sizes(family, 290))), tokenizer
