@@ -6,7 +6,8 @@ import shlex
 import subprocess
 import sysconfig
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,16 @@ FOLDER = Path("jaxdebias/models/kernels")
 LIBRARY = FOLDER / "libkernels.so"
 
 _AVX2 = ["-mavx2", "-mfma", "-mf16c"]
-_AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
+_AVX512 = [*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 _INSTRUCTION_SETS = {
     "avx2": _AVX2,
-    "avx512": _AVX512,
-    "amx": [*_AVX512, "-mamx-tile", "-mamx-int8"],
+    "avx512bw": _AVX512,
+    "avx512": [*_AVX512, "-mavx512vnni"],
+    "amx": [*_AVX512, "-mavx512vnni", "-mamx-tile", "-mamx-int8"],
 }
-_FLAGS = ["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=fast", "-w"]
+_FLAGS = ["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra"]
+# A product and a sum are fused only where the source says so, or instruction sets would differ.
+_FLAGS += ["-ffp-contract=off"]
 
 
 class KernelsHook(BuildHookInterface):
@@ -32,7 +36,7 @@ class KernelsHook(BuildHookInterface):
         if sysconfig.get_platform() != "linux-x86_64":
             return
         try:
-            compile_library(root)
+            compile_library(root, self.app.display_warning)
         except (OSError, subprocess.CalledProcessError) as error:
             cause = getattr(error, "stderr", None) or error
             self.app.display_warning(f"The CPU kernels were not built: {cause}")
@@ -42,7 +46,7 @@ class KernelsHook(BuildHookInterface):
         build_data["artifacts"].append(f"/{LIBRARY}")
 
 
-def compile_library(root: Path) -> None:
+def compile_library(root: Path, warn: Callable[[str], None]) -> None:
     jaxlib = importlib.util.find_spec("jaxlib")
     if jaxlib is None or jaxlib.origin is None:
         raise FileNotFoundError("jaxlib, whose headers they need, is not installed")
@@ -50,23 +54,27 @@ def compile_library(root: Path) -> None:
 
     def run(output: Path, *arguments: str | Path) -> Path:
         command = [*compiler, *arguments, "-o", output]
-        subprocess.run(command, cwd=root / FOLDER, check=True, capture_output=True, text=True)
+        ended = subprocess.run(
+            command, cwd=root / FOLDER, check=True, capture_output=True, text=True
+        )
+        if ended.stderr:
+            warn(ended.stderr)
         return output
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+
+        def start(name: str, source: str, *flags: str | Path) -> Future[Path]:
+            return pool.submit(run, Path(folder, f"{name}.o"), "-c", source, *flags)
+
         headers = Path(jaxlib.origin).with_name("include")
-        handlers = pool.submit(run, Path(folder, "handlers.o"), "-c", "handlers.cc", "-I", headers)
-        oldest, *newer = (
-            pool.submit(
-                run,
-                Path(folder, f"{name}.o"),
-                "-c",
-                "arithmetic.cc",
-                f"-DINSTRUCTION_SET={name}",
-                *flags,
-            )
+        objects = [start("handlers", "handlers.cc", "-isystem", headers)]
+        sets = {
+            name: start(name, "arithmetic.cc", f"-DINSTRUCTION_SET={name}", *flags)
             for name, flags in _INSTRUCTION_SETS.items()
-        )
-        known = [job for job in newer if job.exception() is None]  # A compiler may be too old.
-        objects = [job.result() for job in (handlers, oldest, *known)]
-        run(root / LIBRARY, "-shared", "-pthread", *objects)
+        }
+        for name, job in sets.items():
+            if name != "avx2" and (error := job.exception()):  # A compiler may be too old for it.
+                warn(f"The {name} kernels were left out: {getattr(error, 'stderr', error)}")
+            else:
+                objects.append(job)
+        run(root / LIBRARY, "-shared", "-pthread", *(job.result() for job in objects))

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdebias.models.config import NetworkConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, contract
+from jaxdebias.runtime.sums import ordered_sum
 
 Heads: TypeAlias = Float[Array, "sentence row head depth"]
 Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
@@ -52,7 +53,10 @@ def soft_cap(scores: Float[Array, "*shape"], cap: float | None) -> Float[Array, 
 def chosen_map(
     maps: Sequence[Float[Array, "sentence head row key"]], layer: int, head: int | None
 ) -> Float[Array, "sentence row key"]:
-    return maps[layer].mean(axis=1) if head is None else maps[layer][:, head]
+    """One head's attention or, with none, the mean of the layer's heads."""
+    if head is not None:
+        return maps[layer][:, head]
+    return ordered_sum(maps[layer], axis=1) / maps[layer].shape[1]
 
 
 def sight_of(mask: Visible, live: Live) -> Sight:

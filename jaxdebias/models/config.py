@@ -88,10 +88,11 @@ class NetworkConfig:
 
     @property
     def storage(self) -> jnp.dtype:
+        """The type of caches, and of the operands of XLA's products."""
         if self.dtype == "int8" and not self.accelerator:
             # XLA is slow in 16 bits on a CPU, but the kernels widen float16 as they read it.
             return jnp.dtype(jnp.float16 if self.kernels else jnp.float32)
-        return jnp.dtype(DTYPES[self.dtype][0])
+        return jnp.dtype(jnp.float32 if self.kernels else DTYPES[self.dtype][0])
 
     @property
     def precision(self) -> jax.lax.Precision:

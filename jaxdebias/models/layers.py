@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_out
 from jaxdebias.models.config import NetworkConfig, StackConfig
+from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, project
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
@@ -55,7 +56,9 @@ class Norm(nnx.Module):
 
     def __call__(self, x: Hidden) -> Hidden:
         bias = None if self.bias is None else self.bias.get_value()
-        return _normalize(x, self.weight.get_value(), bias, self.config.norm_epsilon)
+        fits = self.config.kernels and x.shape[2] % kernels.LANES == 0
+        normalize = kernels.normalize if fits else _normalize
+        return normalize(x, self.weight.get_value(), bias, self.config.norm_epsilon)
 
 
 @partial(jax.jit, static_argnames="epsilon")  # So that all layers share one trace.

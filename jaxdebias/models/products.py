@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models.config import ACTIVATIONS, NetworkConfig
+from jaxdebias.models.config import ACTIVATIONS, DTYPES, NetworkConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.kernels.packing import Arena, Packed, pack
 from jaxdebias.models.quantization import Quantized, bfloat16_product, integer_product, quantize
@@ -30,7 +30,8 @@ def as_matrix(
     if config.dtype == "int8":
         quantized = quantize(weight)
         return pack(quantized, arena) if config.kernels else quantized
-    return pack(weight, arena) if config.kernels else np.ascontiguousarray(weight, config.storage)
+    weight = np.ascontiguousarray(weight, DTYPES[config.dtype][0])
+    return pack(weight, arena) if config.kernels else weight
 
 
 def rows_of(table: Matrix, rows: Int[Array, "*at"]) -> Float[Array, "*at width"]:

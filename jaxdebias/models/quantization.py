@@ -3,15 +3,24 @@
 Before a matrix is rounded, its mean row is taken out and its columns are brought to one size.
 Neither needs any data. On `t5-small` the two leave a tenth of the error of rounding each row as it
 is, mostly because a few large columns no longer set the step for all others.
+
+Without VNNI, a processor is fastest if it adds 16 products in 16 bits before it widens their sum.
+So the steps keep those 16 weights within a Euclidean length of 152, and their inputs within 215.
+By the Cauchy-Schwarz inequality no such sum then passes 32,767. Every instruction set, and XLA,
+rounds in this one way.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8
 
+_Values = TypeVar("_Values", Array, np.ndarray)
+
+_LONGEST_WEIGHTS, _LONGEST_INPUTS = 150, 213
+"""Before rounding, which can add 2 to each. The kernels have the second in rows.h."""
 _ROWS_AT_ONCE = 256
 """So that the temporaries of rounding stay in the processor's cache."""
 
@@ -58,7 +67,7 @@ def quantize(weight: Float[np.ndarray, "out width"]) -> Quantized:
         # AVX2 adds the products of two neighbours in 16 bits, so their sum must fit a byte too.
         pairs = even[:, :-1:2] + even[:, 1::2]
         largest = np.maximum(np.abs(even).max(axis=1), np.abs(pairs).max(axis=1, initial=0))
-        steps = np.maximum(largest / 127, 1e-20)
+        steps = np.maximum(largest / 127, _longest_run(even) / _LONGEST_WEIGHTS).clip(1e-20)
         even *= (1 / steps)[:, None]
         np.rint(even, out=even)
         with np.errstate(invalid="ignore"):  # A NaN weight still shows, through the mean.
@@ -68,12 +77,23 @@ def quantize(weight: Float[np.ndarray, "out width"]) -> Quantized:
     return Quantized(integers, Scales(outputs, sums, inputs, mean))
 
 
+def _longest_run(values: Float[_Values, "row width"]) -> Float[_Values, " row"]:
+    """The greatest length of 16 values that share a sum: every other pair of 32 in a row."""
+    numpy = values.__array_namespace__()
+    if values.shape[1] % 32:
+        values = numpy.pad(values, ((0, 0), (0, -values.shape[1] % 32)))
+    in_first_sum = np.arange(32) % 4 < 2
+    sums = numpy.square(values).reshape(-1, 32) @ np.float32([in_first_sum, ~in_first_sum]).T
+    return numpy.sqrt(sums.reshape(len(values), -1).max(axis=1))
+
+
 def integer_product(weight: Quantized, x: Float[Array, "row width"]) -> Float[Array, "row out"]:
     """`x @ weight.T`, with each row of `x` rounded to 8 bits too. The CPU kernels do the same."""
     scales = weight.scales
     scaled = x * scales.inputs[None]
     below, above = (part.max(axis=1, keepdims=True, initial=0) for part in (-scaled, scaled))
-    step = jnp.maximum((below + above) / 255, 1e-30)
+    spread = jnp.maximum(below + above, 1e-28)
+    step = spread * jnp.maximum(1 / 255, _longest_run(scaled / spread)[:, None] / _LONGEST_INPUTS)
     zero = jnp.round(below / step) - 128
     values = jnp.clip(jnp.round(scaled / step) + zero, -128, 127).astype(jnp.int8)
     sums = jnp.einsum("rw,ow->ro", values, weight.integers, preferred_element_type=jnp.int32)

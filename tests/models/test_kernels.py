@@ -14,6 +14,7 @@ from jaxdebias.runtime import workers
 
 pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
 project = jax.jit(calls.project, static_argnums=4)
+normalize = jax.jit(calls.normalize, static_argnums=3)
 project_logits, attend, in_plain_jax = map(
     jax.jit, (calls.project_logits, calls.attend, integer_product)
 )
@@ -48,6 +49,75 @@ def test_products(instruction_set, rows, width, outputs):
     # An input that lies midway between two steps may round either way.
     agreeing = np.isclose(found, in_plain_jax(rounded, x[0]), atol=2e-4).all(axis=1)
     assert agreeing.mean() > 0.95
+
+
+@pytest.mark.parametrize(("rows", "width", "outputs"), SIZES[1::2])
+def test_products_in_bfloat16(instruction_set, rows, width, outputs):
+    weight, x = normal(outputs, width).astype(jnp.bfloat16), normal(1, rows, width, seed=1)
+    exact = x[0].astype(np.float64) @ weight.astype(np.float64).T
+    np.testing.assert_allclose(project(packed(weight), x)[0], exact, atol=3e-4)
+    np.testing.assert_array_equal(packed(weight).rows(jnp.arange(outputs)), weight)
+
+
+@pytest.mark.parametrize("form", [np.asarray, quantize])
+def test_a_row_gets_the_same_bits_alone_and_among_sparse_or_dense_rows(instruction_set, form):
+    matrix, dense = packed(form(normal(70, 512))), normal(1, 40, 512, seed=1)
+    sparse = np.maximum(dense - 2, 0)
+    for row in (dense[:, :1], sparse[:, :1]):
+        for others in (dense, sparse):
+            found = project(matrix, np.concatenate([row, others], axis=1))
+            np.testing.assert_array_equal(found[:, :1], project(matrix, row))
+
+
+def test_sums_in_16_bits_cannot_overflow_where_inputs_follow_the_weights(instruction_set):
+    weight = normal(64, 256) * (np.arange(256) < 32)  # All of the length lies in one run.
+    rounded = quantize(weight := np.concatenate([weight, -weight]))
+    x = weight / rounded.scales.inputs**2  # Once scaled, each row is parallel to its weights.
+    np.testing.assert_allclose(project(packed(rounded), x[None])[0], x @ weight.T, atol=1)
+
+
+def test_every_instruction_set_gives_the_same_bits(instruction_set):
+    x, keys = normal(2, 19, 192), normal(2, 48, 3, 64, seed=1).astype(np.float16)
+    queries, bias = x.reshape(2, 19, 3, 64), normal(2, 3, 1, 48)
+    paths = np.random.default_rng(0).integers(0, 48, (2, 19, 48))
+    shared, nodes = (keys.transpose(0, 2, 3, 1), keys.swapaxes(1, 2)), [np.concatenate(keys)] * 2
+
+    def results():
+        matrices = [packed(form(normal(1300, 192))) for form in (np.asarray, quantize)]
+        return jax.device_get([
+            *(project(matrix, x, None, None, "gelu_new") for matrix in matrices),
+            *(project_logits(matrix, x, None, None) for matrix in matrices),
+            attend(queries, *shared, bias, paths[..., 0]),
+            attend(queries, *nodes, bias, paths[..., 0], paths),
+            normalize(x, x[0, 0], x[0, 1], 1e-5),
+        ])  # fmt: skip
+
+    found = results()
+    selection.select("avx2")
+    jax.tree.map(np.testing.assert_array_equal, found, results())
+
+
+@pytest.mark.parametrize("bias", [None, normal(48, seed=2)])
+def test_the_norm(instruction_set, bias):
+    x, weight = 3 + normal(2, 5, 48), normal(48, seed=1)
+    centred = x if bias is None else x - x.mean(axis=2, keepdims=True)
+    expected = centred / np.sqrt(np.square(centred).mean(axis=2, keepdims=True) + 0.1) * weight
+    found = normalize(x, weight, bias, 0.1)
+    np.testing.assert_allclose(found, expected if bias is None else expected + bias, atol=1e-5)
+
+
+def test_indices_out_of_range_are_held_to_the_nearest_in_range(instruction_set):
+    queries, nodes, bias = normal(1, 2, 1, 16), normal(5, 1, 16, seed=1), normal(1, 1, 1, 16)
+    counts, paths = np.int32([[10**9, -3]]), np.resize(np.int32([-(10**9), 2, 10**9]), (1, 2, 16))
+    found = attend(queries, nodes, nodes, bias, counts, paths)
+    expected = attend(queries, nodes, nodes, bias, counts.clip(0, 16), paths.clip(0, 4))
+    np.testing.assert_array_equal(found[0], expected[0])
+
+
+def test_a_wrong_shape_is_an_error():
+    queries, keys, bias = normal(1, 2, 1, 16), normal(1, 1, 16, 16), normal(1, 1, 1, 32)
+    with pytest.raises(Exception, match="jaxdebias kernels: expected has_shape"):
+        jax.block_until_ready(attend(queries, keys, keys, bias, np.ones((1, 2), np.int32)))
 
 
 @pytest.mark.parametrize("scale", [1e-18, 1, 1e18])

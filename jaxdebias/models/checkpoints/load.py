@@ -96,7 +96,7 @@ def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:
     if dtype not in (*DTYPES, "auto"):
         raise unknown_name("dtype", dtype, (*DTYPES, "auto"))
     accelerator = device.platform != "cpu"
-    kernels = not accelerator and dtype != "bfloat16" and selection.in_use() is not None
+    kernels = not accelerator and selection.in_use() is not None
     if dtype == "auto":
         dtype = "bfloat16" if accelerator else "int8" if kernels else "float32"
     pallas = device.platform == "gpu" and os.environ.get("JAXDEBIAS_PALLAS") == "1"

@@ -1,5 +1,7 @@
 // Compiled once for each instruction set, whose name the build gives as INSTRUCTION_SET.
 #include "attention.h"
+#include "norm.h"
 #include "product.h"
+#include "rows.h"
 
-extern const Kernels INSTRUCTION_SET = {read_rows, multiply, attend};
+extern const Kernels INSTRUCTION_SET = {read_rows, multiply, find_normalizers, normalize, attend};

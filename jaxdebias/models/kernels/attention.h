@@ -10,34 +10,39 @@ namespace {
 template <int kRows, class Line>
 INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms, Line line,
                     int64_t columns, float* out, int64_t out_stride) {
-  constexpr int kMost = kLanes == 16 || kRows < 3 ? 4 : 2;
+  constexpr int kMost = kRows == 1 && kLanes == 8 ? 8 : kLanes == 16 || kRows < 3 ? 4 : 2;
   for (int64_t column = 0; column < columns; column += kMost * kLanes)
     with_constant<kMost>((columns - column + kLanes - 1) / kLanes, [&](auto vectors) {
       constexpr int kVectors = decltype(vectors)::value;
       Floats sums[kRows][kVectors] = {};
-      for (int64_t i = 0; i < terms; i++) UNROLL for (int v = 0; v < kVectors; v++) {
-        Floats values = floats(line(i) + column + v * kLanes);
-        UNROLL for (int r = 0; r < kRows; r++) sums[r][v] += factors[r * factors_stride + i] * values;
-      }
-      UNROLL for (int r = 0; r < kRows; r++) UNROLL for (int v = 0; v < kVectors; v++)
-        store(out + r * out_stride + column + v * kLanes, sums[r][v]);
+      for (int64_t i = 0; i < terms; i++)
+        UNROLL for (int v = 0; v < kVectors; v++) {
+          const Floats values = floats(line(i) + column + v * kLanes);
+          UNROLL for (int r = 0; r < kRows; r++)
+            sums[r][v] = multiply_add(splat(factors[r * factors_stride + i]), values, sums[r][v]);
+        }
+      UNROLL for (int r = 0; r < kRows; r++)
+        UNROLL for (int v = 0; v < kVectors; v++) store(out + r * out_stride + column + v * kLanes, sums[r][v]);
     });
 }
 
-// Turn a row's first `count` scores into weights, and fill up to `end` with zeros.
+// Turns a row's first `count` scores into weights, and fills up to `end` with zeros.
 // Returns their log-sum-exp.
 INLINE float softmax(float* scores, const float* bias, int32_t count, int64_t end) {
-  Floats peak = splat(-kInfinity), total{};
+  end = (end + kStripe - 1) / kStripe * kStripe;
+  Floats peak = splat(-kInfinity);
   for (int32_t i = 0; i < end; i += kLanes) {
-    Floats biased = lane_numbers() + i < count ? floats(scores + i) + floats(bias + i) : -kInfinity;
-    store(scores + i, biased), peak = maximum(peak, biased);
+    const Floats biased = lane_numbers() + i < count ? floats(scores + i) + floats(bias + i) : -kInfinity;
+    store(scores + i, biased);
+    peak = maximum(peak, biased);
   }
   const float top = count ? max_of(peak) : 0;
-  for (int64_t i = 0; i < end; i += kLanes) {
-    Floats weights = exponential(floats(scores + i) - top);
-    store(scores + i, weights), total += weights;
-  }
-  const float sum = sum_of(total), scale = count ? 1 / sum : 0;
+  const float sum = sum_of(end, [&](Floats sums, int64_t i) {
+    const Floats weights = exponential(floats(scores + i) - top);
+    store(scores + i, weights);
+    return sums + weights;
+  });
+  const float scale = count ? 1 / sum : 0;
   for (int64_t i = 0; i < end; i += kLanes) store(scores + i, floats(scores + i) * scale);
   return count ? top + __builtin_logf(sum) : -1e30f;
 }
@@ -72,40 +77,60 @@ void attend_to_shared(const Attention a, int64_t first_head, int64_t end_head, f
   }
 }
 
-// Lane i of the result is the sum of the lanes of vector i.
-INLINE Floats sums_of(Floats (&vectors)[kLanes]) {
-  UNROLL for (int count = kLanes / 2; count > 0; count /= 2) UNROLL for (int v = 0; v < kLanes / 2; v++)
-    if (v < count) vectors[v] = pair_sums(vectors[2 * v], vectors[2 * v + 1]);
-  return vectors[0];
+// Lane i of the result is the sum of the lanes of `striped(i)`, which gives striped sums.
+template <class Striped>
+INLINE Floats sums_of(Striped striped) {
+  Floats eights[8];  // Eight lanes for each sum, so that both widths add in the same order.
+  UNROLL for (int v = 0; v < 8; v++) {
+#ifdef __AVX512F__
+    const Floats a = striped(2 * v), b = striped(2 * v + 1);
+    eights[v] = _mm512_shuffle_f32x4(a, b, 0x44) + _mm512_shuffle_f32x4(a, b, 0xee);
+#else
+    eights[v] = striped(v);
+#endif
+  }
+  return pair_sums(pair_sums(pair_sums(eights[0], eights[1]), pair_sums(eights[2], eights[3])),
+                   pair_sums(pair_sums(eights[4], eights[5]), pair_sums(eights[6], eights[7])));
 }
 
-template <class Stored>
+// With a `kDepth` other than 0, the compiler knows the depth and unrolls the loops over it.
+template <class Stored, int kDepth>
 void attend_to_paths(const Attention a, int64_t first_head, int64_t end_head, float* scores) {
-  const int64_t width = a.heads * a.depth;
-  for (int64_t row = 0; row < a.rows; row++) {
-    const int32_t *path = a.paths + row * a.length, count = a.counts[row];
-    for (int64_t head = first_head; head < end_head; head++) {
-      const int64_t at = row * width + head * a.depth;
-      const Stored *keys = (const Stored*)a.keys + head * a.depth, *values = (const Stored*)a.values + head * a.depth;
-      for (int32_t step = 0; step < count; step += kLanes) {
-        const Stored* key[kLanes];
-        Floats products[kLanes] = {};
-        UNROLL for (int i = 0; i < kLanes; i++) key[i] = keys + path[step + i] * width;
-        for (int64_t d = 0; d < a.depth; d += kLanes) UNROLL for (int i = 0; i < kLanes; i++)
-          products[i] += floats(a.queries + at + d) * floats(key[i] + d);
-        store(scores + step, sums_of(products));
-      }
+  const int64_t depth = kDepth ? kDepth : a.depth, width = a.heads * depth;
+  for (int64_t head = first_head; head < end_head; head++) {
+    const Stored *keys = (const Stored*)a.keys + head * depth, *values = (const Stored*)a.values + head * depth;
+    for (int64_t row = 0; row < a.rows; row++) {
+      const int32_t *path = a.paths + row * a.length, count = a.counts[row];
+      const float* query = a.queries + row * width + head * depth;
+      if (row == 0 && head == first_head)  // The rows share most nodes, which come from memory.
+        for (int32_t step = 0; step < count; step++)
+          for (const Stored* pool : {keys, values}) {
+            const Stored* node = pool + path[step] * width;
+            Prefetcher{(const char*)node, (const char*)(node + (end_head - head) * depth)}.fetch(width);
+          }
+      for (int32_t step = 0; step < count; step += kLanes)
+        store(scores + step, sums_of([&](int i) __attribute__((always_inline)) {
+          const Stored* key = keys + path[step + i] * width;
+          return striped_sums(depth, [&](Floats sums, int64_t d) {
+            return multiply_add(floats(query + d), floats(key + d), sums);
+          });
+        }));
       a.normalizers[row * a.heads + head] = softmax(scores, a.bias + head * a.bias_per_head, count, count);
-      combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, a.depth,
-                 a.mixed + at, 0);
+      combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, depth,
+                 a.mixed + row * width + head * depth, 0);
     }
   }
 }
 
-void attend(const Attention& a, int64_t first_head, int64_t end_head, float* scratch) {
-  auto form = a.paths ? (a.is_half ? attend_to_paths<Half> : attend_to_paths<float>)
-                      : (a.is_half ? attend_to_shared<Half> : attend_to_shared<float>);
+template <class Stored>
+void attend_to(const Attention& a, int64_t first_head, int64_t end_head, float* scratch) {
+  auto form = attend_to_shared<Stored>;
+  if (a.paths) form = a.depth == 64 ? attend_to_paths<Stored, 64> : attend_to_paths<Stored, 0>;
   form(a, first_head, end_head, scratch);
+}
+
+void attend(const Attention& a, int64_t first_head, int64_t end_head, float* scratch) {
+  (a.is_half ? attend_to<Half> : attend_to<float>)(a, first_head, end_head, scratch);
 }
 
 }  // namespace

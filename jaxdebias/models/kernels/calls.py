@@ -10,8 +10,10 @@ from jaxdebias.models.kernels.packing import BLOCK, PANEL, Packed
 ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "swish": 2, "gelu_new": 3}
 """Those that `project` applies itself, with their numbers in kernels.h."""
 LANES = 16
-"""Attention needs a depth and a number of keys that are multiples of this."""
+"""A norm's width, and the depth and the keys of attention, must be multiples of this."""
 
+_FORMATS = {1: 0, 2: 1, 4: 2}
+"""The numbers in kernels.h of float32, bfloat16 and int8, by the weights that fit a word."""
 _ABSENT = np.zeros(0, np.float32)
 
 
@@ -43,9 +45,8 @@ def project_logits(
     """
     if bias is None and weight.shape[0] % BLOCK:
         bias = jnp.zeros((*weight.panels.shape[:-3], weight.shape[0]), jnp.float32)
-    logits, peaks, masses = _project(weight, x, live, bias, None, None, summarize=True)
-    top = peaks.max(axis=2, keepdims=True)
-    return logits, peaks, top[..., 0] + jnp.log((masses * jnp.exp(peaks - top)).sum(axis=2))
+    logits, peaks, normalizers = _project(weight, x, live, bias, None, None, summarize=True)
+    return logits, peaks, normalizers[..., 0]
 
 
 def _project(
@@ -62,20 +63,33 @@ def _project(
     groups, outputs, rows = len(panels), panels.shape[1] * PANEL, x.shape[:2]
     if x.shape[2] != weight.shape[1] or groups not in (1, len(x)):
         raise TypeError(f"cannot multiply {x.shape} by {groups} matrices of shape {weight.shape}")
-    width = x.shape[2] if weight.scales is None else 4 * panels.shape[2]
+    width = panels.shape[2] * weight.inputs_in_word
     x = _widened(x.astype(jnp.float32), width).reshape(groups, -1, width)
-    blocks = _floats(*rows, outputs // BLOCK if summarize else 0)
-    results = _floats(*x.shape[:2], outputs), blocks, blocks
-    y, peaks, masses = jax.ffi.ffi_call("jaxdebias_project", results, vmap_method="sequential")(
+    summaries = (_floats(*rows, size * summarize) for size in (outputs // BLOCK, 1))
+    results = _floats(*x.shape[:2], outputs), *summaries
+    call = jax.ffi.ffi_call("jaxdebias_project", results, vmap_method="sequential")
+    y, peaks, normalizers = call(
         x,
         np.ones(rows, bool) if live is None else jnp.broadcast_to(live, rows),
         panels,
         *(weight.scales or [_ABSENT] * 4),
         _ABSENT if bias is None else _widened(bias, outputs, -np.inf if summarize else 0.0),
         _ABSENT if residual is None else _widened(residual, outputs),
+        format=np.int32(_FORMATS[weight.inputs_in_word]),
         activation=np.int32(ACTIVATIONS[activation]),
     )
-    return y.reshape(*rows, outputs)[..., : weight.shape[0]], peaks, masses
+    return y.reshape(*rows, outputs)[..., : weight.shape[0]], peaks, normalizers
+
+
+def normalize(
+    x: Float[Array, "sentence row width"],
+    weight: Float[Array, " width"],
+    bias: Float[Array, " width"] | None,
+    epsilon: float,
+) -> Float[Array, "sentence row width"]:
+    """Layer normalisation or, with no bias, RMS normalisation."""
+    call = jax.ffi.ffi_call("jaxdebias_normalize", _floats(*x.shape), vmap_method="sequential")
+    return call(x, weight, _ABSENT if bias is None else bias, epsilon=np.float32(epsilon))
 
 
 def attend(

@@ -1,10 +1,14 @@
 // The entry points: XLA's calls, and the choice of an instruction set. Any x86-64 runs this file.
-// Python has checked the shapes. An optional array that is absent comes as an empty one.
+//
+// Each call checks its shapes before any arithmetic, and keeps the indices that it is given in
+// range. An optional array that is absent comes as an empty one.
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <initializer_list>
 #include <vector>
 
 #include "kernels.h"
@@ -12,20 +16,210 @@
 #include "xla/ffi/api/ffi.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
+#define REQUIRE(condition) \
+  if (!(condition)) return ffi::Error::InvalidArgument("jaxdebias kernels: expected " #condition)
 
 // Weak, since an old compiler leaves out the instruction sets that it does not know.
-extern const Kernels avx2 __attribute__((weak)), avx512 __attribute__((weak)), amx __attribute__((weak));
+#define OPTIONAL __attribute__((weak))
+extern const Kernels avx2 OPTIONAL, avx512bw OPTIONAL, avx512 OPTIONAL, amx OPTIONAL;
 
 namespace {
 
 namespace ffi = xla::ffi;
-using Floats = ffi::Buffer<ffi::F32>;
+template <size_t kRank>
+using Floats = ffi::Buffer<ffi::F32, kRank>;
+template <size_t kRank>
+using FloatsOut = ffi::ResultBuffer<ffi::F32, kRank>;
+using AnyFloats = ffi::Buffer<ffi::F32>;
 using Ints = ffi::Buffer<ffi::S32>;
-using FloatsOut = ffi::ResultBuffer<ffi::F32>;
+using Flags = ffi::Buffer<ffi::PRED>;
 
 const Kernels* kernels = nullptr;
-Team& team = *new Team;  // Never destroyed, since its helpers outlive `main`.
+Team& team = *new Team;                     // Never destroyed, since its helpers outlive `main`.
 constexpr int64_t kWorthSharing = 1 << 14;  // Words that a thread should read, at the least.
+
+template <class Buffer>
+bool has_shape(const Buffer& array, std::initializer_list<int64_t> shape) {
+  const auto dimensions = array.dimensions();
+  return std::equal(dimensions.begin(), dimensions.end(), shape.begin(), shape.end());
+}
+
+template <class Buffer>
+bool has_size(const Buffer& array, int64_t size) { return int64_t(array.element_count()) == size; }
+
+template <class Buffer>
+bool is_absent_or_has_size(const Buffer& array, int64_t size) { return has_size(array, 0) || has_size(array, size); }
+
+// The start of one of an array's `parts` equal parts, or null if the array is empty.
+template <class Buffer>
+auto part_of(const Buffer& array, int64_t part, int64_t parts) -> decltype(array.typed_data()) {
+  return array.element_count() ? array.typed_data() + array.element_count() / parts * part : nullptr;
+}
+
+// Aligned memory that this thread keeps between calls. Each use has its own.
+enum class Use { kRows, kInputs, kNonzero, kMasses, kWeightSums, kScores, kCounts, kPaths };
+template <Use, class T>
+T* scratch(int64_t count) {
+  thread_local std::vector<T> kept;
+  if (kept.size() < size_t(count + 64)) kept.resize(count + 64);
+  return (T*)((uintptr_t(kept.data()) + 63) / 64 * 64);
+}
+
+// Multiplies the live rows, and gives the others zeros. Their logits would take long to write, and
+// are left as they are.
+void multiply_live_rows(Product p, const bool* live, int64_t rows) {
+  const int64_t blocks = p.outputs / kBlock;
+  const int64_t inputs = p.format == Format::kBfloat16 ? p.width : p.words;
+  // A power of two as the stride would put all rows in the same few sets of the cache.
+  p.stride = (inputs + 15) / 32 * 32 + 16;
+  p.rows = scratch<Use::kRows, Row>(rows);
+  p.inputs = scratch<Use::kInputs, int32_t>((rows + kRowsAtOnce) * p.stride);
+  p.nonzero = scratch<Use::kNonzero, int32_t>(rows * p.stride);
+  p.masses = p.peaks ? scratch<Use::kMasses, float>(rows * blocks) : nullptr;
+  for (int64_t row = 0; row < rows; row++) {
+    if (live[row]) {
+      p.rows[p.row_count++].index = row;
+    } else if (p.peaks) {
+      std::fill_n(p.peaks + row * blocks, blocks, 0);
+      p.normalizers[row] = 0;
+    } else {
+      std::fill_n(p.y + row * p.outputs, p.outputs, 0);
+    }
+  }
+  if (p.row_count == 0) return;
+
+  team.share(p.row_count, kWorthSharing / p.width,
+             [&](int64_t first, int64_t end) { kernels->read_rows(p, first, end); });
+  team.share(blocks, kWorthSharing / (kBlock * p.words), [&](int64_t first, int64_t end) {
+    kernels->multiply(p, first, end, scratch<Use::kWeightSums, int32_t>(8 * p.words));
+  });
+  if (p.peaks) kernels->find_normalizers(p, 0, p.row_count);
+}
+
+// The inputs are [group][row][width], and each group of rows has its own weights.
+ffi::Error project(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFloats output_scales,
+                   AnyFloats output_sums, AnyFloats input_scales, AnyFloats mean, AnyFloats bias,
+                   AnyFloats residual, FloatsOut<3> y, FloatsOut<3> peaks, FloatsOut<3> normalizers,
+                   int32_t format_number, int32_t activation) {
+  REQUIRE(kernels);
+  REQUIRE(0 <= format_number && format_number <= int(Format::kInt8));
+  REQUIRE(0 <= activation && activation <= int(Activation::kTanhGelu));
+  const Format format = Format(format_number);
+  const bool is_int8 = format == Format::kInt8;
+  const int64_t groups = x.dimensions()[0], rows = x.dimensions()[1], width = x.dimensions()[2];
+  const int64_t outputs = y->dimensions()[2], inputs_in_word = int64_t{1} << format_number;
+  const int64_t words = width / inputs_in_word;
+  REQUIRE(width > 0 && width % (is_int8 ? 64 : inputs_in_word) == 0);
+  REQUIRE(outputs > 0 && outputs % kBlock == 0);
+  REQUIRE(has_shape(*y, {groups, rows, outputs}) && has_size(live, groups * rows));
+  REQUIRE(has_shape(panels, {groups, outputs / kPanel, words, kPanel}));
+  REQUIRE(panels.size_bytes() == 4 * panels.element_count());
+  REQUIRE(has_size(output_scales, is_int8 * groups * outputs) && has_size(input_scales, is_int8 * groups * width));
+  REQUIRE(has_size(output_sums, is_int8 * groups * outputs) && has_size(mean, is_int8 * groups * width));
+  REQUIRE(is_absent_or_has_size(bias, groups * outputs));
+  REQUIRE(is_absent_or_has_size(residual, groups * rows * outputs));
+  REQUIRE(is_absent_or_has_size(*normalizers, groups * rows));
+  REQUIRE(has_size(*peaks, normalizers->element_count() * (outputs / kBlock)));
+
+  for (int64_t group = 0; group < groups; group++) {
+    auto mine = [&](const auto& array) { return part_of(array, group, groups); };
+    Product p{};
+    p.format = format;
+    p.width = width;
+    p.words = words;
+    p.outputs = outputs;
+    p.x = mine(x);
+    p.panels = (const int32_t*)panels.untyped_data() + group * outputs * words;
+    p.output_scales = mine(output_scales);
+    p.output_sums = mine(output_sums);
+    p.input_scales = mine(input_scales);
+    p.mean = mine(mean);
+    p.bias = mine(bias);
+    p.residual = mine(residual);
+    p.activation = Activation(activation);
+    p.y = mine(*y);
+    p.peaks = mine(*peaks);
+    p.normalizers = mine(*normalizers);
+    multiply_live_rows(p, mine(live), rows);
+  }
+  return ffi::Error::Success();
+}
+
+ffi::Error normalize(Floats<3> x, Floats<1> weight, Floats<1> bias, FloatsOut<3> y, float epsilon) {
+  const int64_t width = x.dimensions()[2], rows = x.dimensions()[0] * x.dimensions()[1];
+  REQUIRE(kernels);
+  REQUIRE(width > 0 && width % kStripe == 0);
+  REQUIRE(has_size(weight, width) && is_absent_or_has_size(bias, width) && has_size(*y, rows * width));
+  const Norm norm{width, epsilon, x.typed_data(), weight.typed_data(), part_of(bias, 0, 1), y->typed_data()};
+  kernels->normalize(norm, 0, rows);
+  return ffi::Error::Success();
+}
+
+// A copy of one sentence's counts and paths that points at nothing beyond its own keys.
+void keep_in_range(Attention& a, int64_t nodes) {
+  int32_t* counts = scratch<Use::kCounts, int32_t>(a.rows);
+  for (int64_t row = 0; row < a.rows; row++) counts[row] = std::clamp<int64_t>(a.counts[row], 0, a.length);
+  a.counts = counts;
+  if (!a.paths) return;
+  int32_t* paths = scratch<Use::kPaths, int32_t>(a.rows * a.length);
+  for (int64_t row = 0; row < a.rows; row++) {
+    const int64_t start = row * a.length, end = start + (counts[row] + kStripe - 1) / kStripe * kStripe;
+    for (int64_t i = start; i < end; i++) paths[i] = std::clamp<int64_t>(a.paths[i], 0, nodes - 1);
+  }
+  a.paths = paths;
+}
+
+// The bias is [sentence][head][row][key], where each axis but the last may have a size of 1.
+ffi::Error attend(Floats<4> queries, ffi::AnyBuffer keys, ffi::AnyBuffer values, Ints paths, Ints counts,
+                  Floats<4> bias, FloatsOut<4> mixed, FloatsOut<3> normalizers, FloatsOut<4> weights) {
+  const auto shape = queries.dimensions(), biases = bias.dimensions();
+  const int64_t sentences = shape[0], rows = shape[1], heads = shape[2], depth = shape[3], length = biases[3];
+  REQUIRE(kernels);
+  REQUIRE(queries.element_count() > 0 && depth % kStripe == 0 && length > 0 && length % kStripe == 0);
+  REQUIRE(biases[0] == 1 || biases[0] == sentences);
+  REQUIRE((biases[1] == 1 || biases[1] == heads) && (biases[2] == 1 || biases[2] == rows));
+  REQUIRE(keys.element_type() == ffi::F16 || keys.element_type() == ffi::F32);
+  REQUIRE(values.element_type() == keys.element_type());
+  REQUIRE(has_size(counts, sentences * rows) && has_size(*normalizers, sentences * rows * heads));
+  REQUIRE(has_shape(*mixed, {sentences, rows, heads, depth}));
+  const int64_t nodes = keys.element_count() / (sentences * heads * depth);
+  if (has_size(paths, 0)) {
+    REQUIRE(has_shape(keys, {sentences, heads, depth, length}) && has_shape(values, {sentences, heads, length, depth}));
+    REQUIRE(is_absent_or_has_size(*weights, sentences * heads * rows * length));
+  } else {
+    REQUIRE(nodes > 0 && has_shape(keys, {sentences * nodes, heads, depth}));
+    REQUIRE(has_shape(values, {sentences * nodes, heads, depth}) && has_shape(paths, {sentences, rows, length}));
+    REQUIRE(biases[2] == 1 && has_size(*weights, 0));
+  }
+
+  team.share(sentences * heads, kWorthSharing / (rows * depth * 32), [&](int64_t first, int64_t end) {
+    for (int64_t sentence = first / heads; sentence * heads < end; sentence++) {
+      auto mine = [&](const auto& array) { return part_of(array, sentence, sentences); };
+      const int64_t skipped = keys.size_bytes() / sentences * sentence;
+      Attention a{};
+      a.rows = rows;
+      a.heads = heads;
+      a.depth = depth;
+      a.length = length;
+      a.queries = mine(queries);
+      a.keys = (const char*)keys.untyped_data() + skipped;
+      a.values = (const char*)values.untyped_data() + skipped;
+      a.is_half = keys.element_type() == ffi::F16;
+      a.paths = mine(paths);
+      a.counts = mine(counts);
+      a.bias = part_of(bias, sentence % biases[0], biases[0]);
+      a.bias_per_head = biases[1] > 1 ? biases[2] * length : 0;
+      a.bias_per_row = biases[2] > 1 ? length : 0;
+      a.mixed = mine(*mixed);
+      a.normalizers = mine(*normalizers);
+      a.weights = mine(*weights);
+      keep_in_range(a, nodes);
+      kernels->attend(a, std::max<int64_t>(first - sentence * heads, 0), std::min(end - sentence * heads, heads),
+                      scratch<Use::kScores, float>(4 * length));
+    }
+  });
+  return ffi::Error::Success();
+}
 
 bool may_use_amx() {
   constexpr int kAmxTileAndInt8 = 3 << 24, kRequestPermission = 0x1023, kTileData = 18;
@@ -34,92 +228,37 @@ bool may_use_amx() {
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
 
-// The start of one of an array's `parts` equal parts, or null if the array is empty.
-template <class Buffer>
-auto part_of(const Buffer& array, int64_t part, int64_t parts) -> decltype(array.typed_data()) {
-  return array.element_count() ? array.typed_data() + array.element_count() / parts * part : nullptr;
-}
-
-template <class T>
-T* scratch(int64_t count) {
-  thread_local std::vector<T> kept;
-  if (kept.size() < size_t(count + 64)) kept.resize(count + 64);
-  return (T*)((uintptr_t(kept.data()) + 63) / 64 * 64);
-}
-
-// Each group of rows has its own weights. Rows that are not live give zeros, except that their
-// logits, which would take long to write, are left as they are.
-ffi::Error project(Floats x, ffi::Buffer<ffi::PRED> live, ffi::AnyBuffer panels, Floats output_scales,
-                   Floats output_sums, Floats input_scales, Floats mean, Floats bias, Floats residual,
-                   FloatsOut y, FloatsOut peaks, FloatsOut masses, int32_t activation) {
-  const int64_t groups = x.dimensions()[0], rows = x.dimensions()[1], width = x.dimensions()[2];
-  const int64_t words = panels.dimensions()[2], outputs = y->dimensions()[2], blocks = outputs / kBlock;
-  // A power of two as the stride would put all rows in the same few sets of the cache.
-  const int64_t stride = (words + 15) / 32 * 32 + 16;
-  for (int64_t group = 0; group < groups; group++) {
-    auto mine = [&](const auto& array) { return part_of(array, group, groups); };
-    Product p{width, words, outputs, mine(x), (const int32_t*)panels.untyped_data() + group * outputs * words,
-              mine(output_scales), mine(output_sums), mine(input_scales), mine(mean), mine(bias),
-              mine(residual), Activation(activation), mine(*y), mine(*peaks), mine(*masses),
-              0, stride, scratch<Row>(rows), scratch<int32_t>((rows + kRowsAtOnce) * stride)};
-    for (int64_t row = 0; row < rows; row++) {
-      if (mine(live)[row]) p.rows[p.row_count++].index = row;
-      else if (!p.peaks) std::fill_n(p.y + row * outputs, outputs, 0);
-      else std::fill_n(p.peaks + row * blocks, blocks, 0), std::fill_n(p.masses + row * blocks, blocks, 1);
-    }
-    if (p.row_count == 0) continue;
-    team.share(p.row_count, kWorthSharing / width,
-               [&](int64_t first, int64_t end) { kernels->read_rows(p, first, end); });
-    team.share(blocks, kWorthSharing / (kBlock * words),
-               [&](int64_t first, int64_t end) { kernels->multiply(p, first, end); });
-  }
-  return ffi::Error::Success();
-}
-
-// The bias is [sentence][head][row][key], where each axis but the last may have a size of 1.
-ffi::Error attend(Floats queries, ffi::AnyBuffer keys, ffi::AnyBuffer values, Ints paths, Ints counts,
-                  Floats bias, FloatsOut mixed, FloatsOut normalizers, FloatsOut weights) {
-  const auto shape = queries.dimensions(), biases = bias.dimensions();
-  const int64_t sentences = shape[0], rows = shape[1], heads = shape[2], depth = shape[3], length = biases[3];
-  team.share(sentences * heads, kWorthSharing / (rows * depth * 32), [&](int64_t first, int64_t end) {
-    for (int64_t s = first / heads; s * heads < end; s++) {
-      auto mine = [&](const auto& array) { return part_of(array, s, sentences); };
-      const int64_t skipped = keys.size_bytes() / sentences * s;
-      Attention a{rows, heads, depth, length, mine(queries), (char*)keys.untyped_data() + skipped,
-                  (char*)values.untyped_data() + skipped, keys.element_type() == ffi::F16, mine(paths),
-                  mine(counts), part_of(bias, s % biases[0], biases[0]),
-                  biases[1] > 1 ? biases[2] * length : 0, biases[2] > 1 ? length : 0,
-                  mine(*mixed), mine(*normalizers), mine(*weights)};
-      kernels->attend(a, std::max<int64_t>(first - s * heads, 0), std::min(end - s * heads, heads),
-                      scratch<float>(4 * length));
-    }
-  });
-  return ffi::Error::Success();
-}
-
 }  // namespace
 
-// Use the named instruction set from now on, if it was built and this processor has it.
+// Uses the named instruction set from now on, if it was built and this processor has it.
 EXPORT bool jaxdebias_select(const char* name, const int* spare_cores) {
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   const Kernels* found = nullptr;
   if (!strcmp(name, "avx2") && has_avx2) found = &avx2;
-  if (!strcmp(name, "avx512") && has_avx512) found = &avx512;
-  if (!strcmp(name, "amx") && has_avx512 && may_use_amx()) found = &amx;
-  if (found) kernels = found, team.spare_cores = spare_cores;
-  return found;
+  if (!strcmp(name, "avx512bw") && has_avx512) found = &avx512bw;
+  if (!strcmp(name, "avx512") && has_vnni) found = &avx512;
+  if (!strcmp(name, "amx") && has_vnni && may_use_amx()) found = &amx;
+  if (!found) return false;
+  kernels = found;
+  team.spare_cores = spare_cores;
+  return true;
 }
 
 #pragma GCC visibility push(default)
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_project, project,
-    ffi::Ffi::Bind().Arg<Floats>().Arg<ffi::Buffer<ffi::PRED>>().Arg<ffi::AnyBuffer>()
-        .Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>()
-        .Ret<Floats>().Ret<Floats>().Ret<Floats>().Attr<int32_t>("activation"));
+    ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Flags>().Arg<ffi::AnyBuffer>()
+        .Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>()
+        .Ret<Floats<3>>().Ret<Floats<3>>().Ret<Floats<3>>()
+        .Attr<int32_t>("format").Attr<int32_t>("activation"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    jaxdebias_normalize, normalize,
+    ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Floats<1>>().Arg<Floats<1>>().Ret<Floats<3>>().Attr<float>("epsilon"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_attend, attend,
-    ffi::Ffi::Bind().Arg<Floats>().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Ints>().Arg<Ints>()
-        .Arg<Floats>().Ret<Floats>().Ret<Floats>().Ret<Floats>());
+    ffi::Ffi::Bind().Arg<Floats<4>>().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Ints>().Arg<Ints>()
+        .Arg<Floats<4>>().Ret<Floats<4>>().Ret<Floats<3>>().Ret<Floats<4>>());
 #pragma GCC visibility pop

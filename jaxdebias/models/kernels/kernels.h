@@ -1,23 +1,32 @@
 // The work that handlers.cc hands to arithmetic.cc, which is compiled once for each instruction set.
+//
+// A row's result depends on that row alone. Floats are added in one fixed order, whatever the other
+// rows, the padding, the thread and the instruction set.
 #pragma once
 #include <stdint.h>
 
-// Weights lie in panels of 16 outputs, as [panel][word][output]. A word is one float, or the
-// bytes of four consecutive inputs. Four panels make a block, which is the unit of work.
+// Weights lie in panels of 16 outputs, as [panel][word][output]. A word has 32 bits: one float32,
+// or the weights of two consecutive inputs in bfloat16, or of four in int8. Four panels make a
+// block, which is the unit of work.
 constexpr int kPanel = 16, kBlock = 64;
 // The most input rows that one pass over a block reads, spare ones included.
 constexpr int kRowsAtOnce = 32;
+// Norms and attention take their floats in multiples of this.
+constexpr int kStripe = 16;
 
+enum class Format : int32_t { kFloat32, kBfloat16, kInt8 };
 enum class Activation : int32_t { kNone, kRelu, kSilu, kTanhGelu };
 
 // A row of inputs as it is multiplied. In int8, input = step * (byte - zero).
 struct Row {
   int64_t index;
   float step, zero, times_mean;
+  int32_t nonzero_words;
 };
 
 // y = activation(x @ weights.T + bias) + residual. Optional parts are null.
 struct Product {
+  Format format;
   int64_t width, words, outputs;
   const float* x;
   const int32_t* panels;
@@ -25,12 +34,24 @@ struct Product {
   const float *bias, *residual;
   Activation activation;
   float* y;
-  float *peaks, *masses;  // For each block of y: its maximum, and the sum of exp(y - maximum).
+
+  // Only for logits. Each block of y has a maximum, and a mass: the sum of exp(y - maximum).
+  float *peaks, *masses;
+  float* normalizers;  // The log-sum-exp of each row.
 
   // The rows in use, and a copy of their inputs with `stride` words for each.
   int64_t row_count, stride;
   Row* rows;
   int32_t* inputs;
+  int32_t* nonzero;  // The places of each row's words that are not 0, with the same stride.
+};
+
+// Layer normalisation of each row. Without a bias it is RMS normalisation, which keeps the mean.
+struct Norm {
+  int64_t width;
+  float epsilon;
+  const float *x, *weight, *bias;
+  float* y;
 };
 
 // Attention for the rows of one sentence. A row sees its first `counts[row]` keys.
@@ -44,15 +65,18 @@ struct Attention {
   const int32_t* counts;
   const float* bias;
   int64_t bias_per_head, bias_per_row;
-  float* mixed;    // [row][head][depth]
+  float* mixed;        // [row][head][depth]
   float* normalizers;  // [row][head]: the log-sum-exp of the scores.
-  float* weights;  // [head][row][key], or null.
+  float* weights;      // [head][row][key], or null.
 };
 
 // Each function takes a range, so that threads can share the work and still get the same sums.
 struct Kernels {
   void (*read_rows)(const Product&, int64_t first_row, int64_t end_row);
-  void (*multiply)(const Product&, int64_t first_block, int64_t end_block);
+  // `scratch` has room for 8 * words integers.
+  void (*multiply)(const Product&, int64_t first_block, int64_t end_block, int32_t* scratch);
+  void (*find_normalizers)(const Product&, int64_t first_row, int64_t end_row);
+  void (*normalize)(const Norm&, int64_t first_row, int64_t end_row);
   // `scratch` has room for 4 * length floats.
   void (*attend)(const Attention&, int64_t first_head, int64_t end_head, float* scratch);
 };

@@ -20,18 +20,23 @@ _HUGE_PAGE = 2**21
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Packed:
-    """A matrix in panels, padded with zeros to whole blocks. A word is a float, or four bytes."""
+    """A matrix in panels, padded with zeros to whole blocks.
+
+    A word has 32 bits, and holds one float32, two bfloat16 or, with `scales`, four int8.
+    """
 
     panels: Shaped[Array | np.ndarray | Any, "*batch panel word 16"]
     scales: Scales | None
     shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
 
+    @property
+    def inputs_in_word(self) -> int:
+        return 4 if self.scales else 1 if self.panels.dtype == jnp.float32 else 2
+
     def rows(self, rows: Int[Array, "*at"]) -> Float[Array, "*at width"]:
-        words = self._words(rows)
-        if self.scales is None:
-            return words
-        integers = jax.lax.bitcast_convert_type(words, jnp.int8).reshape(*rows.shape, -1)
-        return self.scales.restore(integers, rows)[..., : self.shape[1]]
+        dtype = {1: jnp.float32, 2: jnp.bfloat16, 4: jnp.int8}[self.inputs_in_word]
+        values = jax.lax.bitcast_convert_type(self._words(rows), dtype).reshape(*rows.shape, -1)
+        return (self.scales.restore(values, rows) if self.scales else values)[..., : self.shape[1]]
 
     def for_rows(self, rows: Int[Array, "sentence out"]) -> "Packed":
         """One matrix for each sentence, made of that sentence's `rows`."""
@@ -60,17 +65,18 @@ class Arena:
 
 
 def pack(weight: Float[np.ndarray, "out width"] | Quantized, arena: Arena) -> Packed:
-    """The result is aligned, so that JAX can put it on the CPU without a copy."""
+    """Weights in bfloat16 stay so, and other floats become float32.
+
+    The result is aligned, so that JAX can put it on the CPU without a copy.
+    """
+    shape, scales = (weight.integers if isinstance(weight, Quantized) else weight).shape, None
     if isinstance(weight, Quantized):
-        shape = weight.integers.shape
         words = _to_blocks(weight.integers, 2).view(np.int32)
         scales = Scales(*(_to_blocks(array, 1) for array in weight.scales))
+    elif weight.dtype == jnp.bfloat16:
+        words = _to_blocks(weight, 2).view(np.int32)
     else:
-        shape, words, scales = (
-            weight.shape,
-            _to_blocks(weight.astype(np.float32, copy=False), 1),
-            None,
-        )
+        words = _to_blocks(weight.astype(np.float32, copy=False), 1)
     panels = arena.take(words.nbytes).view(words.dtype).reshape(-1, words.shape[1], PANEL)
     panels[:] = words.reshape(-1, PANEL, words.shape[1]).swapaxes(1, 2)
     return Packed(panels, scales, (shape[0], shape[1]))

@@ -18,8 +18,8 @@ from jaxdebias.models.quantization import quantize
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.workers import SPARE_CORES
 
-INSTRUCTION_SETS = ("amx", "avx512", "avx2")
-"""Fastest first."""
+INSTRUCTION_SETS = ("amx", "avx512", "avx512bw", "avx2")
+"""Fastest first. `avx512` needs VNNI, and `avx512bw` does not. All give the same bits."""
 _LIBRARY = Path(__file__).with_name("libkernels.so")
 _SLOWER = "XLA does their work instead. Decoding is slower, and int8 is no faster than float32"
 
@@ -63,23 +63,25 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_LIBRARY))
     library.jaxdebias_select.restype = ctypes.c_bool
     jax.devices("cpu")  # Once the backend is up, a handler that XLA refuses fails here.
-    for name in ("jaxdebias_project", "jaxdebias_attend"):
+    for name in ("jaxdebias_project", "jaxdebias_normalize", "jaxdebias_attend"):
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
     return library
 
 
 def _answers_are_right() -> bool:
-    """Compare each kind of product and of attention with NumPy, on one small case."""
+    """Compare products, attention and the norm with NumPy, on one small case."""
     values = np.sin(np.arange(2 * 64 * 128, dtype=np.float32) ** 2).reshape(2, 64, 128)
     weight, x, keys = values[0], values[1, :19], values[1, :16, :16].astype(np.float16)
     scores = np.exp(x[:, :16] @ keys.T)
     expected = [x @ weight.T] * 2 + [scores / scores.sum(axis=1, keepdims=True) @ keys] * 2
+    expected.append(x / np.sqrt(np.square(x).mean(axis=1, keepdims=True)))
+    tolerances = 1e-4, 0.3, 1e-5, 1e-5, 1e-5
     arena, cpu = Arena(), jax.local_devices(backend="cpu")[0]
     case = pack(weight, arena), pack(quantize(weight), arena), x[None], keys
     found = jax.device_get(_small_case(*jax.device_put(case, cpu)))
     return all(
         np.allclose(ours.reshape(right.shape), right, rtol=0, atol=tolerance)
-        for ours, right, tolerance in zip(found, expected, (1e-4, 0.25, 1e-5, 1e-5), strict=True)
+        for ours, right, tolerance in zip(found, expected, tolerances, strict=True)
     )
 
 
@@ -92,4 +94,5 @@ def _small_case(floats: Packed, integers: Packed, x: Array, keys: Array) -> list
         calls.project(integers, x),
         calls.attend(queries, keys.T[None, None], keys[None, None], bias, counts)[0],
         calls.attend(queries, keys[:, None], keys[:, None], bias, counts, paths)[0],
+        calls.normalize(x, jnp.ones(128, np.float32), None, 0.0),
     ]

@@ -1,0 +1,220 @@
+// The inner loops of a product. Each multiplies a few rows by one block of weights.
+#pragma once
+#include "kernels.h"
+#include "rows.h"
+#include "vectors.h"
+
+namespace {
+
+constexpr int kVectorsInBlock = kBlock / kLanes;
+// The vectors of outputs in a tile. Five or six rows of sums then fill most of the registers.
+constexpr int kTileVectors = kLanes == 16 ? 4 : 2;
+
+typedef int32_t Tile[kRowsAtOnce][kBlock];  // Sums: integers, or the bits of floats.
+
+// One block of weights, while the rows pass by it. Meanwhile the next block is fetched.
+struct Block {
+  const int32_t* weights;
+  int64_t words;
+  Prefetcher next;
+  int64_t lines_for_each_tile;
+
+  // One word for each of the vector of outputs that begins at `column`.
+  template <class Vector>
+  INLINE Vector at(int column, int64_t word) const {
+    return load<Vector>(weights + (column / kPanel * words + word) * kPanel + column % kPanel);
+  }
+};
+
+// How each format adds one word of a row times a vector of weights to the sums.
+struct Float32 {
+  typedef Floats Sums;
+  static INLINE Sums add(Sums sums, const int32_t* row, int64_t word, Bits weights) {
+    return multiply_add(splat(load<float>(row + word)), (Floats)weights, sums);
+  }
+};
+struct Bfloat16 {
+  typedef Floats Sums;
+  static INLINE Sums add(Sums sums, const int32_t* row, int64_t word, Bits weights) {
+    sums = Float32::add(sums, row, 2 * word, weights << 16);
+    return Float32::add(sums, row, 2 * word + 1, weights & 0xffff0000);
+  }
+};
+struct Int8 {
+  typedef Ints Sums;
+  static INLINE Sums add(Sums sums, const int32_t* row, int64_t word, Bits weights) {
+    return dot_bytes(sums, splat(row[word]), (Ints)weights);
+  }
+};
+
+// A tiler has `kRows`, the most rows of a tile. It is told of each block by `begin`, and then `sum`
+// fills tiles. This one keeps the sums of all words in registers.
+template <class Numbers>
+struct PlainTiler {
+  static constexpr int kRows = kLanes == 16 || __is_same(Numbers, Float32) ? 6 : 5;
+
+  void begin(const Block&, int32_t*) {}
+
+  void sum(const Product& p, int64_t first, int64_t count, Block& block, Tile& tile) {
+    with_constant<kRows>(count, [&](auto rows) {
+      sum_rows<decltype(rows)::value>(p.inputs + first * p.stride, p.stride, block, tile);
+    });
+  }
+
+  template <int kCount>
+  static void sum_rows(const int32_t* inputs, int64_t stride, Block& shared, Tile& tile) {
+    Block block = shared;  // A copy, which the compiler can keep in registers.
+    const int64_t lines = block.lines_for_each_tile * kTileVectors / kVectorsInBlock * 8 / block.words + 1;
+    for (int column = 0; column < kBlock; column += kTileVectors * kLanes) {
+      typename Numbers::Sums sums[kCount][kTileVectors] = {};
+      for (int64_t word = 0; word < block.words; word++) {
+        if (word % 8 == 0) block.next.fetch(lines);
+        Bits weights[kTileVectors];
+        UNROLL for (int v = 0; v < kTileVectors; v++) weights[v] = block.at<Bits>(column + v * kLanes, word);
+        UNROLL for (int r = 0; r < kCount; r++)
+          UNROLL for (int v = 0; v < kTileVectors; v++)
+            sums[r][v] = Numbers::add(sums[r][v], inputs + r * stride, word, weights[v]);
+      }
+      UNROLL for (int r = 0; r < kCount; r++)
+        UNROLL for (int v = 0; v < kTileVectors; v++) store(&tile[r][column + v * kLanes], sums[r][v]);
+    }
+    shared.next = block.next;
+  }
+};
+
+// Reads only the weights of a row's words that are not 0. After a ReLU, those are about one in six.
+template <class Numbers>
+struct SparseTiler {
+  static constexpr int kRows = 1;
+
+  void begin(const Block&, int32_t*) {}
+
+  void sum(const Product& p, int64_t row, int64_t, Block& block, Tile& tile) {
+    const int32_t *inputs = p.inputs + row * p.stride, *places = p.nonzero + row * p.stride;
+    const int64_t count = p.rows[row].nonzero_words;
+    const bool is_listed = count < p.words;
+    // A few rows read too little of the next block for it to be worth fetching.
+    const int64_t lines = p.row_count < 16 ? 0 : block.lines_for_each_tile / (count + 1) + 1;
+    Prefetcher next = block.next;
+    typename Numbers::Sums sums[kVectorsInBlock] = {};
+    for (int64_t i = 0; i < count; i++) {
+      const int64_t word = is_listed ? places[i] : i;
+      next.fetch(lines);
+      UNROLL for (int v = 0; v < kVectorsInBlock; v++)
+        sums[v] = Numbers::add(sums[v], inputs, word, block.at<Bits>(v * kLanes, word));
+    }
+    UNROLL for (int v = 0; v < kVectorsInBlock; v++) store(&tile[0][v * kLanes], sums[v]);
+    block.next = next;
+  }
+};
+
+// For int8 without VNNI, where widening each product to 32 bits takes a third of the instructions.
+// This widens only once for each run of 8 words.
+//
+// The bytes of a row are its values plus its zero. So each 16-bit sum starts at minus the zero times
+// the sum of the run's weights. It may wrap around on the way, but ends within range.
+struct RunTiler {
+  static constexpr int kRows = 6;
+  int32_t* weight_sums = nullptr;  // [run][output], with two 16-bit sums in each word.
+
+  void begin(const Block& block, int32_t* scratch) {
+    weight_sums = scratch;
+    for (int column = 0; column < kBlock; column += kLanes)
+      for (int64_t run = 0; run < block.words; run += kRunWords) {
+        Shorts sums{};
+        UNROLL for (int word = 0; word < kRunWords; word++)
+          sums += byte_pairs(splat(0x01010101), block.at<Ints>(column, run + word));
+        store(weight_sums + run / kRunWords * kBlock + column, sums);
+      }
+  }
+
+  void sum(const Product& p, int64_t first, int64_t count, Block& block, Tile& tile) {
+    with_constant<kRows>(count, [&](auto rows) {
+      sum_rows<decltype(rows)::value>(p.inputs + first * p.stride, p.stride, p.rows + first, block, tile);
+    });
+  }
+
+  template <int kCount>
+  void sum_rows(const int32_t* inputs, int64_t stride, const Row* rows, Block& shared, Tile& tile) const {
+    Block block = shared;
+    const int64_t lines = block.lines_for_each_tile * kTileVectors / kVectorsInBlock * kRunWords / block.words + 1;
+    Shorts minus_zero[kCount];
+    for (int r = 0; r < kCount; r++) minus_zero[r] = Shorts{} - uint16_t(_mm_cvt_ss2si(_mm_set_ss(rows[r].zero)));
+    memset(tile, 0, kCount * sizeof tile[0]);
+    for (int column = 0; column < kBlock; column += kTileVectors * kLanes)
+      for (int64_t run = 0; run < block.words; run += kRunWords) {
+        block.next.fetch(lines);
+        Shorts sums[kCount][kTileVectors];
+        UNROLL for (int v = 0; v < kTileVectors; v++) {
+          const Shorts summed = load<Shorts>(weight_sums + run / kRunWords * kBlock + column + v * kLanes);
+          UNROLL for (int r = 0; r < kCount; r++) sums[r][v] = summed * minus_zero[r];
+        }
+        UNROLL for (int word = 0; word < kRunWords; word++) {
+          Ints weights[kTileVectors];
+          UNROLL for (int v = 0; v < kTileVectors; v++) weights[v] = block.at<Ints>(column + v * kLanes, run + word);
+          UNROLL for (int r = 0; r < kCount; r++) {
+            const Ints bytes = splat(inputs[r * stride + run + word]);
+            UNROLL for (int v = 0; v < kTileVectors; v++)
+              sums[r][v] = settled(sums[r][v] + byte_pairs(bytes, weights[v]));
+          }
+        }
+        UNROLL for (int r = 0; r < kCount; r++)
+          UNROLL for (int v = 0; v < kTileVectors; v++) {
+            int32_t* wide = &tile[r][column + v * kLanes];
+            store(wide, load<Ints>(wide) + short_pairs(sums[r][v]));
+          }
+      }
+    shared.next = block.next;
+  }
+};
+
+#ifdef __AMX_INT8__
+// Registers 0 to 3 hold sums, 4 and 5 inputs, and 6 and 7 weights. Each is 16 rows of 16 words.
+struct MatrixTiler {
+  static constexpr int kRows = 32;
+
+  MatrixTiler() {
+    alignas(64) uint8_t shapes[64] = {1};
+    for (int t = 0; t < 8; t++) {
+      shapes[16 + 2 * t] = 64;  // Bytes in a row.
+      shapes[48 + t] = 16;      // Rows.
+    }
+    asm volatile("ldtilecfg %0" : : "m"(shapes));  // GCC's intrinsic keeps only 8 of the bytes.
+  }
+  ~MatrixTiler() { _tile_release(); }
+
+  void begin(const Block&, int32_t*) {}
+
+  void sum(const Product& p, int64_t first, int64_t count, Block& block, Tile& tile) {
+    const int32_t* inputs = p.inputs + first * p.stride;
+    const int64_t words = p.words, stride = p.stride, lines = block.lines_for_each_tile * 8 / words + 1;
+    asm volatile("" ::: "memory");  // Nor does it tell the compiler what tiles read and write.
+    for (int column = 0; column < kBlock; column += 2 * kPanel) {
+      _tile_zero(0); _tile_zero(1); _tile_zero(2); _tile_zero(3);
+      for (int64_t word = 0; word < words; word += 16) {
+        const int32_t* weights = block.weights + column * words + word * kPanel;
+        _tile_loadd(4, inputs + word, 4 * stride);
+        _tile_loadd(6, weights, 64);
+        _tile_dpbusd(0, 4, 6);
+        _tile_loadd(7, weights + kPanel * words, 64);
+        _tile_dpbusd(1, 4, 7);
+        if (count > 16) {
+          _tile_loadd(5, inputs + 16 * stride + word, 4 * stride);
+          _tile_dpbusd(2, 5, 6);
+          _tile_dpbusd(3, 5, 7);
+        }
+        block.next.fetch(lines);
+      }
+      _tile_stored(0, &tile[0][column], sizeof tile[0]);
+      _tile_stored(1, &tile[0][column + kPanel], sizeof tile[0]);
+      if (count > 16) {
+        _tile_stored(2, &tile[16][column], sizeof tile[0]);
+        _tile_stored(3, &tile[16][column + kPanel], sizeof tile[0]);
+      }
+    }
+    asm volatile("" ::: "memory");
+  }
+};
+#endif
+
+}  // namespace
