@@ -48,5 +48,5 @@ def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, b
 
 
 def test_the_regression_sorts_nothing_at_beam_32(tmp_path):
-    hsr, mbr = compiled(tmp_path, "t5-small", 32, "--only", "s-hsr,mbr")
-    assert (hsr["Elements sorted"], hsr["Kernels"] < 50, mbr["Kernels"] < 100) == (0, True, True)
+    (hsr,) = compiled(tmp_path, "t5-small", 32, "--only", "s-hsr")
+    assert (hsr["Elements sorted"], hsr["Kernels"] < 50) == (0, True)

@@ -68,7 +68,7 @@ LLAMA_7B = LanguageModelConfig(
 )
 """Llama 2's, as in ALMA and Tower. Its heads share no keys, so its cache is as large as any."""
 _SOURCE_LENGTH = 64
-_PROGRAMS = "search,encoder,scoring,s-hsr,mbr,training"
+_PROGRAMS = "search,encoder,scoring,s-hsr,training"
 
 
 def main(
@@ -127,8 +127,7 @@ class Compiler:
         shape, model = self.shape, self.model
         arrivals = new_task([], shape.refill, shape, self.rules)
         lists = jnp.zeros((shape.slots, shape.beam_size), jnp.float32)
-        texts = jax.ShapeDtypeStruct((*lists.shape, 256), jnp.uint32)
-        candidates = Candidates(lists, lists, lists > 0, characters=texts, earlier_score=lists)  # type: ignore[arg-type]
+        candidates = Candidates(lists, lists, lists > 0)
         match name:
             case "search":
                 state = programs.empty_state.jitted.eval_shape(model, self.rules, shape=shape)

@@ -111,8 +111,7 @@ class Method:
 
     @property
     def reads_texts(self) -> bool:
-        on_texts = (s.finishes_on_host or "characters" in s.needs for s in self.rerankers)
-        return self.guard is not None or any(on_texts)
+        return self.guard is not None or any(stage.finishes_on_host for stage in self.rerankers)
 
     @property
     def can_be_fitted(self) -> bool:

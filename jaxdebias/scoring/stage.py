@@ -69,6 +69,8 @@ class Stage:
     """Whether one list's scores depend on the other lists."""
     parts: ClassVar[dict[str, dict[str, str]]] = {}
     """The simpler stages that this one combines, each with a map from its keys to ours."""
+    finishes_on_host: ClassVar[bool] = False
+    """Whether `finish` must follow `score`, as it does for a stage that reads the texts."""
     tie_tolerance: ClassVar[float] = 0.0
     """Scores this close to the best are ties, which go to the higher log-probability."""
 
@@ -101,10 +103,6 @@ class Stage:
     def attention_map(self) -> tuple[int | None, int | None] | None:
         """The layer and head whose coverage it asks for, if it names either."""
         return None
-
-    @property
-    def finishes_on_host(self) -> bool:
-        return False
 
     def finish(self, texts: Sequence[str], scores: np.ndarray) -> np.ndarray:
         """If `finishes_on_host`, turn one list's texts and scores into its final scores."""

@@ -1,14 +1,12 @@
 import random
 from collections import Counter
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from sacrebleu import sentence_chrf
 
 import jaxdebias as jd
-from jaxdebias.scoring.candidates import Candidates
+from jaxdebias.scoring.mbr import expected_chrf
 
 
 def lists(*rows):
@@ -25,35 +23,51 @@ def softmax(values):
 
 
 def pair_by_pair(text, references, weights, beta):
-    def counts(text, order):
-        text = "".join(text.split())
-        return Counter(text[i : i + order] for i in range(len(text) - order + 1))
-
-    total = 0
-    for order in range(1, 7):
-        own, others = counts(text, order), [counts(r, order) for r in references]
-        matches = weights @ [(own & other).total() for other in others]
-        size = weights @ [other.total() for other in others]
-        total += (1 + beta**2) * matches / (own.total() + beta**2 * size) if matches else 0
-    return total / 6
+    return weights @ [sentence_chrf(text, [r], beta=beta).score / 100 for r in references]
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_equals_a_count_over_all_pairs(seed):
+def test_equals_the_mean_of_sacrebleus_chrf_over_all_pairs(seed):
     rng = random.Random(seed)
     texts = ["".join(rng.choices("aab é猫🙂", k=rng.randrange(60))) for _ in range(8)]
-    texts = list(dict.fromkeys([*texts, ""]))
+    texts = list(dict.fromkeys([*texts, "", "ab", "aab a"]))
     weights = softmax(np.array([-place / 2 for place in range(len(texts))]) / 0.7)
     beta = (0.5, 1, 2)[seed % 3]
     expected = {text: pair_by_pair(text, texts, weights, beta) for text in texts}
     found = scores(lists(texts), f"mbr:temperature=0.7,beta={beta}")
-    assert found == pytest.approx(expected, abs=1e-5)
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
-def test_with_one_reference_it_is_close_to_sacrebleus_chrf():
-    texts = ["The cat sat on the mat.", "A cat sat on a mat.", "The dog is barking loudly."]
-    expected = {text: sentence_chrf(text, texts[:1]).score / 100 for text in texts}
-    assert scores(lists(texts), "mbr:temperature=0,beta=2") == pytest.approx(expected, abs=0.005)
+def test_a_long_garbled_sample_does_not_win():
+    texts = [
+        "Après une porere dégligente pour, par voie observable.",
+        "Mise à jour de l’Équipe spéciale en cas de défaut de réception.",
+        "Ferttes la porte.",
+        "Fermer la porte.",
+        "Entrée à la porte.",
+        "Référer les lignes offensantes.",
+    ]
+    hypotheses = tuple(jd.Hypothesis(text, -len(text), 9) for text in texts)
+    nbest = jd.NBest([jd.Segment(id=0, hypotheses=hypotheses, sampled=True)])
+    expected = {text: pair_by_pair(text, texts, np.full(6, 1 / 6), 1) for text in texts}
+    assert scores(nbest, "mbr") == pytest.approx(expected)
+    assert nbest.rescore("mbr").best_texts()[0].endswith("la porte.")
+
+
+@pytest.mark.parametrize("texts", [[""], ["", " "], ["a"], ["oui", "non", "oui", "o ui"]])
+def test_blank_short_and_repeated_texts(texts):
+    weights = softmax(np.arange(len(texts)))
+    expected = [pair_by_pair(text, texts, weights, 2) for text in texts]
+    assert expected_chrf(texts, weights, 2) == pytest.approx(expected)
+
+
+def test_a_list_too_long_for_all_pairs_is_close_to_them():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("abcd", [9, 5, 2, 1], k=rng.randrange(8, 20))) for _ in range(1100)]
+    weights = np.linspace(1, 0.1, len(texts))
+    exact, drawn = (expected_chrf(texts, weights, 1, most) for most in (1100, 256))
+    assert 0 < np.abs(drawn - exact).max() < 0.03
+    assert exact[drawn.argmax()] > exact.max() - 0.005
 
 
 def test_the_stage_before_gives_the_weights():
@@ -66,7 +80,7 @@ def test_the_stage_before_gives_the_weights():
 def test_neighbours_have_no_effect():
     texts = ["un chat noir", "le chat noir", "un chat"]
     crowded = lists(texts, [f"{n} long text " * 40 for n in range(20)])
-    assert scores(crowded, "mbr") == pytest.approx(scores(lists(texts), "mbr"), abs=1e-6)
+    assert scores(crowded, "mbr") == scores(lists(texts), "mbr")
 
 
 def test_an_own_utility_sees_only_the_heaviest_references():
@@ -89,19 +103,9 @@ def test_an_own_utility_sees_only_the_heaviest_references():
 
 
 def test_a_list_too_large_to_compare_is_refused_with_the_limit():
-    nbest = lists(["Oui."], ["x" * 100_000] + ["Non."] * 199)
-    with pytest.raises(jd.JaxdebiasError, match=r"id 1 has a text of 100,000 .* is 20,000"):
+    nbest = lists(["Oui."], ["Non.", "x" * 4_000_000])
+    with pytest.raises(jd.JaxdebiasError, match=r"'Non.' has 4,000,004 characters.* 4,000,000"):
         nbest.rescore("mbr")
-
-
-def test_lowers_for_accelerators():
-    def score(earlier, characters):
-        given = {"characters": characters, "earlier_score": earlier}
-        return jd.stage("mbr").score(Candidates(earlier, earlier, earlier < 0, **given))
-
-    shapes = jax.ShapeDtypeStruct((16, 8), "f4"), jax.ShapeDtypeStruct((16, 8, 128), jnp.uint32)
-    exported = jax.export.export(jax.jit(score), platforms=["cuda", "tpu"])(*shapes)
-    assert exported.out_avals[0].shape == (16, 8)
 
 
 def test_a_batched_utility_equals_one_for_pairs():
