@@ -8,7 +8,6 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 import jaxdebias as jd
-from benchmarks.papers import own_seeds
 from benchmarks.papers.study import Study
 from benchmarks.quality.saved import decoded
 from jaxdebias.evaluation.faults import is_copy
@@ -17,7 +16,7 @@ _ROUNDING, _SEEDS = 0.01, 6
 
 
 def regressors(study: Study, beam: int) -> None:
-    """HSR at alpha 1 with scikit-learn's regressors in place of ours, and what one seed does."""
+    """HSR at alpha 1 with scikit-learn's regressors in place of ours, and with other seeds."""
     nbest = decoded(study.test, beam)
     lists = [
         (np.array([[h.length] for h in s.hypotheses]), np.array([h.log_prob for h in s.hypotheses]))
@@ -33,10 +32,10 @@ def regressors(study: Study, beam: int) -> None:
     for spec, scores in residuals.items():
         theirs = [s.hypotheses[r.argmax()].text for s, r in zip(nbest, scores, strict=True)]
         rows.append({"Method": spec, "By": "scikit-learn", "BLEU": study.bleu(theirs)})
-    for spec in (f"s-hsr:regressor={name}" for name in ("mlp", *own_seeds.SENSITIVE)):
+    for spec in (f"s-hsr:regressor={name}" for name in ("mlp", "mlp-paper", "forest")):
         bleus = [study.bleu(nbest.rescore(f"{spec},seed={n}").best_texts()) for n in range(_SEEDS)]
         span = f"{min(bleus):.2f} to {max(bleus):.2f}"
-        rows.append({"Method": spec, "By": f"each of {_SEEDS} shared seeds", "BLEU": span})
+        rows.append({"Method": spec, "By": f"each of {_SEEDS} seeds", "BLEU": span})
     study.publish("regressor-checks", rows)
 
 

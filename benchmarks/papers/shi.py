@@ -6,13 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 import jaxdebias as jd
-from benchmarks.papers import checks, own_seeds
+from benchmarks.papers import checks
 from benchmarks.papers.study import Expected, Study, resamples
 from benchmarks.quality.saved import decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS
-from jaxdebias.scoring.hsr import SentenceHSR
 from jaxdebias.scoring.method import FOR_OTHER_LISTS
 
 _CORRECTIONS = [
@@ -51,10 +50,7 @@ def run(study: Study, beams: Sequence[int]) -> None:
 
 def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
     spec = study.tuned(spec, decoded(study.dev, beam))
-    nbest, stage = decoded(study.test, beam), jd.stage(spec)
-    if isinstance(stage, SentenceHSR) and stage.regressor in own_seeds.SENSITIVE:
-        return spec, own_seeds.best_texts(nbest, stage)
-    return spec, nbest.rescore(spec).best_texts()
+    return spec, decoded(study.test, beam).rescore(spec).best_texts()
 
 
 def _corrections(study: Study, beams: Sequence[int]) -> Outputs:

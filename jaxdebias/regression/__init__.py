@@ -6,8 +6,8 @@ from jaxdebias.regression.problem import Regressor, without_gradient
 REGRESSORS: dict[str, Regressor] = {
     "linear": Regressor(linear.fit_line, several_inputs=True),
     "mlp": Regressor(mlp.fit_stable, several_inputs=True, random=True),
-    "mlp-paper": Regressor(mlp.fit_paper, random=True, large={"epochs": 10}),
+    "mlp-paper": Regressor(mlp.fit_paper, random=True, key_for_each=True, large={"epochs": 10}),
     "knn": Regressor(knn.fit_neighbours),
-    "forest": Regressor(forest.fit_forest, random=True, large={"trees": 9}),
+    "forest": Regressor(forest.fit_forest, random=True, key_for_each=True, large={"trees": 9}),
     "svr": Regressor(without_gradient("svr", svr.fit_svr), fits_corpus=False),
 }

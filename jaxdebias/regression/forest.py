@@ -10,14 +10,14 @@ from jaxdebias.regression.groups import group
 from jaxdebias.regression.problem import Fitted, Problems, draws, map_problems
 
 
-def fit_forest(problems: Problems, key: Array, *, trees: int = 3) -> Fitted:
+def fit_forest(problems: Problems, keys: Array, *, trees: int = 3) -> Fitted:
     """The mean prediction of some trees, each fitted to a bootstrap sample of the points.
 
     A fully grown tree has a leaf for each input in its sample, and splits halfway between them.
     It therefore predicts the sample's mean at the nearest sampled input, and need not be built.
     """
-    forest = partial(_forest, jax.random.split(key, trees))
-    return map_problems(forest, problems.x[..., 0], problems.y, problems.mask)
+    tree_keys = jax.vmap(partial(jax.random.split, num=trees))(keys)
+    return map_problems(_forest, tree_keys, problems.x[..., 0], problems.y, problems.mask)
 
 
 def _forest(

@@ -66,7 +66,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
     x, y = x / x_scale, y / y_scale
     line = fit_line(Problems(x, y, mask), key)
 
-    start = _even_network(key, x.shape[-1], x.dtype)
+    start = jax.vmap(lambda _: _even_network(key, x.shape[-1], x.dtype))(mask)  # The same for all.
     # With its usual epsilon, Adam would blow the rounding noise of a perfect line up to full steps.
     train = partial(_train_full_batch, _adam(0.02, 1e-3), _STEPS, 0.0)
     bend = _on_distinct_inputs(train, start, Problems(x, jnp.where(mask, y - line, 0), mask))
@@ -84,16 +84,16 @@ def _needs_no_bend(
     return at_an_end.all(axis=1, keepdims=True, where=mask)
 
 
-def fit_paper(problems: Problems, key: Array, *, epochs: int = _STEPS) -> Fitted:
+def fit_paper(problems: Problems, keys: Array, *, epochs: int = _STEPS) -> Fitted:
     """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
-    start_key, order_key = jax.random.split(key)
-    start = _random_network(start_key, problems.x.shape[-1], problems.x.dtype)
+    x, (start_keys, order_keys) = problems.x, jax.vmap(jax.random.split, out_axes=1)(keys)
+    start = jax.vmap(lambda key: _random_network(key, x.shape[-1], x.dtype))(start_keys)
     optimizer, decay = _adam(1e-3), 1e-4
     if problems.mask.shape[1] <= _MINIBATCH:
         train = partial(_train_full_batch, optimizer, epochs, decay)
         return _on_distinct_inputs(train, start, problems)
-    keys = jax.random.split(order_key, epochs)
-    return map_problems(partial(_train_minibatches, start, optimizer, keys, decay), *problems)
+    epoch_keys = jax.vmap(partial(jax.random.split, num=epochs))(order_keys)
+    return map_problems(partial(_train_minibatches, optimizer, decay), start, epoch_keys, *problems)
 
 
 def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
@@ -141,10 +141,10 @@ def _train_full_batch(
 
 
 def _train_minibatches(
-    start: _Network,
     optimizer: Any,
-    epoch_keys: Array,
     decay: float,
+    start: _Network,
+    epoch_keys: Array,
     x: Float[Array, "point input"],
     y: Float[Array, " point"],
     mask: Bool[Array, " point"],
@@ -171,7 +171,10 @@ def _train_minibatches(
 def _on_distinct_inputs(
     train: Callable[[_Network, _Sample], Array], start: _Network, problems: Problems
 ) -> Fitted:
-    """Train on one weighted point for each distinct input, which gives the same gradients."""
+    """Train each problem's `start` on one weighted point for each of its distinct inputs.
+
+    That gives the same gradients as all its points do, in less time.
+    """
     x, y, mask = problems
     weight, points = mask.astype(y.dtype), mask.shape[1]
     if x.shape[-1] > 1 or points <= _GROUP_COUNTS[0]:
@@ -182,9 +185,7 @@ def _on_distinct_inputs(
     sample = _Sample(groups.x[..., None], total / jnp.maximum(count, 1), count)
 
     def train_first(size: int) -> Fitted:
-        fitted = map_problems(
-            partial(train, start), jax.tree.map(lambda array: array[:, :size], sample)
-        )
+        fitted = map_problems(train, start, jax.tree.map(lambda array: array[:, :size], sample))
         return jnp.take_along_axis(fitted, groups.of_point, axis=1, mode="clip")
 
     # How many groups there are is known only at run time, so a few sizes are compiled.
@@ -201,4 +202,4 @@ def _tangent(train: Callable[..., Array], primals: tuple, tangents: tuple) -> tu
 
 def _on_all_points(train: Callable[..., Array], start: _Network, problems: Problems) -> Fitted:
     x, y, mask = problems
-    return map_problems(partial(train, start), _Sample(x, y, mask.astype(y.dtype)))
+    return map_problems(train, start, _Sample(x, y, mask.astype(y.dtype)))

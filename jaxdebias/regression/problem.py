@@ -25,12 +25,11 @@ class Problems(NamedTuple):
 
 class Regressor(NamedTuple):
     fit: Callable[..., Fitted]
-    """Maps problems and a random key to the fitted value at each point.
-
-    Every problem gets the same key, so its result depends on neither its place nor its padding.
-    """
+    """Maps problems and a random key to the fitted value at each point."""
     several_inputs: bool = False
     random: bool = False
+    key_for_each: bool = False
+    """It takes a key for each problem. Its luck matters, and one draw would bias them all alike."""
     large: Mapping[str, int] = {}
     """The settings of Shi et al. for one fit to a whole corpus."""
     fits_corpus: bool = True
@@ -60,6 +59,19 @@ def centred(values: Array, mask: Bool[Array, "problem point"]) -> tuple[Array, A
     return jnp.where(jnp.expand_dims(mask, trailing), values - origin - shift, 0), origin + shift
 
 
+def own_keys(key: Array, problems: Problems) -> Array:
+    """A key for each problem, from its own points, and so whatever its place and padding.
+
+    The points are rounded first, so that noise in their last digits leaves the key as it is.
+    """
+    x, y, mask = jax.lax.stop_gradient(problems)
+    summary = x.sum(axis=2).round() + (16 * y.max(axis=1, where=mask, initial=-1e9)).round()[:, None]
+    rank = mask.cumsum(axis=1, dtype=jnp.uint32)
+    mixed = (summary.astype(jnp.int32).astype(jnp.uint32) + (rank << 16)) * jnp.uint32(0x9E3779B1)
+    digests = (mixed ^ (mixed >> 15)).sum(axis=1, where=mask, dtype=jnp.uint32)
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, digests)
+
+
 def draws(key: Array, mask: Bool[Array, " point"]) -> Float[Array, " point"]:
     """A uniform number for each real point, which depends only on how many precede it."""
     rank: Int[Array, " point"] = mask.cumsum() - 1
@@ -75,11 +87,9 @@ def map_problems(function: Callable[..., Array], *arrays: object) -> Array:
         if count <= size:
             return jax.vmap(function)(*arrays)
 
-        def chunked(array: Array) -> Array:
-            padding = [(0, -count % size)] + [(0, 0)] * (array.ndim - 1)
-            return jnp.pad(array, padding).reshape(-1, size, *array.shape[1:])
-
-        results = jax.lax.map(lambda a: jax.vmap(function)(*a), jax.tree.map(chunked, arrays))
+        rows = (jnp.arange(count + -count % size) % count).reshape(-1, size)  # Repeats fill up.
+        chunks = jax.tree.map(lambda array: array[rows], arrays)
+        results = jax.lax.map(lambda chunk: jax.vmap(function)(*chunk), chunks)
         return results.reshape(-1, *results.shape[2:])[:count]
 
     return jax.lax.platform_dependent(*arrays, cpu=in_chunks, default=jax.vmap(function))

@@ -16,7 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Shaped
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.regression import REGRESSORS
-from jaxdebias.regression.problem import Problems
+from jaxdebias.regression.problem import Problems, own_keys
 from jaxdebias.scoring.candidates import Candidates, Scores, column, need_for
 from jaxdebias.scoring.stage import Range, Stage, weight
 
@@ -47,7 +47,7 @@ def hsr(
         regressor: `linear`, `mlp`, `mlp-paper`, `knn`, `forest` or `svr`. By default, the paper's
             pick for the scope: `mlp` for `sentence` and `linear` for `corpus`.
         alpha: How much of the fit to remove, from 0 to 1.
-        seed: For the regressors that are random.
+        seed: For the regressors that are random. A row's draws depend only on it and on that row.
 
     Returns:
         The scores `s - alpha * R(T)`, and minus infinity where `mask` is false.
@@ -93,9 +93,10 @@ def _debias(
     chosen, key = REGRESSORS[regressor], jax.random.key(seed)
     if scope == "corpus":
         whole = jax.tree.map(lambda array: array.reshape(1, -1, *array.shape[2:]), problems)
-        fitted = chosen.fit(whole, key, **chosen.large).reshape(mask.shape)
+        keys = key[None] if chosen.key_for_each else key
+        fitted = chosen.fit(whole, keys, **chosen.large).reshape(mask.shape)
     else:
-        fitted = chosen.fit(problems, key)
+        fitted = chosen.fit(problems, own_keys(key, problems) if chosen.key_for_each else key)
     return _without(fitted, alpha, problems)
 
 

@@ -3,6 +3,7 @@ import warnings
 import jax
 import numpy as np
 import pytest
+from sacrebleu import corpus_bleu
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 
 import jaxdebias as jd
@@ -109,6 +110,16 @@ def test_a_batch_gives_what_its_sentences_give_alone(lists, regressor):
     np.testing.assert_allclose(together[:6], together[30:], atol=1e-4)
 
 
+@pytest.mark.parametrize("regressor", ["forest", "mlp-paper"])
+def test_each_sentence_has_draws_of_its_own(lists, regressor):
+    """With shared draws, six lists that differ in one candidate agree about nearly all others."""
+    y, x, mask = (np.repeat(array[:1], 6, axis=0) for array in lists)
+    x[:, -1] += np.arange(6)
+    scores = np.asarray(jd.hsr(y, x, mask, regressor=regressor))
+    assert np.median(np.abs(scores[1:] - scores[:1])) > 0.02 + 0.5 * (regressor == "mlp-paper")
+    np.testing.assert_allclose(jd.hsr(y + 1e-6, x, mask, regressor=regressor), scores, atol=1e-3)
+
+
 def test_vmap(lists):
     stacked = [np.stack([array, array[::-1]]) for array in lists]
     both = jax.vmap(jd.hsr)(*stacked)
@@ -190,6 +201,16 @@ def test_the_mlp_hardly_depends_on_its_seed(data, year):
     scores = [report.systems[0].bleu.value for report in reports]
     print(year, scores)
     assert np.ptp(scores) <= 0.5
+
+
+@pytest.mark.parametrize("regressor", ["forest", "mlp-paper"])
+def test_six_seeds_lie_within_3_bleu(data, regressor):
+    stem = data / "nbest" / "t5-small.newstest2014.en-fr"
+    nbest, references = jd.NBest.load(f"{stem}.b200.jsonl.gz"), [read_text(f"{stem}.ref")]
+    specs = [f"s-hsr:regressor={regressor},seed={seed}" for seed in range(6)]
+    scores = [corpus_bleu(nbest.rescore(spec).best_texts(), references).score for spec in specs]
+    print(regressor, scores)
+    assert np.ptp(scores) <= 3
 
 
 def test_an_accelerators_sums_by_group_equal_numpys():
