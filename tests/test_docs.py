@@ -67,8 +67,9 @@ def test_the_examples_of_extending(tiny, monkeypatch):
 def test_the_table_of_methods_has_each_weights_default(name):
     rows = (DOCS / "methods.md").read_text("utf-8").splitlines()
     row = next(row for row in rows if row.startswith(f"| `{name}` |"))
-    fields = STAGES[name].fields()
-    assert all(f"`{key}={fields[key].default:g}`" in row for key in STAGES[name].ranges())
+    for key in STAGES[name].ranges():
+        default = STAGES[name].fields()[key].default
+        assert (f"`{key}`" if default is None else f"`{key}={default:g}`") in row
 
 
 def test_the_table_of_training_settings_has_each_presets_values():

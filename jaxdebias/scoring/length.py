@@ -1,7 +1,6 @@
 """Length corrections.
 
-`s` is the log-probability, `T` the length with EOS, and `L` the length expected of a source of
-`X` tokens: `ratio * X`, or with `predicted`, what a length predictor says.
+`s` is the log-probability, `T` the length with EOS, and `L` the length that is expected.
 """
 
 import jax.numpy as jnp
@@ -62,23 +61,39 @@ class WordReward(Formula):
 
 
 class ExpectsLength(Formula):
-    ratio: float = weight(default=1.6, within=Range(0.8, 1.6, 0.1))
+    """A formula that needs the expected length `L`.
+
+    That is `ratio` times the source's length or, with `predicted`, what a length predictor says.
+    With neither, it comes from the sentence's own output, and so suits any tokenizer: a search
+    takes the length of the greedy output, and a finished list the upper quartile of its lengths.
+    """
+
+    ratio: float | None = weight(default=None, within=Range(0.8, 1.6, 0.1))
     predicted: bool = False
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"expected_length" if self.predicted else "source_length"})
+        if self.predicted:
+            return frozenset({"expected_length"})
+        return frozenset(() if self.ratio is None else {"source_length"})
+
+    @property
+    def needs_greedy_length(self) -> bool:
+        return self.ratio is None and not self.predicted
 
     @property
     def unused(self) -> frozenset[str]:
         return frozenset({"ratio"} if self.predicted else ())
 
     def expected_length(self, candidates: Candidates) -> Float[Array, "sentence 1"]:
-        if self.predicted:
-            assert candidates.expected_length is not None
+        if self.ratio is not None and not self.predicted:
+            assert candidates.source_length is not None
+            return self.ratio * candidates.source_length
+        if candidates.expected_length is not None:  # From the predictor, or the greedy pass.
             return candidates.expected_length
-        assert candidates.source_length is not None
-        return self.ratio * candidates.source_length
+        # The median would be too low, since fragments and copies crowd a wide beam.
+        lengths = jnp.where(candidates.mask, candidates.length, jnp.nan)
+        return jnp.nanquantile(lengths, 0.75, axis=1, keepdims=True)
 
 
 class BoundedReward(ExpectsLength):

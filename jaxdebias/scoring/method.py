@@ -246,7 +246,7 @@ def _as_type(kind: Any, value: Any, label: str) -> Any:
         if text.lower() not in ("true", "false"):
             raise JaxdebiasError(f"{label} must be true or false, not {text!r}")
         return text.lower() == "true"
-    if kind is float:
+    if kind in (float, float | None):
         try:
             return float(text)
         except ValueError:

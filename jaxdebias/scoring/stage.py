@@ -49,7 +49,7 @@ class Range(NamedTuple):
         return f"at least 0 and {'at most' if self.reaches_high else 'below'} {self.high:g}"
 
 
-def weight(*, default: float, within: Range) -> Any:
+def weight(*, default: float | None, within: Range) -> Any:
     """A tunable number. It is traced, so a new value compiles nothing."""
     return dataclasses.field(default=default, metadata={"range": within})
 
@@ -80,7 +80,8 @@ class Stage:
 
     def __post_init__(self) -> None:
         for key, allowed in self.ranges().items():
-            value = getattr(self, key)
+            if (value := getattr(self, key)) is None and self.fields()[key].default is None:
+                continue
             if not isinstance(value, Real) or not allowed.allows(float(value)):
                 raise JaxdebiasError(f"{self.name}: {key} must be {allowed}, not {value!r}")
             object.__setattr__(self, key, float(value))
@@ -134,12 +135,10 @@ class Stage:
         settings = []
         for key, field in self.fields().items():
             value = getattr(self, key)
-            if key not in self.unused and (
-                field.metadata or key == "regressor" or value != field.default
-            ):
-                value = (
-                    getattr(value, "__name__", type(value).__name__) if callable(value) else value
-                )
+            is_shown = field.metadata or key == "regressor" or value != field.default
+            if is_shown and value is not None and key not in self.unused:
+                if callable(value):
+                    value = getattr(value, "__name__", type(value).__name__)
                 text = str(value).lower() if isinstance(value, bool) else str(value)
                 settings.append(f"{key}={text.removesuffix('.0') if field.metadata else text}")
         return f"{self.name}:{','.join(settings)}" if settings else self.name
@@ -160,6 +159,11 @@ class Formula(Stage):
     """A stage that scores each hypothesis on its own, and so can also steer the search."""
 
     search: bool = False
+
+    @property
+    def needs_greedy_length(self) -> bool:
+        """Whether a search must give it the greedy output's length as `expected_length`."""
+        return False
 
     def in_search(self) -> "Formula":
         """The score that the search ranks by. It must be affine and rising in `log_prob`."""

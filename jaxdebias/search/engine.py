@@ -155,6 +155,9 @@ class Engine:
                     greedy=found.tokens_of(0) if wanted and len(found.tokens) else None,
                     shortlist=found.shortlist,
                 )
+                if self.rules.formula.needs_greedy_length:
+                    length = len(members[place].greedy or ())
+                    members[place] = members[place]._replace(expected_length=length)
         rules, impossible = jax.device_put(self._rules_of(members[0])), []
         for place, found in run_with_retries(model, rules, members, batch.shape):
             if len(found.tokens) or not any(phrase.required for phrase in found.request.phrases):

@@ -31,7 +31,7 @@ class Rules:
 
     @property
     def needs_greedy_output(self) -> bool:
-        return any(term.needs_greedy_output for term in self.terms)
+        return self.formula.needs_greedy_length or any(t.needs_greedy_output for t in self.terms)
 
 
 class Shape(NamedTuple):

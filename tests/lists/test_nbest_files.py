@@ -136,7 +136,7 @@ def test_bad_files(load, lines, message):
 
 @pytest.mark.parametrize(
     ("method", "remedy"),
-    [("cp", "jaxdebias score"), ("bp-norm", "--source"), ("cs:layer=0", "jaxdebias score")],
+    [("cp", "jaxdebias score"), ("bp-norm:ratio=1", "--source"), ("cs:layer=0", "jaxdebias score")],
 )
 def test_what_a_file_lacks_is_named_with_its_remedy(load, method, remedy):
     with pytest.raises(jd.JaxdebiasError, match=remedy):

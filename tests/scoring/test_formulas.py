@@ -52,6 +52,16 @@ def test_value(spec, expected):
     assert -1000 < ranked[1].hypotheses[0].score < 1000  # No attention at all is still finite.
 
 
+@pytest.mark.parametrize("source_length", [2, 50, None])
+def test_with_no_ratio_a_list_gives_its_own_expected_length(source_length):
+    """The upper quartile of 1, 4, 6, 8 and 20 is 8, however the source was tokenised."""
+    hypotheses = tuple(jd.Hypothesis(str(n), -1.0, n) for n in (1, 4, 6, 8, 20))
+    nbest = jd.NBest([jd.Segment(id=0, source_length=source_length, hypotheses=hypotheses)])
+    (ranked,) = nbest.rescore("bounded-reward")
+    assert {h.length: h.score for h in ranked.hypotheses} == {1: 0, 4: 3, 6: 5, 8: 7, 20: 7}
+    assert ranked.method == "bounded-reward:gamma=1"
+
+
 @pytest.mark.parametrize("name", STAGES)
 def test_a_printed_spec_reads_back(name):
     stage = jd.stage(name, **{"qe": -0.123456789} if name == "add" else {})

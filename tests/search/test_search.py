@@ -82,6 +82,18 @@ def test_other_scores_steer_too(method, score):
         s.assert_same(segment, s.numpy_beam_search(source, 4, 12, score)[0])
 
 
+def test_with_no_ratio_the_search_expects_the_greedy_outputs_length():
+    method = "bounded-reward:gamma=2,search=true"
+    nbest = s.search(s.fast_cache(), beam_size=4, max_length=12, method=method, batch_size=1)
+    for source, segment in zip(s.SOURCES, nbest, strict=True):
+        (greedy,), _ = s.numpy_beam_search(source, 1, 12)
+
+        def score(path, expected=greedy.tokens):
+            return path.log_prob + 2 * min(len(path.tokens), len(expected))
+
+        s.assert_same(segment, s.numpy_beam_search(source, 4, 12, score)[0])
+
+
 def test_adaptive_reward_keeps_the_pools_best_by_the_rewards_it_met():
     method = "adaptive-reward:ratio=2,search=true"
     nbest = s.search(s.fast_cache(), beam_size=4, max_length=12, method=method, batch_size=1)
