@@ -1,4 +1,4 @@
-"""A vocabulary as the search for phrases sees it."""
+"""Tokens and phrases as bytes, which is how the search matches required and forbidden phrases."""
 
 import re
 from collections.abc import Sequence
@@ -13,14 +13,16 @@ from jaxdebias.text.spelling import is_unspaced
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _ANY_NUMBER = 2**30
+_MARK = re.compile(r"[^\w\x00-\x7f\u0300-\u0dff\udc80-\udcff]")
+"""Neither a letter, nor ASCII, nor an accent or vowel sign, nor a part of a character."""
 
 
 @cache
 def spellings(vocabulary: Vocabulary, size: int) -> UInt8[np.ndarray, "token byte"]:
     """Each token's bytes, as phrases are matched on them."""
     special = dict.fromkeys(vocabulary.specials.values(), b" ")
-    special[vocabulary.specials.get("<unk>", -1)] = b"\xff"  # Most likely a letter.
-    rows = [list(special.get(token) or _folded(vocabulary.piece(token))) for token in range(size)]
+    special[vocabulary.specials.get("<unk>", -1)] = b"\xff"  # It counts as some other letter.
+    rows = [list(special.get(t) or _folded(vocabulary.written(t))) for t in range(size)]
     return pad_rows(rows, (size, max(map(len, rows))), np.uint8)
 
 
@@ -32,14 +34,18 @@ def phrase_of(
     once: bool = False,
     source: range = range(0),
 ) -> Phrase:
-    """A phrase that is not `required` is forbidden."""
+    """Spell a phrase for the search. One that is not `required` is forbidden.
+
+    The search is also told which tokens to try: those that the phrase has inside a sentence, at
+    the start of one, and after an apostrophe.
+    """
 
     def tokens_after(lead: str, text: str) -> list[int]:
         head, whole = vocabulary.encode(lead.strip()), vocabulary.encode(lead + text)
         return whole[len(head) :] if whole[: len(head)] == head else []
 
     def spelled(tokens: Sequence[int]) -> bytes:
-        return b"".join(_folded(vocabulary.piece(token)) for token in tokens).lstrip()
+        return b"".join(_folded(vocabulary.written(token)) for token in tokens).lstrip()
 
     usual = tokens_after("a ", text) or vocabulary.encode(text)
     spelling, next_tokens = spelled(usual), dict[int, int]()
@@ -57,6 +63,10 @@ def phrase_of(
     )
 
 
-def _folded(piece: str) -> bytes:
-    """In lower case, with a space for the mark of a word's start, and ' for any other mark."""
-    return re.sub(r"[^\w\x00-\x7f\u0300-\u0dff]", "'", re.sub("[▁ĠĊ]", " ", piece).lower()).encode()
+def _folded(written: bytes) -> bytes:
+    """Put letters in lower case, and write ' for any mark outside ASCII, so that it ends a word.
+
+    The bytes of a character that the token holds only in part stay as they are.
+    """
+    text = re.sub(r"[\0\n]", " ", written.decode(errors="surrogateescape").lower())
+    return _MARK.sub("'", text).encode(errors="surrogateescape")

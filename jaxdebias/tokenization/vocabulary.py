@@ -1,5 +1,6 @@
 """Text to token ids and back. Whatever a user types is text, even `</s>`."""
 
+import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,11 @@ from jaxdebias.text.spelling import Alphabet
 _PLAIN_MARKS = {
     mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
 }
+_SHOWN_BYTES = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(byte): byte for byte in _SHOWN_BYTES} | {
+    chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_SHOWN_BYTES)))
+}
+"""A byte-level piece shows each byte as one printable character, such as `Ġ` for a space."""
 
 
 class Vocabulary(ABC):
@@ -43,6 +49,12 @@ class Vocabulary(ABC):
     @abstractmethod
     def piece(self, token: int) -> str: ...
 
+    def written(self, token: int) -> bytes:
+        """The UTF-8 that a token adds to a text. It may begin or end inside a character."""
+        if fallback := re.fullmatch(r"<0x([0-9A-F]{2})>", piece := self.piece(token)):
+            return bytes.fromhex(fallback[1])
+        return piece.replace("▁", " ").encode()
+
     def __getstate__(self) -> dict[str, object]:
         """Leave out the cached properties, so that a `Scored`, which holds this, can be pickled."""
         return {key: value for key, value in vars(self).items() if not hasattr(type(self), key)}
@@ -65,8 +77,9 @@ class Vocabulary(ABC):
         return held.replace(letter, mark) if letter else f"{text}{mark}"
 
     def sizes(self, tokens: Sequence[int]) -> list[int]:
-        """The characters of each token, not counting spaces."""
-        return [len(self.piece(t).lstrip("▁Ġ")) if t not in self._silent else 0 for t in tokens]
+        """How many characters begin in each token, not counting the spaces before them."""
+        bodies = (b"" if t in self._silent else self.written(t).lstrip() for t in tokens)
+        return [sum(not 0x80 <= byte < 0xC0 for byte in body) for body in bodies]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
         """Each word or mark of the text, with the places of its tokens."""
@@ -74,14 +87,10 @@ class Vocabulary(ABC):
         unknown, begins = self.specials.get("<unk>"), True
         for place, token in enumerate(tokens):
             if token == unknown or token not in self._silent:
-                piece = self.piece(token)
-                body = piece.lstrip("▁Ġ")
-                is_mark = (
-                    bool(body)
-                    and not any(map(str.isalnum, body))
-                    and "\ufffd" not in self.decode([token])
-                )
-                is_open = bool(groups) and not self.piece(tokens[groups[-1][-1]]).lstrip("▁Ġ")
+                piece = self.written(token).decode(errors="replace")
+                body = piece.lstrip(" ")
+                is_mark = bool(body) and not any(c.isalnum() or c == "\ufffd" for c in body)
+                is_open = bool(groups) and not self.written(tokens[groups[-1][-1]]).lstrip(b" ")
                 if not groups or (not is_open and (begins or is_mark or body != piece)):
                     groups.append([])
                 groups[-1].append(place)
@@ -114,6 +123,7 @@ class TokenizersVocabulary(Vocabulary):
         )
         self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
         self._special_names = {token: name for name, token in self.specials.items()}
+        self._is_byte_level = b'"ByteLevel"' in msgspec.json.encode(parts.get("decoder"))
         if isinstance(model["vocab"], list):
             # A unigram model would still match a special token as an ordinary piece. A space in
             # its name prevents that, as no space survives pre-tokenization.
@@ -139,6 +149,11 @@ class TokenizersVocabulary(Vocabulary):
 
     def piece(self, token: int) -> str:
         return self._special_names.get(token) or self._tokenizer.id_to_token(token) or "<unk>"
+
+    def written(self, token: int) -> bytes:
+        if self._is_byte_level and _BYTE_OF.keys() >= set(piece := self.piece(token)):
+            return bytes(map(_BYTE_OF.__getitem__, piece))
+        return super().written(token)
 
 
 class SentencePieceVocabulary(Vocabulary):
