@@ -63,7 +63,7 @@ References = Annotated[
     list[str], Option("--reference", "-r", metavar="FILE", help="Repeat it for several.")
 ]
 Tokenize = Annotated[str | None, Option(help="sacreBLEU's tokenizer. By default, the language's.")]
-Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case.")]
+Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case in BLEU.")]
 
 
 def device_numbers(text: str | None) -> list[int] | None:

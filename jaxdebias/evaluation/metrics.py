@@ -57,7 +57,7 @@ class Metrics:
                 f"sacreBLEU's {self._tokenize} tokenizer is not ready. "
                 f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
-        self._metrics["chrf"] = CHRF(lowercase=lowercase, references=first)
+        self._metrics["chrf"] = CHRF(references=first)  # sacreBLEU's --lowercase leaves it alone.
 
     def signature(self, name: str, **more: object) -> str:
         signature = self._metrics[name].get_signature()

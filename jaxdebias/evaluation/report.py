@@ -104,7 +104,7 @@ def evaluate(
         sources: Needed to count copies. An `NBest` may bring its own.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
-        lowercase: Ignore case in both metrics.
+        lowercase: Ignore case in BLEU. As with sacreBLEU's flag, chrF still heeds it.
         oracle: Add a row for each `NBest`, with the candidates that the references favour.
         resamples: For the bootstrap that compares several systems.
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.evaluation.feature_weights import candidates_for
 from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
@@ -94,7 +94,7 @@ def tune(
             to one score for each. Their mean is then made as high as it can be.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of the language's.
-        lowercase: Ignore case.
+        lowercase: Ignore case in BLEU.
         work_dir: Keeps those lists, so that a stopped run resumes.
         on_trial: Called with each spec and its score.
         search_options: For `Translator.search`, such as `beam_size`.
@@ -105,6 +105,8 @@ def tune(
     Raises:
         JaxdebiasError: For a bad method, or data that does not match the references.
     """
+    if lowercase and metric != "bleu":
+        warn("lowercase has no effect: it applies only to BLEU")
     chosen = as_method(method, for_tuning=True)
     stages = list(chosen.stages)
     given = [stage.given for stage in stages]
@@ -154,6 +156,7 @@ def tune(
                 stages[place] = _tune_own_stage(stage, quality)
             else:
                 stages[place] = _tune_stage(stage, fixed, quality)
+                _warn_of_bounds(stages[place], fixed)
     spec = str(Method(tuple(stages)))
     return Tuned(spec, trials[spec], objective.signature, trials, tuple(stages))
 
@@ -171,8 +174,23 @@ def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage],
         part = part if stage.steers else _as_reranker(part)
         part = _tune_stage(part, pinned, measure)
         centre |= {ours: getattr(part, theirs) for theirs, ours in keys.items()}
-    free = {key: span for key, span in stage.ranges().items() if key not in {*fixed, *stage.unused}}
+    free = _open_weights(stage, fixed)
     return stage.replace(**grid_search(lambda point: measure(stage.replace(**point)), free, centre))
+
+
+def _open_weights(stage: Stage, fixed: Collection[str]) -> dict[str, Range]:
+    return {key: span for key, span in stage.ranges().items() if key not in {*fixed, *stage.unused}}
+
+
+def _warn_of_bounds(stage: Stage, fixed: Collection[str]) -> None:
+    for key, allowed in _open_weights(stage, fixed).items():
+        value = getattr(stage, key)
+        for side, step in (("lower", -allowed.step), ("upper", allowed.step)):
+            if not allowed.allows(round(value + step, 6)):
+                warn(
+                    f"tuning ended on the {side} bound of {stage.name}'s {key}, at {value:g}, so "
+                    "the score may not have peaked. Another method may suit these data better"
+                )
 
 
 def _tune_own_stage(stage: OwnStage, measure: Callable[[Stage], float]) -> Stage:

@@ -28,10 +28,8 @@ def test_scores_equal_sacrebleus_and_faults_are_counted():
     (system,) = report.systems
     bleu = sacrebleu.corpus_bleu(OUTPUTS, [REFERENCES, second], lowercase=True, tokenize="intl")
     assert (system.bleu.value, system.length_ratio) == (bleu.score, bleu.ratio)
-    assert (
-        system.chrf.value
-        == sacrebleu.CHRF(lowercase=True).corpus_score(OUTPUTS, [REFERENCES, second]).score
-    )
+    assert system.chrf.value == sacrebleu.corpus_chrf(OUTPUTS, [REFERENCES, second]).score
+    assert "case:mixed" in report.signatures["chrF"]
     assert (system.empty, system.copied, system.looping) == (1, 1, 1)
     assert "nrefs:2|case:lc|eff:no|tok:intl" in report.signatures["BLEU"]
 
@@ -108,6 +106,29 @@ def covered_lists():
 def test_tuning_a_reranker_finds_the_only_good_weight():
     tuned = jd.tune("word-reward", covered_lists(), REFERENCES[:1])
     assert (tuned.spec, round(tuned.score)) == ("word-reward:gamma=0.8", 100)
+
+
+@pytest.mark.parametrize(
+    ("method", "log_probs", "message"),
+    [
+        ("word-reward", [-1.0, -1.2], "lower bound of word-reward's gamma, at 0,"),
+        ("cs:beta=0.2", [-9.0, -1.0], "upper bound of cs's alpha, at 0.9,"),
+    ],
+)
+def test_tuning_says_when_it_ends_on_a_bound(method, log_probs, message):
+    """Each step of the weight towards its bound lets one more reference win."""
+    right, wrong = log_probs
+
+    def segment(line, share):
+        hypotheses = (
+            jd.Hypothesis(REFERENCES[0], right * share, 7, coverage=(1.0,)),
+            jd.Hypothesis("x", wrong * share, 11, coverage=(0.3,)),
+        )
+        return jd.Segment(id=line, source_length=1, hypotheses=hypotheses)
+
+    nbest = jd.NBest(map(segment, range(3), (0.3, 0.5, 1.0)))
+    with pytest.warns(jd.JaxdebiasWarning, match=message):
+        jd.tune(method, nbest, REFERENCES[:1] * 3)
 
 
 def test_a_combination_starts_from_its_parts_and_keeps_fixed_keys():
