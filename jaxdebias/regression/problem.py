@@ -65,7 +65,9 @@ def own_keys(key: Array, problems: Problems) -> Array:
     The points are rounded first, so that noise in their last digits leaves the key as it is.
     """
     x, y, mask = jax.lax.stop_gradient(problems)
-    summary = x.sum(axis=2).round() + (16 * y.max(axis=1, where=mask, initial=-1e9)).round()[:, None]
+    summary = (
+        x.sum(axis=2).round() + (16 * y.max(axis=1, where=mask, initial=-1e9)).round()[:, None]
+    )
     rank = mask.cumsum(axis=1, dtype=jnp.uint32)
     mixed = (summary.astype(jnp.int32).astype(jnp.uint32) + (rank << 16)) * jnp.uint32(0x9E3779B1)
     digests = (mixed ^ (mixed >> 15)).sum(axis=1, where=mask, dtype=jnp.uint32)

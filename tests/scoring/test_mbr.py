@@ -63,7 +63,9 @@ def test_blank_short_and_repeated_texts(texts):
 
 def test_a_list_too_long_for_all_pairs_is_close_to_them():
     rng = random.Random(0)
-    texts = ["".join(rng.choices("abcd", [9, 5, 2, 1], k=rng.randrange(8, 20))) for _ in range(1100)]
+    texts = [
+        "".join(rng.choices("abcd", [9, 5, 2, 1], k=rng.randrange(8, 20))) for _ in range(1100)
+    ]
     weights = np.linspace(1, 0.1, len(texts))
     exact, drawn = (expected_chrf(texts, weights, 1, most) for most in (1100, 256))
     assert 0 < np.abs(drawn - exact).max() < 0.03
