@@ -17,7 +17,7 @@ class Candidates(NamedTuple):
         length: Tokens, counting EOS.
         mask: False for padding, and for what the guard has set aside.
         source_length: Tokens of source text, without task prefix, language tag or EOS. At least 1.
-        expected_length: The output's length, by a length predictor or, in a search, the greedy pass.
+        expected_length: The output's length, by a length predictor or the search's greedy pass.
         coverage: The attention that each source token has received.
         source_mask: Which columns of `coverage` are source text.
         step_rewards: The mean surprisal of the tokens that the beam chose at each step.
