@@ -30,6 +30,7 @@ def evaluate(
     length_penalty: options.LengthPenalty = None,
     list_size: options.ListSize = None,
     log_base: options.LogBase = None,
+    length_offset: options.LengthOffset = None,
     join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
 ) -> None:
@@ -37,7 +38,7 @@ def evaluate(
     from jaxdebias.evaluation import report
     from jaxdebias.text.reading import label, read_text
 
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
     paths, lists = systems or ([] if nbest else ["-"]), nbest or []
     if len({*paths, *lists}) < len(paths) + len(lists):
         raise JaxdebiasError("a system is named twice")

@@ -55,6 +55,9 @@ LengthPenalty = Annotated[
     float | None, Option(help="That CTranslate2, Sockeye or OpenNMT-py ran with.")
 ]
 ListSize = Annotated[int | None, Option(help="CTranslate2's num_hypotheses.")]
+LengthOffset = Annotated[
+    float | None, Option(help="Sockeye's beta, or 5 for the wu penalty of OpenNMT-py and Eole.")
+]
 LogBase = Annotated[str | None, Option(help="Of fairseq's scores: e before 2020, and 2 since.")]
 JoinSubwords = Annotated[bool, Option("--join-subwords", help="Undo '@@ ' and '▁' in the lists.")]
 Signature = Annotated[bool, Option("--signature", help="Print what is needed to repeat the run.")]

@@ -26,6 +26,7 @@ def rescore(
     length_penalty: options.LengthPenalty = None,
     list_size: options.ListSize = None,
     log_base: options.LogBase = None,
+    length_offset: options.LengthOffset = None,
     join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
@@ -41,7 +42,7 @@ def rescore(
     from jaxdebias.scoring.method import as_method
     from jaxdebias.text.writing import check_no_overwrite
 
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
     records = read_records(nbest_file, encoding, conventions, tokens=bool(nbest_out))
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
@@ -78,6 +79,7 @@ def rescore(
                 "length_penalty": length_penalty,
                 "list_size": list_size,
                 "log_base": log_base,
+                "length_offset": length_offset,
                 "join_subwords": join_subwords,
             }
             given = "".join(

@@ -27,6 +27,7 @@ def score(
     length_penalty: options.LengthPenalty = None,
     list_size: options.ListSize = None,
     log_base: options.LogBase = None,
+    length_offset: options.LengthOffset = None,
     join_subwords: options.JoinSubwords = False,
     length_predictor: options.LengthPredictor = None,
     match_model: options.MatchModel = None,
@@ -59,7 +60,7 @@ def score(
         own |= {"--head": head, "--length-predictor": length_predictor}
         for flag in (flag for flag, value in own.items() if value is not None):
             raise JaxdebiasError(f"{flag} has no effect without --model")
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
     inputs = [("--source", source), ("--target", target), ("--length-predictor", length_predictor)]
     if nbest is not None and target is None:
         records = read_records(nbest, encoding, conventions)

@@ -34,6 +34,7 @@ def tune(
     length_penalty: options.LengthPenalty = None,
     list_size: options.ListSize = None,
     log_base: options.LogBase = None,
+    length_offset: options.LengthOffset = None,
     join_subwords: options.JoinSubwords = False,
     dtype: options.Dtype = "float32",
     revision: options.Revision = None,
@@ -44,7 +45,7 @@ def tune(
     from jaxdebias.text.reading import read_text
 
     settings: dict[str, Any] = {"metric": metric, "work_dir": work_dir}
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base)
+    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
     references = [read_text(path, encoding) for path in reference]
     if nbest_file is not None and model is None:
         if source_lang or beam is not None or fast or revision or dtype != "float32":

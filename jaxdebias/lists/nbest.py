@@ -97,19 +97,22 @@ class NBest(Sequence[Segment]):
         length_penalty: float | None = None,
         list_size: int | None = None,
         log_base: Literal["2", "e"] | None = None,
+        length_offset: float | None = None,
     ) -> "NBest":
         """Read our own n-best file, or that of another decoder.
 
-        Those are Moses, Marian, Nematus, fairseq, CTranslate2, Sockeye and OpenNMT-py.
+        Those are Moses, Marian, Nematus, fairseq, CTranslate2, Sockeye, OpenNMT-py and Eole.
 
         Args:
             path: The file, which may be compressed.
             encoding: Of the file, unless it has a byte order mark.
             normalized_costs: Read scores as positive costs divided by the length, as Nematus's are.
-            length_penalty: The power of the length that divides the scores of CTranslate2, Sockeye
-                or OpenNMT-py. It is needed for the first, and is otherwise 1 by default.
+            length_penalty: The power of the length that divides the scores of CTranslate2, Sockeye,
+                OpenNMT-py or Eole. It is needed for the first, and is otherwise 1 by default.
             list_size: CTranslate2's `num_hypotheses`, since its file has no ids.
             log_base: Of fairseq's scores: `e` before 2020, and `2` since.
+            length_offset: For a penalty `((offset + length) / (offset + 1)) ** length_penalty`:
+                Sockeye's `beta`, or 5 for the `wu` penalty of OpenNMT-py and Eole.
 
         Returns:
             Its lists, in order of id.
@@ -117,9 +120,8 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the file cannot be read. The message names the line.
         """
-        conventions = Conventions(
-            bool(normalized_costs), length_penalty, list_size, log_base and str(log_base)
-        )
+        costs, base = bool(normalized_costs), log_base and str(log_base)
+        conventions = Conventions(costs, length_penalty, list_size, base, length_offset)
         return cls(read_segments(path, encoding, conventions))
 
     def save(self, path: FilePath, *, format: str = "native") -> None:

@@ -78,7 +78,28 @@ def test_each_file_gives_sums_of_natural_logarithms(load):
     assert load(SOCKEYE, length_penalty=0)[0] == [("a b", -0.5, 3), ("c", -1, 2)]
     assert load(OPENNMT, length_penalty=0) == [[("a b", -1.5, 3), ("", -2, 1)], [("c", -0.25, 2)]]
     with pytest.warns(jd.JaxdebiasWarning, match="--length-penalty"):
-        assert load(OPENNMT)[1] == [("c", -0.5, 2)]
+        assert load(OPENNMT)[1] == [("c", -0.75, 2)]  # It divides by start token, "c" and EOS.
+
+
+def test_a_length_penalty_may_have_an_offset(load):
+    wu = load(OPENNMT, length_penalty=2, length_offset=5)
+    assert wu[0][0] == ("a b", -1.5 * ((5 + 4) / 6) ** 2, 3)
+    assert load(SOCKEYE, length_penalty=2, length_offset=1)[0] == [("a b", -2, 3), ("c", -2.25, 2)]
+
+
+def test_ctranslate2_answers_a_blank_line_with_the_target_prefix(load):
+    text = (
+        "0 ||| fra_Latn\n0 ||| fra_Latn\n-0.5 ||| fra_Latn a\n-1 ||| fra_Latn b\n0 ||| x\n0 ||| x"
+    )
+    found = load(text, list_size=2, length_penalty=1)
+    assert found == [[], [("fra_Latn a", -1.5, 3), ("fra_Latn b", -3, 3)], []]
+
+
+def test_eole_may_print_token_ids(load):
+    log = "SENT 1: ['x']\nPRED 1: 5 81\nPRED SCORE: -0.5000\nESTIM SCORE: 1.0000\n\nBEST HYP:\n"
+    with pytest.warns(jd.JaxdebiasWarning, match="token ids"):
+        found = load(f"{log}[-0.5000] [5, 81]\n[-1.0000] [7]\n", length_penalty=1)
+    assert found == [[("5 81", -2, 3), ("7", -3, 2)]]
 
 
 @pytest.mark.parametrize(
@@ -89,6 +110,9 @@ def test_each_file_gives_sums_of_natural_logarithms(load):
         (CTRANSLATE2, {"list_size": 3, "length_penalty": 0}, "line 3: .* a list begins here"),
         (CTRANSLATE2 + "-1 ||| e", {"list_size": 2, "length_penalty": 0}, "1 of 2 lines"),
         (SOCKEYE.replace(', "c"', ""), {}, "line 1: not a whole record"),
+        ('{"score": -1.0, "sentence_id": 1, "translation": "a"}', {}, "line 1: .* --greedy"),
+        (SOCKEYE, {"length_offset": -1}, "offset must be from 0"),
+        (CTRANSLATE2, {"length_offset": 5}, "--length-offset does not apply to CTranslate2"),
         (SOCKEYE, {"list_size": 2}, "--list-size does not apply to Sockeye"),
         (OPENNMT.replace("SENT 2", "SENT 1"), {"length_penalty": 0}, "id 0 occurs twice"),
         (OPENNMT + "SENT 3: ['z']", {"length_penalty": 0}, "line 13: no prediction"),

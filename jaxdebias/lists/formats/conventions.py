@@ -15,6 +15,12 @@ class Conventions(NamedTuple):
     length_penalty: float | None = None
     list_size: int | None = None
     log_base: str | None = None
+    length_offset: float | None = None
+
+    def divisor(self, length: int) -> float:
+        """What the decoder divided a log-probability by, for an output of this length."""
+        power, offset = self.length_penalty, self.length_offset or 0
+        return ((offset + length) / (offset + 1)) ** (1 if power is None else power)
 
     def check(self, kind: str, *applicable: str) -> None:
         """Refuse a bad value, and one that means nothing for this `kind` of file."""
@@ -26,5 +32,8 @@ class Conventions(NamedTuple):
         penalty = self.length_penalty or 0
         if not isinstance(penalty, Real) or not math.fabs(penalty) <= 5:
             raise JaxdebiasError(f"the length penalty must be from -5 to 5, not {penalty!r}")
+        offset = self.length_offset or 0
+        if not isinstance(offset, Real) or not 0 <= float(offset) <= 1000:
+            raise JaxdebiasError(f"the length offset must be from 0 to 1,000, not {offset!r}")
         if self.log_base not in (None, "2", "e"):
             raise unknown_name("base of logarithms", self.log_base, ["2", "e"])

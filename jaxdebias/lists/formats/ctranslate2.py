@@ -9,7 +9,8 @@ from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import from_normalized, parse_score
 from jaxdebias.lists.records import Segment
 
-RECORD = re.compile(r"\s*(-[\d.]+(e[-+]?\d+)?|-inf)\s*\|\|\||0 \|\|\|\s*$")
+RECORD = re.compile(r"\s*(-[\d.]+(e[-+]?\d+)?|-inf)\s*\|\|\||0 \|\|\|(?!.*\|\|\|)")
+"""A score of 0 could be an id of Moses, but then more fields would follow."""
 
 
 def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
@@ -36,8 +37,9 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
                     f"{where}: this score is higher than the one before, so a list begins here. "
                     f"Is --list-size {size} wrong?"
                 )
-        is_blank = scored[0] == (0, "")  # So it answers a blank line.
-        found = (from_normalized(text, score, penalty) for score, text in scored)
+        # It answers a blank line with scores of 0, and with no text but the target prefix.
+        is_blank = all(score == 0 for score, _ in scored)
+        found = (from_normalized(text, score, conventions.divisor) for score, text in scored)
         yield Segment(id=number, hypotheses=() if is_blank else tuple(found))
 
 

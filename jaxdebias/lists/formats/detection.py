@@ -59,7 +59,7 @@ def read_records(
         if '"hypotheses"' in line or '"sentence_id"' not in line:
             conventions.check("a native n-best file")
             return Records(native.read(everything, tokens=tokens), origin, native=True)
-        conventions.check("Sockeye's output", "length_penalty")
+        conventions.check("Sockeye's output", "length_penalty", "length_offset")
         return Records(
             foreign.without_impossible(sockeye.read(everything, conventions), origin), origin
         )
@@ -89,9 +89,9 @@ def _read_plain_text(
             conventions.check("a fairseq log", "log_base")
             return fairseq.read(rest, conventions), True
         elif opennmt.RECORD.fullmatch(line):
-            conventions.check("an OpenNMT-py log", "length_penalty")
+            conventions.check("a log of OpenNMT-py or Eole", "length_penalty", "length_offset")
             return opennmt.read(rest, conventions), False
     raise JaxdebiasError(
         f"{first[0]}: not an n-best file. Expected our own JSON lines, or the output of Moses, "
-        "Marian, Nematus, fairseq, CTranslate2, Sockeye or OpenNMT-py"
+        "Marian, Nematus, fairseq, CTranslate2, Sockeye, OpenNMT-py or Eole"
     )

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -49,10 +49,10 @@ def parse_id(text: str, where: str, first: int = 0) -> int:
     return int(text) - first
 
 
-def from_normalized(text: str, score: float, length_penalty: float) -> Hypothesis:
-    """`score` is the log-probability over `length ** length_penalty`, and the length counts EOS."""
+def from_normalized(text: str, score: float, divisor: Callable[[int], float]) -> Hypothesis:
+    """Undo a length penalty. `score` is the log-probability over `divisor(length with EOS)`."""
     length = len(subwords(text)) + 1
-    return Hypothesis(text, score * length**length_penalty, length)
+    return Hypothesis(text, score * divisor(length), length)
 
 
 def without_impossible(segments: Iterable[Segment], origin: str) -> Iterator[Segment]:

@@ -21,7 +21,6 @@ class _Record(msgspec.Struct):
 
 
 def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
-    penalty = 1 if conventions.length_penalty is None else conventions.length_penalty
     for where, line in lines:
         try:  # Python's own parser, since Sockeye writes `-Infinity` for a blank line.
             record = msgspec.convert(json.loads(line), _Record)
@@ -29,9 +28,15 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
             pairs = list(zip(record.translations or [record.translation], listed, strict=True))
         except (ValueError, IndexError, RecursionError, msgspec.ValidationError) as error:
             raise JaxdebiasError(f"{where}: not a whole record of Sockeye's: {error}") from None
-        hypotheses = tuple(
-            from_normalized(text, parse_score(str(-cost), where, may_be_impossible=True), penalty)
+        scores = [
+            (text, parse_score(str(-cost), where, may_be_impossible=True))
             for text, cost in pairs
             if cost != -float("inf")
-        )
+        ]
+        if any(score > 1e-3 for _, score in scores):
+            raise JaxdebiasError(
+                f"{where}: a cost is negative, so it comes from no probability. With --greedy, "
+                "Sockeye writes -1 in place of each score. Decode with --beam-size 1 instead"
+            )
+        hypotheses = tuple(from_normalized(*each, conventions.divisor) for each in scores)
         yield Segment(id=parse_id(str(record.sentence_id), where, first=1), hypotheses=hypotheses)
