@@ -14,6 +14,7 @@ from jaxdebias.text.reading import read_text
 
 SPECS = [
     *(name for name in STAGES if "hsr" not in name and name not in ("add", "guard", "mbr")),
+    *(f"{name}:ratio=1.6" for name in STAGES if "ratio" in STAGES[name].fields()),
     "ln+cs:shared=true",
     *(f"s-hsr:regressor={name}" for name in REGRESSORS),
     *(f"c-hsr:regressor={name}" for name, regressor in REGRESSORS.items() if regressor.fits_corpus),
@@ -25,7 +26,7 @@ def main(
     reference: Annotated[Path | None, typer.Option(help="For those files.")] = None,
     data: Data = None,
     model: str = MODEL,
-    sentences: int = 200,
+    sentences: Annotated[int, typer.Option(help="To decode. With 0, only the files count.")] = 200,
     beam: int = 32,
 ) -> None:
     translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="fr")
@@ -36,6 +37,7 @@ def main(
             references,
         )
         for method in ("raw", "cs")
+        if sentences
     }
     for path in lists or []:
         if reference is None:
