@@ -105,11 +105,16 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
     return best
 
 
+def _may_stand_in(member: _Code) -> bool:
+    """Whoever asks for Malay, Arabic or Chinese means the standard, not Indonesian or Cantonese."""
+    return MACROLANGUAGES[member.language] not in ("ms", "ar", "zh") or member.iso == "zlm"
+
+
 def _same_language(wanted: _Code, owns: dict[str, _Code]) -> dict[str, _Code]:
     """Those of that language; or else its members, as `quy` is of `qu`; or else its neighbours."""
     for is_it in (
         lambda own: own.iso == wanted.iso or own.language == wanted.language,
-        lambda own: MACROLANGUAGES.get(own.language) == wanted.language,
+        lambda own: MACROLANGUAGES.get(own.language) == wanted.language and _may_stand_in(own),
         lambda own: langcodes.tag_distance(wanted.language, own.language) <= _SAME_LANGUAGE,
     ):
         if found := {name: own for name, own in owns.items() if is_it(own)}:

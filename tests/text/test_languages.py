@@ -71,3 +71,9 @@ def test_no_code_gives_another_script_than_it_asks_for(script):
 )
 def test_codes_as_users_type_them(known, expected):
     assert {code: resolved(code, known) for code in expected} == expected
+
+
+def test_malay_is_never_indonesian():
+    assert (resolved("ms", MBART), resolved("ms", NLLB)) == (None, "zsm_Latn")
+    assert resolved("ms", ["ind", "zlm_Latn"]) == "zlm_Latn"
+    assert resolved("zh", ["yue_Hant"]) is None
