@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,18 @@ import msgspec
 
 from jaxdebias.errors import JaxdebiasError
 
+ADAPTER_CONFIG = "adapter_config.json"
 _REQUIRED: Any = object()
 _SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "*.jinja"]
-_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
+_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin", "adapter_model.*"]
 
 
 class Folder:
-    """A checkpoint on disk. One from the hub is downloaded once a file is found missing."""
+    """A checkpoint on disk. The files of one from the hub are downloaded as they are asked for."""
 
     def __init__(self, path: Path, repository: str | None = None) -> None:
         self.path, self._repository = path, repository
-        self._complete = repository is None
+        self._has_small_files = False
         self._unreachable: JaxdebiasError | None = None
         self._documents: dict[str, dict[str, Any]] = {}
 
@@ -29,8 +31,17 @@ class Folder:
     def name(self) -> str:
         return f"{self._repository}@{self.path.name[:10]}" if self._repository else str(self.path)
 
+    def known_as(self) -> list[str]:
+        """The model's names without owner or path: its own, and that of the one it came from."""
+        path = self.path.resolve()
+        own = self._repository or (path.parent.parent if path.parent.name == "snapshots" else path)
+        return [Path(name).name for name in (own, self.setting("_name_or_path", str, ""))]
+
+    def files(self) -> list[tuple[str, Path]]:
+        return model_files(self.path)
+
     def identity(self) -> str:
-        """Changes with the content, and not with the place. For a folder, it reads all files."""
+        """A name that changes with the content, and not with the place. It may read all files."""
         if self._repository:
             return self.name
         hasher = hashlib.sha256()
@@ -47,14 +58,17 @@ class Folder:
         return {p.name: p.read_bytes() for p in ordered if not p.name.endswith(".index.json")}
 
     def has(self, file: str) -> bool:
-        if not (self._complete or (self.path / file).is_file()):
+        if self._repository and not (self._unreachable or (self.path / file).is_file()):
             try:
-                self._download()
+                self._download(self._repository, file)
             except JaxdebiasError as error:
-                if not any(any(self.path.glob(weights)) for weights in _WEIGHT_FILES):
+                if not self.has_weights_at_hand():
                     raise
                 self._unreachable = error  # The files in the cache may be all that is needed.
         return (self.path / file).is_file()
+
+    def has_weights_at_hand(self) -> bool:
+        return any(any(self.path.glob(weights)) for weights in _WEIGHT_FILES)
 
     def file(self, file: str) -> Path:
         if not self.has(file):
@@ -76,7 +90,10 @@ class Folder:
         return self._typed(value, key, kind, default, file)
 
     def text_settings(self, defaults: Mapping[str, Any]) -> Callable[..., Any]:
-        """`setting` for a text model, which a multimodal config nests. Null undoes a default."""
+        """Like `setting`, for the text model, whose settings a multimodal config nests.
+
+        A key that is absent has its value in `defaults`, but one that is null does not.
+        """
         values = {**defaults, **self.setting("text_config", dict, self.json("config.json"))}
 
         def setting(key: str, kind: Any, default: Any = _REQUIRED) -> Any:
@@ -86,11 +103,11 @@ class Folder:
 
     def _typed(self, value: Any, key: str, kind: Any, default: Any, file: str) -> Any:
         if value is None and default is _REQUIRED:
-            raise JaxdebiasError(f"{self.path / file} does not set {key}")
+            raise JaxdebiasError(f"{self.file(file)} does not set {key}")
         try:
             return default if value is None else msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            raise JaxdebiasError(f"{self.path / file}: {key}: {error}") from None
+            raise JaxdebiasError(f"{self.file(file)}: {key}: {error}") from None
 
     def generation(self, key: str, kind: Any, default: Any = _REQUIRED) -> Any:
         value = self.setting(key, kind, None, file="generation_config.json")
@@ -100,57 +117,123 @@ class Folder:
         value = self.setting(key, kind, None, file="tokenizer_config.json")
         return self.setting(key, kind, default) if value is None else value
 
-    def _download(self) -> None:
-        """Fetch the tokenizer and one form of the weights."""
-        assert self._repository is not None
-        self._complete = True
-        from huggingface_hub import snapshot_download
+    def _download(self, repository: str, file: str) -> None:
+        """Fetch all small files, once, and then `file` if it holds weights."""
+        from huggingface_hub import hf_hub_download, snapshot_download
+        from huggingface_hub.errors import RemoteEntryNotFoundError
         from huggingface_hub.utils import disable_progress_bars
 
-        for weights in _WEIGHT_FILES:
-            # The hub's client shows a progress bar even when it has nothing to fetch.
-            cached = any(self.path.glob("*.safetensors")) or any(self.path.glob("*.bin"))
-            with (
-                _hub_errors(self._repository),
-                disable_progress_bars() if cached else nullcontext(),
-            ):
-                snapshot_download(
-                    self._repository,
-                    revision=self.path.name,
-                    allow_patterns=[*_SMALL_FILES, weights],
-                    ignore_patterns=["*/*"],
-                )
-            if any(self.path.glob(weights)):
-                return
+        commit = self.path.name
+        with _hub_errors(repository):
+            if not self._has_small_files:
+                with disable_progress_bars():  # One would show even with nothing to fetch.
+                    snapshot_download(
+                        repository,
+                        revision=commit,
+                        allow_patterns=_SMALL_FILES,
+                        ignore_patterns=["*/*"],
+                    )
+                self._has_small_files = True
+            is_sharded = (self.path / f"{file}.index.json").is_file()
+            if file.endswith((".safetensors", ".bin")) and not is_sharded:
+                with suppress(RemoteEntryNotFoundError):
+                    hf_hub_download(repository, file, revision=commit)
+
+
+class Adapter(Folder):
+    """A folder that PEFT saved. The config, and whatever else it lacks, come from its base."""
+
+    def __init__(self, own: Folder, base: Folder) -> None:
+        super().__init__(own.path)
+        self._own, self.base = own, base
+
+    @property
+    def name(self) -> str:
+        return self._own.name
+
+    def known_as(self) -> list[str]:
+        return [*self._own.known_as(), *self.base.known_as()]
+
+    def files(self) -> list[tuple[str, Path]]:
+        return [*self._own.files(), *self.base.files()]
+
+    def identity(self) -> str:
+        return f"{self._own.identity()}+{self.base.identity()}"
+
+    def small_files(self) -> dict[str, bytes]:
+        """Those of the model with the adapter merged in, which is no adapter any more."""
+        names = [*self._own.small_files(), *self.base.small_files()]
+        kept = sorted({*names} - {ADAPTER_CONFIG}, key=lambda name: (name == "config.json", name))
+        return {name: self.file(name).read_bytes() for name in kept if self.has(name)}
+
+    def has(self, file: str) -> bool:
+        return self._home(file).has(file)
+
+    def file(self, file: str) -> Path:
+        return self._home(file).file(file)
+
+    def _home(self, file: str) -> Folder:
+        # A tokenizer that was saved with the adapter brings its own template, or has none.
+        marker = "tokenizer_config.json" if file.startswith("chat_template") else file
+        is_own = file.startswith("adapter_") or (file != "config.json" and self._own.has(marker))
+        return self._own if is_own else self.base
 
 
 def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
-    """For `check_no_overwrite`. A name on the hub has none."""
-    patterns = (
-        "config.json",
-        "*_config.json",
-        "tokenizer.json",
-        "*vocab.json",
-        *_SMALL_FILES[1:],
-        *_WEIGHT_FILES,
-    )
+    """The files that no output may overwrite. For a name on the hub there are none."""
+    settings = ("config.json", "*_config.json", "tokenizer.json", "*vocab.json")
+    patterns = (*settings, *_SMALL_FILES[1:], *_WEIGHT_FILES)
     return [("a file of the model", path) for each in patterns for path in Path(folder).glob(each)]
 
 
 def locate(name: str | os.PathLike[str], revision: str | None) -> Folder:
+    """Find a model, or an adapter with its base model, on disk or on the hub."""
+    folder = _find(name, revision)
+    # Small files are fetched first, so with the weights at hand there is no need to ask the hub.
+    is_cached = folder.has_weights_at_hand()
+    if not ((folder.path / ADAPTER_CONFIG).is_file() if is_cached else folder.has(ADAPTER_CONFIG)):
+        folder.file("config.json")
+        return folder
+    return _with_base(folder)
+
+
+def _with_base(folder: Folder) -> Folder:
+    has_adapter = folder.has("adapter_model.safetensors") or folder.has("adapter_model.bin")
+    if not has_adapter and folder.has("config.json"):
+        return folder  # Any LoRA tensors lie among the model's own.
+    setting = partial(folder.setting, kind=str, default=None, file=ADAPTER_CONFIG)
+    # Even if the folder holds whole weights too, since those may have the adapter merged in.
+    if not (name := setting("base_model_name_or_path")):
+        if not folder.has("config.json"):
+            raise JaxdebiasError(f"{folder.file(ADAPTER_CONFIG)} names no base_model_name_or_path")
+        return Adapter(folder, folder)
+    try:
+        base = _find(name, None if Path(name).expanduser().is_dir() else setting("revision"))
+        base.file("config.json")
+    except JaxdebiasError as error:
+        raise JaxdebiasError(
+            f"{folder.name} is an adapter, and its base model is missing. Correct "
+            f"base_model_name_or_path in its {ADAPTER_CONFIG}: {error}"
+        ) from error
+    return Adapter(folder, base)
+
+
+def _find(name: str | os.PathLike[str], revision: str | None) -> Folder:
     path = Path(name).expanduser()
     if path.is_dir():
         if revision is not None:
             raise JaxdebiasError(f"{name} is a folder, so it has no revision {revision!r}")
-        folder = Folder(path)
-        folder.file("config.json")
-        return folder
+        return Folder(path)
     if path.exists():
         raise JaxdebiasError(f"{name} is a file. Give the folder that holds config.json")
     from huggingface_hub import hf_hub_download  # Slow to import, and a folder does not need it.
+    from huggingface_hub.errors import EntryNotFoundError
 
     with _hub_errors(str(name)):
-        config = hf_hub_download(str(name), "config.json", revision=revision)
+        try:
+            config = hf_hub_download(str(name), "config.json", revision=revision)
+        except EntryNotFoundError:
+            config = hf_hub_download(str(name), ADAPTER_CONFIG, revision=revision)
     return Folder(Path(config).parent, str(name))
 
 

@@ -1,20 +1,23 @@
 """A checkpoint's chat template, which is Jinja, and runs in Jinja's sandbox."""
 
 import datetime
+import json
 import re
+from functools import partial
 from typing import Any, NoReturn
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder, reading
 
 _DATE = datetime.date(2024, 7, 26)
-"""For templates that name the day. With today's, a job would change overnight."""
+"""The date for templates that name one. With today's, a job's output would change overnight."""
+_TOKENS = ("bos_token", "eos_token", "unk_token", "pad_token", "sep_token", "cls_token")
 
 
 class ChatTemplate:
     def __init__(self, folder: Folder, source: str) -> None:
         self._name, self._source = folder.name, source
-        self._tokens = {key: special_token(folder, key) or "" for key in ("bos_token", "eos_token")}
+        self._tokens = {key: special_token(folder, key) or "" for key in _TOKENS}
 
     @classmethod
     def read(cls, folder: Folder) -> "ChatTemplate | None":
@@ -31,11 +34,17 @@ class ChatTemplate:
 
     @property
     def takes_language_codes(self) -> bool:
-        """It writes the request itself, as TranslateGemma's does."""
+        """Whether it writes the request itself from two codes, as TranslateGemma's does."""
         return "source_lang_code" in self._source
 
+    @property
+    def languages(self) -> list[str]:
+        """The codes in its table of languages, if it has one."""
+        table = re.search(r"set\s+languages\s*=\s*\{([^}]*)\}", self._source)
+        return re.findall(r"""["']([\w-]+)["']\s*:""", table[1]) if table else []
+
     def render(self, request: Any, reply: str | None = None) -> str:
-        """The user's turn, and then the model's: whole, or only its opening."""
+        """The user's turn and then the model's, which with no `reply` is only begun."""
         from jinja2.sandbox import ImmutableSandboxedEnvironment  # Most models do not need it.
 
         def refuse(message: str) -> NoReturn:
@@ -45,14 +54,16 @@ class ChatTemplate:
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        source = re.sub(
-            r"(\{%-?\s*)generation\b", r"\1if true", self._source
-        )  # Marks for training.
+        environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)  # Not for HTML.
+        # `transformers` adds a block that marks the reply for training. Here it does nothing.
+        source = re.sub(r"(\{%-?\s*)generation\b", r"\1if true", self._source)
         source = re.sub(r"(\{%-?\s*)endgeneration\b", r"\1endif", source)
         try:
             return environment.from_string(source).render(
                 messages=[{"role": role, "content": content} for role, content in turns.items()],
                 add_generation_prompt=reply is None,
+                tools=None,
+                documents=None,
                 enable_thinking=False,
                 raise_exception=refuse,
                 strftime_now=_DATE.strftime,

@@ -2,23 +2,21 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import tokenizers
 
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.hub import Folder
 from jaxdebias.runtime.shapes import shared_length
-from jaxdebias.text.languages import english_name
 from jaxdebias.tokenization.chat import ChatTemplate, special_token
 from jaxdebias.tokenization.reply_vocabulary import ReplyVocabulary, read_tokenizer
+from jaxdebias.tokenization.requests import TEXT, own_wording, request_for
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
 
-TEXT = "{text}"
 _REPLY = "{reply}"
 _PROBES = ("a", "The", "1", ".", '"', "(", "é", "中")
-"""A text's first character may join the token before it. These show which tokens always stay."""
+"""Beginnings of texts. One may merge with the prompt's last token, which then is not shared."""
 
 
 def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
@@ -26,28 +24,27 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
         raise JaxdebiasError(
             f"a prompt must hold {TEXT} once, where each sentence goes: {prompt!r:.80}"
         )
-    whole = read_tokenizer(folder)
-    description, chat = whole.to_str(), ChatTemplate.read(folder) if prompt is None else None
+    whole, wording = read_tokenizer(folder), own_wording(folder)
+    in_chat = prompt is None and (wording is None or wording.in_chat)
+    description, chat = whole.to_str(), ChatTemplate.read(folder) if in_chat else None
     source = TokenizersVocabulary(description)
-    own_eos = folder.generation("eos_token_id", int | list[int], [])
     named = [
-        source.specials.get(special_token(folder, f"{end}_token") or "") for end in ("bos", "eos")
+        source.specials.get(special_token(folder, k) or "") for k in ("bos_token", "eos_token")
     ]
-    eos = [
-        *([own_eos] if isinstance(own_eos, int) else own_eos),
-        *(t for t in named[1:] if t is not None),
-    ]
+    own_eos = folder.generation("eos_token_id", int | list[int], [])
+    eos = [own_eos] if isinstance(own_eos, int) else own_eos
+    eos += [token for token in named[1:] if token is not None]
 
+    # The first of the tokens that end a reply is the one that the model is expected to write.
     if chat:
-        request = _request(chat, "en", "fr")
-        before, _, after = chat.render(request, _REPLY).partition(_REPLY)
-        closing = whole.encode(after, add_special_tokens=False).ids
-        eos = [*[token for token in closing if token in source.specials.values()][:1], *eos]
-        target = ReplyVocabulary(description, before.endswith(" "), one_line=False)
+        spaced, closing = _around_a_reply(chat)
+        ids = whole.encode(closing, add_special_tokens=False).ids
+        eos = [*[token for token in ids if token in source.specials.values()][:1], *eos]
+        target = ReplyVocabulary(description, spaced, one_line=False)
     else:
         last = (prompt or ":")[-1]
         target = ReplyVocabulary(description, last.isascii() and not last.isspace(), one_line=True)
-        eos = [*target.line_ends(), *eos]
+        eos = [*eos, *target.line_ends()] if wording else [*target.line_ends(), *eos]
     if not eos:
         raise JaxdebiasError(f"{folder.name} names no token that ends a text")
 
@@ -57,7 +54,12 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
             raise JaxdebiasError(
                 "a language model needs a target language: give target_lang or --to, or a prompt"
             )
-        text = prompt or _request(chat, source_lang, target_lang)
+        text = prompt or request_for(wording, chat, source_lang, target_lang)
+        if not (prompt or wording or chat):
+            warn(
+                f"{folder.name} has no chat template, and we know no prompt of its own, so it is "
+                f"given {text!r}. If it was trained on another, give that as the prompt"
+            )
         head, found, tail = (chat.render(text) if chat else text).partition(TEXT)
         if not found:
             raise JaxdebiasError(f"the chat template of {folder.name} drops the user's message")
@@ -79,18 +81,13 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
     return Tokenizer(source, target, tuple(dict.fromkeys(eos)), framing, document_start=first)
 
 
-def _request(chat: ChatTemplate | None, source: str | None, target: str | None) -> Any:
-    """With no languages, each line is the request."""
-    if chat and chat.takes_language_codes:
-        if not (source and target):
-            raise JaxdebiasError("this model needs both languages: give --from and --to")
-        codes = {"source_lang_code": source, "target_lang_code": target}
-        return [{"type": "text", "text": TEXT, **codes}]
-    if target is None:
-        return TEXT
-    into, given = english_name(target, "target"), source and english_name(source, "source")
-    origin = f" from {given}" if given else ""
-    return f"Translate the following text{origin} into {into}.\n{given or 'Text'}: {TEXT}\n{into}:"
+def _around_a_reply(chat: ChatTemplate) -> tuple[bool, str]:
+    """Whether a reply begins with a space, and the text that closes the model's turn."""
+    language = next(iter(chat.languages), "en")
+    request = request_for(None, chat, language, language)
+    before, _, after = chat.render(request, _REPLY).partition(_REPLY)
+    # Space after a prompt that already ends in some is only the template's own indentation.
+    return before.endswith(" ") and not chat.render(request)[-1:].isspace(), after
 
 
 class _Framer:

@@ -73,6 +73,11 @@ class Pretrained:
     def origin(self, settings: Settings, languages: tuple[str | None, str | None]) -> Origin:
         tokenizer, tensors = self._family.tokenizer(self.folder), read_tensors(self.folder)
         framing, blueprint = tokenizer.framing(*languages), self._blueprint._replace(banned=())
+        if tensors.untied:
+            raise JaxdebiasError(
+                f"{self.folder.name} adapts a table of tokens, which its config.json cannot "
+                "describe once it is merged. Fine-tune its base model instead"
+            )
         config, tables = blueprint.resolve(tensors)
         if settings.max_length > config.max_positions:
             raise JaxdebiasError(
@@ -83,6 +88,7 @@ class Pretrained:
             path: np.array(blueprint.stored(tensors, tables, path, p.get_value().shape), np.float32)
             for path, p in named_parameters(Transformer.outline(config))
         }
+        tensors.check_all_read()
         learns_positions = self.folder.setting("model_type", str) in ("bart", "mbart")
         architecture = Architecture(
             dataclasses.replace(config, dtype=settings.dtype),

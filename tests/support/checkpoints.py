@@ -72,7 +72,7 @@ def _roughen(model):
                 tensor.normal_(mean=float("norm" in name and "weight" in name), std=0.25)
 
 
-def _train(path, model_type="unigram", size=70, **ids):
+def train_pieces(path, model_type="unigram", size=70, **ids):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(CORPUS * 3),
@@ -107,7 +107,7 @@ def _t5(family, folder):
     import torch
     import transformers as hf
 
-    _train(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    train_pieces(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     tokenizer = hf.T5Tokenizer.from_pretrained(folder, extra_ids=2)
     head_width = 6 if family in NARROW_HEADS else 16
     sizes = {"vocab_size": 80, "d_model": 16, "d_kv": head_width, "d_ff": 24, "num_heads": 3}
@@ -134,7 +134,10 @@ def _marian(family, folder):
         (folder / name).write_text(json.dumps(ids))
         return ids
 
-    source, target = _train(folder / "source.spm"), _train(folder / "target.spm", "bpe", 90)
+    source, target = (
+        train_pieces(folder / "source.spm"),
+        train_pieces(folder / "target.spm", "bpe", 90),
+    )
     separate, tags = family == "marian-separate", [">>fra<<", ">>por<<"] * ("tagged" in family)
     ids = table("vocab.json", source if separate else source + target, tags)
     target_ids = table("target_vocab.json", target) if separate else ids
@@ -179,7 +182,7 @@ def _multilingual(family, folder):
 
     *_, source, target = FAMILIES[family]
     path = folder / "sentencepiece.bpe.model"
-    pieces = _train(path, "unigram" if "mbart" in family else "bpe")
+    pieces = train_pieces(path, "unigram" if "mbart" in family else "bpe")
     languages = {"src_lang": source, "tgt_lang": target}
     if "mbart" in family:
         kind = hf.MBartTokenizer if family == "mbart-25" else hf.MBart50Tokenizer

@@ -12,7 +12,7 @@ import numpy as np
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.hub import locate
 from jaxdebias.models.checkpoints.load import arithmetic_for
-from jaxdebias.models.checkpoints.tensors import read_tensors
+from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.weights import fill, tensor_name
 from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
 from jaxdebias.models.text_encoder import TextEncoder
@@ -29,7 +29,7 @@ _RENAMES = {
     r"feed_forward\.down": "output.dense",
     r"feed_forward\.norm": "output.LayerNorm",
 }
-_OLDER_NAMES = {r"^(bert|roberta)\.": "", r"\.gamma$": ".weight", r"\.beta$": ".bias"}
+_OLDER_NAMES = {r"\.gamma$": ".weight", r"\.beta$": ".bias"}
 
 
 class LoadedEncoder(NamedTuple):
@@ -43,7 +43,7 @@ class LoadedEncoder(NamedTuple):
 def load_encoder(
     name: str | os.PathLike[str], layer: int | None, dtype: str, device: jax.Device
 ) -> LoadedEncoder:
-    """The layers after `layer`, which is by default three quarters of the way up, are not read."""
+    """Load the encoder up to `layer`, which is by default three quarters of the way up."""
     folder = locate(name, None)
     setting, kind = folder.setting, folder.setting("model_type", str, "none")
     if kind not in ("bert", "xlm-roberta", "roberta"):
@@ -70,10 +70,8 @@ def load_encoder(
         head_width=width // heads,
         hidden_width=setting("intermediate_size", int),
     )
-    tensors = read_tensors(folder)
-    tensors = tensors._replace(
-        by_name={tensor_name(key, _OLDER_NAMES): load for key, load in tensors.by_name.items()}
-    )
+    found = read_tensors(folder).by_name.items()
+    tensors = Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
 
     def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
         if path != "encoder.positions":

@@ -69,7 +69,8 @@ class Blueprint(NamedTuple):
     def build(
         self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
     ) -> DecoderOnly:
-        config, tensors = dataclasses.replace(self.config, **arithmetic), _of_the_text(tensors)
+        tied = self.config.tied_output and not tensors.untied
+        config = dataclasses.replace(self.config, tied_output=tied, **arithmetic)
         if (beyond := f"layers.{config.decoder.layers}.mlp.down_proj.weight") in tensors.by_name:
             raise JaxdebiasError(
                 f"{tensors.origin}: config.json gives {config.decoder.layers} layer(s), but the "
@@ -98,11 +99,9 @@ class Blueprint(NamedTuple):
 
     def weight_sample(self, tensors: Tensors) -> bytes:
         stack = self.config.decoder
-        name, shape = (
-            f"layers.{stack.layers - 1}.mlp.down_proj.weight",
-            (self.config.width, stack.hidden_width),
-        )
-        return _of_the_text(tensors).get(name, shape)[:8].astype(jnp.bfloat16).tobytes()
+        name = f"layers.{stack.layers - 1}.mlp.down_proj.weight"
+        rows = tensors.get(name, (self.config.width, stack.hidden_width))[:8]
+        return rows.astype(jnp.bfloat16).tobytes()
 
 
 def blueprint(folder: Folder) -> Blueprint:
@@ -191,12 +190,3 @@ def _rotary(name: str, keys: dict[str, Any]) -> Rotary:
     except KeyError as error:
         raise JaxdebiasError(f"{name}: its {kind} rope scaling does not set {error}") from None
     raise unknown_name(f"rope scaling in {name}:", kind, ["default", "dynamic", "linear", "llama3"])
-
-
-def _of_the_text(tensors: Tensors) -> Tensors:
-    """A multimodal checkpoint holds the text model under a prefix."""
-    by_name = {
-        name.removeprefix("language_model.").removeprefix("model."): load
-        for name, load in tensors.by_name.items()
-    }
-    return tensors._replace(by_name=by_name)

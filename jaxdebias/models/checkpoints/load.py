@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name, warn
-from jaxdebias.hub import Folder, locate, model_files
+from jaxdebias.hub import Folder, locate
 from jaxdebias.models.checkpoints import bart, decoders, m2m100, marian, mbart, t5
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.config import DTYPES
@@ -75,9 +75,10 @@ def load_checkpoint(
             family.tokenizer(folder) if prompt is None else decoders.tokenizer(folder, prompt)
         )
     built, identity = model.result(), cache(folder.identity)
+    tensors.check_all_read()
     for token in (*tokenizer.eos, folder.generation("decoder_start_token_id", int, 0)):
         check_count(f"{name}: the EOS or start token", token, 0, built.facts.vocab_size - 1)
-    sample, files = blueprint.weight_sample(tensors), model_files(folder.path)
+    sample, files = blueprint.weight_sample(tensors), folder.files()
     return Checkpoint(folder.name, built, tokenizer, identity, sample, files)
 
 

@@ -1,4 +1,7 @@
-"""T5, Flan-T5 and mT5."""
+"""T5, Flan-T5, mT5 and MADLAD-400."""
+
+import functools
+import re
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder
@@ -20,6 +23,7 @@ from jaxdebias.tokenization.vocabulary import (
     read_sentencepiece,
 )
 
+_TAG = re.compile(r"<2([a-z]{2,3}(?:[_-]\w+)*)>")
 _MAX_POSITIONS = 2048
 """Relative positions set no limit of their own. This one bounds memory."""
 
@@ -85,20 +89,31 @@ def tokenizer(folder: Folder) -> Tokenizer:
             case "translation", source, "to", target:
                 prefixes.setdefault(source, {})[target] = settings.get("prefix", "")
 
+    @functools.cache
+    def tagged_languages() -> list[str]:
+        """MADLAD-400 has no tasks. Its input begins with a tag for the target, such as `<2fr>`."""
+        pieces = map(vocabulary.piece, range(folder.setting("vocab_size", int)))
+        return [tag[1] for tag in map(_TAG.fullmatch, pieces) if tag]
+
     def framing(source: str | None, target: str | None) -> Framing:
         prefix = ""
-        if source or target:
-            if not prefixes:
+        if (source or target) and not prefixes:
+            if not tagged_languages():
                 raise JaxdebiasError(
                     f"{folder.name} names no translation tasks. Leave out the languages, and "
                     "begin each line with the instruction that the model expects"
                 )
+            source = source and resolve_language(source, tagged_languages(), "source")
+            target = resolve_language(target, tagged_languages(), "target")
+            prefix = f"<2{target}>"
+        elif source or target:
             only_source = next(iter(prefixes)) if len(prefixes) == 1 else None
             source = resolve_language(source or only_source, prefixes, "source")
             target = resolve_language(target, prefixes[source], "target")
             prefix = prefixes[source][target].strip()
+        tag = vocabulary.specials.get(prefix)  # As text, a special token would be spelled out.
         return Framing(
-            before=tuple(vocabulary.encode(prefix)),
+            before=(tag,) if tag is not None else tuple(vocabulary.encode(prefix)),
             after=(vocabulary.specials["</s>"],),
             start=folder.generation("decoder_start_token_id", int, 0),
             forced=forced_tokens(folder),

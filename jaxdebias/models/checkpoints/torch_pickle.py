@@ -6,11 +6,13 @@ merely records its arguments.
 
 import io
 import math
+import mmap
 import pickle
 import pickletools
+import struct
 import zipfile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -28,6 +30,8 @@ _STORAGE_TYPES: dict[str, Any] = {
     "ByteStorage": np.uint8,
     "BoolStorage": np.bool_,
 }
+_Contents: TypeAlias = tuple[dict[str, Any], dict[str, np.ndarray]]
+"""What the pickle holds, and the storages of which its tensors are views."""
 
 
 class _View(NamedTuple):
@@ -69,10 +73,10 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_state_dict(path: Path) -> dict[str, np.ndarray]:
+    """The tensors as views of the mapped file, so that none takes memory until it is used."""
     with path.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-        file.seek(0)
-        views, storages = (_read_zip if is_zip else _read_legacy)(file, path)
+        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        views, storages = (_read_zip if mapped[:2] == b"PK" else _read_legacy)(file, mapped, path)
     return {
         name: _resolve(view, storages[view.storage])
         for name, view in views.items()
@@ -80,19 +84,26 @@ def read_state_dict(path: Path) -> dict[str, np.ndarray]:
     }
 
 
-def _read_zip(file: IO[bytes], path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read_zip(file: IO[bytes], mapped: memoryview, path: Path) -> _Contents:
+    def content(entry: zipfile.ZipInfo) -> bytes | memoryview:
+        if entry.compress_type != zipfile.ZIP_STORED:  # PyTorch itself never compresses.
+            return archive.read(entry)
+        # A header of 30 bytes ends with the sizes of two fields, which the data follows.
+        fields = struct.unpack_from("<HH", mapped, entry.header_offset + 26)
+        return mapped[entry.header_offset + 30 + sum(fields) :][: entry.file_size]
+
     with zipfile.ZipFile(file) as archive:
         root = archive.namelist()[0].partition("/")[0]
         unpickler = _Unpickler(archive.open(f"{root}/data.pkl"), path)
         views = unpickler.load()
         return views, {
-            key: np.frombuffer(archive.read(f"{root}/data/{key}"), dtype)
+            key: np.frombuffer(content(archive.getinfo(f"{root}/data/{key}")), dtype)
             for key, dtype in unpickler.dtypes.items()
         }
 
 
-def _read_legacy(file: IO[bytes], path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Five pickles in a row, and then each storage as a count and its values."""
+def _read_legacy(file: IO[bytes], mapped: memoryview, path: Path) -> _Contents:
+    """Read the form before PyTorch 1.6: five pickles, then each storage's size and values."""
     if _Unpickler(file, path).load() != _LEGACY_MAGIC:
         raise ValueError("it is not a PyTorch file")
     for _protocol_and_system in range(2):
@@ -101,9 +112,10 @@ def _read_legacy(file: IO[bytes], path: Path) -> tuple[dict[str, Any], dict[str,
     views, storages = unpickler.load(), {}
     for key in _Unpickler(file, path).load():
         size = int.from_bytes(file.read(8), "little") * unpickler.dtypes[key].itemsize
-        if file.tell() + size > path.stat().st_size:
+        if file.tell() + size > len(mapped):
             raise ValueError("it ends in the middle of a tensor")
-        storages[key] = np.frombuffer(file.read(size), unpickler.dtypes[key])
+        storages[key] = np.frombuffer(mapped[file.tell() :][:size], unpickler.dtypes[key])
+        file.seek(size, io.SEEK_CUR)
     return views, storages
 
 

@@ -33,7 +33,7 @@ class Blueprint(NamedTuple):
     """How a family's checkpoint maps onto the Transformer."""
 
     config: TransformerConfig
-    """With the ties that the checkpoint claims."""
+    """The config, with the ties between tables that the checkpoint claims. `resolve` tests them."""
     renames: Mapping[str, Any]
     """Substitutions that, in order, turn one of our parameter paths into a tensor's name."""
     positions: Callable[[Tensors, str], Float[np.ndarray, "position width"]] | None = None
@@ -41,7 +41,7 @@ class Blueprint(NamedTuple):
     banned: Sequence[int] = ()
     """Tokens that get no probability at all."""
     obeys_tie: bool = True
-    """Untrue of T5, whose configs may claim a tie although the output layer is its own."""
+    """False for T5, whose configs may claim a tie although the output layer has its own weights."""
 
     def build(
         self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
@@ -59,11 +59,8 @@ class Blueprint(NamedTuple):
         self._check_depth(tensors)
         tables = _table_names(self.config, tensors)
         embedding = tables["target_embedding"]
-        if (
-            self.config.tied_output
-            and self.obeys_tie
-            and not _same(tensors, embedding, tables["output"])
-        ):
+        must_be_tied = self.config.tied_output and self.obeys_tie and not tensors.untied
+        if must_be_tied and not _same(tensors, embedding, tables["output"]):
             warn(
                 f"{tensors.origin}: config.json ties the output layer to the embedding, so the "
                 f"{_HEAD} that differs from it is not used"

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 
 import huggingface_hub
@@ -15,7 +16,9 @@ import safetensors.torch
 import torch
 
 import jaxdebias as jd
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.models.checkpoints.tensors import read_tensors
 from jaxdebias.models.checkpoints.torch_pickle import read_state_dict
 
 ZIP_OR_LEGACY = pytest.mark.parametrize("as_zip", [True, False])
@@ -76,6 +79,43 @@ def test_views_of_one_storage(tmp_path, as_zip):
     read = read_state_dict(save_bin(tmp_path, state, as_zip))
     for name, tensor in state.items():
         np.testing.assert_array_equal(read[name], tensor.detach())
+
+
+@ZIP_OR_LEGACY
+def test_a_bin_file_is_not_read_whole(tmp_path, as_zip):
+    path = save_bin(tmp_path, {str(n): torch.full((2**18,), n) for n in range(8)}, as_zip)
+    tracemalloc.start()
+    last = read_tensors(Folder(tmp_path)).get("7", (2**18,))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (last == 7).all()
+    assert peak < path.stat().st_size / 4
+
+
+def test_the_next_run_finishes_an_interrupted_download(saved, tmp_path, monkeypatch):
+    remote, snapshot, fetched = tmp_path / "remote", tmp_path / ("a" * 40), []
+    shutil.copytree(saved("marian").folder, remote, ignore=shutil.ignore_patterns("model.*"))
+    saved("marian").model.save_pretrained(remote, max_shard_size="20KB")
+    shards = sorted(path.name for path in remote.glob("model-*"))
+    snapshot.mkdir()
+
+    def fetch(repository, file, revision):
+        if file in shards:
+            fetched.append(file)
+            if len(fetched) == 2:
+                raise ConnectionError("the line went dead")
+        return shutil.copy(remote / file, snapshot)
+
+    def fetch_small_files(repository, allow_patterns, **_):
+        for path in (path for each in allow_patterns for path in remote.glob(each)):
+            shutil.copy(path, snapshot)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fetch)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", fetch_small_files)
+    with pytest.raises(jd.JaxdebiasError, match="the line went dead"):
+        load_checkpoint("someone/tiny")
+    assert_same_weights("someone/tiny", saved("marian").folder)
+    assert fetched == [*shards[:2], *shards[1:]]
 
 
 @ZIP_OR_LEGACY
