@@ -12,7 +12,6 @@ import pytest
 import jaxdebias as jd
 from jaxdebias import plots
 from jaxdebias.scoring.method import STAGES
-from jaxdebias.search.options import SearchKeywords
 from jaxdebias.training.settings import PRESETS, Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -96,10 +95,8 @@ def test_a_public_class_has_a_docstring_that_someone_wrote(name):
 def test_a_public_function_says_what_it_takes_and_returns(name):
     function = public(inspect.isroutine)[name]
     text, signature = inspect.getdoc(function) or "", inspect.signature(function)
-    wanted = set(signature.parameters) - {"self"}
-    if "keywords" in wanted:
-        wanted = wanted - {"keywords"} | set(SearchKeywords.__annotations__)
-    assert set(re.findall(r"(?m)^    ([a-z_]+): ", text)) == wanted
+    wanted = set(signature.parameters) - {"self", "keywords"}
+    assert set(re.findall(r"(?m)^    ([a-z_]+): \S", text)) == wanted
     assert ("Returns:" in text) == (signature.return_annotation is not None)
 
 

@@ -10,7 +10,7 @@ import jaxdebias as jd
 from jaxdebias import plots
 from jaxdebias.cli import app
 from jaxdebias.scoring.method import STAGES
-from jaxdebias.search.options import SearchKeywords
+from jaxdebias.search.options import SearchOptions
 
 PINNED = Path(__file__).with_name("interface.txt")
 
@@ -39,7 +39,7 @@ def interface():
         for name in module.__all__:
             thing, name = getattr(module, name), f"{prefix}.{name}"
             yield from of_class(name, thing) if inspect.isclass(thing) else [call(name, thing)]
-    yield " ".join(["search keywords:", *SearchKeywords.__annotations__])
+    yield " ".join(["search keywords:", *inspect.get_annotations(SearchOptions)])
     for name, stage in STAGES.items():
         yield " ".join([f"stage {name}:", *(() if name == "add" else stage.fields())])
     for name, command in typer.main.get_command(app).commands.items():

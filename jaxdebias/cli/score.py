@@ -44,13 +44,13 @@ def score(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Score given targets, and write them as a native n-best file."""
+    from jaxdebias.features.match import Match
     from jaxdebias.hub import model_files
     from jaxdebias.jobs import saved_lists
     from jaxdebias.lists.formats import native
     from jaxdebias.lists.formats.detection import read_records
     from jaxdebias.text.writing import check_no_overwrite, open_output
     from jaxdebias.translate.length_predictor import LengthPredictor
-    from jaxdebias.translate.match import Match
     from jaxdebias.translate.translator import Translator
 
     if model is None:

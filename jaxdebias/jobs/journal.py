@@ -12,13 +12,12 @@ from typing import TypeVar
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.jobs import migrations
 from jaxdebias.jobs.spool import Spool, open_database
 from jaxdebias.lists.records import Segment
 from jaxdebias.text.reading import FilePath
 
 VERSION = 1
-_NEWER_FACTS = ("code",)
-"""Release 0.1.0 did not note these."""
 _Value = TypeVar("_Value")
 
 
@@ -41,7 +40,7 @@ class Journal:
         return json.loads(self._database.execute(query, (key,)).fetchone()[0])
 
     def check_whole(self) -> None:
-        """Raises a `ValueError` or a `DatabaseError` if it is not."""
+        """Read every record, and raise a `ValueError` or a `DatabaseError` if one is damaged."""
         (verdict,), *_ = self._database.execute("PRAGMA integrity_check")
         lines = sum(1 for _ in itertools.groupby(self.done, lambda segment: segment.id))
         if verdict != "ok" or lines != self.done.lines:
@@ -55,6 +54,10 @@ class Journal:
     def commit(self) -> None:
         self._database.commit()
 
+    def add_found(self, segments: Iterable[Segment]) -> None:
+        self.found.extend(segments)
+        self.commit()
+
     def finish_window(self, first_line: int, segments: Iterable[Segment]) -> None:
         self.done.extend(segments)
         # This window's sentences stay for one more, in case the first host has not yet noted it.
@@ -64,7 +67,7 @@ class Journal:
 
 @contextmanager
 def open_journal(path: Path, facts: Mapping[str, str], *, resume: bool) -> Iterator[Journal]:
-    """It is deleted when the block ends well, or ends with no work to keep."""
+    """Lock a job's journal. It is deleted when the block ends well, or with no work to keep."""
     spent = False
     try:
         with open_database(str(path), timeout=0) as database:
@@ -128,11 +131,11 @@ def _noticing_damage(path: Path) -> Iterator[None]:
 
 
 def _check_same_job(journal: Journal, facts: Mapping[str, str], path: Path) -> None:
-    earlier = journal.settle("facts", facts)
+    earlier = migrations.facts(journal.settle("facts", facts), facts)
     changes = [
         f"{key} was {earlier.get(key, 'the default')} and is {facts.get(key, 'the default')}"
         for key in {**earlier, **facts}
-        if earlier.get(key) != facts.get(key) and (key in earlier or key not in _NEWER_FACTS)
+        if earlier.get(key) != facts.get(key)
     ]
     if changes:
         raise JaxdebiasError(

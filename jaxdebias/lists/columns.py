@@ -20,14 +20,13 @@ class Columns(Protocol):
     log_probs: Float[np.ndarray, " hypothesis"]
     lengths: Int[np.ndarray, " hypothesis"]
 
-    @property
-    def texts(self) -> Sequence[str]: ...
+    def texts(self, rows: Sequence[int]) -> list[str]: ...
 
     @property
     def coverage(self) -> Float[np.ndarray, "hypothesis source"] | None: ...
 
     def feature(self, name: str) -> Float[np.ndarray, " hypothesis"] | None:
-        """None unless every hypothesis has it."""
+        """A feature's values, or None if the list lacks it. A hypothesis without it has NaN."""
 
     def hypotheses(
         self, rows: Sequence[int], scores: Sequence[float]
@@ -40,9 +39,8 @@ class SavedColumns:
         self.log_probs = np.fromiter(map(attrgetter("log_prob"), self._all), np.float64)
         self.lengths = np.fromiter(map(attrgetter("length"), self._all), np.int64)
 
-    @cached_property
-    def texts(self) -> Sequence[str]:
-        return list(map(attrgetter("text"), self._all))
+    def texts(self, rows: Sequence[int]) -> list[str]:
+        return [self._all[row].text for row in rows]
 
     @cached_property
     def coverage(self) -> Float[np.ndarray, "hypothesis source"] | None:
@@ -51,22 +49,22 @@ class SavedColumns:
 
     def feature(self, name: str) -> Float[np.ndarray, " hypothesis"] | None:
         values = [(h.features or {}).get(name) for h in self._all]
-        return None if None in values else np.array(values, np.float32)
+        # Our search gives a costly feature to the leading hypotheses only. In other lists, a gap
+        # is a fault.
+        allowed_gaps = len(values) - 1 if self.segment.search else 0
+        return None if values.count(None) > allowed_gaps else np.array(values, np.float32)
 
     def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
         return tuple(replace(self._all[row], score=s) for row, s in zip(rows, scores, strict=True))
 
 
 def by_log_prob(columns: Columns) -> Int[np.ndarray, " hypothesis"]:
-    """An order that no earlier ranking has touched. Ties go by length, and then by text."""
-    if (columns.log_probs[1:] < columns.log_probs[:-1]).all():
-        return np.arange(len(columns.log_probs))
-    order = np.lexsort((columns.lengths, -columns.log_probs))
-    log_probs, lengths = columns.log_probs[order], columns.lengths[order]
-    if ((log_probs[1:] == log_probs[:-1]) & (lengths[1:] == lengths[:-1])).any():
-        texts = np.array(columns.texts, object)
-        return np.lexsort((texts, columns.lengths, -columns.log_probs))
-    return order
+    """The rows by falling log-probability, then by length and text, whatever their order was."""
+    log_probs = columns.log_probs
+    if len(set(log_probs.tolist())) == len(log_probs):
+        return log_probs.argsort()[::-1]
+    texts = np.array(columns.texts(range(len(log_probs))), object)
+    return np.lexsort((texts, columns.lengths, -log_probs))
 
 
 def values_of(columns: Columns, name: str) -> Float[np.ndarray, " hypothesis"]:

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool, Float
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.columns import Columns, SavedColumns, by_log_prob
 from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.records import Segment
-from jaxdebias.lists.to_device import Ranking, check_needs, chunks, pack
+from jaxdebias.lists.to_device import Ranking, check_needs, uploaded
 from jaxdebias.regression import linear
 from jaxdebias.runtime.compilation import program
-from jaxdebias.scoring.candidates import Candidates, Scores
+from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.hsr import CorpusHSR, FittedHSR, as_problems
 from jaxdebias.scoring.method import Method
 from jaxdebias.scoring.stage import Stage
@@ -23,29 +24,41 @@ from jaxdebias.scoring.stage import Stage
 def rerank(
     segments: Sequence[Segment], method: Method, fit: LinearFit | None, keep: int | None = None
 ) -> list[Segment]:
-    """`rank` for saved lists. Empty ones stay as they are."""
-    ranked = iter(rank([SavedColumns(s) for s in segments if s.hypotheses], method, fit, keep))
+    """Score saved lists afresh, sort them, and `keep` the best of each, or with None, all."""
+    lists = [SavedColumns(segment) for segment in segments if segment.hypotheses]
+    ranked = iter(as_segments(rankings_by(method, lists, fit), method, keep))
     return [next(ranked) if segment.hypotheses else segment for segment in segments]
-
-
-def rank(
-    lists: Sequence[Columns], method: Method, fit: LinearFit | None, keep: int | None
-) -> list[Segment]:
-    """Score every hypothesis afresh, sort each list, and `keep` its best, or with None, all."""
-    spec = str(method.after_search)
-    return [_as_segment(ranking, spec, keep) for ranking in rankings_by(method, lists, fit)]
 
 
 def rankings_by(
     method: Method, lists: Sequence[Columns], fit: LinearFit | None = None
 ) -> list[Ranking]:
+    """Rank the lists. Each goes to the device once, where one program runs all the stages."""
     rankings = _filtered(lists, method)
     if lists and fit is None and method.can_be_fitted:
         fit = _fit([rankings], method)
-    for stage in method.rerankers if fit is None else _with_fit(method, fit):
-        on_device = jax.device_put(stage)
-        rankings = [r for chunk in chunks(rankings, stage) for r in _apply(stage, on_device, chunk)]
+    stages = method.rerankers if fit is None else _with_fit(method, fit)
+    on_device = jax.device_put(stages) if lists else ()
+    running = [(indices, _score(on_device, each)) for indices, each in uploaded(rankings, stages)]
+    for indices, results in running:
+        chunk = [rankings[index] for index in indices]
+        for index, ranking in zip(indices, _sorted(chunk, stages, *results), strict=True):
+            rankings[index] = ranking
     return rankings
+
+
+def as_segments(rankings: Iterable[Ranking], method: Method, keep: int | None) -> list[Segment]:
+    """The demoted follow by log-probability, with scores that start 1 below all others."""
+    spec, segments = str(method.after_search), []
+    for columns, trusted, trusted_scores, demoted in rankings:
+        rows, scores = trusted.tolist(), trusted_scores.tolist()
+        if demoted:
+            log_probs = columns.log_probs[list(demoted)].astype(np.float64)
+            rows += demoted
+            scores += (log_probs + (min(scores) - 1 - log_probs[0])).tolist()
+        hypotheses = columns.hypotheses(rows[:keep], scores[:keep])
+        segments.append(replace(columns.segment, method=spec, hypotheses=hypotheses))
+    return segments
 
 
 def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFit:
@@ -56,53 +69,70 @@ def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFi
 
 def _filtered(lists: Sequence[Columns], method: Method) -> list[Ranking]:
     """The lists in order of log-probability, with what the guard distrusts set aside."""
+    for stage in method.after_search.stages:
+        check_needs(lists, stage)
     rankings, guard = [], method.guard
-    stages = [stage for stage in method.after_search.stages if stage.needs]
     for columns in lists:
-        for stage in stages:
-            check_needs(columns, stage)
-        rows, segment = by_log_prob(columns), columns.segment
-        ranking = Ranking(columns, rows, columns.log_probs[rows])
+        rows, segment, demoted = by_log_prob(columns), columns.segment, []
         if guard:
-            kept = np.array(guard.trusted(ranking.texts, segment.source or "", segment.greedy))
-            ranking = Ranking(columns, rows[kept], ranking.scores[kept], rows[~kept].tolist())
-        rankings.append(ranking)
+            texts = columns.texts(rows.tolist())
+            if not all(trusted := guard.trusted(texts, segment.source or "", segment.greedy)):
+                rows, demoted = rows[trusted], rows[np.logical_not(trusted)].tolist()
+        rankings.append(Ranking(columns, rows, columns.log_probs[rows], demoted))
     return rankings
 
 
-def _apply(stage: Stage, on_device: Stage, chunk: Sequence[Ranking]) -> Iterator[Ranking]:
-    candidates = pack(chunk, stage.needs)
-    scores, mask = jax.device_get((_score(on_device, candidates), candidates.mask))
-    scores, mask = scores[: len(chunk)].astype(np.float64), mask[: len(chunk)]
-    if stage.finishes_on_host:
-        for ranking, row, real in zip(chunk, scores, mask, strict=True):
-            row[real] = stage.finish(ranking.texts, row[real])
-    for place in np.flatnonzero((mask & ~np.isfinite(scores)).any(axis=1)).tolist():
-        raise JaxdebiasError(f"{stage} overflows on id {chunk[place].columns.segment.id}")
-    scores[~mask] = -np.inf
-    # A stable sort leaves ties in the order that the stage before gave them.
-    tied = np.minimum(scores, scores.max(axis=1, keepdims=True) - stage.tie_tolerance)
-    orders = np.argsort(-tied, axis=1, kind="stable")
-    for (columns, rows, _, demoted), order, row in zip(chunk, orders, scores, strict=True):
+@program()
+def _score(
+    stages: Sequence[Stage], candidates: Candidates
+) -> tuple[Float[Array, "step sentence candidate"], Bool[Array, "step sentence candidate"]]:
+    """The scores before the first stage and after each, and which candidates have them.
+
+    A candidate drops out at the first stage that reads a feature which it lacks.
+    """
+    scores, masks = [candidates.log_prob], [candidates.mask]
+    for stage in stages:
+        mask = masks[-1]
+        for name, values in (candidates.features or {}).items():
+            if f"feature:{name}" in stage.needs:
+                mask &= ~jnp.isnan(values)
+        given = candidates._replace(mask=mask, earlier_score=scores[-1])
+        scores.append(jnp.where(mask, stage.score(given), 0).astype(jnp.float32))
+        masks.append(mask)
+    return jnp.stack(scores), jnp.stack(masks)
+
+
+def _sorted(
+    chunk: Sequence[Ranking], stages: Sequence[Stage], all_scores: Array, all_masks: Array
+) -> Iterator[Ranking]:
+    """Sort by each stage's scores in turn, so that ties keep the order that came before."""
+    earlier, *later = np.asarray(all_scores)[:, : len(chunk)].astype(np.float64)
+    real, *masks = np.asarray(all_masks)[:, : len(chunk)]
+    orders = np.broadcast_to(np.arange(real.shape[1]), real.shape)
+    for stage, scores, mask in zip(stages, later, masks, strict=True):
+        if stage.finishes_on_host:
+            for ranking, row, order, has_score in zip(chunk, scores, orders, mask, strict=True):
+                places = order[has_score[order]]
+                texts = ranking.columns.texts(ranking.rows[places].tolist())
+                row[places] = stage.finish(texts, row[places])
+        if len(faulty := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
+            raise JaxdebiasError(f"{stage} overflows on id {chunk[faulty[0]].columns.segment.id}")
+        if (dropped := real & ~mask).any():  # They keep their gaps, and start below all others.
+            top = earlier.max(axis=1, keepdims=True, where=dropped, initial=-np.inf)
+            scores = np.where(dropped, earlier - top + scores.min(axis=1)[:, None] - 1, scores)
+        earlier = np.where(real, scores, -np.inf)
+        tied = np.minimum(earlier, earlier.max(axis=1, keepdims=True) - stage.tie_tolerance)
+        moves = np.argsort(-np.take_along_axis(tied, orders, axis=1), axis=1, kind="stable")
+        orders = np.take_along_axis(orders, moves, axis=1)
+    for (columns, rows, _, demoted), order, row in zip(chunk, orders, earlier, strict=True):
         best_first = order[: len(rows)]
         yield Ranking(columns, rows[best_first], row[best_first], demoted)
-
-
-def _as_segment(ranking: Ranking, spec: str, keep: int | None) -> Segment:
-    """The demoted follow by log-probability, with scores shifted to start 1 below all others."""
-    columns, rows, scores = ranking.columns, ranking.rows.tolist(), ranking.scores.tolist()
-    if ranking.demoted:
-        log_probs = columns.log_probs[list(ranking.demoted)].astype(np.float64)
-        rows += ranking.demoted
-        scores += (log_probs + (min(scores) - 1 - log_probs[0])).tolist()
-    hypotheses = columns.hypotheses(rows[:keep], scores[:keep])
-    return replace(columns.segment, method=spec, hypotheses=hypotheses)
 
 
 def _fit(windows: Iterable[Sequence[Ranking]], method: Method) -> LinearFit:
     """Only sums leave each chunk, so memory is bounded and the chunking has no effect."""
     stage = _linear_stage(method)
-    packed = (pack(c, stage.needs) for lists in windows for c in chunks(lists, stage.with_line([])))
+    packed = (each for lists in windows for _, each in uploaded(lists, [stage.with_line([])]))
     total = linear.pool(_moments(stage, candidates) for candidates in packed)
     if total is None:
         raise JaxdebiasError("there are no hypotheses to fit a line to")
@@ -128,11 +158,6 @@ def _linear_stage(method: Method) -> CorpusHSR:
     if not (method.can_be_fitted and isinstance(stage, CorpusHSR)):
         raise JaxdebiasError(f"a saved fit belongs to c-hsr:regressor=linear, not to {stage}")
     return stage
-
-
-@program()
-def _score(stage: Stage, candidates: Candidates) -> Scores:
-    return stage.score(candidates)
 
 
 @jax.jit

@@ -1,11 +1,16 @@
-"""Lay ragged lists out as the padded `Candidates` that a stage needs."""
+"""Lay ragged lists out as the padded `Candidates` that stages need.
 
+The shape in which a list is ranked depends on that list alone. So the same program ranks it, and
+gives the same scores to the last bit, whatever other lists there are.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int, UInt32
+from jaxtyping import Float, Int
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.columns import Columns
@@ -13,10 +18,10 @@ from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Stage
 
-FEW_LISTS = 16
-_CHUNK = 2**16
-"""Candidates on the device at a time."""
-_CHARACTERS_PER_CANDIDATE = 32
+_CHUNK, _MOST_LISTS = 1024, 64
+"""The candidates and the lists that a CPU ranks at a time. A lone list is padded to as many."""
+_ACCELERATOR_FACTOR = 16
+_CHARACTERS_PER_CANDIDATE = 8
 """This much text takes as much of a chunk as one candidate."""
 _MOST_CHARACTERS = 4_000_000
 """In one padded list. Comparing its texts then takes over a gigabyte."""
@@ -38,78 +43,112 @@ class Ranking(NamedTuple):
     """The hypotheses that may still win, best first."""
     scores: Float[np.ndarray, " candidate"]
     demoted: Sequence[int] = ()
+    """The hypotheses that the guard has set aside."""
 
     @property
     def texts(self) -> list[str]:
-        return list(map(self.columns.texts.__getitem__, self.rows.tolist()))
+        return self.columns.texts(self.rows.tolist())
 
 
-def _held_by(columns: Columns) -> frozenset[str]:
-    (first,) = columns.hypotheses([0], [0])
-    needs = (*_REMEDIES, *(f"feature:{name}" for name in first.features or ()))
-    return frozenset(need for need in needs if _holds(columns, need))
+class _Layout(NamedTuple):
+    """The optional fields of a list's `Candidates`, and the padded size of each axis."""
+
+    needs: frozenset[str]
+    candidates: int
+    sources: int
+    steps: int
+    characters: int
+
+
+def check_needs(lists: Sequence[Columns], stage: Stage) -> None:
+    """Refuse a list that lacks something that the stage reads, and say how to add it."""
+    needs = sorted(need for need in stage.needs if need in _REMEDIES or need.startswith("feature:"))
+    attention_map = stage.attention_map
+    for columns in lists if needs else ():
+        segment = columns.segment
+        for need in needs:
+            if not _holds(columns, need):
+                known = ", ".join(["length", "source_length", *_feature_names(columns)])
+                feature = f"a feature {need.removeprefix('feature:')!r}. It has: {known}"
+                raise JaxdebiasError(
+                    f"{stage.name} cannot rank id {segment.id}, which lacks "
+                    f"{_REMEDIES.get(need, feature)}"
+                )
+        if attention_map and not (segment.attention and segment.attention.matches(*attention_map)):
+            raise JaxdebiasError(
+                f"id {segment.id} holds coverage from another layer or head than {stage} asks for. "
+                "`jaxdebias score --layer L --head H` or `Translator.score_nbest` computes it"
+            )
+
+
+def uploaded(
+    lists: Sequence[Ranking], stages: Sequence[Stage]
+) -> Iterator[tuple[Sequence[int], Candidates]]:
+    """Put the lists on the device, a chunk at a time. Yields each chunk's indices and arrays."""
+    needs = frozenset[str]().union(*(stage.needs for stage in stages))
+    groups = defaultdict(list)
+    for index, ranking in enumerate(lists):
+        groups[_layout(ranking, needs)].append(index)
+    if groups and any(stage.needs_all_lists for stage in stages):
+        held, *sizes = zip(*groups, strict=True)
+        rows = bucket(len(lists), factor=4 if len(lists) <= 1024 else 2)
+        layout = _Layout(frozenset.intersection(*held), *map(max, sizes))
+        yield range(len(lists)), _pack(lists, rows, layout)
+        return
+    for layout, indices in groups.items():
+        size = layout.candidates * max(layout.characters // _CHARACTERS_PER_CANDIDATE, 1)
+        factor = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
+        rows = min(max(factor * _CHUNK // bucket(size), 1), factor * _MOST_LISTS)
+        for start in range(0, len(indices), rows):
+            chunk = indices[start : start + rows]
+            yield chunk, _pack([lists[index] for index in chunk], rows, layout)
+
+
+def _feature_names(columns: Columns) -> Iterable[str]:
+    return columns.hypotheses([0], [0])[0].features or ()
 
 
 def _holds(columns: Columns, need: str) -> bool:
     if need.startswith("feature:"):
-        return columns.feature(need.partition(":")[2]) is not None
+        return columns.feature(need.removeprefix("feature:")) is not None
     return getattr(columns if need == "coverage" else columns.segment, need) is not None
 
 
-def check_needs(columns: Columns, stage: Stage) -> None:
-    segment = columns.segment
-    for need in sorted(
-        stage.needs - {"characters", "earlier_score", "sampled", "whatever_is_there"}
-    ):
-        feature = need.removeprefix("feature:")
-        if not _holds(columns, need):
-            (first,) = columns.hypotheses([0], [0])
-            known = ", ".join(["length", "source_length", *(first.features or ())])
-            remedy = _REMEDIES.get(need, f"a feature {feature!r}. It has: {known}")
-            raise JaxdebiasError(f"{stage.name} cannot rank id {segment.id}, which lacks {remedy}")
-
-    if stage.attention_map and not (
-        segment.attention and segment.attention.matches(*stage.attention_map)
-    ):
-        raise JaxdebiasError(
-            f"id {segment.id} holds coverage from another layer or head than {stage} asks for. "
-            "`jaxdebias score --layer L --head H` or `Translator.score_nbest` computes it"
-        )
-
-
-def chunks(lists: Sequence[Ranking], stage: Stage) -> Iterator[Sequence[Ranking]]:
-    """A few lists go one by one, so that small calls all share one shape."""
-    if stage.needs_all_lists or len(lists) <= FEW_LISTS:
-        size = len(lists) if stage.needs_all_lists else 1
-    else:
-        widest = max(len(ranking.rows) for ranking in lists)
-        if "characters" in stage.needs:
-            longest = max(len(text) for ranking in lists for text in ranking.texts)
-            widest *= 1 + longest // _CHARACTERS_PER_CANDIDATE
-        size = min(1024, _CHUNK // bucket(widest, factor=4))
-    for start in range(0, len(lists), max(size, 1)):
-        yield lists[start : start + max(size, 1)]
-
-
-def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
-    segments = [r.columns.segment for r in chunk]
+def _layout(ranking: Ranking, needs: frozenset[str]) -> _Layout:
+    """The sizes are coarse, so that a corpus needs few programs."""
+    columns, segment = ranking.columns, ranking.columns.segment
     if "whatever_is_there" in needs:
-        needs |= frozenset.intersection(*(_held_by(ranking.columns) for ranking in chunk))
-    widest = max(len(r.columns.lengths) for r in chunk)  # Whatever the guard has set aside.
+        offered = (*_REMEDIES, *(f"feature:{name}" for name in _feature_names(columns)))
+        needs |= {need for need in offered if _holds(columns, need)}
     # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
-    shape = (
-        bucket(len(chunk), factor=4 if len(chunk) <= 1024 else 2),
-        200 if 128 < widest <= 200 else bucket(widest, 8),
+    width = 200 if 128 < len(columns.lengths) <= 200 else bucket(len(columns.lengths), 8)
+    longest = max(len(t) - t.count(" ") for t in ranking.texts) if "characters" in needs else 0
+    if longest > (limit := _MOST_CHARACTERS // width):
+        raise JaxdebiasError(
+            f"id {segment.id} has a text of {longest:,} characters, and mbr's limit for lists of "
+            f"this size is {limit:,}. Choose a method without mbr, such as 'guard length-norm'"
+        )
+    return _Layout(
+        needs,
+        width,
+        bucket(segment.source_length or 0, 128) if "coverage" in needs else 0,
+        bucket(len(segment.step_rewards or ()), 128) if "step_rewards" in needs else 0,
+        bucket(longest, 128) if "characters" in needs else 0,
     )
-    mask = row_mask([r.rows for r in chunk], shape)
 
-    def padded(rows: list[np.ndarray]) -> Float[np.ndarray, "sentence candidate"]:
-        array = np.zeros(shape, np.float32)
-        array[mask] = np.concatenate(rows)
-        return array
+
+def _pack(chunk: Sequence[Ranking], rows: int, layout: _Layout) -> Candidates:
+    needs, shape = layout.needs, (rows, layout.candidates)
+    segments, mask = [r.columns.segment for r in chunk], row_mask([r.rows for r in chunk], shape)
 
     def column(arrays: Iterable[Any]) -> Float[np.ndarray, "sentence candidate"]:
-        return padded([array[r.rows] for array, r in zip(arrays, chunk, strict=True)])
+        padded = np.zeros(shape, np.float32)
+        padded[mask] = np.concatenate([a[r.rows] for a, r in zip(arrays, chunk, strict=True)])
+        return padded
+
+    def fact(name: str, dtype: type) -> np.ndarray:
+        values = [getattr(segment, name) for segment in segments]
+        return np.array(values + [0] * (rows - len(values)), dtype)[:, None]
 
     arrays: dict[str, Any] = {
         "log_prob": column(r.columns.log_probs for r in chunk),
@@ -120,43 +159,23 @@ def pack(chunk: Sequence[Ranking], needs: frozenset[str]) -> Candidates:
             for name in (need.partition(":")[2] for need in needs if need.startswith("feature:"))
         },
     }
-    sizes = [segment.source_length or 0 for segment in segments]
     if "source_length" in needs:
-        lengths = pad_rows([[size] for size in sizes], (shape[0], 1), np.float32)
-        arrays["source_length"] = np.maximum(lengths, 1)
+        arrays["source_length"] = np.maximum(fact("source_length", np.float32), 1)
     if "expected_length" in needs:
-        expected = [[segment.expected_length] for segment in segments]
-        arrays["expected_length"] = pad_rows(expected, (shape[0], 1), np.float32)
+        arrays["expected_length"] = fact("expected_length", np.float32)
+    if "sampled" in needs:
+        arrays["sampled"] = fact("sampled", bool)
     if "coverage" in needs:
-        width = bucket(max(sizes), 32)
-        arrays["source_mask"] = row_mask([range(size) for size in sizes], (shape[0], width))
-        arrays["coverage"] = np.zeros((*shape, width), np.float32)
+        sizes = [segment.source_length or 0 for segment in segments]
+        arrays["source_mask"] = row_mask([range(size) for size in sizes], (rows, layout.sources))
+        arrays["coverage"] = np.zeros((*shape, layout.sources), np.float32)
         for block, r, size in zip(arrays["coverage"], chunk, sizes, strict=False):
             block[: len(r.rows), :size] = np.asarray(r.columns.coverage)[r.rows]
     if "step_rewards" in needs:
         rewards = [segment.step_rewards or () for segment in segments]
-        steps = bucket(max(map(len, rewards)), 64)
-        arrays["step_rewards"] = pad_rows(rewards, (shape[0], steps), np.float32)
-    if "earlier_score" in needs:
-        arrays["earlier_score"] = padded([r.scores for r in chunk])
-    if "sampled" in needs:
-        arrays["sampled"] = pad_rows([[s.sampled] for s in segments], (shape[0], 1), bool)
+        arrays["step_rewards"] = pad_rows(rewards, (rows, layout.steps), np.float32)
     if "characters" in needs:
-        arrays["characters"] = _characters(chunk, shape)
+        texts = [["".join(text.split()) for text in ranking.texts] for ranking in chunk]
+        padded = pad_rows(texts, shape, f"U{layout.characters}")
+        arrays["characters"] = padded.view(np.uint32).reshape(*shape, layout.characters)
     return jax.device_put(Candidates(**arrays))
-
-
-def _characters(
-    chunk: Sequence[Ranking], shape: tuple[int, int]
-) -> UInt32[np.ndarray, "sentence candidate character"]:
-    texts = [["".join(text.split()) for text in ranking.texts] for ranking in chunk]
-    longest = [max(map(len, row)) for row in texts]
-    most, limit = max(longest), _MOST_CHARACTERS // shape[1]
-    if most > limit:
-        line = chunk[longest.index(most)].columns.segment.id
-        raise JaxdebiasError(
-            f"id {line} has a text of {most:,} characters, and mbr's limit for lists of this size "
-            f"is {limit:,}. Choose a method without mbr, such as 'guard length-norm'"
-        )
-    width = bucket(most, 256, factor=4) if len(chunk) == 1 else bucket(most, 128)
-    return pad_rows(texts, shape, f"U{width}").view(np.uint32).reshape(*shape, width)

@@ -8,6 +8,7 @@ import statistics
 import string
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from jaxdebias.scoring.stage import Role, Stage
@@ -35,22 +36,51 @@ class Guard(Stage):
         >>> Guard().trusted(texts, "it is raining", greedy=None)
         [False, False, True, False]
         """
-        words, outputs = source.split(), [text.split() for text in texts]
-        plain = _plain_bigrams(words)
-        may_copy = not self.copies or is_summary(max(outputs, key=len), words)
-        most_copied = 0.5 + share_of(plain, (greedy or "").split())
-        most_repeats = repeats_allowed(words)
+        against, outputs = _Source(source, greedy), [text.split() for text in texts]
+        checks_copies = self.copies and not is_summary(max(outputs, key=len), against.words)
         full_size = min(len(source), statistics.median(map(len, texts)))
 
         def fault(text: str, output: list[str]) -> int:
             if 4 * len(text.strip()) <= full_size:
                 return 2
-            copies = not may_copy and share_of(plain, output) > most_copied
-            return copies or (self.loops and _most_repeated(output, 3) > most_repeats)
+            is_copy = checks_copies and against.is_copied_by(output)
+            return is_copy or (self.loops and against.is_looped_by(output))
 
         faults = list(map(fault, texts, outputs))
         least = min(faults)
         return [found == least for found in faults]
+
+
+class _Source:
+    """Judges the outputs of one source. Counting words clears most, and is far quicker."""
+
+    def __init__(self, text: str, greedy: str | None) -> None:
+        self.words, self._greedy = text.split(), greedy or ""
+        self._known = set(self.words)
+
+    def is_copied_by(self, output: Sequence[str]) -> bool:
+        """Over half of the output's bigrams are the source's, beyond the greedy output's share."""
+        may_be = 2 * sum(map(self._known.__contains__, output)) >= len(output)
+        return may_be and share_of(self._plain, output) > self._most_copied
+
+    def is_looped_by(self, output: Sequence[str]) -> bool:
+        """A trigram occurs more often than the source gives reason to."""
+        may_be = len(output) - len(set(output)) >= 4  # It takes as many to have a trigram thrice.
+        repeats = _most_repeated(output, 3) if may_be else 0
+        return repeats > 2 and repeats > self._repeats_allowed
+
+    @cached_property
+    def _plain(self) -> set[tuple[str, ...]]:
+        """The bigrams but for names, numbers and addresses, which stay the same in any language."""
+        return {pair for pair in ngrams(self.words, 2) if any(map(_is_plain, pair))}
+
+    @cached_property
+    def _most_copied(self) -> float:
+        return 0.5 + share_of(self._plain, self._greedy.split())
+
+    @cached_property
+    def _repeats_allowed(self) -> int:
+        return repeats_allowed(self.words)
 
 
 def holds_no_translation(texts: Iterable[str], source: str, greedy: str | None) -> bool:
@@ -59,10 +89,9 @@ def holds_no_translation(texts: Iterable[str], source: str, greedy: str | None) 
     >>> holds_no_translation(["", "il", "it is raining"], "it is raining", greedy=None)
     True
     """
-    plain, is_crowded = _plain_bigrams(source.split()), False
-    most_copied = 0.5 + share_of(plain, (greedy or "").split())
+    against, is_crowded = _Source(source, greedy), False
     for text in map(str.strip, texts):
-        if not text or share_of(plain, text.split()) > most_copied:
+        if not text or against.is_copied_by(text.split()):
             is_crowded = True
         elif 4 * len(text) > len(source):
             return False
@@ -70,12 +99,12 @@ def holds_no_translation(texts: Iterable[str], source: str, greedy: str | None) 
 
 
 def ngrams(units: Sequence[_Unit], size: int) -> list[tuple[_Unit, ...]]:
-    return list(zip(*(units[start:] for start in range(size)), strict=False))
+    return list(zip(*[units[start:] for start in range(size)], strict=False))
 
 
 def share_of(bigrams: set[tuple[_Unit, ...]], output: Sequence[_Unit]) -> float:
     """How many of the output's bigrams are among these, from 0 to 1."""
-    return sum(pair in bigrams for pair in ngrams(output, 2)) / max(len(output) - 1, 1)
+    return sum(map(bigrams.__contains__, ngrams(output, 2))) / max(len(output) - 1, 1)
 
 
 def is_summary(output: Sequence[_Unit], source: Sequence[_Unit]) -> bool:
@@ -88,12 +117,8 @@ def repeats_allowed(source: Sequence[Hashable]) -> int:
 
 
 def _most_repeated(units: Sequence[Hashable], size: int) -> int:
-    return max(Counter(ngrams(units, size)).values(), default=0)
-
-
-def _plain_bigrams(words: Sequence[str]) -> set[tuple[str, ...]]:
-    """Names, numbers and addresses stay as they are in any language, and so do not count."""
-    return {pair for pair in ngrams(words, 2) if any(map(_is_plain, pair))}
+    found = ngrams(units, size)
+    return max(Counter(found).values()) if len(set(found)) < len(found) else min(len(found), 1)
 
 
 def _is_plain(word: str) -> bool:

@@ -1,15 +1,23 @@
 """Check and clean the lines that users give."""
 
-import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.reading import MAX_LINE
+from jaxdebias.text.spelling import whole_words
 
 PhraseLists: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | None
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PLURALS = {
+    "prefix": "target prefixes",
+    "required": "lists of required phrases",
+    "forbidden": "lists of forbidden phrases",
+}
 
 
 class Line(NamedTuple):
@@ -26,42 +34,53 @@ class Line(NamedTuple):
 
 
 def numbered_lines(
-    texts: str | Iterable[str], prefixes: str | Iterable[str] | None
+    texts: str | Iterable[str],
+    prefixes: str | Iterable[str] | None = None,
+    required: PhraseLists = None,
+    forbidden: PhraseLists = None,
 ) -> Iterator[Line]:
-    """One prefix serves all lines, and several serve one each."""
-    each = not (prefixes is None or isinstance(prefixes, str))
-    given = iter_clean_lines("" if prefixes is None else prefixes, "target prefix")
-    given = given if each else itertools.repeat(next(given))
+    """Make lines lazily. One prefix or list of phrases serves all lines, and several one each."""
+    shared: dict[str, Any] = {}
+    for_each: dict[str, Iterator[Any]] = {}
+    if isinstance(prefixes, str):
+        (shared["prefix"],) = clean_lines(prefixes, "target prefix")
+    elif prefixes is not None:
+        for_each["prefix"] = iter_clean_lines(prefixes, "target prefix")
+    for name, given in (("required", required), ("forbidden", forbidden)):
+        if given and not isinstance(given, Collection):
+            raise JaxdebiasError(f"{name} is a list of phrases, not {given!r:.60}")
+        if given and all(isinstance(each, str) for each in given):
+            shared[name] = _phrases(given, name)
+        elif given:
+            for_each[name] = map(partial(_phrases, name=name), given)
+
     count = 0
     for count, whole in enumerate(_checked(texts, "line"), 1):
-        if (prefix := next(given, None)) is None:
-            raise JaxdebiasError(f"there are {count - 1:,} target prefixes, and more lines")
+        own: dict[str, Any] = {name: next(values, None) for name, values in for_each.items()}
+        if lacking := [name for name, value in own.items() if value is None]:
+            raise JaxdebiasError(f"there are {count - 1:,} {_PLURALS[lacking[0]]}, and more lines")
         indent, text, trailing = whole.rstrip("\r\n").partition(whole.strip() or "\0")
+        indent = indent if text or not indent.strip("\t") else ""
         # One space at the end is an accident. Two break a line in Markdown, and a tab is a column.
-        yield Line(
-            count - 1,
-            text,
-            prefix,
-            indent * bool(text or not indent.strip("\t")),
-            "" if trailing == " " else trailing,
-        )
-    if each and next(given, None) is not None:
-        raise JaxdebiasError(f"there are {count:,} lines, and more target prefixes")
+        trailing = "" if trailing == " " else trailing
+        line = Line(count - 1, text, indent=indent, trailing=trailing, **shared | own)
+        _check_phrases(line)
+        yield line
+    if spare := [name for name, values in for_each.items() if next(values, None) is not None]:
+        raise JaxdebiasError(f"there are {count:,} lines, and more {_PLURALS[spare[0]]}")
 
 
-def with_phrases(lines: list[Line], required: PhraseLists, forbidden: PhraseLists) -> list[Line]:
-    """One list of phrases serves all lines, and a list of lists serves one each."""
-    for name, given in (("required", required), ("forbidden", forbidden)):
-        if given:
-            for_all = isinstance(given, str) or all(isinstance(each, str) for each in given)
-            lists: Sequence[Any] = [given] * len(lines) if for_all else given
-            check_aligned(("the input", len(lines)), (name, len(lists)))
-            for place, each in enumerate(lists):
-                change: dict[str, Any] = {
-                    name: [*filter(None, clean_lines(each, f"{name} phrase"))]
-                }
-                lines[place] = lines[place]._replace(**change)
-    return lines
+def _phrases(given: Any, name: str) -> list[str]:
+    return list(filter(None, iter_clean_lines(given, f"{name} phrase")))
+
+
+def _check_phrases(line: Line) -> None:
+    for phrase in line.forbidden:
+        for name, texts in (("required", line.required), ("target_prefix", [line.prefix])):
+            if any(re.search(whole_words(phrase), text, re.IGNORECASE) for text in texts):
+                raise JaxdebiasError(
+                    f"line {line.number + 1}: {phrase!r} is forbidden, but {name} demands it"
+                )
 
 
 def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
@@ -74,11 +93,15 @@ def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator
 
 def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
     """A bare string is one line. Accents are composed, as models expect."""
+    if isinstance(lines, bytes) or not (
+        isinstance(lines, Iterable) or hasattr(lines, "__getitem__")
+    ):
+        raise JaxdebiasError(f"give a string for one {name} or a list of them, not {lines!r:.60}")
     for number, line in enumerate([lines] if isinstance(lines, str) else lines, 1):
         if not isinstance(line, str):
             raise JaxdebiasError(f"{name} {number} must be a string, not {type(line).__name__}")
         if len(line) > MAX_LINE:
             raise JaxdebiasError(f"{name} {number} is over the limit of {MAX_LINE:,} characters")
-        if re.search("[\ud800-\udfff]", line):
+        if _SURROGATE.search(line):
             raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
         yield unicodedata.normalize("NFC", line).removeprefix("\ufeff")

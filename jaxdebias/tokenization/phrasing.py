@@ -13,6 +13,8 @@ from jaxdebias.text.spelling import is_unspaced
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _ANY_NUMBER = 2**30
+_UNKNOWN = b"\xff"
+"""How the unknown token is spelled. It counts as some other letter."""
 _MARK = re.compile(r"[^\w\x00-\x7f\u0300-\u0dff\udc80-\udcff]")
 """Neither a letter, nor ASCII, nor an accent or vowel sign, nor a part of a character."""
 
@@ -21,7 +23,7 @@ _MARK = re.compile(r"[^\w\x00-\x7f\u0300-\u0dff\udc80-\udcff]")
 def spellings(vocabulary: Vocabulary, size: int) -> UInt8[np.ndarray, "token byte"]:
     """Each token's bytes, as phrases are matched on them."""
     special = dict.fromkeys(vocabulary.specials.values(), b" ")
-    special[vocabulary.specials.get("<unk>", -1)] = b"\xff"  # It counts as some other letter.
+    special[vocabulary.specials.get("<unk>", -1)] = _UNKNOWN
     rows = [list(special.get(t) or _folded(vocabulary.written(t))) for t in range(size)]
     return pad_rows(rows, (size, max(map(len, rows))), np.uint8)
 
@@ -45,7 +47,9 @@ def phrase_of(
         return whole[len(head) :] if whole[: len(head)] == head else []
 
     def spelled(tokens: Sequence[int]) -> bytes:
-        return b"".join(_folded(vocabulary.written(token)) for token in tokens).lstrip()
+        unknown = vocabulary.specials.get("<unk>")
+        parts = (_UNKNOWN if t == unknown else _folded(vocabulary.written(t)) for t in tokens)
+        return b"".join(parts).lstrip()
 
     usual = tokens_after("a ", text) or vocabulary.encode(text)
     spelling, next_tokens = spelled(usual), dict[int, int]()

@@ -19,7 +19,7 @@ from jaxdebias.training.parameters import mean_weights
 from jaxdebias.training.settings import choose_settings, fine_tuning_settings
 from jaxdebias.training.trainer import Trainer
 from jaxdebias.training.update import new_learner
-from jaxdebias.translate.decoding import Progress
+from jaxdebias.translate.options import Progress
 
 
 @dataclasses.dataclass(frozen=True)

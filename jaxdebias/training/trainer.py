@@ -25,7 +25,7 @@ from jaxdebias.training.origins import Origin
 from jaxdebias.training.parameters import Weights, as_model
 from jaxdebias.training.settings import Settings
 from jaxdebias.training.update import BY_ROW, Learner, learning_rate, summed_loss, update
-from jaxdebias.translate.decoding import Progress
+from jaxdebias.translate.options import Progress
 from jaxdebias.translate.translator import Translator
 
 _model = jax.jit(as_model, static_argnames="architecture")

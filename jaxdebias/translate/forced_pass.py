@@ -18,6 +18,7 @@ from jaxdebias.runtime.workers import run_workers
 from jaxdebias.search.planning import capacity_of
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.translation import Scored
+from jaxdebias.translate.words import Side
 
 LARGEST_TREE = 256
 """Nodes. Attention within a tree takes time by their square, so a wide list makes several."""
@@ -131,5 +132,5 @@ def _scored(
         source_pieces=tuple(map(tokenizer.source.piece, text)),
         token_log_probs=log_probs,
         attention=attention[:, pair.span.start : pair.span.stop].copy(),
-        _sides=((tokenizer.source, tuple(text)), (tokenizer.target, tuple(pair.target))),
+        _sides=(Side(tokenizer.source, tuple(text)), Side(tokenizer.target, tuple(pair.target))),
     )

@@ -17,7 +17,7 @@ from jaxdebias.regression.problem import EXACT
 from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.length_predictor import LengthPredictor
-from jaxdebias.translate.pieces import Piece
+from jaxdebias.translate.prepare import Part, whole_lines
 
 _UNITS = 64
 _FEWEST_PAIRS = 20
@@ -39,34 +39,34 @@ class _Examples(NamedTuple):
 
 
 def predict(
-    predictor: LengthPredictor | None, direction: Direction, pieces: Sequence[Piece]
+    predictor: LengthPredictor | None, direction: Direction, parts: Sequence[Part]
 ) -> Sequence[float | None]:
     if predictor is None:
-        return [None] * len(pieces)
+        return [None] * len(parts)
     check_fits(predictor, direction)
-    hidden = _mean_states(direction, pieces) @ np.transpose(predictor.hidden)
+    hidden = _mean_states(direction, parts) @ np.transpose(predictor.hidden)
     # The bound keeps a source unlike any in the fit from asking for an endless output.
     logs = np.clip(np.maximum(hidden + predictor.hidden_bias, 0) @ predictor.output, -2, 2)
-    return (np.exp(logs) * predictor.ratio * [len(p.span) for p in pieces]).round(3).tolist()
+    return (np.exp(logs) * predictor.ratio * [len(p.span) for p in parts]).round(3).tolist()
 
 
 def fit(
-    direction: Direction, name: str, sources: Sequence[str], targets: Sequence[str], seed: int
+    direction: Direction, sources: Sequence[str], targets: Sequence[str], seed: int
 ) -> LengthPredictor:
-    pieces, lengths = _usable_pairs(direction, sources, targets)
-    sizes, states = np.array([len(p.span) for p in pieces]), _mean_states(direction, pieces)
+    parts, lengths = _usable_pairs(direction, sources, targets)
+    sizes, states = np.array([len(p.span) for p in parts]), _mean_states(direction, parts)
     ratio, centre, spread = lengths.sum() / sizes.sum(), states.mean(0), states.std(0) + 1e-6
-    order = np.random.default_rng(seed).permutation(len(pieces))
+    order = np.random.default_rng(seed).permutation(len(parts))
     columns = ((states - centre) / spread, ratio * sizes, lengths)
     held_out, fitted = (
-        _Examples(*(column[part].astype(np.float32) for column in columns))
-        for part in np.split(order, [len(order) // 10])
+        _Examples(*(column[rows].astype(np.float32) for column in columns))
+        for rows in np.split(order, [len(order) // 10])
     )
     network = jax.device_get(_train(fitted, held_out, jax.random.key(seed)))
     hidden = network.hidden / spread  # So that the file needs no scaler.
     framing = direction.framing
     return LengthPredictor(
-        model=f"{name} from {framing.source_lang} to {framing.target_lang}",
+        model=f"{direction.checkpoint.name} from {framing.source_lang} to {framing.target_lang}",
         fingerprint=_fingerprint(direction),
         ratio=float(ratio),
         hidden=tuple(map(tuple, compact(hidden))),
@@ -89,35 +89,35 @@ def check_fits(predictor: LengthPredictor, direction: Direction) -> None:
 def _fingerprint(direction: Direction) -> str:
     framing = direction.framing
     tags = str([list(framing.before), list(framing.after), framing.start, list(framing.forced)])
-    return hashlib.sha256(direction.weight_sample + tags.encode()).hexdigest()[:16]
+    return hashlib.sha256(direction.checkpoint.weight_sample + tags.encode()).hexdigest()[:16]
 
 
 def _usable_pairs(
     direction: Direction, sources: Sequence[str], targets: Sequence[str]
-) -> tuple[list[Piece], Int[np.ndarray, " pair"]]:
+) -> tuple[list[Part], Int[np.ndarray, " pair"]]:
     framing, pairs = direction.framing, []
     room = direction.facts.max_positions - len(framing.before) - len(framing.after)
     for line, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target and 0 < len(direction.tokenizer.source.encode(source)) <= room:
-            (piece,) = direction.whole([(line, source)])
-            pairs.append((piece, len(direction.target_tokens(target))))
+            (part,) = whole_lines(direction, [(line, source)])
+            pairs.append((part, len(direction.target_tokens(target))))
     if len(pairs) < _FEWEST_PAIRS:
         raise JaxdebiasError(f"a length predictor needs {_FEWEST_PAIRS} pairs, not {len(pairs)}")
     if len(pairs) < len(sources):
         warn(f"skipped {len(sources) - len(pairs):,} pair(s) that were empty or overlong")
-    return [piece for piece, _ in pairs], np.array([length for _, length in pairs])
+    return [part for part, _ in pairs], np.array([length for _, length in pairs])
 
 
-def _mean_states(direction: Direction, pieces: Sequence[Piece]) -> Float[np.ndarray, "pair width"]:
+def _mean_states(direction: Direction, parts: Sequence[Part]) -> Float[np.ndarray, "pair width"]:
     by_width = defaultdict(list)
-    for index, piece in enumerate(pieces):
-        by_width[bucket(len(piece.tokens), 16)].append(index)
-    states = np.zeros((len(pieces), direction.facts.width), np.float32)
+    for index, part in enumerate(parts):
+        by_width[bucket(len(part.tokens), 16)].append(index)
+    states = np.zeros((len(parts), direction.facts.width), np.float32)
     rows = _SENTENCES_AT_ONCE.get(direction.device.platform, 64)
     for width, indices in by_width.items():
         for start in range(0, len(indices), rows):
             chunk = indices[start : start + rows]
-            sources, shape = [pieces[index].tokens for index in chunk], (rows, width)
+            sources, shape = [parts[index].tokens for index in chunk], (rows, width)
             arrays = pad_rows(sources, shape, np.int32), row_mask(sources, shape)
             means = _mean_state(direction.models[direction.device], *arrays)
             states[chunk] = jax.device_get(means)[: len(chunk)]

@@ -1,39 +1,77 @@
 """Faults that are counted over a whole run, and reported once at its end."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Literal, TypeAlias
+import re
+from collections.abc import Iterable, Sequence
 
 from jaxdebias.errors import warn
-from jaxdebias.text.spelling import UNKNOWN
-
-Kind: TypeAlias = Literal["cut_off", "unknown_in_input", "unknown_in_output", "marked", "unplaced"]
+from jaxdebias.lists.records import Segment
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.text.spelling import UNKNOWN, whole_words
+from jaxdebias.tokenization.tokenizer import Tokenizer
+from jaxdebias.translate.prepare import Part
 
 
 class Notices:
-    def __init__(self) -> None:
-        self._lines: dict[Kind, list[int]] = defaultdict(list)
+    """Each list holds a line's number once for each such fault on that line."""
 
-    def add(self, kind: Kind, lines: Iterable[int]) -> None:
-        """A line counts once for each fault on it."""
-        self._lines[kind] += (line + 1 for line in lines)
+    def __init__(self, tokenizer: Tokenizer, protects: bool, options: SearchOptions) -> None:
+        self._tokenizer, self._protects, self._options = tokenizer, protects, options
+        self._cut_off, self._marked, self._unplaced = list[int](), list[int](), list[int]()
+        self._unknown_read, self._unknown_written = list[int](), list[int]()
+
+    def note(self, parts: Sequence[Part], segments: Sequence[Segment]) -> None:
+        """Look for faults in the parts, and in the winner of each one's list."""
+        self._cut_off += cut_off_lines(segments, self._options)
+        self._unknown_read += unknown_lines(parts, self._tokenizer)
+        unknown = self._tokenizer.target.specials.get("<unk>", -1)
+        for part, segment in zip(parts, segments, strict=True):
+            if not segment.hypotheses:
+                continue
+            winner, line = segment.hypotheses[0], segment.id + 1
+            if not self._protects:
+                self._unknown_written += [line] * (winner.tokens or ()).count(unknown)
+            elif winner.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
+                self._marked.append(line)
+            for wanted in part.masked.wanted:
+                if not (wanted.is_span or re.search(whole_words(wanted.text), winner.text, re.I)):
+                    self._unplaced.append(line)
 
     def report(self) -> None:
-        if cut := self._lines["cut_off"]:
-            warn(f"the length limit cut off {len(cut):,} output(s), the first on line {cut[0]}")
-        read, written = self._lines["unknown_in_input"], self._lines["unknown_in_output"]
-        if read or written:
-            warn(
-                f"unknown tokens: {len(read):,} in the input and {len(written):,} in the output, "
-                f"which leaves them out. The first is on line {min(read + written)}"
-            )
-        if marked := self._lines["marked"]:
+        warn_of_cut_off(self._cut_off)
+        warn_of_unknown(self._unknown_read, self._unknown_written)
+        if self._marked:
             warn(
                 f"unknown tokens: {UNKNOWN} stands for what the model could not write, "
-                f"on {_named(marked)}"
+                f"on {_named(self._marked)}"
             )
-        if unplaced := self._lines["unplaced"]:
-            warn(f"a glossary term or required phrase could not be placed on {_named(unplaced)}")
+        if self._unplaced:
+            where = _named(self._unplaced)
+            warn(f"a glossary term or required phrase could not be placed on {where}")
+
+
+def cut_off_lines(segments: Iterable[Segment], options: SearchOptions) -> list[int]:
+    """The lines whose winner reached the length limit, unless the user chose that limit."""
+    cut = (s.id + 1 for s in segments if s.hypotheses and s.hypotheses[0].cut_off)
+    return list(cut) if options.max_length is None else []
+
+
+def unknown_lines(parts: Iterable[Part], tokenizer: Tokenizer) -> list[int]:
+    """The line of each unknown token in the input."""
+    unknown = tokenizer.source.specials.get("<unk>", -1)
+    return [part.line.number + 1 for part in parts for _ in range(part.tokens.count(unknown))]
+
+
+def warn_of_cut_off(lines: list[int]) -> None:
+    if lines:
+        warn(f"the length limit cut off {len(lines):,} output(s), the first on line {lines[0]}")
+
+
+def warn_of_unknown(read: list[int], written: list[int]) -> None:
+    if read or written:
+        warn(
+            f"unknown tokens: {len(read):,} in the input and {len(written):,} in the output, "
+            f"which leaves them out. The first is on line {min(read + written)}"
+        )
 
 
 def _named(lines: list[int]) -> str:

@@ -1,7 +1,7 @@
 """The search on token ids, for a model that we did not load."""
 
 from collections.abc import Callable, Sequence
-from typing import Unpack
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -10,41 +10,49 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.runtime.devices import Devices, choose_devices
-from jaxdebias.scoring.method import MethodLike, as_method
+from jaxdebias.scoring.method import Method, MethodLike, as_method
 from jaxdebias.search import programs
 from jaxdebias.search.engine import Engine
-from jaxdebias.search.options import MAX_LENGTH, SearchKeywords, SearchOptions, takes_search_options
+from jaxdebias.search.options import MAX_LENGTH, SearchOptions
 from jaxdebias.search.planning import SHORTEST_SOURCE
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Request
-from jaxdebias.translate.decoding import cut_off_lines, decode
-from jaxdebias.translate.notices import Notices
+from jaxdebias.translate.keywords import takes
+from jaxdebias.translate.notices import cut_off_lines, warn_of_cut_off
+from jaxdebias.translate.rank import Ranker
+from jaxdebias.translate.search import find
 
 
-@takes_search_options
-def beam_search(
-    model: SearchModel,
-    sources: Sequence[Sequence[int]],
-    *,
-    start_id: int,
-    eos_id: int | Sequence[int],
-    method: MethodLike = "raw",
-    detokenize: Callable[[Sequence[int]], str] | None = None,
-    devices: Devices | None = None,
-    forced_ids: Sequence[int] = (),
-    **keywords: Unpack[SearchKeywords],
-) -> NBest:
-    """Search with your own model.
+@dataclass(frozen=True, kw_only=True)
+class OwnModelOptions(SearchOptions):
+    """Those of `beam_search`.
 
-    Args:
-        model: A `PlainModel`, or any pytree that follows `SearchModel`.
-        sources: Token ids as the encoder takes them. A final EOS does not count as source text.
+    Attributes:
         start_id: The decoder's first input.
         eos_id: The token, or tokens, that end a hypothesis.
         method: How to search and rank, such as `"cs s-hsr"`.
         detokenize: Gives a text from its tokens, without EOS. By default, the ids with spaces.
         devices: Each gets a copy of the model. By default, all local ones.
         forced_ids: Tokens that begin every output and cost nothing, such as a language tag.
+    """
+
+    start_id: int
+    eos_id: int | Sequence[int]
+    method: MethodLike = "raw"
+    detokenize: Callable[[Sequence[int]], str] | None = None
+    devices: Devices | None = None
+    forced_ids: Sequence[int] = ()
+
+
+@takes(OwnModelOptions)
+def beam_search(
+    model: SearchModel, sources: Sequence[Sequence[int]], options: OwnModelOptions
+) -> NBest:
+    """Search with your own model.
+
+    Args:
+        model: A `PlainModel`, or any pytree that follows `SearchModel`.
+        sources: Token ids as the encoder takes them. A final EOS does not count as source text.
 
     Returns:
         One ranked list for each source.
@@ -56,38 +64,47 @@ def beam_search(
         raise JaxdebiasError(
             f"a {type(model).__name__} lacks the methods of `SearchModel`. Wrap it in `PlainModel`"
         )
-    options, chosen, eos = SearchOptions(**keywords), as_method(method), np.ravel(eos_id).tolist()
-    chosen = chosen.without_steering() if options.samples else chosen
-    models = {device: jax.device_put(model, device) for device in choose_devices(devices)}
+    check_count("n_best, at this beam_size,", options.n_best or 1, 1, options.beam_size)
+    method, eos = as_method(options.method), np.ravel(options.eos_id).tolist()
+    method = method.without_steering() if options.samples else method
+    models = {device: jax.device_put(model, device) for device in choose_devices(options.devices)}
     logits, _, attention, _ = programs.step_shapes(next(iter(models.values())), SHORTEST_SOURCE)
-    for stage in chosen.stages:
+    _check_method(method, has_attention=attention is not None)
+    engine = Engine(models, method, options, eos, logits.shape[-1], attention is not None)
+
+    def texts_of(rows: Sequence[Sequence[int]]) -> list[str]:
+        text_of = options.detokenize or (lambda row: " ".join(map(str, row)))
+        return [text_of([token for token in row if token not in eos]) for row in rows]
+
+    # With no source text the guard's last check finds no copies, but its penalties still act.
+    requests = [_request(line, source, eos, options) for line, source in enumerate(sources)]
+    text = "" if method.guard else None
+    segments = [Segment(id=line, source=text, hypotheses=()) for line in range(len(requests))]
+    requests, rank = [r for r in requests if r.source], Ranker(method, options.n_best)
+    with jax.default_device(next(iter(models))):
+        for group in find(engine, [segments[r.number] for r in requests], requests, texts_of):
+            for segment in rank(list(group.values())):
+                segments[segment.id] = segment
+        nbest = rank.finish(segments)
+    warn_of_cut_off(cut_off_lines(nbest, options))
+    return nbest
+
+
+def _check_method(method: Method, has_attention: bool) -> None:
+    for stage in method.stages:
         if "expected_length" in stage.needs:
             raise JaxdebiasError("predicted=true needs a length predictor, and so a `Translator`")
-        if "coverage" in stage.needs and attention is None:
+        if "coverage" in stage.needs and not has_attention:
             raise JaxdebiasError(f"{stage.name} needs attention, and this model returns none")
         if stage.attention_map:
             raise JaxdebiasError(f"{stage.name}: a model of your own chooses its layer and head")
 
-    segments, requests = [], {}
-    for line, source in enumerate(sources):
-        if np.ndim(source) != 1:
-            raise JaxdebiasError(f"each source is a list of token ids, not {source!r:.60}")
-        tokens = np.asarray(source, np.int32).tolist()
-        check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
-        # With no source text the guard's last check finds no copies, but its penalties still act.
-        segments.append(Segment(id=line, source="" if chosen.guard else None, hypotheses=()))
-        if tokens:
-            text = range(len(tokens) - (tokens[-1] in eos))
-            limit = options.length_limit(len(text), len(forced_ids), MAX_LENGTH)
-            forced = forced_ids[:limit], len(forced_ids)
-            requests[line] = Request(tokens, text, start_id, limit, *forced, number=line)
 
-    def text_of(rows: Sequence[Sequence[int]]) -> list[str]:
-        said = ([token for token in row if token not in eos] for row in rows)
-        return [detokenize(row) if detokenize else " ".join(map(str, row)) for row in said]
-
-    engine = Engine(models, chosen, options, eos, logits.shape[-1], attention is not None)
-    nbest, notices = decode(engine, segments, requests, chosen, text_of, options.n_best), Notices()
-    notices.add("cut_off", cut_off_lines(nbest, options))
-    notices.report()
-    return nbest
+def _request(line: int, source: Sequence[int], eos: list[int], options: OwnModelOptions) -> Request:
+    if np.ndim(source) != 1:
+        raise JaxdebiasError(f"each source is a list of token ids, not {source!r:.60}")
+    tokens, forced = np.asarray(source, np.int32).tolist(), options.forced_ids
+    check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
+    text = range(len(tokens) - any(token in eos for token in tokens[-1:]))
+    limit = options.length_limit(len(text), len(forced), MAX_LENGTH)
+    return Request(tokens, text, options.start_id, limit, forced[:limit], len(forced), number=line)

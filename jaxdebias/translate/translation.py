@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
-from jaxdebias.tokenization.vocabulary import Vocabulary
+from jaxdebias.translate.words import Side, Word
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +22,8 @@ class Scored:
     """The source's text only, without task prefix, language tag or EOS."""
     token_log_probs: Float[np.ndarray, " target"]
     attention: Float[np.ndarray, "target source"]
-    _sides: tuple[tuple[Vocabulary, tuple[int, ...]], ...] = field(default=(), repr=False)
-    """The source's and the target's vocabulary and tokens, from which words are made on demand."""
+    _sides: tuple[Side, ...] = field(default=(), repr=False)
+    """The source and the target, whose words are found when they are first asked for."""
 
     @property
     def log_prob(self) -> float:
@@ -46,7 +46,7 @@ class Scored:
 
     @property
     def source_words(self) -> list[str]:
-        """Its words and marks."""
+        """Its words and marks. A protected span or a tag is one word."""
         return [word for word, _ in self._words[0]]
 
     @property
@@ -61,15 +61,25 @@ class Scored:
     @property
     def word_alignment(self) -> list[tuple[int, int]]:
         """`(source, target)` indices: for each target word, the source word it attends to most."""
-        source, target = ([tokens for _, tokens in side] for side in self._words)
-        rows = (self.attention[tokens].sum(axis=0) for tokens in target if source)
-        return [
-            (int(np.argmax([row[word].sum() for word in source])), j) for j, row in enumerate(rows)
-        ]
+        source, target = self._words
+
+        def link(one: Word, other: Word) -> float:
+            if not other.tokens:  # The model never saw it. So it is a tag, which the source has.
+                return one.text == other.text
+            return self.attention[other.tokens].sum(axis=0)[one.tokens].sum()
+
+        links = ([link(one, other) for one in source] for other in target if source)
+        return [(int(np.argmax(row)), place) for place, row in enumerate(links)]
 
     @cached_property
-    def _words(self) -> list[list[tuple[str, list[int]]]]:
-        return [vocabulary.words(tokens) for vocabulary, tokens in self._sides]
+    def _words(self) -> list[list[Word]]:
+        return [side.words() for side in self._sides]
+
+
+def with_texts(scored: Scored, source: str, target: str, spans: Sequence[str]) -> Scored:
+    """The same scores, with the words of the texts that the user gave and got."""
+    pairs = zip(scored._sides, (source, target), strict=True)
+    return replace(scored, _sides=tuple(side._replace(text=t, spans=spans) for side, t in pairs))
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ class Translation:
     cut_off: bool
     """Some part reached the length limit."""
     alternatives: tuple["Translation", ...] = field(default=(), repr=False)
-    """With `n_best`, the runners-up in order."""
+    """With `n_best`, the runners-up in order. Their texts all differ."""
     details: tuple[Scored, ...] = field(default=(), repr=False, compare=False)
     """With `details=True`, the token log-probabilities and alignment of each part."""
 
@@ -96,7 +106,8 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
         )
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
-        first, *rest = [(*chosen, h) for chosen in choices for h in part.hypotheses[:n_best]]
+        distinct = _distinct(part.hypotheses)
+        first, *rest = [(*chosen, h) for chosen in choices for h in distinct[:n_best]]
         choices = [first, *heapq.nlargest(n_best - 1, rest, key=_total_score)]
     best, *others = (
         Translation(
@@ -112,3 +123,11 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
 
 def _total_score(hypotheses: Sequence[Hypothesis]) -> float:
     return float(sum(h.score or 0 for h in hypotheses))
+
+
+def _distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """The first hypothesis with each text. Samples repeat, and a text has several tokenisations."""
+    first: dict[str, Hypothesis] = {}
+    for hypothesis in hypotheses:
+        first.setdefault(hypothesis.text, hypothesis)
+    return list(first.values())

@@ -1,17 +1,18 @@
 """Text in, text out."""
 
+import dataclasses
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
-from typing import Any, Unpack, overload
+from typing import Any, overload
 
 import jax
 
 from jaxdebias import __version__
 from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.features import match
 from jaxdebias.jobs import windows
-from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.models.checkpoints import joining
 from jaxdebias.models.checkpoints.load import load_checkpoint
@@ -19,44 +20,29 @@ from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
-from jaxdebias.scoring.method import MethodLike
-from jaxdebias.search.options import (
-    SearchKeywords,
-    takes_search_options,
-)
 from jaxdebias.search.protocol import SearchModel
-from jaxdebias.text.glossary import Glossary, GlossaryLike
-from jaxdebias.text.lines import PhraseLists, clean_lines, numbered_lines, with_phrases
+from jaxdebias.text.lines import clean_lines
 from jaxdebias.text.reading import FilePath
 from jaxdebias.tokenization.tokenizer import Framing
 from jaxdebias.translate import length_prediction
-from jaxdebias.translate.decoding import Progress
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.file_job import FileJob, recorded_settings
 from jaxdebias.translate.forced_scoring import Scorer
+from jaxdebias.translate.keywords import takes
 from jaxdebias.translate.length_predictor import LengthPredictor
-from jaxdebias.translate.match import DEFAULT_ENCODER, Match
+from jaxdebias.translate.options import (
+    FileOptions,
+    ListOptions,
+    Options,
+    Progress,
+    StreamOptions,
+    WarmUpOptions,
+)
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.presets import choose_search
-from jaxdebias.translate.translation import Scored, Translation, assemble
-
-
-class TranslateKeywords(SearchKeywords, total=False):
-    """All keywords of `translate`, so that an editor shows them for both of its overloads."""
-
-    method: MethodLike | None
-    preset: str | None
-    source_lang: str | None
-    target_lang: str | None
-    split: bool
-    target_prefix: str | Sequence[str] | None
-    length_predictor: LengthPredictor | None
-    details: bool
-    progress: Progress | None
-    protect: bool | None
-    glossary: GlossaryLike | None
-    required: PhraseLists
-    forbidden: PhraseLists
+from jaxdebias.translate.prepare import whole_lines
+from jaxdebias.translate.signature import describe
+from jaxdebias.translate.translation import Scored, Translation
+from jaxdebias.translate.warm_up import warm_up
 
 
 class Translator:
@@ -71,7 +57,7 @@ class Translator:
         devices: Sequence[jax.Device],
         source_lang: str | None = None,
         target_lang: str | None = None,
-        match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
+        match_model: str | os.PathLike[str] = match.DEFAULT_ENCODER,
     ) -> None:
         self._checkpoint, model = checkpoint, checkpoint.model
         self._models = (
@@ -80,7 +66,8 @@ class Translator:
             else {device: jax.device_put(model, device) for device in devices}
         )
         self._models_after = lru_cache(8)(partial(_having_read, self._models))
-        self._match = cache(partial(Match, match_model, None, model.facts.dtype, devices))
+        load_match = partial(match.as_feature, match_model, model.facts.dtype, devices)
+        self._features = {"match": cache(load_match)}
         self._source_lang, self._target_lang = source_lang, target_lang
         if source_lang and target_lang:
             self._direction(None, None)  # A wrong code should fail now.
@@ -99,7 +86,7 @@ class Translator:
         ensemble_weights: Sequence[float] | None = None,
         prompt: str | None = None,
         shard: bool = False,
-        match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
+        match_model: str | os.PathLike[str] = match.DEFAULT_ENCODER,
     ) -> "Translator":
         """Load a model by its name on the Hugging Face hub, or from a folder.
 
@@ -148,50 +135,19 @@ class Translator:
         return next(iter(self._models.values()))
 
     @overload
-    def translate(self, text: str, **keywords: Unpack[TranslateKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
+    @takes(Options)
+    def translate(self, text: str, options: Options) -> Translation: ...  # type: ignore[overload-overlap]
     @overload
+    @takes(Options)
+    def translate(self, text: Iterable[str], options: Options) -> list[Translation]: ...
+    @takes(Options)
     def translate(
-        self, text: Iterable[str], **keywords: Unpack[TranslateKeywords]
-    ) -> list[Translation]: ...
-    @takes_search_options
-    def translate(
-        self,
-        text: str | Iterable[str],
-        *,
-        method: MethodLike | None = None,
-        preset: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        split: bool = True,
-        target_prefix: str | Sequence[str] | None = None,
-        length_predictor: LengthPredictor | None = None,
-        details: bool = False,
-        progress: Progress | None = None,
-        protect: bool | None = None,
-        glossary: GlossaryLike | None = None,
-        required: PhraseLists = None,
-        forbidden: PhraseLists = None,
-        **keywords: Unpack[SearchKeywords],
+        self, text: str | Iterable[str], options: Options
     ) -> Translation | list[Translation]:
         """Translate one line, or each of many.
 
         Args:
             text: A line, or several.
-            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
-            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            split: Translate a line sentence by sentence, if its language is known.
-            target_prefix: Text with which the output must begin: one for all lines, or one each.
-            length_predictor: Gives the expected length to the methods that use one.
-            details: Add token log-probabilities and alignments.
-            progress: Called with the number of sentences done and their total.
-            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
-                default it is on, unless the model is used without languages and may not translate.
-            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
-                them.
-            required: Phrases that the output must hold: one list for all lines, or one each.
-            forbidden: Likewise, phrases that it must not hold.
 
         Returns:
             A `Translation` for a string, or a list of them for many.
@@ -199,53 +155,16 @@ class Translator:
         Raises:
             JaxdebiasError: For a bad option, language or line.
         """
-        direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(
-            direction, method, preset, split, length_predictor, keywords, protect, glossary
-        )
-        lines = list(pipeline.structured(numbered_lines(text, target_prefix)))
-        prepared = pipeline.prepare(with_phrases(lines, required, forbidden))
-        keep = pipeline.options.n_best or 1
-        nbest, scored = pipeline.search_all(prepared, keep, progress), {}
-        if details:
-            scored = Scorer(direction, pipeline.attention).explain(prepared.pieces, nbest)
-        results = [assemble(parts, keep, scored.get(parts[0].id, ())) for parts in nbest.lines()]
+        pipeline = self._pipeline(options)
+        results = pipeline.translations(*pipeline.run(text))
         return results[0] if isinstance(text, str) else results
 
-    @takes_search_options
-    def stream(
-        self,
-        lines: Iterable[str],
-        *,
-        window: int | None = None,
-        method: MethodLike | None = None,
-        preset: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        split: bool = True,
-        target_prefix: str | Iterable[str] | None = None,
-        length_predictor: LengthPredictor | None = None,
-        protect: bool | None = None,
-        glossary: GlossaryLike | None = None,
-        **keywords: Unpack[SearchKeywords],
-    ) -> Iterator[Translation]:
+    @takes(StreamOptions)
+    def stream(self, lines: Iterable[str], options: StreamOptions) -> Iterator[Translation]:
         """Translate lines lazily, in bounded memory.
 
         Args:
             lines: Any iterable, such as an open file.
-            window: Lines to read ahead. By default, enough to keep the devices busy. If `lines` is
-                a pipe or a terminal, a pause ends a window too.
-            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
-            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            split: Translate a line sentence by sentence, if its language is known.
-            target_prefix: Text with which the output must begin: one for all lines, or one each.
-            length_predictor: Gives the expected length to the methods that use one.
-            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
-                default it is on, unless the model is used without languages and may not translate.
-            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
-                them.
 
         Returns:
             An iterator with a `Translation` for each line. With C-HSR it yields nothing until
@@ -254,42 +173,13 @@ class Translator:
         Raises:
             JaxdebiasError: For a bad option, language or line.
         """
-        direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(
-            direction, method, preset, split, length_predictor, keywords, protect, glossary
-        )
-        size = pipeline.window_size if window is None else window
-        check_count("window", size, 1, 2**31)
-        live = isinstance(lines, io.IOBase) and not lines.seekable()
-        cut = windows.of_live_lines if live else windows.of_lines
-        keep = pipeline.options.n_best or 1
-        found = pipeline.search_windows(
-            cut(pipeline.structured(numbered_lines(lines, target_prefix)), size), keep
-        )
-        return (assemble(parts, keep, ()) for nbest in found for parts in nbest.lines())
+        pipeline = self._pipeline(options)
+        is_live = isinstance(lines, io.IOBase) and not lines.seekable()
+        cut = windows.of_live_lines if is_live else windows.of_lines
+        return pipeline.stream(cut(pipeline.lines(lines), options.window or pipeline.window_size))
 
-    @takes_search_options
-    def translate_file(
-        self,
-        source: FilePath,
-        output: FilePath,
-        *,
-        resume: bool = False,
-        nbest_out: FilePath | None = None,
-        nbest_format: str | None = None,
-        prefix_file: FilePath | None = None,
-        encoding: str = "utf-8",
-        method: MethodLike | None = None,
-        preset: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        split: bool = True,
-        length_predictor: LengthPredictor | None = None,
-        progress: Progress | None = None,
-        protect: bool | None = None,
-        glossary: GlossaryLike | None = None,
-        **keywords: Unpack[SearchKeywords],
-    ) -> None:
+    @takes(FileOptions)
+    def translate_file(self, source: FilePath, output: FilePath, options: FileOptions) -> None:
         """Translate a file, as `jaxdebias translate` does.
 
         Under `jax.distributed`, every host must call it.
@@ -297,90 +187,20 @@ class Translator:
         Args:
             source: The input, or `-` for the standard input.
             output: It appears only when it is complete. `-` is the standard output.
-            resume: Go on from the work that a stopped run left beside `output`, if there is any. A
-                method, beam size or `protect` that is not given is then that run's.
-            nbest_out: Where to save the ranked lists too.
-            nbest_format: `native`, the default, or `moses`.
-            prefix_file: How each output must begin, line by line.
-            encoding: Of the files that are read, unless they have a byte order mark.
-            method: How to search and rank. By default, the preset's.
-            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            split: Translate a line sentence by sentence, if its language is known.
-            length_predictor: Gives the expected length to the methods that use one.
-            progress: Called with the number of lines done and their total.
-            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
-                default it is on, unless the model is used without languages and may not translate.
-            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
-                them.
 
         Raises:
             JaxdebiasError: For a bad option, language or file, or a stopped run with other
                 settings.
         """
-        direction = self._direction(source_lang, target_lang)
-        recorded = recorded_settings(output, preset) if resume else {}
-        for key in ("beam_size", "fast"):
-            if key in recorded:
-                keywords.setdefault(key, recorded[key])
-        method = recorded.get("method") if method is None else method
-        named = {"preset": preset} if preset and preset != "default" else {}
-        protect = recorded.get("protect") if protect is None else protect
-        glossary = Glossary.of(glossary, encoding) if glossary else None
-        pipeline = _pipeline(
-            direction, method, preset, split, length_predictor, keywords, protect, glossary
-        )
-        FileJob(
-            pipeline=pipeline,
-            describe=lambda: {
-                "the model": self._checkpoint.identity(),
-                **named,
-                **pipeline.describe(),
-            },
-            source=source,
-            prefixes=prefix_file,
-            encoding=encoding,
-            model_files=[
-                *self._checkpoint.files,
-                ("the glossary", glossary.path if glossary else None),
-            ],
-            results=Results(output, nbest_out, nbest_format),
-            progress=progress,
-        ).run(resume=resume)
+        options = dataclasses.replace(options, **recorded_settings(options, output))
+        FileJob(self._pipeline(options), options, source, output).run()
 
-    @takes_search_options
-    def search(
-        self,
-        sources: str | Iterable[str],
-        *,
-        method: MethodLike = "raw",
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        split: bool = False,
-        target_prefix: str | Sequence[str] | None = None,
-        length_predictor: LengthPredictor | None = None,
-        progress: Progress | None = None,
-        glossary: GlossaryLike | None = None,
-        required: PhraseLists = None,
-        forbidden: PhraseLists = None,
-        **keywords: Unpack[SearchKeywords],
-    ) -> NBest:
+    @takes(ListOptions)
+    def search(self, sources: str | Iterable[str], options: ListOptions) -> NBest:
         """Find the n-best lists behind `translate`: by default raw, and one for each whole line.
 
         Args:
             sources: A line, or several.
-            method: How to search and rank, such as `"s-hsr"` or `"cs:alpha=0.6 length-norm"`.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            split: Translate a line sentence by sentence, if its language is known.
-            target_prefix: Text with which the output must begin: one for all lines, or one each.
-            length_predictor: Gives the expected length to the methods that use one.
-            progress: Called with the number of sentences done and their total.
-            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
-                them.
-            required: Phrases that the output must hold: one list for all lines, or one each.
-            forbidden: Likewise, phrases that it must not hold.
 
         Returns:
             The ranked lists.
@@ -388,12 +208,35 @@ class Translator:
         Raises:
             JaxdebiasError: For a bad option, language or line.
         """
-        direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(
-            direction, method, None, split, length_predictor, keywords, False, glossary
-        )
-        lines = with_phrases(list(numbered_lines(sources, target_prefix)), required, forbidden)
-        return pipeline.search_all(pipeline.prepare(lines), pipeline.options.n_best, progress)
+        return self._pipeline(options).run(sources)[1]
+
+    @takes(WarmUpOptions)
+    def warm_up(self, options: WarmUpOptions) -> None:
+        """Compile now what later calls with the same options will need.
+
+        Raises:
+            JaxdebiasError: For a bad option or language.
+        """
+        warm_up(self._pipeline(options), options)
+
+    @takes(Options)
+    def signature(self, options: Options) -> str:
+        """Describe a call to `translate` with these options.
+
+        Returns:
+            One line that is enough to repeat the call.
+
+        Raises:
+            JaxdebiasError: For a bad option or language.
+        """
+        name, identity = self._checkpoint.name, self._checkpoint.identity()
+        facts = {
+            "model": name if name == identity else f"{name}@{identity}",
+            **describe(self._pipeline(options)),
+            "kernels": selection.in_use() if self._checkpoint.model.facts.kernels else "none",
+            "version": __version__,
+        }
+        return "|".join(f"{key}:{value}" for key, value in facts.items())
 
     def score(
         self,
@@ -494,10 +337,10 @@ class Translator:
                     "only a decoder-only model can score with no source, and not in reverse"
                 )
             bare = self._framed(Framing(before=(start,), after=(), start=0))
-            alone = Scorer(bare, bare.attention(None, None)).log_probs_alone
+            alone = Scorer(bare, bare.attention()).log_probs_alone
             return lambda sources, hypotheses: alone(hypotheses, per_token)
         direction = self._direction(source_lang, target_lang)
-        log_probs = Scorer(direction, direction.attention(None, None)).log_probs
+        log_probs = Scorer(direction, direction.attention()).log_probs
 
         def forced_score(sources: list[str], hypotheses: list[str]) -> list[float]:
             given, scored = (hypotheses, sources) if reverse else (sources, hypotheses)
@@ -534,7 +377,7 @@ class Translator:
         if len(left) != len(right):
             raise JaxdebiasError(f"there are {len(left):,} sources but {len(right):,} targets")
         direction = self._direction(source_lang, target_lang)
-        return length_prediction.fit(direction, self._checkpoint.name, left, right, seed)
+        return length_prediction.fit(direction, left, right, seed)
 
     def search_inputs(
         self,
@@ -557,9 +400,9 @@ class Translator:
             JaxdebiasError: For a bad language or line.
         """
         direction = self._direction(source_lang, target_lang)
-        framing, pieces = direction.framing, direction.whole(enumerate(clean_lines(texts)))
+        framing, parts = direction.framing, whole_lines(direction, enumerate(clean_lines(texts)))
         return {
-            "sources": [[*framing.shared, *p.tokens] if p.tokens else [] for p in pieces],
+            "sources": [[*framing.shared, *p.tokens] if p.tokens else [] for p in parts],
             "start_id": framing.start,
             "eos_id": direction.tokenizer.eos,
             "forced_ids": framing.forced,
@@ -580,92 +423,9 @@ class Translator:
         """
         return self._checkpoint.tokenizer.target.encode(clean_lines(text)[0])
 
-    @takes_search_options
-    def warm_up(
-        self,
-        *,
-        source_length: int = 128,
-        sentences: int = 1,
-        method: MethodLike | None = None,
-        preset: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        length_predictor: LengthPredictor | None = None,
-        details: bool = False,
-        spans: bool = False,
-        **keywords: Unpack[SearchKeywords],
-    ) -> None:
-        """Compile now what later calls with the same options will need.
-
-        Args:
-            source_length: The most tokens in a sentence.
-            sentences: The most sentences in a call.
-            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
-            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            length_predictor: Gives the expected length to the methods that use one.
-            details: Cover `details=True` too.
-            spans: Cover sentences with protected spans, glossary terms or phrases too.
-
-        Raises:
-            JaxdebiasError: For a bad option or language.
-        """
-        direction = self._direction(source_lang, target_lang)
-        pipeline = _pipeline(
-            direction, method, preset, True, length_predictor, keywords, None, None
-        )
-        pipeline.warm_up(source_length, sentences, spans)
-        if details:
-            Scorer(direction, pipeline.attention).warm_up(
-                source_length, sentences, pipeline.options
-            )
-
-    @takes_search_options
-    def signature(
-        self,
-        *,
-        method: MethodLike | None = None,
-        preset: str | None = None,
-        source_lang: str | None = None,
-        target_lang: str | None = None,
-        split: bool = True,
-        length_predictor: LengthPredictor | None = None,
-        protect: bool | None = None,
-        glossary: GlossaryLike | None = None,
-        **keywords: Unpack[SearchKeywords],
-    ) -> str:
-        """Describe a call to `translate` with these options.
-
-        Args:
-            method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
-            preset: `quick`, `default` or `best`: a method and a beam, which other options override.
-            source_lang: The source language, if not the translator's own.
-            target_lang: The target language, if not the translator's own.
-            split: Translate a line sentence by sentence, if its language is known.
-            length_predictor: Gives the expected length to the methods that use one.
-            protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By
-                default it is on, unless the model is used without languages and may not translate.
-            glossary: Source terms with the target term that each demands, or a TSV or CSV file of
-                them.
-
-        Returns:
-            One line that is enough to repeat the call.
-
-        Raises:
-            JaxdebiasError: For a bad option or language.
-        """
-        direction = self._direction(source_lang, target_lang)
-        name, identity = self._checkpoint.name, self._checkpoint.identity()
-        facts = {
-            "model": name if name == identity else f"{name}@{identity}",
-            **_pipeline(
-                direction, method, preset, split, length_predictor, keywords, protect, glossary
-            ).describe(),
-            "kernels": selection.in_use() if direction.facts.kernels else "none",
-            "version": __version__,
-        }
-        return "|".join(f"{key}:{value}" for key, value in facts.items())
+    def _pipeline(self, options: Options) -> Pipeline:
+        direction = self._direction(options.source_lang, options.target_lang)
+        return Pipeline(direction, options, self._features)
 
     def _direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         framing = self._checkpoint.tokenizer.framing(
@@ -685,30 +445,8 @@ class Translator:
                 f"translation within this model's limit of {positions:,}"
             )
         models = self._models_after(framing.shared) if framing.shared else self._models
-        return Direction(
-            models, checkpoint.tokenizer, framing, checkpoint.weight_sample, self._match
-        )
+        return Direction(checkpoint, models, framing)
 
 
 def _having_read(models: dict[jax.Device, Model], tokens: Sequence[int]) -> dict[jax.Device, Model]:
     return {device: model.after(tokens) for device, model in models.items()}
-
-
-def _pipeline(
-    direction: Direction,
-    method: MethodLike | None,
-    preset: str | None,
-    split: bool,
-    predictor: LengthPredictor | None,
-    keywords: SearchKeywords,
-    protect: bool | None,
-    glossary: GlossaryLike | None,
-) -> Pipeline:
-    return Pipeline(
-        direction,
-        *choose_search(preset, method, keywords),
-        split=split,
-        length_predictor=predictor,
-        protect=protect,
-        glossary=Glossary.of(glossary) if glossary else None,
-    )

@@ -4,6 +4,8 @@ The journal holds one whole window and part of the next. `expected` is that rele
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -24,15 +26,27 @@ def _stopped_job_and_other_defaults(tmp_path, monkeypatch):
     monkeypatch.setitem(presets.PRESETS, "default", presets.Preset("raw", 2))
 
 
+def journalled_lines():
+    stored = Path(__file__).with_name("default-journal") / "output.unfinished"
+    with closing(sqlite3.connect(f"{stored.as_uri()}?immutable=1", uri=True)) as journal:
+        return {
+            line for (line,) in journal.execute("SELECT id FROM done UNION SELECT id FROM found")
+        }
+
+
 def assert_complete():
-    """The new lines are today's. The toy model loops, and the guard now ranks loops correctly."""
+    """The journal's lines are the stored ones, and all others are those of a fresh run."""
     settings = {"method": RECORDED_METHOD, "beam_size": 32, "protect": False}
     jd.Translator.from_pretrained(MODEL).translate_file("input", "fresh", **settings)
     output, expected, fresh = (
         Path(name).read_bytes().split(b"\n") for name in ("output", "expected", "fresh")
     )
-    assert output[:128] == expected[:128]
-    assert all(line in choices for line, *choices in zip(output, expected, fresh, strict=True))
+    journalled = journalled_lines()
+    assert journalled > set(range(128))
+    pairs = enumerate(zip(expected, fresh, strict=True))
+    assert output == [old if number in journalled else new for number, (old, new) in pairs]
+    # Otherwise the test could not tell a line from the journal from one that was searched again.
+    assert any(expected[number] != fresh[number] for number in journalled)
 
 
 def test_it_resumes_under_its_recorded_settings():

@@ -3,7 +3,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
-from jaxdebias.translate.match import DEFAULT_ENCODER
+from jaxdebias.features.match import DEFAULT_ENCODER
 
 SOURCES = ["The house is small.", "Good morning, everyone!"]
 HYPOTHESES = ["La maison est petite.", "Bonjour."]

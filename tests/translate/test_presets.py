@@ -18,7 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:the length limit", "ignore:unkno
         ({"method": "s-hsr"}, 32, "s-hsr"),
         ({"preset": "quick", "method": "s-hsr"}, 4, "s-hsr"),
         ({"preset": "quick", "beam_size": 9}, 9, "length-norm"),
-        ({"n_best": 20}, 20, "guard"),
+        ({"n_best": 20}, PRESETS["default"].beam_size, "guard"),
+        ({"samples": 8}, 8, "mbr"),
+        ({"samples": 8, "preset": "quick"}, 8, "length-norm:alpha=1|"),
         ({"n_best": 2}, PRESETS["default"].beam_size, "guard"),
     ],
 )
@@ -37,9 +39,12 @@ def test_best_matches_a_few_and_its_saved_lists_rank_alike(t5_small, tmp_path):
     source.write_text("The house is small.\n\n")
     t5_small.translate_file(source, output, nbest_out=lists, preset="best", beam_size=12)
     saved = jd.NBest.load(lists)
-    texts = [h.text for h in saved[0].hypotheses]
-    expected = jd.Match.from_pretrained()([saved[0].source] * 8, texts)
-    assert [h.features["match"] for h in saved[0].hypotheses] == pytest.approx(expected, abs=1e-5)
+    matched, rest = saved[0].hypotheses[:8], saved[0].hypotheses[8:]
+    expected = jd.Match.from_pretrained()([saved[0].source] * 8, [h.text for h in matched])
+    assert [h.features["match"] for h in matched] == pytest.approx(expected, abs=1e-5)
+    assert [h.features for h in rest] == [None] * 4
+    again = saved.rescore(PRESETS["best"].method)[0].hypotheses
+    assert [h.tokens for h in again] == [h.tokens for h in saved[0].hypotheses]
     assert saved.rescore(PRESETS["best"].method).best_texts() == ["La maison est petite.", ""]
     assert output.read_text() == "La maison est petite.\n\n"
 

@@ -1,5 +1,3 @@
-import dataclasses
-import inspect
 import json
 import os
 import subprocess
@@ -11,9 +9,8 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.search import shortlists
-from jaxdebias.search.options import SearchOptions
 from jaxdebias.text.lines import Line
-from jaxdebias.translate.translator import TranslateKeywords
+from jaxdebias.translate.prepare import Preparer
 from tests.support.checkpoints import CORPUS
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens", "ignore:the length limit")
@@ -120,9 +117,9 @@ def test_alternatives_and_details_of_a_split_line(tiny):
 def test_a_very_long_line_is_split_and_loses_nothing(tiny, word):
     line = (word * (4000 // len(word))).strip()
     with pytest.warns(jd.JaxdebiasWarning, match="line 2 has a sentence of over 200 tokens"):
-        parts = tiny._direction(None, None).cutter(split=True, protect=True).cut([Line(1, line)])
-    assert "".join(piece.text for piece in parts).replace(" ", "") == line.replace(" ", "")
-    assert max(len(piece.span) for piece in parts) <= 200
+        parts = Preparer(tiny._direction(None, None), split=True, protect=True)([Line(1, line)])
+    assert "".join(part.segment.source for part in parts).replace(" ", "") == line.replace(" ", "")
+    assert max(len(part.span) for part in parts) <= 200
 
 
 def test_an_overlong_line_that_may_not_be_split_is_an_error(tiny):
@@ -132,7 +129,7 @@ def test_an_overlong_line_that_may_not_be_split_is_an_error(tiny):
 
 def test_a_model_without_languages_never_splits(saved):
     direction = jd.Translator.from_pretrained(saved("t5").folder)._direction(None, None)
-    assert len(direction.cutter(split=True).cut([Line(0, CORPUS[1])])) == 1
+    assert len(Preparer(direction, split=True)([Line(0, CORPUS[1])])) == 1
 
 
 def test_unknown_tokens_are_reported_once_with_a_count(tiny):
@@ -187,23 +184,15 @@ def test_bfloat16_stays_close_to_float32(saved, tiny):
 
 @pytest.mark.parametrize(
     ("lines", "message"),
-    [([b"bytes"], "line 1 must be a string"), (["", "x" * 10**7], "line 2 is over the limit")],
+    [
+        ([b"bytes"], "line 1 must be a string"),
+        (["", "x" * 10**7], "line 2 is over the limit"),
+        (None, "give a string for one line or a list of them, not None"),
+    ],
 )
 def test_bad_lines(tiny, lines, message):
     with pytest.raises(jd.JaxdebiasError, match=message):
         tiny.translate(lines)
-
-
-@pytest.mark.parametrize(("typo", "meant"), [("beam", "beam_size"), ("methd", "method")])
-def test_an_unknown_keyword_names_the_nearest(tiny, typo, meant):
-    with pytest.raises(TypeError, match=f"unknown keyword '{typo}'. Did you mean {meant}"):
-        tiny.translate(SHORT, **{typo: 4})
-
-
-def test_an_editor_sees_every_keyword_of_translate():
-    own = set(inspect.signature(jd.Translator.translate).parameters) - {"self", "text", "keywords"}
-    fields = {field.name for field in dataclasses.fields(SearchOptions)}
-    assert set(TranslateKeywords.__annotations__) == own | fields
 
 
 def test_the_optimised_compiler_finds_the_same_lists(t5_small):

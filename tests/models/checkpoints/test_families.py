@@ -16,6 +16,7 @@ from jaxdebias.tokenization.vocabulary import (
     pieces_of,
     read_sentencepiece,
 )
+from jaxdebias.translate.prepare import Preparer
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]
@@ -110,7 +111,7 @@ def test_marian_takes_a_tag_from_the_line_for_all_its_sentences(saved):
     direction = jd.Translator.from_pretrained(saved("marian-tagged").folder)._direction(None, None)
 
     def cut(text):
-        return direction.cutter(split=True).cut([Line(0, text)])
+        return Preparer(direction, split=True)([Line(0, text)])
 
     tag = direction.tokenizer.source.specials[">>por<<"]
     assert [piece.tokens[0] for piece in cut(">>por<< Good morning. Gate 12 is closed.")] == [

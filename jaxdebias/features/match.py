@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.features import Feature
 from jaxdebias.models.checkpoints.bert import load_encoder
 from jaxdebias.models.text_encoder import TextEncoder
 from jaxdebias.runtime.caches import keep_compiled_programs
@@ -21,8 +22,6 @@ from jaxdebias.runtime.workers import run_workers
 from jaxdebias.search.planning import capacity_of
 from jaxdebias.text.lines import clean_lines
 
-MATCH = "match"
-"""The name of its feature."""
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _TOKENS_AT_ONCE = {"cpu": 512}
 _TOKENS_ON_ACCELERATOR = 16_384
@@ -159,8 +158,9 @@ class Match:
         return run_workers(embed, chunks, capacity_of(devices).workers)
 
 
-def identity_of(match: Match) -> str:
-    return match._encoder.identity()
+def as_feature(name: str | os.PathLike[str], dtype: str, devices: Devices) -> Feature:
+    match = Match(name, None, dtype, devices)
+    return Feature(match, match._encoder.identity)
 
 
 @program()

@@ -1,0 +1,29 @@
+from .errors import JaxdebiasError as JaxdebiasError
+from .errors import JaxdebiasWarning as JaxdebiasWarning
+from .evaluation.report import Report as Report
+from .evaluation.report import evaluate as evaluate
+from .evaluation.tuning import Tuned as Tuned
+from .evaluation.tuning import tune as tune
+from .features.match import Match as Match
+from .lists.fit import LinearFit as LinearFit
+from .lists.nbest import NBest as NBest
+from .lists.records import Hypothesis as Hypothesis
+from .lists.records import Segment as Segment
+from .scoring.candidates import Candidates as Candidates
+from .scoring.hsr import hsr as hsr
+from .scoring.method import stage as stage
+from .search.plain import PlainModel as PlainModel
+from .search.protocol import SearchModel as SearchModel
+from .search.protocol import StepOutput as StepOutput
+from .search.terms.controls import StepContext as StepContext
+from .search.terms.own import SearchStep as SearchStep
+from .search.terms.own import SearchTerm as SearchTerm
+from .training.train import Trained as Trained
+from .training.train import train as train
+from .translate.length_predictor import LengthPredictor as LengthPredictor
+from .translate.own_model import beam_search as beam_search
+from .translate.translation import Scored as Scored
+from .translate.translation import Translation as Translation
+from .translate.translator import Translator as Translator
+
+__version__: str

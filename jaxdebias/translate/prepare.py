@@ -1,0 +1,161 @@
+"""The first stage: cut lines into the parts that a model is given, and tokenise those."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.lists.records import Segment
+from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.layout import with_structure
+from jaxdebias.text.lines import Line
+from jaxdebias.text.masking import Masked, Masker
+from jaxdebias.text.segmentation import Sentence, segment
+from jaxdebias.text.sentences import shorten, split_sentences
+from jaxdebias.text.spans import Marked
+from jaxdebias.translate.direction import Direction
+
+_LONGEST_SENTENCE = 200
+"""Tokens. Translation models have seen few longer sentences, and drop much of one."""
+
+
+class Part(NamedTuple):
+    """A line, or one sentence of it. A part with no tokens never reaches the model."""
+
+    line: Line
+    segment: Segment
+    """Its n-best list, as yet empty: its place, its text and the untranslated text around it."""
+    tokens: tuple[int, ...] = ()
+    """The model's input, with the framing."""
+    span: range = range(0)
+    """Where the text lies in `tokens`."""
+    marked: Marked = Marked("", [])
+    masked: Masked = Masked("")
+    """The text as the model reads it, and what its translation must get back."""
+
+
+class _Draft(NamedTuple):
+    """A line that is cut, but not yet tokenised."""
+
+    line: Line
+    tag: str | None
+    """The language tag with which it began."""
+    sentences: list[Sentence]
+    masked: list[Masked]
+    after: str
+
+
+class Preparer:
+    def __init__(
+        self,
+        direction: Direction,
+        *,
+        split: bool = False,
+        protect: bool = False,
+        glossary: Glossary | None = None,
+    ) -> None:
+        source, target = direction.tokenizer.source, direction.tokenizer.target
+        self._vocabulary, self._framing = source, direction.framing
+        self._positions = direction.facts.max_positions
+        self._language = direction.source_language if split else None
+        self._masker = Masker(source.alphabet, target.alphabet, glossary, protect)
+
+    def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
+        """Mark what depends on the lines before, such as being inside a code fence."""
+        return with_structure(lines, quietly=quietly) if self._masker.protects else lines
+
+    def __call__(self, lines: Iterable[Line]) -> list[Part]:
+        """At least one part for each line. None has more tokens than the model has positions."""
+        drafts = list(map(self._draft, lines))
+        tokens = iter(self._vocabulary.encode_all([m.text for d in drafts for m in d.masked]))
+        return [
+            p for draft in drafts for p in self._parts(draft, [next(tokens) for _ in draft.masked])
+        ]
+
+    def requiring(self, part: Part, phrases: Sequence[str]) -> Part:
+        """The same part, whose translation must hold these phrases."""
+        return part._replace(masked=self._masker.mask(part.marked, part.masked.prefix[1], phrases))
+
+    def _draft(self, line: Line) -> _Draft:
+        tag, text = self._framing.opening(line.number, line.text)
+        line = line._replace(text=text) if tag else line
+        if self._masker.protects:
+            sentences, after = segment(line, self._masker.source, self._language)
+        else:
+            texts = split_sentences(text, self._language) if self._language else [text]
+            sentences, after = [Sentence(Marked(text, [])) for text in texts if text], ""
+        return _Draft(line, tag, sentences, self._masked(line, sentences), after)
+
+    def _masked(self, line: Line, sentences: Sequence[Sentence]) -> list[Masked]:
+        """The line's target prefix goes to its first sentence."""
+        if not sentences:
+            return []
+        first, *rest = sentences
+        prefix = line.prefix and line.prefix.removeprefix((first.before or "").strip()).strip()
+        mask = self._masker.mask
+        return [mask(first.marked, prefix), *(mask(sentence.marked) for sentence in rest)]
+
+    def _parts(self, draft: _Draft, encoded: list[list[int]]) -> list[Part]:
+        line, tag, framing = draft.line, draft.tag, self._framing
+        start = framing.before if tag is None else (framing.tags[tag],)
+        room = self._positions - len(start) - len(framing.after)
+        draft, encoded = self._fitted(draft, encoded, room)
+        parts: list[Part] = []
+        for sentence, masked, tokens in zip(draft.sentences, draft.masked, encoded, strict=True):
+            empty = Segment(
+                id=line.number,
+                part=len(parts) if len(encoded) > 1 else None,
+                source=str(sentence.marked),
+                hypotheses=(),
+                language_tag=tag,
+                before=sentence.before,
+            )
+            if tokens:
+                framed = (
+                    framing.frame(masked.text)
+                    if framing.frame
+                    else (
+                        (*start, *tokens, *framing.after),
+                        range(len(start), len(start) + len(tokens)),
+                    )
+                )
+                parts.append(Part(line, empty, *framed, sentence.marked, masked))
+            elif self._masker.protects:  # It is all spans, and the model has no stand-in for them.
+                kept = f"{sentence.before or ' ' * bool(parts)}{empty.source}"
+                parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
+        parts = parts or [Part(line, Segment(id=line.number, source=line.text, hypotheses=()))]
+        if draft.after:
+            parts[-1] = parts[-1]._replace(segment=replace(parts[-1].segment, after=draft.after))
+        return parts
+
+    def _fitted(
+        self, draft: _Draft, encoded: list[list[int]], room: int
+    ) -> tuple[_Draft, list[list[int]]]:
+        """Shorten the sentences that are too long, if the line may be split."""
+        limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
+        number = draft.line.number + 1
+        if self._language and max(map(len, encoded), default=0) > limit:
+            warn(f"line {number} has a sentence of over {limit} tokens, translated in pieces")
+            sentences = [each for long in draft.sentences for each in self._shortened(long, limit)]
+            draft = draft._replace(sentences=sentences, masked=self._masked(draft.line, sentences))
+            encoded = self._vocabulary.encode_all([each.text for each in draft.masked])
+        if (longest := max(map(len, encoded), default=0)) > room:
+            raise JaxdebiasError(
+                f"line {number} has {longest:,} tokens, and this model's limit is {room:,}. "
+                "Shorten it, or let `translate` split it, as it does when the languages are known"
+            )
+        return draft, encoded
+
+    def _shortened(self, sentence: Sentence, limit: int) -> Iterator[Sentence]:
+        def fits(text: str) -> bool:
+            masked = self._masker.mask(sentence.marked._replace(text=text))
+            return len(self._vocabulary.encode(masked.text)) <= limit
+
+        for place, text in enumerate(shorten(sentence.marked.text, fits)):
+            yield Sentence(sentence.marked._replace(text=text), None if place else sentence.before)
+
+
+def whole_lines(direction: Direction, numbered: Iterable[tuple[int, str]]) -> list[Part]:
+    """One part for each numbered text, which is neither split nor protected."""
+    return Preparer(direction)(Line(*line) for line in numbered)

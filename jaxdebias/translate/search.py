@@ -1,0 +1,205 @@
+"""The second stage: ask the engine for each part's hypotheses, and hand them on as they finish."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
+from jaxdebias.search.engine import Engine
+from jaxdebias.search.requests import Found, Request
+from jaxdebias.tokenization import phrasing
+from jaxdebias.translate import length_prediction
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.options import Options
+from jaxdebias.translate.phrases import phrases_of
+from jaxdebias.translate.prepare import Part
+
+Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
+
+_ENOUGH_LISTS, _ENOUGH_SECONDS = 128, 1.0
+"""Finished lists are handed on in groups, since the later stages pay for each call."""
+
+
+class FoundList:
+    """One part's hypotheses as the search's own arrays, which ranking reads as `Columns`.
+
+    Only the hypotheses that are kept become objects, and only those that are read become texts.
+    """
+
+    def __init__(
+        self, segment: Segment, found: Found, eos: Sequence[int], detokenize: Detokenize
+    ) -> None:
+        self.segment, self._eos, self._detokenize = segment, eos, detokenize
+        self.rewrite(found, ())
+
+    def rewrite(self, found: Found, texts: Sequence[str]) -> None:
+        """Replace the hypotheses, and give them other texts than their tokens spell."""
+        self.found, self._texts = found, dict(enumerate(texts))
+        self.log_probs, self.lengths, self.coverage = found.log_probs, found.lengths, found.coverage
+
+    @staticmethod
+    def decode(lists: Sequence["FoundList"], rows: Sequence[Sequence[int]]) -> None:
+        """Make the texts of some rows of each list, in one call to the tokenizer."""
+        pairs = zip(lists, rows, strict=True)
+        if missing := [
+            (each, row) for each, mine in pairs for row in mine if row not in each._texts
+        ]:
+            texts = lists[0]._detokenize([each.found.tokens_of(row) for each, row in missing])
+            for (each, row), text in zip(missing, texts, strict=True):
+                each._texts[row] = text
+
+    def texts(self, rows: Sequence[int]) -> list[str]:
+        self.decode([self], [rows])
+        return [self._texts[row] for row in rows]
+
+    def feature(self, name: str) -> np.ndarray | None:
+        return self.found.features.get(name)
+
+    def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
+        return tuple(map(self._hypothesis, rows, self.texts(rows), scores))
+
+    def as_segment(self) -> Segment:
+        """The whole list, unranked."""
+        rows = range(len(self.lengths))
+        return replace(self.segment, hypotheses=self.hypotheses(rows, [0.0] * len(rows)))
+
+    def _hypothesis(self, row: int, text: str, score: float) -> Hypothesis:
+        found, tokens = self.found, self.found.tokens_of(row)
+        return Hypothesis(
+            text=text,
+            log_prob=round(found.log_probs.item(row), 8),
+            length=len(tokens),
+            score=score,
+            tokens=tuple(tokens),
+            cut_off=tokens[-1] not in self._eos,
+            features={name: round(v.item(row), 8) for name, v in found.features.items()} or None,
+            coverage=None if found.coverage is None else tuple(compact(found.coverage[row])),
+        )
+
+
+class Searcher:
+    def __init__(self, direction: Direction, options: Options) -> None:
+        facts, tokenizer, method = direction.facts, direction.tokenizer, options.checked_method
+        check_count("max_length, for this model,", options.max_length or 1, 1, facts.max_positions)
+        if options.length_predictor is not None:
+            length_prediction.check_fits(options.length_predictor, direction)
+        self._direction, self._options = direction, options
+        self.attention = direction.attention_for(method)
+        self.engine = Engine(
+            direction.reporting(self.attention),
+            method,
+            options,
+            tokenizer.eos,
+            facts.vocab_size,
+            spellings=partial(phrasing.spellings, tokenizer.target, facts.vocab_size),
+        )
+
+    def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
+        """Yield groups of finished lists, each under the index of its part."""
+        segments, decode = [part.segment for part in parts], self._direction.tokenizer.target
+        requests = self.requests(parts)
+        return find(self.engine, segments, requests, decode.decode_all, attention=self.attention)
+
+    def best_log_probs(self, parts: Sequence[Part]) -> list[float]:
+        """The log-probability of the hypothesis that the search likes best, for each part."""
+        best = {i: each.log_probs.item(0) for group in self(parts) for i, each in group.items()}
+        return [best[index] for index in range(len(parts))]
+
+    def requests(self, parts: Sequence[Part]) -> list[Request]:
+        lengths = length_prediction.predict(self._options.length_predictor, self._direction, parts)
+        return list(map(self._request, parts, lengths))
+
+    def _request(self, part: Part, expected_length: float | None) -> Request:
+        direction, prefix = self._direction, self._prefix(part)
+        phrases = list(phrases_of(part, direction.tokenizer))
+        # A phrase that translates no part of the source makes the output longer.
+        added = sum(len(each.spelling) for each in phrases if each.required and not each.source)
+        room = direction.room_after(part.tokens)
+        limit = min(self._options.length_limit(len(part.span), len(prefix) + added, room), room)
+        if len(prefix) >= limit:
+            raise JaxdebiasError(
+                f"line {part.line.number + 1} must begin with the {len(prefix)} token(s) of its "
+                f"target_prefix or language, which leaves no room within a max_length of {limit}"
+            )
+        return Request(
+            source=part.tokens,
+            text=part.span,
+            start=direction.framing.start,
+            max_length=limit,
+            prefix=prefix,
+            unscored=len(direction.framing.forced),
+            expected_length=expected_length or 0.0,
+            phrases=phrases,
+            number=part.line.number,
+        )
+
+    def _prefix(self, part: Part) -> Sequence[int]:
+        """The tokens that the model itself requires first, and then the user's target prefix."""
+        forced, target = self._direction.framing.forced, self._direction.tokenizer.target
+        spelled, given = part.masked.prefix
+        if given and not spelled:
+            raise JaxdebiasError(
+                f"line {part.line.number + 1} cannot begin with {given!r}: this model cannot "
+                f"write {', '.join(sorted(target.alphabet.lost(given)))}"
+            )
+        return (*forced, *target.encode(spelled)) if spelled else forced
+
+
+def find(
+    engine: Engine,
+    segments: Sequence[Segment],
+    requests: Sequence[Request],
+    detokenize: Detokenize,
+    **facts: Any,
+) -> Iterator[dict[int, FoundList]]:
+    """Search on any model. Each request has an empty segment, which gains these `facts`."""
+    options = engine.options
+    for term in options.terms:
+        check_feature_name(term.name)
+    facts |= {"search": str(engine.method.in_search), "approximate": options.fast}
+    facts |= {"sampled": options.samples is not None}
+
+    def as_list(index: int, found: Found, greedy: str | None) -> FoundList:
+        _check(segments[index], found)
+        segment = replace(
+            segments[index],
+            source_length=len(found.request.text),
+            expected_length=requests[index].expected_length or None,
+            greedy=greedy,
+            step_rewards=tuple(compact(found.step_rewards)),
+            **facts,
+        )
+        return FoundList(segment, found, engine.eos, detokenize)
+
+    for group in _gathered([(i, found)] for _, i, found in engine.search(requests)):
+        rows = [found.request.greedy for _, found in group]
+        texts = iter(detokenize([row for row in rows if row is not None]))
+        greedy = [None if row is None else next(texts) for row in rows]
+        yield {i: as_list(i, found, text) for (i, found), text in zip(group, greedy, strict=True)}
+
+
+def _gathered(arrivals: Iterator[list[tuple[int, Found]]]) -> Iterator[list[tuple[int, Found]]]:
+    group, began = list[tuple[int, Found]](), time.monotonic()
+    for arrived in arrivals:
+        group += arrived
+        if len(group) >= _ENOUGH_LISTS or time.monotonic() - began > _ENOUGH_SECONDS:
+            yield group
+            group, began = [], time.monotonic()
+    if group:
+        yield group
+
+
+def _check(segment: Segment, found: Found) -> None:
+    if found.saw_nan or not len(found.tokens):
+        where = f"line {segment.id + 1}"
+        where += f" ({segment.source[:60]!r})" if segment.source else ""
+        raise JaxdebiasError(
+            f"the model, a logits hook or a term gave NaN or infinity on {where}"
+            if found.saw_nan
+            else f"the search controls leave no possible output for {where}"
+        )
