@@ -2,10 +2,11 @@
 
 import math
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
-from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
@@ -13,13 +14,14 @@ from jaxdebias.text.reading import one_line
 from jaxdebias.text.writing import Output
 
 _ALIGNMENT = re.compile(r"\d+[-=]\d[-=\d ]*")
+_MEMBER = re.compile(r"F\d+")
 _WRITABLE_NAME = re.compile(r"[^\s=:|]+")
 _FEATURE_NAME = re.compile(r"(?:^|\s)(?![-\d,]+=)([^\s=:]+)(?:=|:(?=\s|$))")
 
 
 def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
     """Yield each hypothesis alone. Each line comes after its place, which errors name."""
-    field_count, ensemble = None, False
+    field_count = None
     for where, line in lines:
         fields = [field.strip(" \t") for field in line.split("|||")]
         field_count = field_count or len(fields)
@@ -30,10 +32,7 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
                 "may be cut short, or its text may hold |||"
             )
         hypothesis = _hypothesis(fields[1], fields[2:], where, conventions.normalized_costs)
-        ensemble |= "F1" in (hypothesis.features or ())
         yield Segment(id=parse_id(fields[0], where), hypotheses=(hypothesis,))
-    if ensemble:
-        warn("these lists come from an ensemble. The log-probability is F0, its first model's")
 
 
 def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool) -> Hypothesis:
@@ -44,7 +43,7 @@ def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool
     named: dict[str, list[float]] = {}
     for field in fields[:-1]:
         named |= _features(field, where)
-    score = parse_score(fields[-1], where)
+    score, is_marians = parse_score(fields[-1], where), "F0" in named and "Length" not in named
 
     length = len(named.pop("WordScores", [])) or len(subwords(text)) + 1
     if counted := named.pop("Length", None):  # We write it, since our text is detokenised.
@@ -56,6 +55,9 @@ def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool
     else:
         # Marian's last field may be divided by the length already, but F0 is always the raw sum.
         log_prob = (named.pop("F0", None) or [score])[0]
+        if is_marians:  # An ensemble's other members are F1, F2, ..., and it ranks by their sum.
+            others = [v for name in filter(_MEMBER.fullmatch, named) for v in named[name]]
+            log_prob = statistics.fmean([log_prob, *others])
         if log_prob > 1e-3 and len(fields) == 1:
             raise JaxdebiasError(
                 f"{where}: the score {score:g} is positive, so it is no log-probability. If these "

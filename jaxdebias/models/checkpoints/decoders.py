@@ -69,7 +69,7 @@ class Blueprint(NamedTuple):
     def build(
         self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
     ) -> DecoderOnly:
-        tied = self.config.tied_output and not tensors.untied
+        tied = self.config.tied_output and not _has_own_output_layer(tensors)
         config = dataclasses.replace(self.config, tied_output=tied, **arithmetic)
         if (beyond := f"layers.{config.decoder.layers}.mlp.down_proj.weight") in tensors.by_name:
             raise JaxdebiasError(
@@ -150,6 +150,12 @@ def blueprint(folder: Folder) -> Blueprint:
         output_bias=bool(banned := banned_tokens(folder)),
     )
     return Blueprint(config, tuple(f".{name}_proj.bias" for name in biased), banned)
+
+
+def _has_own_output_layer(tensors: Tensors) -> bool:
+    """Like `transformers`, trust a stored output layer over a config that claims a tie."""
+    tables = "embed_tokens.weight", "lm_head.weight"
+    return all(name in tensors.by_name for name in tables) and not tensors.same(*tables)
 
 
 def _reaches(name: str, family: str, setting: Callable[..., Any], layers: int) -> tuple[Reach, ...]:

@@ -55,6 +55,9 @@ class Tensors:
         self._read.add(name)
         return tensor
 
+    def same(self, first: str, second: str) -> bool:
+        return first == second or np.array_equal(self.by_name[first](), self.by_name[second]())
+
     def check_all_read(self) -> None:
         """Refuse weights that the model has no place for: without them it is another model."""
         if left := sorted(filterfalse(_REDUNDANT.fullmatch, self.by_name.keys() - self._read)):

@@ -60,7 +60,7 @@ class Blueprint(NamedTuple):
         tables = _table_names(self.config, tensors)
         embedding = tables["target_embedding"]
         must_be_tied = self.config.tied_output and self.obeys_tie and not tensors.untied
-        if must_be_tied and not _same(tensors, embedding, tables["output"]):
+        if must_be_tied and not tensors.same(embedding, tables["output"]):
             warn(
                 f"{tensors.origin}: config.json ties the output layer to the embedding, so the "
                 f"{_HEAD} that differs from it is not used"
@@ -68,8 +68,8 @@ class Blueprint(NamedTuple):
             tables["output"] = embedding
         config = dataclasses.replace(
             self.config,
-            shared_embeddings=_same(tensors, tables["embedding"], tables["target_embedding"]),
-            tied_output=_same(tensors, tables["target_embedding"], tables["output"]),
+            shared_embeddings=tensors.same(tables["embedding"], tables["target_embedding"]),
+            tied_output=tensors.same(tables["target_embedding"], tables["output"]),
             output_bias=bool(self.banned) or np.any(tensors.by_name.get(_BIAS, int)()).item(),
         )
         return config, tables
@@ -155,10 +155,6 @@ def _table_names(config: TransformerConfig, tensors: Tensors) -> dict[str, str]:
         source, target = tensors.first_name(_SOURCE), tensors.first_name(_TARGET, *head)
     output = tensors.first_name(_HEAD, *([target] if config.tied_output else []))
     return {"embedding": source, "target_embedding": target, "output": output}
-
-
-def _same(tensors: Tensors, first: str, second: str) -> bool:
-    return first == second or np.array_equal(tensors.by_name[first](), tensors.by_name[second]())
 
 
 def output_bias(tensors: Tensors, size: int, banned: Sequence[int]) -> Float[np.ndarray, " token"]:

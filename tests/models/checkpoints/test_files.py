@@ -184,6 +184,12 @@ def change_config(folder, file="config.json", **changes):
     (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | changes))
 
 
+def test_a_language_models_own_head_outweighs_the_tie_in_its_config(saved, tmp_path):
+    folder = shutil.copytree(saved("mistral").folder, tmp_path / "tied")
+    change_config(folder, tie_word_embeddings=True)
+    assert_same_weights(folder, saved("mistral").folder)
+
+
 def test_a_stale_head_gives_way_to_the_embedding_that_it_is_tied_to(saved, folder):
     state = dict(saved("marian").model.state_dict())
     save_bin(folder, state | {"lm_head.weight": torch.randn_like(state["lm_head.weight"])})
