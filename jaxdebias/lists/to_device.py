@@ -21,10 +21,6 @@ from jaxdebias.scoring.stage import Stage
 _CHUNK, _MOST_LISTS = 1024, 64
 """The candidates and the lists that a CPU ranks at a time. A lone list is padded to as many."""
 _ACCELERATOR_FACTOR = 16
-_CHARACTERS_PER_CANDIDATE = 8
-"""This much text takes as much of a chunk as one candidate."""
-_MOST_CHARACTERS = 4_000_000
-"""In one padded list. Comparing its texts then takes over a gigabyte."""
 
 _REMEDIES = {
     "source": "its source. Give it with --source, or `with_sources`",
@@ -57,7 +53,6 @@ class _Layout(NamedTuple):
     candidates: int
     sources: int
     steps: int
-    characters: int
 
 
 def check_needs(lists: Sequence[Columns], stage: Stage) -> None:
@@ -96,9 +91,8 @@ def uploaded(
         yield range(len(lists)), _pack(lists, rows, layout)
         return
     for layout, indices in groups.items():
-        size = layout.candidates * max(layout.characters // _CHARACTERS_PER_CANDIDATE, 1)
         factor = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
-        rows = min(max(factor * _CHUNK // bucket(size), 1), factor * _MOST_LISTS)
+        rows = min(max(factor * _CHUNK // bucket(layout.candidates), 1), factor * _MOST_LISTS)
         for start in range(0, len(indices), rows):
             chunk = indices[start : start + rows]
             yield chunk, _pack([lists[index] for index in chunk], rows, layout)
@@ -122,18 +116,11 @@ def _layout(ranking: Ranking, needs: frozenset[str]) -> _Layout:
         needs |= {need for need in offered if _holds(columns, need)}
     # 200 is a width of its own: the papers' widest beam, and the size of their MLP's minibatch.
     width = 200 if 128 < len(columns.lengths) <= 200 else bucket(len(columns.lengths), 8)
-    longest = max(len(t) - t.count(" ") for t in ranking.texts) if "characters" in needs else 0
-    if longest > (limit := _MOST_CHARACTERS // width):
-        raise JaxdebiasError(
-            f"id {segment.id} has a text of {longest:,} characters, and mbr's limit for lists of "
-            f"this size is {limit:,}. Choose a method without mbr, such as 'guard length-norm'"
-        )
     return _Layout(
         needs,
         width,
         bucket(segment.source_length or 0, 128) if "coverage" in needs else 0,
         bucket(len(segment.step_rewards or ()), 128) if "step_rewards" in needs else 0,
-        bucket(longest, 128) if "characters" in needs else 0,
     )
 
 
@@ -174,8 +161,4 @@ def _pack(chunk: Sequence[Ranking], rows: int, layout: _Layout) -> Candidates:
     if "step_rewards" in needs:
         rewards = [segment.step_rewards or () for segment in segments]
         arrays["step_rewards"] = pad_rows(rewards, (rows, layout.steps), np.float32)
-    if "characters" in needs:
-        texts = [["".join(text.split()) for text in ranking.texts] for ranking in chunk]
-        padded = pad_rows(texts, shape, f"U{layout.characters}")
-        arrays["characters"] = padded.view(np.uint32).reshape(*shape, layout.characters)
     return jax.device_put(Candidates(**arrays))

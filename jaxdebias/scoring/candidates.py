@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, UInt32
+from jaxtyping import Array, Bool, Float
 
 Scores: TypeAlias = Float[Array, "sentence candidate"]
 _FACTS = {"length": None, "source_length": "source_length"}
@@ -22,7 +22,6 @@ class Candidates(NamedTuple):
         source_mask: Which columns of `coverage` are source text.
         step_rewards: The mean surprisal of the tokens that the beam chose at each step.
         features: The feature columns, by name.
-        characters: For MBR only: the text's code points without its spaces, and then zeros.
         earlier_score: The score so far, by the stages before.
         sampled: For MBR only: which lists hold samples.
     """
@@ -36,7 +35,6 @@ class Candidates(NamedTuple):
     source_mask: Bool[Array, "sentence source"] | None = None
     step_rewards: Float[Array, "sentence step"] | None = None
     features: dict[str, Scores] | None = None
-    characters: UInt32[Array, "sentence candidate character"] | None = None
     earlier_score: Scores | None = None
     sampled: Bool[Array, "sentence 1"] | None = None
 

@@ -15,8 +15,6 @@ from jaxdebias.translate.options import WarmUpOptions
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.prepare import Part
 
-_CHARACTERS_PER_TOKEN = 8
-"""Texts of up to this many characters for each token are covered."""
 
 
 def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
@@ -59,14 +57,13 @@ def _warm_up_ranking(pipeline: Pipeline, options: WarmUpOptions, longest: int) -
     for feature in ranker.features.values():
         texts = ["a " * (size - 2) for size in _buckets(longest + 2, 32)]
         feature.score(texts, texts)
-    for sources, steps, characters, count in itertools.product(
+    for sources, steps, count in itertools.product(
         _buckets(options.source_length, 128),
         _buckets(longest, 128),
-        _buckets(_CHARACTERS_PER_TOKEN * longest, 128),
         _buckets(min(options.sentences, 1024) if ranker.method.needs_all_lists else 1, 1, factor=4),
     ):
         hypothesis = Hypothesis(
-            "x" * characters, 0.0, 1, coverage=(0.0,) * sources, features=dict.fromkeys(names, 0.0)
+            "x", 0.0, 1, coverage=(0.0,) * sources, features=dict.fromkeys(names, 0.0)
         )
         segment = Segment(
             id=0,
@@ -77,7 +74,7 @@ def _warm_up_ranking(pipeline: Pipeline, options: WarmUpOptions, longest: int) -
             step_rewards=(0.0,) * steps,
             hypotheses=(hypothesis,) * options.beam_size,
         )
-        with suppress(JaxdebiasError):  # The texts may be longer than MBR allows.
+        with suppress(JaxdebiasError):  # The method may read a feature that these lists lack.
             ranker.finish(ranker.saved([segment] * count))
 
 
