@@ -84,11 +84,17 @@ def with_texts(scored: Scored, source: str, target: str, spans: Sequence[str]) -
 
 @dataclass(frozen=True)
 class Translation:
-    """One line's translation. If it was split, `score` and `log_prob` are sums over its parts."""
+    """One line's translation."""
 
     text: str
     score: float
+    """The score by which the method's last stage ranked it, as a mean over the line's parts.
+
+    It orders the alternatives of one line, and is no measure of quality. After `mbr` it is the
+    expected chrF against the other candidates, from 0 to 1, which is high wherever they agree.
+    """
     log_prob: float
+    """The model's own log-probability, summed over all tokens of all parts."""
     cut_off: bool
     """Some part reached the length limit."""
     alternatives: tuple["Translation", ...] = field(default=(), repr=False)
@@ -108,11 +114,11 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
     for part in (part for part in parts if part.hypotheses):
         distinct = _distinct(part.hypotheses)
         first, *rest = [(*chosen, h) for chosen in choices for h in distinct[:n_best]]
-        choices = [first, *heapq.nlargest(n_best - 1, rest, key=_total_score)]
+        choices = [first, *heapq.nlargest(n_best - 1, rest, key=_mean_score)]
     best, *others = (
         Translation(
             text=join_line(parts, (h.text for h in chosen)),
-            score=_total_score(chosen),
+            score=_mean_score(chosen),
             log_prob=float(sum(h.log_prob for h in chosen)),
             cut_off=any(h.cut_off for h in chosen),
         )
@@ -121,8 +127,8 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
     return replace(best, alternatives=tuple(others), details=tuple(details))
 
 
-def _total_score(hypotheses: Sequence[Hypothesis]) -> float:
-    return float(sum(h.score or 0 for h in hypotheses))
+def _mean_score(hypotheses: Sequence[Hypothesis]) -> float:
+    return sum(h.score or 0 for h in hypotheses) / max(len(hypotheses), 1)
 
 
 def _distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
