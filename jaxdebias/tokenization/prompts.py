@@ -78,7 +78,18 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
         )
 
     first = next(token for token in (*named, eos[-1]) if token is not None)
-    return Tokenizer(source, target, tuple(dict.fromkeys(eos)), framing, document_start=first)
+    ends = tuple(dict.fromkeys(eos))
+    endings = None if chat or wording else functools.partial(_endings, target, ends)
+    return Tokenizer(source, target, ends, framing, document_start=first, endings=endings)
+
+
+def _endings(vocabulary: ReplyVocabulary, ends: tuple[int, ...], text: str) -> list[list[int]]:
+    """A line ends with a break, which may share a token with its last mark, or else with EOS."""
+    plain, *broken = vocabulary.encode_all([text, f"{text}\n", f"{text}\n\n"])
+    whole = [row for row in broken if row and row[-1] in ends and set(row[:-1]).isdisjoint(ends)]
+    specials = vocabulary.specials.values()
+    apart = [[*plain, token] for token in ends if token == ends[0] or token in specials]
+    return [list(row) for row in dict.fromkeys(map(tuple, whole + apart))]
 
 
 def _around_a_reply(chat: ChatTemplate) -> tuple[bool, str]:

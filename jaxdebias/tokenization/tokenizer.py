@@ -54,6 +54,12 @@ class Tokenizer:
     framing: Callable[[str | None, str | None], Framing]
     document_start: int | None = None
     """For a language model: the token after which a text begins that has no prompt."""
+    endings: Callable[[str], list[list[int]]] | None = None
+    """If a model may end a text in several ways: the text's tokens with each of those endings."""
+
+    def ways_to_write(self, text: str) -> list[list[int]]:
+        """The tokens with which a search might write this text and stop, the usual ones first."""
+        return self.endings(text) if self.endings else [[*self.target.encode(text), self.eos[0]]]
 
 
 def eos_tokens(folder: Folder, default: int) -> tuple[int, ...]:

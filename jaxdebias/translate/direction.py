@@ -46,9 +46,9 @@ class Direction:
         """The most tokens that the model has room for in the output of this source."""
         return self.facts.max_positions - (len(source) - 1) * self.facts.decoder_only
 
-    def target_tokens(self, text: str) -> list[int]:
-        """The tokens that the search would have to produce, to give this text."""
-        return [*self.framing.forced, *self.tokenizer.target.encode(text), self.tokenizer.eos[0]]
+    def ways_to_write(self, text: str) -> list[list[int]]:
+        """What the search would have to produce to give this text, with each possible ending."""
+        return [[*self.framing.forced, *way] for way in self.tokenizer.ways_to_write(text)]
 
     def attention(self, layer: int | None = None, head: int | None = None) -> AttentionMap:
         """One of the decoder's attention maps. By default, the mean of its last layer's heads."""

@@ -3,6 +3,8 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,7 +33,7 @@ class Scorer:
             raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
         parts = whole_lines(self.direction, enumerate(sources))
         warn_of_unknown(unknown_lines(parts, self.direction.tokenizer), [])
-        pairs = [self._pair(part, target) for part, target in zip(parts, targets, strict=True)]
+        pairs = [self._ways(part, target) for part, target in zip(parts, targets, strict=True)]
         return self._score(pairs)
 
     def score_nbest(
@@ -55,7 +57,7 @@ class Scorer:
                 ours = (
                     h.tokens and self.direction.tokenizer.target.decode(h.tokens) == h.text.strip()
                 )
-                pairs.append(self._pair(part, h.tokens if h.tokens and ours else h.text))
+                pairs.append(self._ways(part, h.tokens if h.tokens and ours else h.text))
         expected = iter(length_prediction.predict(predictor, self.direction, parts))
         results = iter(self._score(pairs, progress))
 
@@ -95,7 +97,7 @@ class Scorer:
     def explain(self, parts: Sequence[Part], nbest: NBest) -> dict[int, list[Scored]]:
         """Score each line's winners token by token, which is cheaper than recording the search."""
         won = [(p, s.hypotheses[0]) for p, s in zip(parts, nbest, strict=True) if s.hypotheses]
-        scored = self._score([self._pair(part, winner.tokens or ()) for part, winner in won])
+        scored = self._score([self._ways(part, winner.tokens or ()) for part, winner in won])
         by_line = defaultdict(list)
         for (part, winner), each in zip(won, scored, strict=True):
             spans = [wanted.text for wanted in part.masked.wanted if wanted.is_span]
@@ -108,31 +110,36 @@ class Scorer:
         self, sources: Sequence[str], targets: Sequence[str], per_token: bool
     ) -> list[float]:
         parts = whole_lines(self.direction, enumerate(clean_lines(sources)))
-        scored = self._score([self._pair(*pair) for pair in zip(parts, targets, strict=True)])
+        scored = self._score([self._ways(*pair) for pair in zip(parts, targets, strict=True)])
         return [each.log_prob / (each.length if per_token else 1) for each in scored]
 
     def log_probs_alone(self, texts: Sequence[str], per_token: bool) -> list[float]:
         """Of each text as a line that begins a document."""
         side, start = self.direction.tokenizer.source, self.direction.framing.before
         lines = side.encode_all([f"{text}\n" for text in clean_lines(texts)])
-        scored = self._score([Pair(n, start, range(0), line) for n, line in enumerate(lines)])
+        scored = self._score([[Pair(n, start, range(0), line)] for n, line in enumerate(lines)])
         return [each.log_prob / (each.length if per_token else 1) for each in scored]
 
-    def _pair(self, part: Part, target: str | Sequence[int]) -> Pair:
+    def _ways(self, part: Part, target: str | Sequence[int]) -> list[Pair]:
+        """The target as tokens. A text gives one pair for each way in which it may end."""
         if isinstance(target, str):
-            tokens = self.direction.target_tokens(clean_lines(target)[0])
+            ways = self.direction.ways_to_write(clean_lines(target)[0])
         else:
-            tokens = np.asarray(target).tolist()
+            ways = [np.asarray(target).tolist()]
             highest = self.direction.facts.vocab_size - 1
-            for token in tokens or [None]:
+            for token in ways[0] or [None]:
                 check_count(f"a target token of line {part.line.number + 1}", token, 0, highest)
         source = part.tokens or (*self.direction.framing.before, *self.direction.framing.after)
-        return Pair(part.line.number, source, part.span, tokens)
+        return [Pair(part.line.number, source, part.span, tokens) for tokens in ways]
 
-    def _score(self, pairs: Sequence[Pair], progress: Progress | None = None) -> list[Scored]:
-        results: dict[int, Scored] = {}
+    def _score(
+        self, targets: Sequence[Sequence[Pair]], progress: Progress | None = None
+    ) -> list[Scored]:
+        """Score each target by its likeliest way, which is the one that a search would take."""
+        pairs, results = [pair for ways in targets for pair in ways], dict[int, Scored]()
         for index, scored in score_pairs(self.direction, self.attention, pairs):
             results[index] = scored
             if progress:
                 progress(len(results), len(pairs))
-        return [results[index] for index in range(len(pairs))]
+        in_order = (results[index] for index in range(len(pairs)))
+        return [max(islice(in_order, len(ways)), key=attrgetter("log_prob")) for ways in targets]

@@ -100,7 +100,7 @@ def _usable_pairs(
     for line, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target and 0 < len(direction.tokenizer.source.encode(source)) <= room:
             (part,) = whole_lines(direction, [(line, source)])
-            pairs.append((part, len(direction.target_tokens(target))))
+            pairs.append((part, len(direction.ways_to_write(target)[0])))
     if len(pairs) < _FEWEST_PAIRS:
         raise JaxdebiasError(f"a length predictor needs {_FEWEST_PAIRS} pairs, not {len(pairs)}")
     if len(pairs) < len(sources):

@@ -16,7 +16,6 @@ from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.prepare import Part
 
 
-
 def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
     direction, search, sentences = pipeline.direction, pipeline.search, options.sentences
     framing, positions = direction.framing, direction.facts.max_positions

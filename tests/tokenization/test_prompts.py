@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import tokenizers
 import transformers as hf
 
 import jaxdebias as jd
@@ -69,7 +70,19 @@ def test_a_known_model_gets_its_own_prompt_and_ends_with_eos(
 ):
     ours, theirs = tokenizer_of(name, "unused", **config), saved("llama").tokenizer
     assert framed(ours, "en", "zh-CN") == theirs(prompt.format(text=TEXT))["input_ids"]
-    assert ours.eos[0] == theirs.eos_token_id
+    assert ours.ways_to_write("Oui.") == [theirs(" Oui.</s>")["input_ids"][1:]]
+
+
+def test_a_line_may_end_with_one_token_for_a_mark_and_its_break(tmp_path):
+    pieces = {piece: n for n, piece in enumerate(["a", ".", "Ċ", "Ġ", ".Ċ"])}
+    bpe = tokenizers.Tokenizer(tokenizers.models.BPE(pieces, [(".", "Ċ")]))
+    bpe.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    bpe.decoder = tokenizers.decoders.ByteLevel()
+    bpe.add_special_tokens(["</s>"])
+    bpe.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "config.json").write_text('{"eos_token_id": 5}')
+    ways = prompts.tokenizer(Folder(tmp_path), "{text}:").ways_to_write("a.")
+    assert ways == [[3, 0, 4], [3, 0, 1, 2], [3, 0, 1, 5]]
 
 
 def test_x_alma_has_that_prompt_inside_its_template(tokenizer_of, saved):

@@ -82,9 +82,19 @@ def test_a_plain_prompt_is_used_as_it_is_and_ends_with_the_line(prompted, saved)
     inputs = prompted.search_inputs([TEXTS[0], "the <end> of it"])
     assert inputs["sources"][0] == tokenizer(PROMPT.replace("{text}", TEXTS[0]))["input_ids"]
     assert tokenizer.convert_tokens_to_ids("<end>") not in inputs["sources"][1]
-    (scored,) = prompted.score(TEXTS[0], "La maison")
-    assert tokenizer.decode(scored.tokens) == " La maison\n"
-    assert scored.tokens[-1] in inputs["eos_id"]
+    assert set(tokenizer("\n</s>", add_special_tokens=False)["input_ids"]) == set(inputs["eos_id"])
+
+
+def test_a_text_is_scored_with_the_ending_that_the_model_prefers(prompted, saved):
+    _, model, tokenizer = saved("llama")
+    prompt, chosen = prompted.search_inputs(TEXTS[0])["sources"][0], set()
+    targets = ["La maison", "Le jardin.", "OK", "très calme", "6", "Why?", "Gate", "est petite,"]
+    for target, scored in zip(targets, prompted.score([TEXTS[0]] * 8, targets), strict=True):
+        ways = [tokenizer(f" {target}{end}")["input_ids"][1:] for end in ("\n", "</s>")]
+        best = max(ways, key=lambda tokens: reference(model, prompt, tokens)[0].sum())
+        assert list(scored.tokens) == best
+        chosen.add(best[-1])
+    assert tokenizer.eos_token_id in chosen
 
 
 def test_the_turn_ends_a_chat(saved):
