@@ -125,12 +125,12 @@ class Scorer:
         if isinstance(target, str):
             ways = self.direction.ways_to_write(clean_lines(target)[0])
         else:
-            ways = [np.asarray(target).tolist()]
-            highest = self.direction.facts.vocab_size - 1
-            for token in ways[0] or [None]:
+            tokens = np.asarray(target).tolist()
+            ways, highest = [tokens], self.direction.facts.vocab_size - 1
+            for token in tokens or [None]:
                 check_count(f"a target token of line {part.line.number + 1}", token, 0, highest)
         source = part.tokens or (*self.direction.framing.before, *self.direction.framing.after)
-        return [Pair(part.line.number, source, part.span, tokens) for tokens in ways]
+        return [Pair(part.line.number, source, part.span, way) for way in ways]
 
     def _score(
         self, targets: Sequence[Sequence[Pair]], progress: Progress | None = None
