@@ -15,9 +15,9 @@ from .scoring.method import stage as stage
 from .search.plain import PlainModel as PlainModel
 from .search.protocol import SearchModel as SearchModel
 from .search.protocol import StepOutput as StepOutput
-from .search.terms.controls import StepContext as StepContext
-from .search.terms.own import SearchStep as SearchStep
-from .search.terms.own import SearchTerm as SearchTerm
+from .search.terms.hook import StepContext as StepContext
+from .search.terms.term import SearchStep as SearchStep
+from .search.terms.term import SearchTerm as SearchTerm
 from .training.train import Trained as Trained
 from .training.train import train as train
 from .translate.length_predictor import LengthPredictor as LengthPredictor

@@ -1,5 +1,4 @@
 # ruff: noqa: E402  # The settings and the hook must come before the imports that they affect.
-import gc
 import os
 import sys
 import tempfile
@@ -19,31 +18,18 @@ from jaxtyping import install_import_hook
 SHAPE_CHECKED = (
     "regression models.attention models.encoder_decoder models.kernels models.layers "
     "models.products models.quantization models.transformer models.tree_cache "
-    "search.strategies.beam search.step search.token_scores"
+    "search.strategies.beam search.proposing search.step search.token_scores"
 )
 if sys.version_info < (3, 15):  # There, the hook of jaxtyping 0.3.11 cannot import anything.
     install_import_hook([f"jaxdebias.{n}" for n in SHAPE_CHECKED.split()], "beartype.beartype")
 
-import jax
 import pytest
 
 import jaxdebias as jd
 from jaxdebias.runtime.caches import keep_compiled_programs
-from jaxdebias.runtime.compilation import Program
 from tests.support import checkpoints
 
 keep_compiled_programs()
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _room_for_more_programs():
-    """Each compiled kernel takes memory mappings, and Linux allows a process only 65,530."""
-    mappings = Path("/proc/self/maps")
-    if mappings.exists() and mappings.read_bytes().count(b"\n") > 35_000:
-        for program in (each for each in gc.get_objects() if type(each) is Program):
-            program._executable.cache_clear()
-        jax.clear_caches()
-        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -130,11 +130,11 @@ class Compiler:
         candidates = Candidates(lists, lists, lists > 0)
         match name:
             case "search":
-                state = programs.empty_state.jitted.eval_shape(model, self.rules, shape=shape)
+                state = programs.empty_state.eval_shape(model, self.rules, shape=shape)
                 arrays = self._there(
                     model, self.rules, state, arrivals, arrivals.start, jnp.int32(0)
                 )
-                return programs.advance.jitted.lower(*arrays, shape=shape)
+                return programs.advance.lower(*arrays, shape=shape)
             case "encoder":
                 return programs.encode.lower(*self._there(model, arrivals))
             case "scoring":
@@ -165,7 +165,7 @@ class Compiler:
         }
         if not is_search:
             return counts
-        cache = programs.empty_state.jitted.eval_shape(self.model, self.rules, shape=shape).cache
+        cache = programs.empty_state.eval_shape(self.model, self.rules, shape=shape).cache
         pool = cache.layers[0].values.size
         everything = module.walk("entry", into_fusions=True)
         weights = planning.bytes_of(self.model)

@@ -69,7 +69,7 @@ def _replay(work: Any, reports: list[programs.Report]) -> float:
     def advance(*arguments: Any, **static: Any) -> Any:
         return None, next(answers)
 
-    no_state = mock.Mock(jitted=programs.empty_state.jitted)
+    no_state = mock.Mock(eval_shape=programs.empty_state.eval_shape)
     with mock.patch.multiple(programs, advance=advance, empty_state=no_state):
         return timed(work)[0]
 

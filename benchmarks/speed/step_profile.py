@@ -56,14 +56,14 @@ def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]
         Request(s, range(len(s) - 1), work.start, _STEPS, shortlist=range(size)) for s in sources
     ]
 
-    state = programs.empty_state.jitted.eval_shape(work.model, rules, shape=shape)
+    state = programs.empty_state.eval_shape(work.model, rules, shape=shape)
     arrivals = new_task([], shape.refill, shape, rules), jnp.zeros(shape.refill, jnp.int32)
-    lowered = programs.advance.jitted.lower(work.model, rules, state, *arrivals, 0, shape=shape)
+    lowered = programs.advance.lower(work.model, rules, state, *arrivals, 0, shape=shape)
     text = lowered.compile().as_text() or ""
     scopes = dict(re.findall(r'%(\S+) = .*op_name="([^"]*)"', text))
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder):
-            list(run_batch(work.model, rules, requests, shape))
+            list(run_batch(work.model, rules, dict(enumerate(requests)), shape))
         trace = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
 
     spent = Counter(dict.fromkeys([*_PARTS.values(), "Norms, activations and the rest"], 0))

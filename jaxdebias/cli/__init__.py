@@ -9,6 +9,7 @@ import typer
 from jaxdebias import __version__
 from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate, tune
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
+from jaxdebias.runtime.progress import say
 from jaxdebias.text.display import printable
 
 app = typer.Typer(
@@ -65,4 +66,4 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"jaxdebias: {kind}: {printable(str(message))}", file=sys.stderr)
+    say(f"jaxdebias: {kind}: {printable(str(message))}")

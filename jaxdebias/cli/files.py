@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from jaxdebias.errors import check_aligned
 from jaxdebias.lists.formats.conventions import Conventions
+from jaxdebias.runtime.progress import waiting
 
 if TYPE_CHECKING:
     from jaxdebias.lists.nbest import NBest
@@ -55,17 +56,9 @@ def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]
 def progress_bar(
     description: str, output: str | None = None
 ) -> Iterator[Callable[[int, int], None]]:
-    """Shown only on a terminal, so that logs stay clean, and never among the results."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    with Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
-        disable=not sys.stderr.isatty() or (output == "-" and sys.stdout.isatty()),
-        redirect_stdout=False,
-        transient=True,
-    ) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    """Show a command's progress, unless its results go to the same terminal."""
+    if output == "-" and sys.stdout.isatty():
+        yield lambda done, total: None
+    else:
+        with waiting(description) as wait:
+            yield wait.report

@@ -30,14 +30,13 @@ from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
+from jaxdebias.models.reporting import Reporting
 from jaxdebias.models.sharding import split_by_head
 from jaxdebias.models.transformer import AttentionMaps
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.shapes import pad_rows, round_up, row_mask
 from jaxdebias.search.protocol import StepOutput
-from jaxdebias.search.terms.term import static
-from jaxdebias.search.token_scores import TokenScores
 
 
 class _Memory(NamedTuple):
@@ -48,14 +47,12 @@ class _Memory(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class DecoderOnly:
+class DecoderOnly(Reporting):
     """A `LanguageModel` as a `Model`."""
 
     network: LanguageModel
     opening: Earlier | None = None
     """What all prompts begin with. The sources then hold only the rest."""
-    attention: tuple[int, int | None] | None = static((-1, None))
-    """The layer and head whose attention to the prompt counts as coverage."""
 
     @property
     def facts(self) -> Facts:
@@ -100,20 +97,14 @@ class DecoderOnly:
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def step(
-        self, memory: _Memory, cache: TreeCache, tokens: Array, parents: Array, positions: Array
-    ) -> StepOutput:
-        live = jnp.ones(tokens.shape, bool)
-        return self.step_live_rows(memory, cache, tokens, parents, positions, live)[0]
-
-    def step_live_rows(
         self,
         memory: _Memory,
         cache: TreeCache,
         tokens: Int[Array, "sentence beam"],
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
-        live: Bool[Array, "sentence beam"],
-    ) -> tuple[StepOutput, TokenScores]:
+    ) -> StepOutput:
+        live = parents >= 0
         config, pools, now = self.network.config, list(cache.layers), positions[:, None]
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         nodes, counts = (jnp.repeat(a, config.group, axis=1) for a in (ancestors, (now + 1) * live))
@@ -133,11 +124,7 @@ class DecoderOnly:
         places = jnp.broadcast_to(memory.prompt.end[:, None] + now, tokens.shape)
         hidden, maps = self.network(tokens, places, self._with(memory.prompt), to_ancestors, live)
         logits = (memory.shortlisted or self.network.output_layer).logits(hidden, live, config)
-        attention = chosen_map(maps, *self.attention) if self.attention else None
-        return StepOutput(logits.scores, TreeCache(pools, ancestors), attention, overflowed), logits
-
-    def with_attention(self, layer: int, head: int | None) -> "DecoderOnly":
-        return dataclasses.replace(self, attention=(layer, head))
+        return self.step_output(logits, TreeCache(pools, ancestors), maps, overflowed)
 
     def score_targets(
         self, source: Array, mask: Array, targets: PrefixTree

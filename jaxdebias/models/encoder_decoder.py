@@ -16,11 +16,10 @@ from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
+from jaxdebias.models.reporting import Reporting
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
-from jaxdebias.search.terms.term import static
-from jaxdebias.search.token_scores import TokenScores
 
 
 class _Memory(NamedTuple):
@@ -30,12 +29,10 @@ class _Memory(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class EncoderDecoder:
+class EncoderDecoder(Reporting):
     """A `Transformer` as a `Model`. It decodes one token at a time through a `TreeCache`."""
 
     network: Transformer
-    attention: tuple[int, int | None] | None = static((-1, None))
-    """The layer and head of the cross-attention that counts as coverage."""
 
     @property
     def facts(self) -> Facts:
@@ -73,18 +70,7 @@ class EncoderDecoder:
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
     ) -> StepOutput:
-        live = jnp.ones(tokens.shape, bool)
-        return self.step_live_rows(memory, cache, tokens, parents, positions, live)[0]
-
-    def step_live_rows(
-        self,
-        memory: _Memory,
-        cache: TreeCache,
-        tokens: Int[Array, "sentence beam"],
-        parents: Int[Array, "sentence beam"],
-        positions: Int[Array, " sentence"],
-        live: Bool[Array, "sentence beam"],
-    ) -> tuple[StepOutput, TokenScores]:
+        live = parents >= 0
         ancestors, overflowed = tree_cache.branch(cache, parents, positions)
         offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
         bias = self.network.decoder.offset_bias(offsets)
@@ -108,11 +94,7 @@ class EncoderDecoder:
         )
         output = memory.shortlisted or self.network.output_layer
         logits = output.logits(hidden, live, self.network.config)
-        attention = chosen_map(maps, *self.attention) if self.attention else None
-        return StepOutput(logits.scores, TreeCache(pools, ancestors), attention, overflowed), logits
-
-    def with_attention(self, layer: int, head: int | None) -> "EncoderDecoder":
-        return dataclasses.replace(self, attention=(layer, head))
+        return self.step_output(logits, TreeCache(pools, ancestors), maps, overflowed)
 
     def after(self, tokens: Sequence[int]) -> "EncoderDecoder":
         raise TypeError("an encoder sees its whole source at once, so no part can be shared")

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.search.protocol import StepOutput
+from jaxdebias.search.protocol import DetailedOutput, StepOutput, details_of
 from jaxdebias.search.token_scores import TokenScores, in_blocks
 
 
@@ -51,31 +51,24 @@ class Ensemble:
     def step(
         self, memory: list[Any], cache: list[Any], tokens: Array, parents: Array, positions: Array
     ) -> StepOutput:
-        live = jnp.ones(tokens.shape, bool)
-        return self.step_live_rows(memory, cache, tokens, parents, positions, live)[0]
-
-    def step_live_rows(
-        self,
-        memory: list[Any],
-        cache: list[Any],
-        tokens: Int[Array, "sentence beam"],
-        parents: Int[Array, "sentence beam"],
-        positions: Int[Array, " sentence"],
-        live: Bool[Array, "sentence beam"],
-    ) -> tuple[StepOutput, TokenScores]:
         steps = [
-            member.step_live_rows(own, kept, tokens, parents, positions, live)
+            member.step(own, kept, tokens, parents, positions)
             for member, own, kept in zip(self.members, memory, cache, strict=True)
         ]
-        scores = self._mixed([logits for _, logits in steps])
-        first, caches = steps[0][0], [output.cache for output, _ in steps]
-        return first._replace(
-            logits=scores.scores, cache=caches
-        ), scores  # All caches overflow together.
+        logits, alignments = zip(*map(details_of, steps), strict=True)
+        scores, caches, first = self._mixed(logits), [step.cache for step in steps], steps[0]
+        # All caches overflow together.
+        output = DetailedOutput(scores.scores, caches, first.attention, first.overflowed)
+        output.summary, output.alignment = scores, alignments[0]
+        return output
 
     def with_attention(self, layer: int, head: int | None) -> "Ensemble":
         first, *others = self.members
         return dataclasses.replace(self, members=(first.with_attention(layer, head), *others))
+
+    def with_alignment(self, maps: Sequence[tuple[int, int | None]]) -> "Ensemble":
+        first, *others = self.members
+        return dataclasses.replace(self, members=(first.with_alignment(maps), *others))
 
     def after(self, tokens: Sequence[int]) -> "Ensemble":
         return dataclasses.replace(self, members=tuple(m.after(tokens) for m in self.members))
@@ -90,26 +83,11 @@ class Ensemble:
         return self.members[0].source_states(source, mask)
 
     def _mixed(self, members: Sequence[TokenScores]) -> TokenScores:
-        """A plain beam search needs logarithms only of the blocks' maxima and of a few tokens."""
+        """The mean's log-probabilities, which need no further normaliser."""
         size = min(each.scores.shape[2] for each in members)
-        log_probs = [each.scores[..., :size] - each.log_sum_exp[..., None] for each in members]
-        shares = (
-            jnp.exp(in_blocks(each) + self.log_weights[n]) for n, each in enumerate(log_probs)
-        )
-        # XLA's CPU backend would hand a plain maximum to a library, and write out all its terms.
-        peaks = jax.lax.reduce(
-            reduce(jnp.add, shares), jnp.float32(0), lambda a, b: jnp.where(a > b, a, b), (3,)
-        )
-
-        def look_up(parents: Array, tokens: Array) -> Array:
-            normalizers = (jnp.take_along_axis(m.log_sum_exp, parents, axis=1) for m in members)
-            mean = self._mean(
-                m.at(parents, tokens) - n for m, n in zip(members, normalizers, strict=True)
-            )
-            return jnp.where(tokens < size, mean, -jnp.inf)
-
+        mean = self._mean(each.scores[..., :size] - each.log_sum_exp[..., None] for each in members)
         broken = reduce(jnp.add, (0 * each.log_sum_exp for each in members))  # Zero, or else NaN.
-        return TokenScores(self._mean(log_probs), jnp.log(peaks), broken, look_up)
+        return TokenScores(mean, in_blocks(mean).max(axis=3), broken)
 
     def _mean(self, log_probs: Iterable[Array]) -> Array:
         weighted = [each + self.log_weights[place] for place, each in enumerate(log_probs)]

@@ -7,8 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.search.protocol import Cache, Memory, ShortlistModel, StepOutput
-from jaxdebias.search.token_scores import TokenScores
+from jaxdebias.search.protocol import ShortlistModel
 from jaxdebias.text.writing import Paths
 from jaxdebias.tokenization.tokenizer import Tokenizer
 
@@ -42,19 +41,11 @@ class Model(ShortlistModel, Protocol):
     def with_attention(self, layer: int, head: int | None) -> Self:
         """The model that reports this attention map. With no head, the mean of the layer's."""
 
+    def with_alignment(self, maps: Sequence[tuple[int, int | None]]) -> Self:
+        """The model whose alignment is the mean of these maps, each a layer and a head."""
+
     def after(self, tokens: Sequence[int]) -> Self:
         """The model that has read these tokens, with which all of its prompts begin."""
-
-    def step_live_rows(
-        self,
-        memory: Memory,
-        cache: Cache,
-        tokens: Int[Array, "sentence beam"],
-        parents: Int[Array, "sentence beam"],
-        positions: Int[Array, " sentence"],
-        live: Bool[Array, "sentence beam"],
-    ) -> tuple[StepOutput, TokenScores]:
-        """`step`, with a summary of the logits. Only the `live` rows' results mean anything."""
 
     def score_targets(
         self,

@@ -83,7 +83,7 @@ def _longest_run(values: Float[_Values, "row width"]) -> Float[_Values, " row"]:
     if values.shape[1] % 32:
         values = numpy.pad(values, ((0, 0), (0, -values.shape[1] % 32)))
     in_first_sum = np.arange(32) % 4 < 2
-    sums = numpy.square(values).reshape(-1, 32) @ np.float32([in_first_sum, ~in_first_sum]).T
+    sums = numpy.square(values).reshape(-1, 32) @ np.array([in_first_sum, ~in_first_sum], "f4").T
     return numpy.sqrt(sums.reshape(len(values), -1).max(axis=1))
 
 

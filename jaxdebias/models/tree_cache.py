@@ -71,7 +71,7 @@ def branch(
     """
     sentences, beam_size, steps = cache.ancestors.shape
     sentence, size = jnp.arange(sentences)[:, None], cache.pool_size
-    inherited = cache.ancestors[sentence, parents]
+    inherited = cache.ancestors[sentence, jnp.maximum(parents, 0)]  # An idle row adds no branch.
     past = jnp.arange(steps)[None, None] < positions[:, None, None]
     in_use = jnp.where(past, inherited, size)
     free = jnp.ones((sentences, size), bool).at[sentence[..., None], in_use].set(False, mode="drop")

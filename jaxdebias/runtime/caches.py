@@ -13,16 +13,29 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
+from jaxdebias.errors import warn
+
+_MOST_BYTES = 2**30
+"""Of compiled programs. The programs of a search take a few megabytes."""
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("JAXDEBIAS_CACHE") or platformdirs.user_cache_dir("jaxdebias"))
 
 
 def programs_folder() -> Path | None:
-    """The folder of JAX's persistent compilation cache, if that is on and local."""
+    """The folder of JAX's persistent compilation cache, if that is on, local and private."""
     options = jax.config.values
     folder = options["jax_enable_compilation_cache"] and options["jax_compilation_cache_dir"]
-    return Path(folder) if folder and "://" not in str(folder) else None
+    return Path(folder) if folder and is_private(Path(folder)) else None
+
+
+def is_private(path: Path) -> bool:
+    """Whether this file or folder exists, and no other user can have written it."""
+    if not path.exists():
+        return False
+    status = path.stat()
+    return os.name == "nt" or (status.st_uid == os.geteuid() and not status.st_mode & 0o022)
 
 
 def keep_compiled_programs() -> None:
@@ -31,7 +44,11 @@ def keep_compiled_programs() -> None:
         return
     folder = cache_folder() / "compiled"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not is_private(folder):  # Its entries would run as this user's code.
+            warn(f"others can write to {folder}, so compiled programs are not kept there")
+            return
+        _trim(folder)
         _remove_truncated(folder)
     except OSError:
         return  # A read-only home costs compile time, and nothing else.
@@ -45,6 +62,19 @@ def keep_compiled_programs() -> None:
 def options_that_miss_the_cache() -> dict[str, Any]:
     """Compiler options that a CPU ignores, and that no entry of JAX's cache was made with."""
     return {"xla_gpu_autotune_level": secrets.randbits(31)}
+
+
+def _trim(folder: Path) -> None:
+    """Remove the oldest entries, until the others fit their limit."""
+    entries = []
+    for entry in os.scandir(folder):
+        with suppress(FileNotFoundError):  # Another process may be doing the same.
+            entries.append((entry.stat().st_mtime, entry.stat().st_size, Path(entry)))
+    held = 0
+    for _, size, path in sorted(entries, reverse=True):
+        held += size
+        if held > _MOST_BYTES:
+            path.unlink(missing_ok=True)
 
 
 def _remove_truncated(folder: Path) -> None:

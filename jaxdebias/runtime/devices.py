@@ -30,6 +30,13 @@ def choose_devices(wanted: Devices | None) -> list[jax.Device]:
     return list(dict.fromkeys(local[item] if isinstance(item, int) else item for item in wanted))
 
 
+def memory_advice() -> str:
+    """The end of a message about running out of memory, where JAX has left some of a GPU's."""
+    if jax.default_backend() != "gpu" or "XLA_PYTHON_CLIENT_MEM_FRACTION" in os.environ:
+        return ""
+    return ". JAX takes 75% of a GPU's memory: XLA_PYTHON_CLIENT_MEM_FRACTION=0.95 gives it more"
+
+
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may run on, or fewer if its container has a CPU quota."""
     affinity = getattr(os, "sched_getaffinity", None)

@@ -9,6 +9,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxdebias.runtime.sums import ordered_sum
 from jaxdebias.scoring.candidates import Candidates, Scores
 from jaxdebias.scoring.length import EXPONENTS, length_penalty
 from jaxdebias.scoring.stage import Formula, Range, weight
@@ -34,7 +35,7 @@ def _summed_logs(candidates: Candidates, low: float | Array, high: float | None)
     assert candidates.coverage is not None
     assert candidates.source_mask is not None
     logs = jnp.log(jnp.clip(candidates.coverage, low, high))
-    return logs.sum(axis=-1, where=candidates.source_mask[:, None, :])
+    return ordered_sum(jnp.where(candidates.source_mask[:, None, :], logs, 0))
 
 
 def _source_length(candidates: Candidates) -> Float[Array, "sentence 1"]:

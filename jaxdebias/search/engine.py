@@ -2,14 +2,15 @@
 
 import dataclasses
 import itertools
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 import jax
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.runtime.progress import waiting
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.scoring.method import Method, as_method
@@ -27,8 +28,11 @@ from jaxdebias.search.planning import (
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.rules import room_for, rules_for, with_phrases
-from jaxdebias.search.slots import run_with_retries
-from jaxdebias.search.state import Rules
+from jaxdebias.search.slots import Finished, run_with_retries
+from jaxdebias.search.state import Rules, Shape
+
+_MOST_DRAWS = 16
+"""Searches for one sentence's samples. A constraint that so many cannot keep leaves fewer."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,17 +54,18 @@ class Engine:
         ):
             raise JaxdebiasError("the fast mode needs a model with a `restrict` method")
 
-    def search(
-        self, requests: Sequence[Request], known: Set[int] = frozenset()
-    ) -> Iterator[tuple[Sequence[int], int, Found]]:
-        """Yield the indices of a batch, and one of them with its result, as each is found.
+    def search(self, requests: Sequence[Request]) -> Iterator[Finished]:
+        """Yield a few results at a time as they are found, each with its request's index.
 
-        Only whole batches of `known` requests are skipped, since neighbours affect rounding.
+        A result depends on its own request alone, and not on those that share its batch.
         """
-        batches = [batch for batch in self._plan(requests) if not known >= set(batch.indices)]
-        workers = self.capacity.workers
-        self._check_budget(batches[: len(workers)])
-        return run_workers(partial(self._run, requests), batches, workers)
+        with waiting("Searching", len(requests)) as advance:
+            batches, workers = self._plan(requests), self.capacity.workers
+            self._check_budget(batches[: len(workers)])
+            for finished in run_workers(partial(self._run, requests), batches, workers):
+                advance(len(finished))
+                if finished:
+                    yield finished
 
     def warm_up(self, requests: Sequence[Request], sentences: int) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
@@ -81,9 +86,14 @@ class Engine:
                 )
                 batches[batch] = Batch([index], *batch)
         brief = [request._replace(max_length=1) for request in longest_of_each.values()]
-        for device in list(self.models)[:sentences]:
-            workers = capacity_of([device]).workers
-            deque(run_workers(partial(self._run, brief), [*batches.values()], workers), maxlen=0)
+        devices = list(self.models)[:sentences]
+        with waiting("Warming up", len(batches) * len(devices)) as advance:
+            for device in devices:
+                workers = capacity_of([device]).workers
+                for finished in run_workers(
+                    partial(self._run, brief), [*batches.values()], workers
+                ):
+                    advance(len(finished))
 
     @cached_property
     def capacity(self) -> Capacity:
@@ -145,29 +155,40 @@ class Engine:
 
     def _run(
         self, requests: Sequence[Request], batch: Batch, device: jax.Device
-    ) -> Iterator[tuple[Sequence[int], int, Found]]:
-        model, members = self.models[device], [requests[index] for index in batch.indices]
+    ) -> Iterator[Finished]:
+        """Search one batch, after its greedy pass if it has one."""
+        model, members = self.models[device], {index: requests[index] for index in batch.indices}
         if batch.greedy_shape is not None:
-            rules = jax.device_put(self._greedy_rules)
-            wanted = self.rules.needs_greedy_output
-            for place, found in run_with_retries(model, rules, [*members], batch.greedy_shape):
-                members[place] = members[place]._replace(
-                    greedy=found.tokens_of(0) if wanted and len(found.tokens) else None,
-                    shortlist=found.shortlist,
-                )
+            plain = {index: r._replace(aligned=False) for index, r in members.items()}
+            passes = run_with_retries(model, self._greedy_rules, plain, batch.greedy_shape)
+            for index, found in itertools.chain.from_iterable(passes):
+                members[index] = members[index]._replace(shortlist=found.shortlist)
                 if self.rules.formula.needs_greedy_length:
-                    length = len(members[place].greedy or ())
-                    members[place] = members[place]._replace(expected_length=length)
-        rules, impossible = jax.device_put(self._rules_of(members[0])), []
-        for place, found in run_with_retries(model, rules, members, batch.shape):
-            if len(found.tokens) or not any(phrase.required for phrase in found.request.phrases):
-                yield batch.indices, batch.indices[place], found
-            else:
-                impossible.append(place)
+                    length = found.lengths[:1].sum()
+                    members[index] = members[index]._replace(expected_length=length)
+
+        rules, impossible = self._rules_of(requests[batch.indices[0]]), {}
+        for finished in self._search_in_full(model, rules, members, batch.shape):
+            for index, found in finished:
+                allowed = [phrase for phrase in found.request.phrases if not phrase.required]
+                if not len(found.tokens) and len(allowed) < len(found.request.phrases):
+                    impossible[index] = found.request._replace(phrases=allowed)
+            yield [(index, found) for index, found in finished if index not in impossible]
         # A ban or the length limit may leave no room for the required phrases.
-        freed = [
-            r._replace(phrases=[p for p in r.phrases if not p.required])
-            for r in map(members.__getitem__, impossible)
-        ]
-        for place, found in run_with_retries(model, rules, freed, batch.shape):
-            yield batch.indices, batch.indices[impossible[place]], found
+        yield from self._search_in_full(model, rules, impossible, batch.shape)
+
+    def _search_in_full(
+        self, model: SearchModel, rules: Rules, requests: Mapping[int, Request], shape: Shape
+    ) -> Iterator[Finished]:
+        """A sample that breaks a constraint ends unfinished, so others are drawn in its place."""
+        wanted, short = shape.beam_size * rules.strategy.draws, dict[int, Found]()
+        for _ in range(_MOST_DRAWS):
+            for finished in run_with_retries(model, rules, requests, shape):
+                for index, found in finished:
+                    short[index] = short[index].extended(found, wanted) if index in short else found
+                yield [(i, short.pop(i)) for i, _ in finished if len(short[i].tokens) >= wanted]
+            if not short:
+                return
+            requests = {index: requests[index] for index in short}
+            rules = dataclasses.replace(rules, strategy=rules.strategy.again())
+        yield list(short.items())

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 
 if TYPE_CHECKING:
-    from jaxdebias.search.terms.controls import LogitsHook
-    from jaxdebias.search.terms.own import SearchTerm
+    from jaxdebias.search.terms.hook import LogitsHook
+    from jaxdebias.search.terms.term import SearchTerm
 
 DEFAULT_BEAM = 32
 MAX_BEAM = 1024
@@ -119,7 +119,7 @@ class SearchOptions:
             )
 
     def _check_terms(self) -> None:
-        from jaxdebias.search.terms.own import SearchTerm
+        from jaxdebias.search.terms.term import SearchTerm
 
         terms = self.terms
         if not isinstance(terms, Sequence) or not all(isinstance(t, SearchTerm) for t in terms):

@@ -19,6 +19,8 @@ SHORTEST_SOURCE = 32
 """Sources are padded to at least this. Below it, reading the weights takes all the time."""
 _SMALL_CALL = 32
 """Sentences."""
+_MANY_STEPS = 400
+"""A batch gets more steps than these only as far as its length limits call for them."""
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
 _BATCHES_IN_WINDOW = 4
@@ -40,7 +42,7 @@ class Batch(NamedTuple):
     indices: list[int]
     shape: Shape
     greedy_shape: Shape | None = None
-    """Of the greedy pass, if the fast mode or a search term needs one."""
+    """Of the greedy pass, if the fast mode needs shortlists or the formula a length."""
 
 
 def capacity_of(
@@ -77,7 +79,9 @@ def plan(
     """Batches of similar sentences and equal work, longest first, the same on every run."""
     most = _most_slots(capacity, options)
     size = most * _REFILLS if most > 1 else 1
-    if rules.needs_greedy_output or options.fast:  # A greedy pass for few sentences is wasteful.
+    if (
+        options.fast or rules.formula.needs_greedy_length
+    ):  # A greedy pass for few sentences is wasteful.
         size = max(size, 2 * _REFILLS)
     return [
         Batch(
@@ -111,21 +115,40 @@ def shape_batch(
     # In a small call, compiling another shape would cost more than the padding does.
     ladder = (2 * SHORTEST_SOURCE, 4) if in_call <= _SMALL_CALL else (SHORTEST_SOURCE, 2)
     source_length = bucket(max(len(request.source) for request in members), *ladder)
-    usual = 16 if options.max_length else default_max_length(source_length)
-    steps = bucket(max(request.max_length for request in members), usual)
+    greedy = Shape(1, 1, source_length, _steps(members, source_length, options))
+    greedy = greedy._replace(steps_per_check=capacity.steps_per_check)
+    shape = greedy._replace(
+        beam_size=int(options.beam_size),
+        shortlist_size=shortlists.SIZE * _uses_shortlists(model, rules, members[0], options),
+        aligned=any(request.aligned for request in members),
+        headroom=2 if options.samples else 1,  # Samples part ways early.
+    )
+    shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
+    if not (shape.shortlist_size or rules.formula.needs_greedy_length):
+        return shape, None
+    greedy = greedy._replace(makes_shortlists=shape.shortlist_size > 0)
+    return shape, with_slots(greedy, capacity.rows, len(members))
+
+
+def _steps(members: Sequence[Request], source_length: int, options: SearchOptions) -> int:
+    """The steps follow from the sources, so that another length limit compiles nothing.
+
+    An output that is allowed more, and needs them, is searched again in a longer batch.
+    """
+    limit = max(request.max_length for request in members)
+    usual = min(default_max_length(source_length), bucket(limit, _MANY_STEPS))
+    certain = max(options.min_length, *(len(request.prefix) for request in members)) + 1
+    return bucket(min(certain, limit), usual)
+
+
+def _uses_shortlists(
+    model: SearchModel, rules: Rules, request: Request, options: SearchOptions
+) -> bool:
+    """Phrases, and terms that score every token, may want tokens that no shortlist holds."""
     # The share of a row's work that a shortlist saves. The default is that of small Transformers.
     saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
-    pays = saving * options.beam_size > shortlists.cost(len(members), rules.needs_greedy_output)
-    listed = shortlists.SIZE if options.fast and pays and not members[0].phrases else 0
-
-    greedy = Shape(1, 1, source_length, steps, steps_per_check=capacity.steps_per_check)
-    shape = greedy._replace(beam_size=int(options.beam_size), shortlist_size=listed)
-    shape = shape._replace(headroom=2 if options.samples else 1)  # Samples part ways early.
-    shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
-    if not (listed or rules.needs_greedy_output):
-        return shape, None
-    greedy = greedy._replace(makes_shortlists=listed > 0)
-    return shape, with_slots(greedy, capacity.rows, len(members))
+    pays = saving * options.beam_size > shortlists.COST
+    return options.fast and pays and not (request.phrases or rules.changes_token_scores)
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:
@@ -144,7 +167,7 @@ def _equal_shares(requests: Sequence[Request], size: int, workers: int) -> list[
 
 
 def bytes_per_slot(model: SearchModel, rules: Rules, shape: Shape) -> int:
-    state = programs.empty_state.jitted.eval_shape(model, rules, shape=shape._replace(slots=1))
+    state = programs.empty_state.eval_shape(model, rules, shape=shape._replace(slots=1))
     return bytes_of(state) + 3 * 4 * shape.beam_size * rules.vocab_size  # Logits and temporaries.
 
 

@@ -12,6 +12,7 @@ from jaxdebias.search import shortlists
 from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import Hypotheses, Rules, Shape, State, Task, new_search, new_task
 from jaxdebias.search.step import search_step
+from jaxdebias.search.terms.coverage import Coverage
 
 
 class Report(NamedTuple):
@@ -19,6 +20,9 @@ class Report(NamedTuple):
 
     slots: Int[Array, " slot"]
     finished: Hypotheses
+    coverage: Float[Array, "slot beam source"] | None
+    alignment: Float[Array, "slot beam step source"] | None
+    greedy: Int[Array, "slot step"] | None
     step_rewards: Float[Array, "slot step"]
     position: Int[Array, " slot"]
     saw_nan: Bool[Array, " slot"]
@@ -43,10 +47,11 @@ def empty_state(model: SearchModel, rules: Rules, *, shape: Shape) -> State:
         lambda array: jnp.zeros((shape.slots, *array.shape[1:]), array.dtype),
         (few, encode.eval_shape(model, few)),
     )
-    cache = model.init_cache(
-        memory, beam_size=shape.beam_size, steps=shape.steps, headroom=shape.headroom
-    )
-    return State(task, memory, cache, new_search(task, shape, rules))
+    search = new_search(task, shape, rules)
+    rows = search.parents.shape[1]
+    cache = model.init_cache(memory, beam_size=rows, steps=shape.steps, headroom=shape.headroom)
+    alignments = jnp.zeros((shape.slots, shape.steps, rows, shape.source_length), jnp.float32)
+    return State(task, memory, cache, search, alignments if shape.aligned else None)
 
 
 @program(donated=2)
@@ -78,7 +83,7 @@ def advance(
             return step(state)
         return jax.lax.fori_loop(0, shape.steps_per_check, lambda _, state: step(state), state)
 
-    state = State(task, memory, state.cache, search)
+    state = state._replace(task=task, memory=memory, search=search)
     return _report(
         jax.lax.while_loop(lambda s: _ended(s).sum() < wanted, steps, state), rules, wanted, shape
     )
@@ -94,10 +99,16 @@ def _report(
     (slots,) = jnp.nonzero(_ended(state), size=shape.refill, fill_value=shape.slots)
     slots = jnp.where(jnp.arange(shape.refill) < wanted, slots, shape.slots)
     task, search = jax.tree.map(lambda array: array[slots], (state.task, state.search))
-    peaks = search.token_peaks
+    peaks, alignment = search.token_peaks, None
+    if state.alignments is not None:
+        step = jnp.arange(shape.steps)[None, None]
+        alignment = state.alignments[slots[:, None, None], step, search.finished.rows]
     report = Report(
         slots,
-        search.finished,
+        search.finished._replace(term_states={}, rows=None),
+        search.finished.term_states.get(Coverage.name),
+        alignment,
+        None if search.greedy_row is None else search.live.tokens[:, -1],
         search.step_rewards,
         search.position,
         search.saw_nan,

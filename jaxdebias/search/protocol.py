@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.search.token_scores import TokenScores, summarize
 
 Memory: TypeAlias = Any
 """A pytree that `encode` makes and `step` reads. Each array's first axis is the sentence.
@@ -28,6 +31,26 @@ class StepOutput(NamedTuple):
     cache: Cache
     attention: Float[Array, "sentence beam source"] | None = None
     overflowed: Bool[Array, " sentence"] | None = None
+
+
+class DetailedOutput(StepOutput):
+    """A `StepOutput` with what our own models have found on the way.
+
+    The details are no fields. So a wrapper that changes the output loses them, as it must.
+    """
+
+    summary: TokenScores | None = None
+    """Of the logits. The CPU kernels make it as they write them."""
+    alignment: Float[Array, "sentence beam source"] | None = None
+    """The attention that aligns words best, which need not be the one that counts as coverage."""
+
+
+def details_of(
+    output: StepOutput,
+) -> tuple[TokenScores, Float[Array, "sentence beam source"] | None]:
+    """The summary of any model's logits, and its alignment if it has one."""
+    summary = getattr(output, "summary", None) or summarize(output.logits.astype(jnp.float32))
+    return summary, getattr(output, "alignment", None)
 
 
 @runtime_checkable
@@ -74,7 +97,8 @@ class SearchModel(Protocol):
             memory: From `encode`.
             cache: From `init_cache`, or the last step.
             tokens: Each new row's latest token.
-            parents: The last step's row that each new row extends.
+            parents: The last step's row that each new row extends. It is -1 for a row that is not
+                in use, whose results may be anything.
             positions: Each sentence's number of steps so far. At 0 a new sentence starts in its
                 slot, whatever the cache still holds.
 

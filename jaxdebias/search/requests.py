@@ -1,8 +1,9 @@
 """What the search is asked for one sentence, and what it answers."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -40,11 +41,16 @@ class Request(NamedTuple):
     expected_length: float = 0.0
     shortlist: Sequence[int] = ()
     """In the fast mode, the only tokens that are scored."""
-    greedy: Sequence[int] | None = None
-    """The output of the greedy pass, if a search term needs it."""
     phrases: Sequence[Phrase] = ()
     number: int = 0
     """Its line of the input."""
+    aligned: bool = False
+    """Its result needs an `alignment`."""
+
+    @classmethod
+    def empty(cls) -> "Request":
+        """The filler of an idle slot, which never runs."""
+        return cls((), range(0), 0, max_length=0)
 
 
 class Found(NamedTuple):
@@ -57,24 +63,38 @@ class Found(NamedTuple):
     coverage: Float[np.ndarray, "hypothesis text"] | None
     features: dict[str, Float[np.ndarray, " hypothesis"]]
     """The totals of the user's terms."""
+    alignment: Float[np.ndarray, "hypothesis step text"] | None
+    """The attention of each step, by the maps of `Model.with_alignment`, if it was asked for."""
+    greedy: list[int] | None
+    """The greedy output as far as the search went, if the guard followed it."""
     step_rewards: Float[np.ndarray, " step"]
     shortlist: Sequence[int]
     """For a later search, if this was the greedy pass of the fast mode."""
     saw_nan: bool
     overflowed: bool
+    """It needs more steps or a larger cache than its batch had."""
 
     @property
     def written(self) -> Bool[np.ndarray, "hypothesis step"]:
         return np.arange(self.tokens.shape[1])[None] < self.lengths[:, None]
 
     def take(self, rows: list[int]) -> "Found":
-        return self._replace(
-            tokens=self.tokens[rows],
-            lengths=self.lengths[rows],
-            features={name: totals[rows] for name, totals in self.features.items()},
-            log_probs=self.log_probs[rows],
-            coverage=None if self.coverage is None else self.coverage[rows],
-        )
+        return self._replace(**jax.tree.map(lambda array: array[rows], self._columns()))
+
+    def extended(self, other: "Found", most: int) -> "Found":
+        """With another search's hypotheses after its own, up to `most` in all."""
+
+        def joined(*parts: np.ndarray) -> np.ndarray:
+            shape = np.max([part.shape for part in parts], axis=0)
+            widths = ([(0, 0), *((0, n) for n in (shape - part.shape)[1:])] for part in parts)
+            return np.concatenate(list(map(np.pad, parts, widths)))[:most]
+
+        return other._replace(**jax.tree.map(joined, self._columns(), other._columns()))
+
+    def _columns(self) -> dict[str, Any]:
+        """The fields that have a row for each hypothesis."""
+        names = "tokens", "lengths", "log_probs", "coverage", "features", "alignment"
+        return {name: getattr(self, name) for name in names}
 
     def tokens_of(self, hypothesis: int) -> list[int]:
         return self.tokens[hypothesis, : self.lengths[hypothesis]].tolist()

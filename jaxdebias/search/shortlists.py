@@ -5,13 +5,15 @@ A wide beam mostly rewords and reorders the greedy output, so it needs few other
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.search.state import Task
 from jaxdebias.search.token_scores import TokenScores
 
 SIZE = 4096
+COST = 8
+"""What a shortlist adds to a sentence's search, in rows of the beam: its greedy pass, and reading
+output weights of its own. It counts alike in every batch, so that no result depends on that."""
 
 
 def note_peaks(
@@ -40,14 +42,3 @@ def choose(
     peaks = jnp.nan_to_num(peaks, nan=-jnp.inf).at[slot, source].set(1e6, mode="drop")
     peaks = peaks.at[slot, jnp.where(in_prefix, task.prefix, outside)].set(jnp.inf, mode="drop")
     return jnp.sort(jax.lax.top_k(peaks.at[:, eos].set(jnp.inf), SIZE)[1], axis=1)
-
-
-def cost(sentences: int, greedy_anyway: bool) -> float:
-    """What a shortlist adds to each sentence's search, in rows of the beam, on a CPU.
-
-    A sentence reads its own output weights, and a greedy pass reads all others once for the batch.
-    For a lone sentence that pass can outlast the search itself.
-    """
-    if greedy_anyway:
-        return 4
-    return 7 + 40 / sentences if sentences > 1 else np.inf

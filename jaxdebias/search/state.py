@@ -9,12 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.runtime.shapes import pad_rows, row_mask
+from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Formula
+from jaxdebias.search.bans import Bans
 from jaxdebias.search.protocol import Cache, Memory
 from jaxdebias.search.requests import Request
 from jaxdebias.search.strategies.strategy import Strategy
-from jaxdebias.search.terms.term import Term, TermContext, static
+from jaxdebias.search.terms.coverage import Coverage
+from jaxdebias.search.terms.guard import CopyPenalty
+from jaxdebias.search.terms.term import Attention, SearchStep, SearchTerm, static
 
 
 @jax.tree_util.register_dataclass
@@ -25,13 +30,29 @@ class Rules:
     strategy: Strategy
     formula: Formula
     """Turns a hypothesis's summed token scores, length and coverage into its score."""
-    terms: tuple[Term, ...]
+    terms: tuple[SearchTerm, ...]
+    bans: Bans
     eos: Int[ArrayLike, " eos"]
-    vocab_size: int = static()
+    features: tuple[str, ...] = static()
+    """The terms whose totals stay on each hypothesis, which are the user's."""
 
     @property
-    def needs_greedy_output(self) -> bool:
-        return self.formula.needs_greedy_length or any(t.needs_greedy_output for t in self.terms)
+    def vocab_size(self) -> int:
+        return np.shape(self.bans.first_step)[0]
+
+    @property
+    def has_attention(self) -> bool:
+        return any(isinstance(term, Coverage) for term in self.terms)
+
+    @property
+    def follows_greedy_path(self) -> bool:
+        return any(isinstance(term, CopyPenalty) for term in self.terms)
+
+    @property
+    def changes_token_scores(self) -> bool:
+        """Whether terms add to the scores of tokens before any is chosen."""
+        draws = self.strategy.draws
+        return any(t.acts_for_tokens or (t.acts_after_token and draws) for t in self.terms)
 
 
 class Shape(NamedTuple):
@@ -43,6 +64,8 @@ class Shape(NamedTuple):
     steps: int
     shortlist_size: int = 0
     makes_shortlists: bool = False
+    aligned: bool = False
+    """It keeps each step's alignment."""
     headroom: int = 1
     """A factor on the size of the model's cache."""
     steps_per_check: int = 1
@@ -70,10 +93,19 @@ class Task(NamedTuple):
     shortlist: Int[Array, "slot token"] | None
     term_inputs: dict[str, Any]
 
-    def context(self, term: Term | None, rows: "Hypotheses", position: Array) -> TermContext:
+    def seen_by(
+        self,
+        term: SearchTerm | None,
+        rows: "Hypotheses",
+        position: Int[Array, " slot"],
+        attention: Attention | None,
+    ) -> SearchStep:
+        """What a term, or with None the strategy, may look at."""
         sentences = self.source, self.text_mask, self.number
         inputs = None if term is None else self.term_inputs[term.name]
-        return TermContext(rows.tokens, position, *sentences, rows.log_prob, rows.total, inputs)
+        return SearchStep(
+            rows.tokens, position, *sentences, rows.log_prob, rows.total, attention, inputs=inputs
+        )
 
 
 class Hypotheses(NamedTuple):
@@ -87,6 +119,24 @@ class Hypotheses(NamedTuple):
     """The log-probability plus all that the terms have added. The formula sees this."""
     score: Float[Array, "slot beam"]
     term_states: dict[str, Any]
+    features: dict[str, Float[Array, "slot beam"]]
+    rows: Int[Array, "slot beam step"] | None
+    """The row that it was at each step, by which its alignment is found."""
+
+    def scored_by(
+        self, term: SearchTerm, state: Any, value: ArrayLike
+    ) -> tuple["Hypotheses", Float[Array, "slot beam"]]:
+        """Take in a term's new state and its value. Also returns what that adds to the total."""
+        state = jax.tree.map(
+            lambda new, old: jnp.asarray(new, old.dtype), state, self.term_states[term.name]
+        )
+        value = jnp.broadcast_to(jnp.asarray(value, jnp.float32), self.total.shape)
+        features = {n: v + value if n == term.name else v for n, v in self.features.items()}
+        states, added = self.term_states | {term.name: state}, term.weight * value
+        return self._replace(total=self.total + added, term_states=states, features=features), added
+
+    def join(self, other: "Hypotheses") -> "Hypotheses":
+        return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), self, other)
 
     def take(self, rows: Int[Array, "slot row"]) -> "Hypotheses":
         slot = jnp.arange(len(rows))[:, None]
@@ -98,6 +148,8 @@ class Search(NamedTuple):
 
     live: Hypotheses
     parents: Int[Array, "slot beam"]
+    greedy_row: Int[Array, " slot"] | None
+    """The live row that holds the greedy path, or -1 once that has ended."""
     finished: Hypotheses
     strategy_state: Any
     step_rewards: Float[Array, "slot step"]
@@ -116,11 +168,12 @@ class State(NamedTuple):
     memory: Memory
     cache: Cache
     search: Search
+    alignments: Float[Array, "slot step row source"] | None
 
 
 def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules) -> Task:
     """On the host. Slots beyond the requests get an empty one, which never runs."""
-    filled = [*requests, *[Request((), range(0), 0, max_length=0)] * (slots - len(requests))]
+    filled = [*requests, *[Request.empty()] * (slots - len(requests))]
     r, wide = Request(*zip(*filled, strict=True)), (slots, shape.source_length)  # type: ignore[arg-type]
     places = np.arange(shape.source_length)[None]
     starts, stops = np.array([(each.text.start, each.text.stop) for each in filled]).T[..., None]
@@ -144,7 +197,8 @@ def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules
 
 def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
     """Searches that hold one empty hypothesis each."""
-    slots, rows = len(task.start), (len(task.start), shape.beam_size)
+    slots = len(task.start)
+    rows = slots, shape.beam_size + rules.follows_greedy_path
     tokens, position = jnp.zeros((*rows, shape.steps), jnp.int32), jnp.zeros(slots, jnp.int32)
     empty = Hypotheses(
         tokens=tokens,
@@ -153,15 +207,24 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         total=jnp.zeros(rows, jnp.float32),
         score=jnp.full(rows, -jnp.inf, jnp.float32),
         term_states={},
+        features={name: jnp.zeros(rows, jnp.float32) for name in rules.features},
+        rows=tokens if shape.aligned else None,
     )
-    states = {term.name: term.start(task.context(term, empty, position)) for term in rules.terms}
+    attention = (
+        jnp.zeros((*rows, shape.source_length), jnp.float32) if rules.has_attention else None
+    )
+    states = {
+        term.name: _first_state(term, task.seen_by(term, empty, position, attention))
+        for term in rules.terms
+    }
     empty = empty._replace(term_states=states)
     peaks = jnp.full((slots, rules.vocab_size), -jnp.inf, jnp.float32)
     return Search(
         live=empty._replace(score=empty.score.at[:, 0].set(0)),
         parents=jnp.zeros(rows, jnp.int32),
-        finished=empty,
-        strategy_state=rules.strategy.start(task.context(None, empty, position)),
+        greedy_row=jnp.zeros(slots, jnp.int32) if rules.follows_greedy_path else None,
+        finished=jax.tree.map(lambda array: array[:, : shape.beam_size], empty),
+        strategy_state=rules.strategy.start(task.seen_by(None, empty, position, attention)),
         step_rewards=jnp.zeros((slots, shape.steps), jnp.float32),
         token_peaks=peaks if shape.makes_shortlists else None,
         position=position,
@@ -169,4 +232,29 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         occupied=task.max_length > 0,
         saw_nan=jnp.zeros(slots, bool),
         overflowed=jnp.zeros(slots, bool),
+    )
+
+
+def _first_state(term: SearchTerm, step: SearchStep) -> Any:
+    state, rows = jax.tree.map(jnp.asarray, term.start(step)), step.log_prob.shape
+    if any(array.shape[:2] != rows for array in jax.tree.leaves(state)):
+        raise JaxdebiasError(
+            f"{term.name}: the arrays of its state must begin with [sentence, row], which here is "
+            f"{rows}, but have the shapes {jax.tree.map(jnp.shape, state)}"
+        )
+    return state
+
+
+def as_candidates(task: Task, search: Search, hypotheses: Hypotheses) -> Candidates:
+    """Hypotheses as a formula reads them."""
+    source_length = task.text_mask.sum(axis=1, keepdims=True, dtype=jnp.float32)
+    return Candidates(
+        log_prob=hypotheses.total,
+        length=hypotheses.length.astype(jnp.float32),
+        mask=hypotheses.score > -jnp.inf,
+        source_length=jnp.maximum(source_length, 1),
+        expected_length=task.expected_length,
+        coverage=hypotheses.term_states.get(Coverage.name),
+        source_mask=task.text_mask,
+        step_rewards=search.step_rewards,
     )

@@ -1,6 +1,5 @@
 """The passes over the whole vocabulary: the softmax's normaliser and an exact top-k."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -17,14 +16,10 @@ class TokenScores(NamedTuple):
     peaks: Float[Array, "slot beam block"]
     """The maximum of each block of 64 tokens."""
     log_sum_exp: Float[Array, "slot beam"]
-    look_up: Callable[[Array, Array], Array] | None = None
-    """Does the work of `at` without `scores`, which XLA then need not compute."""
 
     def at(
         self, parents: Int[Array, "slot pick"], tokens: Int[Array, "slot pick"]
     ) -> Float[Array, "slot pick"]:
-        if self.look_up:
-            return self.look_up(parents, tokens)
         slots = jnp.arange(len(parents))[:, None]
         return self.scores.at[slots, parents, tokens].get(mode="fill", fill_value=-jnp.inf)
 
@@ -89,6 +84,14 @@ def top_continuations(
     values = ranked(offset[slot, parents], slope[slot, parents], scores.at(parents, tokens))
     values, best = top_k(values, k)
     return values, parents[slot, best], tokens[slot, best]
+
+
+def best_token(scores: TokenScores, row: Int[Array, " slot"]) -> Int[Array, " slot"]:
+    """The token with the highest score in one row of each slot."""
+    first = _BLOCK * scores.peaks[jnp.arange(len(row)), row].argmax(axis=1).astype(jnp.int32)
+    tokens = first[:, None] + jnp.arange(_BLOCK, dtype=jnp.int32)[None]
+    values = scores.at(jnp.broadcast_to(row[:, None], tokens.shape), tokens)
+    return first + values.argmax(axis=1).astype(jnp.int32)
 
 
 def leading_tokens(

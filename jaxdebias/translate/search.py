@@ -176,8 +176,8 @@ def find(
         )
         return FoundList(segment, found, engine.eos, detokenize)
 
-    for group in _gathered([(i, found)] for _, i, found in engine.search(requests)):
-        rows = [found.request.greedy for _, found in group]
+    for group in _gathered(engine.search(requests)):
+        rows = [found.greedy for _, found in group]
         texts = iter(detokenize([row for row in rows if row is not None]))
         greedy = [None if row is None else next(texts) for row in rows]
         yield {i: as_list(i, found, text) for (i, found), text in zip(group, greedy, strict=True)}

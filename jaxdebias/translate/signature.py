@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from jaxdebias.search.terms.own import code_digest
+from jaxdebias.search.terms.digest import code_digest
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
 

@@ -1,15 +1,19 @@
 """Stored programs, and the count of usable cores."""
 
+import dataclasses
+import gc
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import pytest
 from jax.tree_util import Partial
 
-from jaxdebias.runtime import compilation
+import jaxdebias as jd
+from jaxdebias.runtime import caches, compilation, program_store
 from jaxdebias.runtime.compilation import Flattened, Program
 from jaxdebias.runtime.devices import usable_cores
 
@@ -45,13 +49,76 @@ def test_a_change_anywhere_in_the_package_changes_the_key(tmp_path, monkeypatch)
     digests = set()
     for text in ("old", "new"):
         (tmp_path / "search" / "step.py").write_text(text)
-        digests.add(compilation._sources.__wrapped__())
+        digests.add(program_store._sources.__wrapped__())
     assert len(digests) == 2
 
 
-def test_a_users_code_is_never_stored(folder):
+@dataclasses.dataclass(frozen=True)
+class Idea:
+    """The text of its method shows no address, and stays the same when the method is edited."""
+
+    def score(self, candidates):
+        return candidates.log_prob
+
+
+def test_a_users_code_is_never_stored(folder, monkeypatch):
     assert Program(lambda hook, x: hook(x))(Partial(jnp.negative), jnp.ones(())) == -1
+    candidates = jd.Candidates(*jnp.ones((3, 1, 1)))
+
+    def as_a_new_process():
+        stage = jax.device_put(jd.stage(Idea().score))
+        return Program(lambda stage, lists: stage.score(lists))(stage, candidates).item()
+
+    assert as_a_new_process() == 1
+    monkeypatch.setattr(Idea.score, "__code__", (lambda self, lists: -lists.log_prob).__code__)
+    assert as_a_new_process() == -1
     assert not list(folder.iterdir())
+
+
+def test_our_own_models_are_stored(tiny):
+    assert program_store.is_all_ours(jax.tree.structure(Flattened(tiny.model)))
+
+
+@pytest.mark.parametrize("fault", ["shared", "altered"])
+def test_an_entry_that_others_could_write_or_that_was_altered_is_not_loaded(folder, fault):
+    traces = []
+
+    def double(x):
+        traces.append(x)
+        return 2 * x
+
+    Program(double)(jnp.ones(()))
+    for entry in folder.iterdir():
+        if fault == "shared":
+            entry.chmod(0o666)
+        else:
+            entry.write_bytes(entry.read_bytes() + b" ")  # Unpickling would not notice.
+    assert (Program(double)(jnp.ones(())), len(traces)) == (2, 2)
+
+
+def test_the_oldest_entries_go_once_the_folder_is_too_large(tmp_path, monkeypatch):
+    monkeypatch.setattr(caches, "_MOST_BYTES", 25)
+    for age, name in enumerate("abc"):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (0, 1000 - age))
+    caches._trim(tmp_path)
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["a", "b"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("wrap", [list, lambda arrays: Partial(jnp.negative, *arrays)])
+def test_mappings_stay_flat_however_many_programs_run(folder, monkeypatch, wrap):
+    monkeypatch.setattr(compilation, "MOST_KEPT", 4)
+    scaled = Program(lambda tree, *, factor: (factor * jax.tree.leaves(tree)[0]).cumsum())
+
+    def mappings_after(factors):
+        for factor in factors:
+            assert scaled(wrap([jnp.ones(3)]), factor=factor).tolist()[0] == factor
+        gc.collect()
+        return Path("/proc/self/maps").read_text().count(" r-xp ")
+
+    first = mappings_after(range(6))
+    assert mappings_after(range(6, 30)) <= first + 4
 
 
 def test_jaxs_settings_are_part_of_the_key(folder):

@@ -1,13 +1,14 @@
 from collections import Counter
 from itertools import pairwise
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.runtime import compilation
 from jaxdebias.search.terms import guard
-from jaxdebias.search.terms.term import TermContext
 from tests.support import searches as s
 
 SOURCE = [2, 3, 4, 5, 6, 7, 8, 9, 1]
@@ -52,35 +53,55 @@ def test_a_model_that_means_to_copy_may():
     assert winner(0.7, "guard", 8).tokens == tuple(SOURCE)
 
 
-def test_a_summary_is_not_penalised():
-    assert not any(guard.copy_penalties(SOURCE, range(8), greedy=[12, 13, 1]))
+def owed(path, greedy, text):
+    """The copy penalty in plain Python, for a path and the greedy one of as many steps."""
+    pairs = set(pairwise(text))
+    share = sum(pair in pairs for pair in pairwise(greedy)) / max(len(greedy) - 1, 1)
+    unexcused = pairs & set(pairwise(path)) - set(pairwise(greedy))
+    return max(1 - 2 * share, 0) * max(len(unexcused) - guard.FREE_PAIRS, 0)
+
+
+def step_of(tokens, position, source):
+    rows, arrays = jnp.zeros(tokens.shape[:2]), map(jnp.array, (tokens, position, source))
+    return jd.SearchStep(*arrays, jnp.array(source) > 0, None, rows, rows, None)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_penalties_equal_a_count_in_python(seed):
-    rng = np.random.default_rng(seed)
-    source, rates = rng.integers(0, 3, (3, 6)), rng.random((3, 6)) * (np.arange(6) > 0)
-    history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
-    position, token = np.array([0, 9, 20]), rng.integers(0, 3, (3, 40))
-    allowed = np.array([2, 2, 7])
-    seen = [*map(jnp.array, (history, position, source)), *[None] * 4]
-    paid = -sum(
-        np.asarray(term.extend(None, jnp.array(token), TermContext(*seen, jnp.array(inputs)))[1])
-        for term, inputs in ((guard.CopyPenalty(), rates), (guard.LoopPenalty(), allowed))
-    )
+def test_the_copy_penalty_equals_a_count_in_python(seed):
+    rng, term = np.random.default_rng(seed), guard.CopyPenalty()
+    text, rows = rng.integers(1, 7, 14), rng.integers(1, 7, (1, 30, 24))
+    greedy = rng.integers(1, 9 + 3 * seed, 20)  # It ends early, and copies more or less.
+    rows[0, -1] = [*greedy, -1, -1, -1, -1]
+    source, before_token = np.pad(text, (1, 1))[None], jax.jit(term.before_token)
+    state, paid = term.start(step_of(rows, [0], source)), 0
+    for position in range(25):
+        state, value = before_token(state, step_of(rows, [position], source))
+        paid -= np.asarray(value)[0]
+        expected = [owed(row[:position], greedy[:position], text) for row in rows[0]]
+        np.testing.assert_allclose(paid[:-1], expected[:-1], atol=1e-5)
+    assert paid.any()
 
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_loop_penalty_equals_a_count_in_python(seed):
+    rng, term = np.random.default_rng(seed), guard.LoopPenalty()
+    source = np.stack([rng.integers(1, high, 12) for high in (9, 9, 3)])
+    history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
+    position, token = np.array([0, 11, 20]), rng.integers(0, 3, (3, 40))
+    step = step_of(history, position, source)
+    paid = -np.asarray(term.after_token(term.start(step), jnp.array(token), step)[1])
     for slot, pick in np.ndindex(token.shape):
         row = [*history[slot, pick, : position[slot]], token[slot, pick]]
-        copied = zip(pairwise(source[slot]), rates[slot, 1:], strict=True)
-        expected = max([rate for pair, rate in copied if pair == tuple(row[-2:])], default=0)
         phrases = Counter(tuple(row[i : i + 6]) for i in range(len(row) - 5))
-        expected += phrases[tuple(row[-6:])] > allowed[slot]
-        assert paid[slot, pick] == pytest.approx(expected, abs=1e-6)
+        allowed = max(2, *Counter(pairwise(source[slot])).values())
+        assert paid[slot, pick] == (phrases[tuple(row[-6:])] > allowed)
+    assert paid.any()
 
 
-@pytest.mark.parametrize("beam", [2, 4])
-def test_a_guarded_search_equals_one_that_penalises_every_token(beam):
-    """The penalties come after the top-k, so the proposals must be sorted again."""
+@pytest.mark.parametrize("beam", [1, 3])
+def test_the_search_follows_the_greedy_path_and_pays_by_it(beam, monkeypatch):
+    monkeypatch.setattr(guard, "FREE_PAIRS", 0)
+    monkeypatch.setattr(compilation, "programs_folder", lambda: None)
     rng = np.random.default_rng(0)
     sources = [[*rng.integers(2, 6, rng.integers(3, 7)).tolist(), 1] for _ in range(40)]
     nbest = s.search(
@@ -88,10 +109,12 @@ def test_a_guarded_search_equals_one_that_penalises_every_token(beam):
     )
     for source, segment in zip(sources, nbest, strict=True):
         (greedy,), _ = s.numpy_beam_search(source, 1, 8)
-        rates = guard.copy_penalties(source, range(len(source) - 1), greedy.tokens)
-        costs = dict(zip(pairwise(source), rates[1:], strict=True))
 
-        def penalised(path, costs=costs):
-            return path.log_prob - sum(costs.get(pair, 0) for pair in pairwise(path.tokens))
+        def penalised(path, greedy=greedy.tokens, text=source[:-1]):
+            steps = len(path.tokens) - 1  # A token is charged for at the step after it.
+            return path.log_prob - owed(path.tokens[:steps], greedy[:steps], text)
 
-        s.assert_same(segment, s.numpy_beam_search(source, beam, 8, penalised)[0])
+        paths, rewards = s.numpy_beam_search(source, beam, 8, penalised)
+        s.assert_same(segment, paths)
+        said = [str(token) for token in greedy.tokens[: len(rewards)] if token != s.EOS]
+        assert segment.greedy == " ".join(said)

@@ -1,7 +1,12 @@
+import dataclasses
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import pytest
 
 import jaxdebias as jd
+from tests.support import searches as s
 
 LOGITS = jnp.array([-9.0, 0.0, -1.0, -2.0])
 
@@ -13,6 +18,27 @@ def model(returning=lambda logits, state: (logits, state, None)):
         lambda logits, memory, steps: jnp.zeros(2),
         lambda logits, memory, state, token, position: returning(logits, state),
     )
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Forwarding:
+    """Changes the step of a built-in model, and forwards all else to it."""
+
+    inner: Any
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+    def step(self, *arguments):
+        output = self.inner.step(*arguments)
+        return output._replace(logits=output.logits.at[..., 3].add(100))
+
+
+def test_the_step_of_a_wrapper_is_called_and_its_logits_are_normalised_anew():
+    (segment,) = s.search(Forwarding(s.fast_cache()), s.SOURCES[:1], beam_size=1, max_length=4)
+    best = segment.hypotheses[0]
+    assert (best.tokens, best.log_prob) == ((3, 3, 3, 3), pytest.approx(0, abs=1e-4))
 
 
 def test_detokenize_gets_no_eos():

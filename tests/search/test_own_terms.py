@@ -1,10 +1,12 @@
 """Search terms as researchers write them, with the public interface alone."""
 
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxdebias as jd
 from benchmarks.speed.own_ideas import Coverage
+from jaxdebias.search import shortlists
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 SOURCES = ["The house is small.", "OK then"]
@@ -57,6 +59,23 @@ def test_a_term_knows_its_sentence_and_leaves_the_log_probability_alone(tiny, sa
         best = segment.hypotheses[0]
         assert best.features["favourite"] == list(best.tokens).count(token) >= 7
         assert best.log_prob < 0
+
+
+class FavouriteOfLine(jd.SearchTerm):
+    def prepare(self, sentences, source_length):
+        return np.int32([11 + sentence.number for sentence in sentences])
+
+    def for_tokens(self, state, step):
+        token = jnp.arange(step.token_scores.shape[2])
+        return token[None, None] == step.inputs[:, None, None]
+
+
+def test_a_term_with_inputs_of_its_own_counts_in_the_fast_mode_too(tiny, monkeypatch):
+    monkeypatch.setattr(shortlists, "SIZE", 8)
+    monkeypatch.setattr(shortlists, "COST", 0)
+    term = FavouriteOfLine(weight=50.0, name="own")
+    lists = tiny.search(SOURCES, method="add:own=50", terms=[term], fast=True, **OPTIONS)
+    assert [segment.hypotheses[0].tokens for segment in lists] == [(11,) * 8, (12,) * 8]
 
 
 def test_bad_terms(tiny):

@@ -1,5 +1,6 @@
 """Lexical constraints, on a model whose six tokens spell a few words."""
 
+import itertools
 import re
 
 import jax
@@ -42,7 +43,7 @@ def search(phrase_lists, beam, limit, **options):
     requests = [Request(s.SOURCES[0], range(3), s.START, limit, phrases=p) for p in phrase_lists]
     return [
         {tuple(found.tokens_of(row)): log_prob for row, log_prob in enumerate(found.log_probs)}
-        for *_, found in sorted(engine.search(requests), key=lambda each: each[1])
+        for _, found in sorted(itertools.chain(*engine.search(requests)), key=lambda each: each[0])
     ]
 
 

@@ -1,6 +1,8 @@
 """What accelerators rely on, checked on whichever device is at hand."""
 
 import dataclasses
+import functools
+import itertools
 import random
 
 import jax
@@ -96,14 +98,16 @@ def test_a_warm_up_covers_details_and_any_few_banned_tokens(tiny, compilations):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
-def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, dtype, monkeypatch):
+def test_the_search_lowers_for_accelerators_with_no_loop_in_the_model(
+    saved, platform, dtype, monkeypatch
+):
     monkeypatch.setattr(load, "arithmetic_for", lambda *_: {"dtype": dtype, "accelerator": True})
     model, shape = (
         load.load_checkpoint(saved("marian").folder, dtype="auto").model,
         Shape(8, 4, 32, 48),
     )
     chosen = rules("guard ln+cs", model.facts.vocab_size)
-    state = programs.empty_state.jitted.eval_shape(model, chosen, shape=shape)
+    state = programs.empty_state.eval_shape(model, chosen, shape=shape)
     leaves, structure = jax.tree.flatten((model, chosen, state, *no_arrivals(shape, chosen)))
     flat = jax.jit(
         lambda *leaves: jax.tree.leaves(programs.advance(*structure.unflatten(leaves), shape=shape))
@@ -111,7 +115,7 @@ def test_the_search_lowers_for_accelerators_with_no_inner_loop(saved, platform, 
     text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
     # JAX 0.12 gives a GPU's cumulative sums a loop as their definition, which XLA does not use.
     own = [each for each in text.split("func.func") if not each.startswith(" private @chlo.scan")]
-    assert "".join(own).count("stablehlo.while") == 1
+    assert "".join(own).count("stablehlo.while") == 3  # The steps, the bans and their n-grams.
     assert ("HIGHEST" in text) == (dtype == "float32")
 
 
@@ -189,9 +193,7 @@ def test_batch_size_follows_the_memory_budget():
             s.fast_cache(), rules(), requests, capacity, SearchOptions(beam_size=4)
         )
         assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
-        state = programs.empty_state.jitted.eval_shape(
-            s.fast_cache(), rules(), shape=batches[0].shape
-        )
+        state = programs.empty_state.eval_shape(s.fast_cache(), rules(), shape=batches[0].shape)
         held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
         assert held <= budget or batches[0].shape.slots == 1
         return batches[0].shape.slots
@@ -217,26 +219,45 @@ def test_an_accelerators_schedule_and_attention_find_the_same_lists(monkeypatch)
             s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
 
 
-def test_max_length_lowers_what_is_allotted():
-    def steps(limit, **options):
-        requests, capacity = (
-            [Request([2] * 60, range(59), 0, limit)],
-            planning.capacity_of(jax.devices()),
-        )
-        (batch,) = planning.plan(
-            s.fast_cache(), rules(), requests, capacity, SearchOptions(**options)
-        )
-        return batch.shape.steps
+def test_small_options_compile_nothing(compilations):
+    search = functools.partial(s.search, s.fast_cache(), beam_size=4, method="guard length-norm")
+    search(max_length=9)
+    compilations.clear()
+    search(max_length=30, min_length=3, n_best=2, patience=2)
+    search(max_length=2, banned_tokens=[2, 3], no_repeat_ngram_size=2)
+    search(max_length=4000, banned_tokens=[5] * 99, no_repeat_ngram_size=1)
+    assert compilations == []
 
-    assert (steps(193), steps(30, max_length=30)) == (208, 32)
+
+def test_an_output_that_needs_more_steps_than_its_batch_has_gets_them():
+    requests = {0: Request(s.SOURCES[0], range(3), s.START, max_length=12)}
+    finished = slots.run_with_retries(s.fast_cache(), rules(), requests, Shape(1, 4, 32, steps=3))
+    ((_, found),) = itertools.chain(*finished)
+    paths, rewards = s.numpy_beam_search(s.SOURCES[0], 4, 12)
+    assert len(rewards) > 3
+    assert [tuple(found.tokens_of(row)) for row in range(4)] == [path.tokens for path in paths]
+
+
+def test_the_alignment_of_each_hypothesis_is_its_attention_at_each_step():
+    requests = {
+        n: Request(source, range(len(source) - 1), s.START, 12, aligned=True)
+        for n, source in enumerate(s.SOURCES)
+    }
+    model = s.fast_cache().with_alignment([(-1, 0), (-1, 1)])
+    shape = Shape(2, 4, 32, 16, aligned=True)
+    for n, found in itertools.chain(*slots.run_batch(model, rules("guard"), requests, shape)):
+        for row, tokens in enumerate(map(found.tokens_of, range(4))):
+            prefixes = (tuple(tokens[:step]) for step in range(len(tokens)))
+            expected = [s.next_token(tuple(s.SOURCES[n]), prefix)[1] for prefix in prefixes]
+            np.testing.assert_allclose(found.alignment[row, : len(tokens)], expected, atol=1e-5)
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Bottomless(s.EncoderDecoder):
-    def step_live_rows(self, *arguments):
-        output, logits = super().step_live_rows(*arguments)
-        return output._replace(overflowed=output.overflowed | True), logits
+    def step(self, *arguments):
+        output = super().step(*arguments)
+        return output._replace(overflowed=output.overflowed | True)
 
 
 def test_overflowed_sentences_are_retried_together_and_not_for_ever(monkeypatch):
@@ -248,7 +269,7 @@ def test_overflowed_sentences_are_retried_together_and_not_for_ever(monkeypatch)
 
     monkeypatch.setattr(slots, "run_batch", watched)
     monkeypatch.setattr(slots, "_MOST_HEADROOM", 4)
-    requests, shape = [Request([2, 1], range(1), 0, 4)] * 8, Shape(16, 4, 32, 16)
+    requests, shape = dict.fromkeys(range(8), Request([2, 1], range(1), 0, 4)), Shape(16, 4, 32, 16)
     with pytest.raises(jd.JaxdebiasError, match="still overflows"):
         list(slots.run_with_retries(Bottomless(s.transformer()), rules(), requests, shape))
     assert tries == [(8, 16), (8, 4)]

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import jaxdebias as jd
+from jaxdebias.search import proposing
 from tests.support import searches
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -99,6 +100,18 @@ def test_samples_through_the_tree_cache_have_the_models_scores_and_coverage():
             np.testing.assert_allclose(
                 [h.log_prob, *h.coverage], [path.log_prob, *path.coverage], atol=1e-4
             )
+
+
+class NoFour(jd.SearchTerm):
+    def after_token(self, state, token, step):
+        return state, jnp.where((token == 4) & (step.position == 0)[:, None], -jnp.inf, 0)
+
+
+def test_samples_that_break_a_constraint_are_drawn_again(monkeypatch):
+    monkeypatch.setattr(proposing, "_FORESEEN", 1)  # So that the term sees most tokens too late.
+    model = jd.PlainModel(jnp.zeros((3, 6)), _no_memory, _no_state, _look_up)
+    for segment in searches.search(model, [[2, 1]] * 5, samples=16, max_length=2, terms=[NoFour()]):
+        assert [h.tokens[0] != 4 for h in segment.hypotheses] == [True] * 16
 
 
 def test_samples_depend_on_the_seed_the_text_and_the_line_alone(tiny):

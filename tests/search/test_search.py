@@ -166,7 +166,7 @@ def test_a_forced_prefix_equals_filtered_brute_force():
         [s.EOS],
         s.VOCABULARY,
     )
-    ((*_, found),) = engine.search([request])
+    ([(_, found)],) = engine.search([request])
     tokens = (tuple(found.tokens_of(row)) for row in range(len(found.tokens)))
     expected = [p for p in s.every_output(s.SOURCES[0], 4) if p.tokens[:2] == (4, 2)]
     assert dict(zip(tokens, found.log_probs, strict=True)) == pytest.approx(

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.search.strategies.strategy import Proposals, Selection
-from jaxdebias.search.terms.term import TermContext, static
+from jaxdebias.search.terms.term import SearchStep, static
 from jaxdebias.search.token_scores import TokenScores, top_continuations
 
 
@@ -29,8 +29,11 @@ class BeamSearch:
     beam_size: int = static()
     eos_count: int = static()
 
-    def start(self, context: TermContext) -> _Progress:
-        slots = len(context.position)
+    def again(self) -> "BeamSearch":
+        return self
+
+    def start(self, step: SearchStep) -> _Progress:
+        slots = len(step.position)
         return _Progress(jnp.zeros(slots, jnp.int32), jnp.zeros(slots, bool))
 
     def propose(

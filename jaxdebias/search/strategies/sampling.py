@@ -6,14 +6,15 @@ their common prefix once.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from jaxdebias.search.strategies.strategy import Proposals, Selection
-from jaxdebias.search.terms.term import TermContext, static
+from jaxdebias.search.terms.term import SearchStep, static
 from jaxdebias.search.token_scores import TokenScores, in_blocks, top_k
 
 _GENERATOR = "threefry2x32"
@@ -34,11 +35,18 @@ class Sampling:
     draws: ClassVar[bool] = True
     seed: Int[ArrayLike, ""]
     temperature: Float[ArrayLike, ""] | None
-    top_k: int | None = static()
+    top_k: Int[ArrayLike, ""] | None
     top_p: Float[ArrayLike, ""] | None
-    epsilon: float | None = static()
+    epsilon: Float[ArrayLike, ""] | None
+    most_tokens: int | None = static()
+    """A bound on the tokens that `top_k`, or else `epsilon` alone, leaves. Few bounds are used."""
 
-    def start(self, context: TermContext) -> _Samples:
+    def again(self) -> Self:
+        """Other draws: those of a seed that follows from this one."""
+        following = np.random.default_rng(np.asarray(self.seed).item()).integers(2**31)
+        return dataclasses.replace(self, seed=np.int32(following))
+
+    def start(self, step: SearchStep) -> _Samples:
         def key_of(line: Array, source: Array, is_text: Array) -> Array:
             place = jnp.cumsum(is_text, dtype=jnp.uint32)
             mixed = (source.astype(jnp.uint32) + (place << 20)) * jnp.uint32(0x9E3779B1)
@@ -46,8 +54,8 @@ class Sampling:
             key = jax.random.fold_in(jax.random.key(self.seed, impl=_GENERATOR), line)
             return jax.random.key_data(jax.random.fold_in(key, text))
 
-        keys = jax.vmap(key_of)(context.sentence, context.source, context.source_mask)
-        return _Samples(keys, jnp.zeros(context.tokens.shape[:2], jnp.int32))
+        keys = jax.vmap(key_of)(step.sentence, step.source, step.source_mask)
+        return _Samples(keys, jnp.zeros(step.tokens.shape[:2], jnp.int32))
 
     def propose(
         self,
@@ -109,9 +117,9 @@ class Sampling:
         def summed(weights: Array) -> Array:
             return weights.sum(axis=(2, 3), keepdims=True)
 
-        values, total, most = in_blocks(scores.scores), None, self.top_k
-        if self.epsilon and not self.top_k and self.top_p is None:
-            most, total = int(1 / self.epsilon), relative(scores.log_sum_exp[..., None, None])
+        values, total, most = in_blocks(scores.scores), None, self.most_tokens
+        if self.epsilon is not None and self.top_k is None and self.top_p is None:
+            total = relative(scores.log_sum_exp[..., None, None])
             total = total if self.temperature is None else summed(relative(values))
         blocks = jnp.broadcast_to(jnp.arange(values.shape[2])[None, None], values.shape[:3])
         if most and most < values.shape[2]:  # So many tokens lie within as many blocks.
@@ -119,14 +127,14 @@ class Sampling:
             values = jnp.take_along_axis(values, blocks[..., None], axis=2)
 
         weights = relative(values)
-        if self.top_k:
+        if self.top_k is not None and most:
             flat = weights.reshape(best.size, -1)
-            least = top_k(flat, min(self.top_k, flat.shape[1]))[0][:, -1].reshape(best.shape)
-            weights = jnp.where(weights >= least, weights, 0)
+            least = top_k(flat, min(most, flat.shape[1]))[0].at[:, self.top_k - 1].get(mode="clip")
+            weights = jnp.where(weights >= least.reshape(best.shape), weights, 0)
         if self.top_p is not None:
             weights = _nucleus(weights, summed(weights) * self.top_p)
-        if self.epsilon:
-            least = self.epsilon * (summed(weights) if total is None else total)
+        if self.epsilon is not None:
+            least = (summed(weights) if total is None else total) * self.epsilon
             least = jnp.minimum(least, weights.max(axis=(2, 3), keepdims=True))  # One must stay.
             weights = jnp.where(weights >= least, weights, 0)
         return blocks, weights

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.search.terms.term import TermContext
+from jaxdebias.search.terms.term import SearchStep
 from jaxdebias.search.token_scores import TokenScores
 
 
@@ -35,7 +35,10 @@ class Strategy(Protocol):
     draws: ClassVar[bool]
     """It draws each continuation, and has no choice after that. So terms must speak before."""
 
-    def start(self, context: TermContext) -> Any:
+    def again(self) -> "Strategy":
+        """The strategy for another try at a list that came out short, if it `draws`."""
+
+    def start(self, step: SearchStep) -> Any:
         """The state for new sentences."""
 
     def propose(

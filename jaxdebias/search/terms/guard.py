@@ -4,84 +4,90 @@ Once a copy or a loop has begun, the model is almost sure of its further tokens,
 every translation in a wide beam. A penalty on those tokens takes that advantage away.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.runtime.shapes import pad_rows
-from jaxdebias.scoring.guard import is_summary, ngrams, repeats_allowed, share_of
-from jaxdebias.search.requests import Request
-from jaxdebias.search.terms.term import Term, TermContext
+from jaxdebias.search.terms.term import SearchStep, SearchTerm
 
 PENALTY = 1.0
 """In nats. A translated token costs about half as much."""
+FREE_PAIRS = 3
+"""A row may copy this many pairs of tokens that the greedy path has not, since it may be ahead."""
 PHRASE = 6
 """The tokens that make a phrase, about three words."""
 
 
-class CopyPenalty(Term):
-    """Penalise a pair of tokens that the source has, unless the greedy output has it too."""
-
-    name = "copies"
-    needs_greedy_output = True
-
-    def prepare(self, requests: Sequence[Request], source_length: int) -> np.ndarray:
-        rows = [copy_penalties(r.source, r.text, r.greedy or ()) for r in requests]
-        return pad_rows(rows, (len(rows), source_length), np.float32)
-
-    def extend(
-        self, state: None, token: Int[Array, "sentence row"], context: TermContext
-    ) -> tuple[None, Float[Array, "sentence row"]]:
-        copied = _phrase_ends(context.source[:, None], 2, token, context)
-        return state, -(copied * context.inputs[:, None]).max(axis=-1)
+class _Copies(NamedTuple):
+    pairs: Bool[Array, "sentence row source"]
+    """The source's pairs that the row has written, each marked where it first ends."""
+    copied: Int[Array, "sentence row"]
+    """How many of the row's own pairs are the source's."""
+    paid: Float[Array, "sentence row"]
 
 
-class LoopPenalty(Term):
-    """Penalise a token that completes a phrase more often than the source gives reason to."""
+class CopyPenalty(SearchTerm):
+    """Charges a row for the pairs of source tokens that it has written and the greedy path has not.
 
-    name = "loops"
-
-    def prepare(self, requests: Sequence[Request], source_length: int) -> np.ndarray:
-        return np.array([repeats_allowed(request.source) for request in requests], np.int32)
-
-    def extend(
-        self, state: None, token: Int[Array, "sentence row"], context: TermContext
-    ) -> tuple[None, Float[Array, "sentence row"]]:
-        step = jnp.arange(context.tokens.shape[-1])[None, None]
-        written = (step >= PHRASE - 1) & (step < context.position[:, None, None])
-        earlier = _phrase_ends(context.tokens, PHRASE, token, context) & written
-        return state, -PENALTY * (earlier.sum(axis=-1) >= context.inputs[:, None])
-
-
-def copy_penalties(source: Sequence[int], text: range, greedy: Sequence[int]) -> list[float]:
-    """For each token of `source`, the penalty for writing it right after the one before it.
-
-    What the greedy output copies is free, and the more it copies, the less the rest costs.
-
-    >>> copy_penalties([5, 6, 7, 8, 1], range(4), greedy=[9, 7, 8, 4, 1])
-    [0.0, 0.5, 0.5, 0.0, 0.0]
+    The more the greedy path copies, the less a pair costs, and nothing once that is half of its
+    pairs. The charge is worked out anew at each step, so it is paid back if the path catches up.
+    The greedy path is the last row: see `search/greedy.py`.
     """
-    penalties, words = [0.0] * len(source), source[text.start : text.stop]
-    if not is_summary(greedy, words):
-        pairs, free = ngrams(words, 2), set(ngrams(greedy, 2))
-        penalty = PENALTY * max(0.0, 1 - 2 * share_of(set(pairs), greedy))
-        for place, pair in enumerate(pairs, text.start + 1):
-            penalties[place] = 0.0 if pair in free else penalty
-    return penalties
+
+    name = "search:copies"
+
+    def start(self, step: SearchStep) -> _Copies:
+        rows = step.log_prob.shape
+        pairs = jnp.zeros((*rows, step.source.shape[1]), bool)
+        return _Copies(pairs, jnp.zeros(rows, jnp.int32), jnp.zeros(rows, jnp.float32))
+
+    def before_token(
+        self, state: _Copies, step: SearchStep
+    ) -> tuple[_Copies, Float[Array, "sentence row"]]:
+        matches = _is_pair_of_text(step)[:, None] & (step.position >= 2)[:, None, None]
+        for back in (0, 1):
+            matches &= jnp.roll(step.source, back, axis=1)[:, None] == _earlier(step, back + 1)
+        is_first = jnp.arange(matches.shape[2])[None, None] == matches.argmax(axis=2, keepdims=True)
+        pairs, copied = state.pairs | (matches & is_first), state.copied + matches.any(axis=2)
+
+        written = jnp.arange(step.tokens.shape[2])[None] < step.position[:, None]
+        greedy_pairs = (written & (step.tokens[:, -1] >= 0)).sum(axis=1, keepdims=True) - 1
+        price = PENALTY * jnp.maximum(1 - 2 * copied[:, -1:] / jnp.maximum(greedy_pairs, 1), 0)
+        owed = price * jnp.maximum((pairs & ~pairs[:, -1:]).sum(axis=2) - FREE_PAIRS, 0)
+        return _Copies(pairs, copied, owed), state.paid - owed
 
 
-def _phrase_ends(
-    text: Int[Array, "sentence #row place"],
-    size: int,
-    token: Int[Array, "sentence row"],
-    context: TermContext,
-) -> Bool[Array, "sentence row place"]:
-    """The places in `text` that end the same `size` tokens as `token` does in its row."""
-    now = context.position[:, None, None]
-    found = (text == token[..., None]) & (now >= size - 1)
-    for back in range(1, size):
-        earlier = jnp.take_along_axis(context.tokens, now - back, axis=-1, mode="clip")
-        found &= jnp.roll(text, back, axis=-1) == earlier
-    return found
+class LoopPenalty(SearchTerm):
+    """Charges for a token that completes a phrase more often than the source gives reason to.
+
+    Its state is how often a phrase may occur: twice, or as often as some pair of the source does.
+    """
+
+    name = "search:loops"
+
+    def start(self, step: SearchStep) -> Int[Array, "sentence row"]:
+        is_pair, same = _is_pair_of_text(step), step.source[:, :, None] == step.source[:, None]
+        same &= jnp.roll(same, (1, 1), axis=(1, 2)) & is_pair[:, :, None] & is_pair[:, None]
+        allowed = jnp.maximum(same.sum(axis=2, dtype=jnp.int32).max(axis=1, keepdims=True), 2)
+        return jnp.broadcast_to(allowed, step.log_prob.shape)
+
+    def after_token(
+        self, state: Int[Array, "sentence row"], token: Int[Array, "sentence row"], step: SearchStep
+    ) -> tuple[Int[Array, "sentence row"], Float[Array, "sentence row"]]:
+        place = jnp.arange(step.tokens.shape[2])[None, None]
+        ends_phrase = (place >= PHRASE - 1) & (place < step.position[:, None, None])
+        ends_phrase &= step.tokens == token[..., None]
+        for back in range(1, PHRASE):
+            ends_phrase &= jnp.roll(step.tokens, back, axis=2) == _earlier(step, back)
+        return state, -PENALTY * (ends_phrase.sum(axis=2) >= state)
+
+
+def _earlier(step: SearchStep, back: int) -> Int[Array, "sentence row 1"]:
+    """The token that each row wrote so many steps ago."""
+    return jnp.take_along_axis(step.tokens, step.position[:, None, None] - back, 2, mode="clip")
+
+
+def _is_pair_of_text(step: SearchStep) -> Bool[Array, "sentence source"]:
+    """Whether a source token and the one before it both belong to the text."""
+    return step.source_mask & jnp.pad(step.source_mask[:, :-1], ((0, 0), (1, 0)))

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from jaxdebias.search.requests import Phrase, Request
-from jaxdebias.search.terms.term import RowScores, Term, TermContext, static
+from jaxdebias.search.terms.term import RowScores, SearchStep, SearchTerm, static
 
 ENDS_WORD = np.array([byte < 128 and not chr(byte).isalnum() for byte in range(256)])
 _ATTENDED = 0.2
@@ -51,8 +51,8 @@ class Matches(NamedTuple):
     """The required phrases that are met, and one more if another is under way."""
 
 
-class Phrases(Term):
-    name = "phrases"
+class Phrases(SearchTerm):
+    name = "search:phrases"
     nearly_forbidden: ClassVar[float] = 5.0
     """A row that has spelled a forbidden phrase loses this much, unless it makes a longer word."""
     spellings: Int[ArrayLike, "token byte"]
@@ -63,12 +63,12 @@ class Phrases(Term):
     words: int = static()
     """Of 32 bits, in a pattern."""
 
-    def prepare(self, requests: Sequence[Request], source_length: int) -> _Tables:
-        shape, places = (len(requests), self.capacity), 32 * self.words
-        fits = np.zeros((len(requests), 256, self.capacity, places), bool)
+    def prepare(self, sentences: Sequence[Request], source_length: int) -> _Tables:
+        shape, places = (len(sentences), self.capacity), 32 * self.words
+        fits = np.zeros((len(sentences), 256, self.capacity, places), bool)
         next_token = np.full((*shape, places), -1, np.int32)
         numbers = np.zeros((*shape, 7), np.int32)
-        for row, request in enumerate(requests):
+        for row, request in enumerate(sentences):
             for column, phrase in enumerate(request.phrases):
                 _lay_out(phrase, fits[row, :, column], next_token[row, column])
                 source = phrase.source.start, phrase.source.stop
@@ -82,26 +82,24 @@ class Phrases(Term):
             most=numbers[..., 2],
             first_token=numbers[..., 3:5],
             source=numbers[..., 5:],
-            max_length=np.array([request.max_length for request in requests], np.int32),
+            max_length=np.array([request.max_length for request in sentences], np.int32),
         )
 
-    def start(self, context: TermContext) -> Matches:
-        rows = context.tokens.shape[:2]
+    def start(self, step: SearchStep) -> Matches:
+        rows = step.tokens.shape[:2]
         count = jnp.zeros((*rows, self.capacity), jnp.int32)
         at_a_boundary = jnp.zeros((*count.shape, self.words), jnp.uint32).at[..., 0].set(1)
         wanted = jnp.full((*count.shape, 2), -1, jnp.int32)
         return Matches(at_a_boundary, count, count > 0, wanted, jnp.zeros(rows, jnp.int32))
 
-    def observe(
-        self, state: Matches, attention: Array | None, context: TermContext
-    ) -> tuple[Matches, float]:
-        tables, position = jax.tree.map(lambda a: a[:, None], context.inputs), context.position
+    def before_token(self, state: Matches, step: SearchStep) -> tuple[Matches, float]:
+        tables, position = jax.tree.map(lambda a: a[:, None], step.inputs), step.position
         now = position[:, None, None]
         start, stop = tables.source[..., 0], tables.source[..., 1]
-        last_chance = _is_last_chance(context)[:, None, None]
+        last_chance = _is_last_chance(step)[:, None, None]
         due = state.due | (start == stop) | (now > 2 * stop + 4) | last_chance
-        if attention is not None:
-            on_text = (attention * context.source_mask[:, None])[:, :, None]
+        if (attention := step.attention) is not None:
+            on_text = (attention * step.source_mask[:, None])[:, :, None]
             place = jnp.arange(attention.shape[2])[None, None, None]
             within = (place >= start[..., None]) & (place < stop[..., None])
             due |= (on_text * within).sum(axis=3) >= _ATTENDED * on_text.sum(axis=3)
@@ -113,7 +111,7 @@ class Phrases(Term):
         following = jnp.where(place == deepest, tables.next_token, -1).max(axis=3)
         first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
         # A first token may be a bare space, and a second one would lead nowhere.
-        latest = jnp.take_along_axis(context.tokens, jnp.maximum(now - 1, 0), axis=2)
+        latest = jnp.take_along_axis(step.tokens, jnp.maximum(now - 1, 0), axis=2)
         first = jnp.where((latest == first) & (following >= 0), following, first)
         following = jnp.where(last_chance & (deepest[..., 0] <= 0), first, following)
         missing = tables.required & (state.occurrences == 0) & ~_is_set(state.prefixes, tables.size)
@@ -124,11 +122,11 @@ class Phrases(Term):
         counts = jnp.where(midway.any(axis=2)[..., None, None], goes_on, missing[..., None])
         return state._replace(due=due, wanted=jnp.where(counts, wanted, -1)), 0.0
 
-    def extend(
-        self, state: Matches, token: Int[Array, "sentence row"], context: TermContext
+    def after_token(
+        self, state: Matches, token: Int[Array, "sentence row"], step: SearchStep
     ) -> tuple[Matches, Float[Array, "sentence row"]]:
         tables, spelled = (
-            jax.tree.map(lambda a: a[:, None], context.inputs),
+            jax.tree.map(lambda a: a[:, None], step.inputs),
             jnp.asarray(self.spellings)[token],
         )
         sentence = jnp.arange(len(token))[:, None]
@@ -136,7 +134,7 @@ class Phrases(Term):
         def read_byte(index: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
             (prefixes, count), byte = so_far, spelled[..., index]
             carried = jnp.roll(prefixes >> 31, 1, axis=3).at[..., 0].set(1)
-            grown = (prefixes << 1 | carried) & context.inputs.fits[sentence, byte]
+            grown = (prefixes << 1 | carried) & step.inputs.fits[sentence, byte]
             is_real = (byte > 0)[..., None]
             count += is_real & _is_set(grown, tables.size + 1)
             return jnp.where(is_real[..., None], grown, prefixes), count
@@ -147,7 +145,7 @@ class Phrases(Term):
         pending, was_pending = (
             _is_set(p, tables.size) & (tables.size > 0) for p in (prefixes, state.prefixes)
         )
-        is_last = jnp.isin(token, self.eos) | (context.position[:, None] + 1 >= tables.max_length)
+        is_last = jnp.isin(token, self.eos) | (step.position[:, None] + 1 >= tables.max_length)
         count += pending & is_last[..., None] & ~jnp.isin(token, self.eos)[..., None]
         missing = tables.required & (count == 0)
         broken = (count > tables.most).any(axis=2) | (is_last & missing.any(axis=2))
@@ -166,7 +164,7 @@ class Phrases(Term):
         )
         begun = (jnp.where(prefixes > 0, place, 0).max(axis=3) * under_way).max(axis=2)
         in_bytes = ((tables.size + 2) * (tables.required & ~missing)).sum(axis=2) + begun
-        progress = jnp.where(_is_last_chance(context)[:, None], in_bytes, progress)
+        progress = jnp.where(_is_last_chance(step)[:, None], in_bytes, progress)
         bonus = jnp.where(broken, -jnp.inf, self.nearly_forbidden * (former_debt - debt))
         return state._replace(
             prefixes=prefixes, occurrences=count, progress=progress.astype(jnp.int32)
@@ -176,25 +174,28 @@ class Phrases(Term):
 class SampledPhrases(Phrases):
     """A sample has no rivals to try a phrase in its place, so it is led into each one."""
 
+    name = Phrases.name
     nearly_forbidden: ClassVar[float] = 30.0
 
-    def score_tokens(self, state: Matches, scores: RowScores, context: TermContext) -> RowScores:
+    def for_tokens(self, state: Matches, step: SearchStep) -> RowScores:
         """A phrase that is begun is finished. One that is due also takes the place of EOS."""
+        scores = step.token_scores
+        assert scores is not None
         sentence, row, _, _ = jnp.ogrid[: scores.shape[0], : scores.shape[1], :1, :1]
         wanted = jnp.where(state.wanted >= 0, state.wanted, scores.shape[2])
         own = scores.at[sentence, row, wanted].get(mode="fill", fill_value=-jnp.inf)
         ending = scores[..., self.eos].max(axis=2)[..., None, None]
         goes_on = (jnp.arange(2) == 1)[None, None, None] & (state.wanted[..., :1] < 0)
         raised = jnp.where(goes_on, 100.0, jnp.logaddexp(own + _ENCOURAGEMENT, ending))
-        raised = jnp.where(own > -jnp.inf, raised, -jnp.inf)  # A ban stands.
-        return scores.at[sentence, row, wanted].max(raised, mode="drop")
+        gains = jnp.where(own > -jnp.inf, raised - own, 0)
+        return jnp.zeros_like(scores).at[sentence, row, wanted].max(gains, mode="drop")
 
 
-def _is_last_chance(context: TermContext) -> Bool[Array, " sentence"]:
+def _is_last_chance(step: SearchStep) -> Bool[Array, " sentence"]:
     """The tokens that are left would only just hold all phrases."""
-    tables = context.inputs
+    tables = step.inputs
     needed = ((tables.next_token >= 0).sum(axis=2) + 1).sum(axis=1, where=tables.required)
-    return context.position + needed + 2 >= tables.max_length
+    return step.position + needed + 2 >= tables.max_length
 
 
 def _lay_out(phrase: Phrase, fits: Bool[np.ndarray, "byte place"], next_token: np.ndarray) -> None:

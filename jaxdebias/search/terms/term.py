@@ -1,96 +1,144 @@
-"""Search terms: whatever adds to a hypothesis's score, or keeps a state beside it, as it grows."""
+"""Search terms: whatever adds to a hypothesis's score, or keeps a state beside it, as it grows.
+
+Coverage, the guard, phrases and logits hooks are terms, and so are a researcher's own ideas.
+"""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
+from typing import Any, NamedTuple, TypeAlias, dataclass_transform
 
 import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxdebias.search.requests import Request
 
-RowScores: TypeAlias = Float[Array, "sentence beam token"]
+RowScores: TypeAlias = Float[Array, "sentence row token"]
+Attention: TypeAlias = Float[Array, "sentence row source"]
 
 
-class TermContext(NamedTuple):
-    """What a term may look at. Its rows are those of the state that comes with it."""
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """Declare a field that is compiled in. Other fields are arrays, and may change at no cost."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+class SearchStep(NamedTuple):
+    """What a `SearchTerm` may look at. Its rows are those of the state that comes with it.
+
+    Attributes:
+        tokens: Each row's output so far. Its first `position` entries count.
+        position: How many tokens each sentence's rows hold.
+        source: The source's token ids, padded with zeros.
+        source_mask: True on the source's text; false on task prefix, language tag, EOS and padding.
+        sentence: Each sentence's line of the input, counted from 0.
+        log_prob: The model's log-probability of each row so far.
+        score: That, plus all that the terms have added.
+        attention: This step's attention, or None if the model has none. In `start` it is zero.
+        token_scores: In `for_tokens`: each token's log-probability, plus what earlier terms added.
+        inputs: What the term's `prepare` gave for these sentences.
+    """
 
     tokens: Int[Array, "sentence row step"]
-    """Each row's output so far: its first `position` entries count."""
     position: Int[Array, " sentence"]
     source: Int[Array, "sentence source"]
     source_mask: Bool[Array, "sentence source"]
     sentence: Int[Array, " sentence"]
     log_prob: Float[Array, "sentence row"]
-    total: Float[Array, "sentence row"]
-    inputs: Any
-    """What the term's `prepare` gave for these sentences."""
+    score: Float[Array, "sentence row"]
+    attention: Attention | None
+    token_scores: RowScores | None = None
+    inputs: Any = None
 
 
-def static(default: Any = dataclasses.MISSING) -> Any:
-    """A field that is compiled in. Other fields are arrays, and may change at no cost."""
-    return dataclasses.field(default=default, metadata={"static": True})
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(static,))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchTerm:
+    """Subclass this to add a score of your own to the search, and give it as `terms=[...]`.
 
+    Override any of the methods, which must be jittable. The search adds `weight` times the values
+    that they return to a row's log-probability. Their plain sum stays on each hypothesis as the
+    feature `name`, and counts in the final ranking if the method has `add:name=weight`.
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
-class Term:
-    """A frozen dataclass and a pytree. A subclass overrides only the methods that it needs.
+    A subclass is a frozen dataclass and a pytree. Its fields are numbers or arrays, and may change
+    without a new compilation.
 
-    Its state is any pytree whose arrays begin with `[sentence, row]`. The search hands each row's
-    state on to its continuations. Terms steer the search, but never change a log-probability.
+    Attributes:
+        name: Of the feature. By default, the class's name in lower case.
+        weight: With 0, the term only observes.
     """
 
-    name: ClassVar[str]
-    needs_greedy_output: ClassVar[bool] = False
+    name: str = static("")
+    weight: float = 1.0
 
     def __init_subclass__(cls) -> None:
-        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+        chosen = vars(cls).get("name") or cls.__name__.lower()
+        cls.__annotations__["name"] = str
+        cls.name = static(chosen)
+        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, kw_only=True)(cls))
 
-    def prepare(self, requests: Sequence[Request], source_length: int) -> Any:
-        """On the host: arrays with one row for each request, which come back as `inputs`."""
+    def prepare(self, sentences: Sequence[Request], source_length: int) -> Any:
+        """Build arrays on the host, for sentences that are about to begin.
 
-    def start(self, context: TermContext) -> Any:
-        """The state of empty hypotheses."""
+        Args:
+            sentences: Each has its `source` tokens and its line `number`. A filler has no tokens.
+            source_length: The length to which their sources are padded.
 
-    def observe(
-        self,
-        state: Any,
-        attention: Float[Array, "sentence beam source"] | None,
-        context: TermContext,
-    ) -> tuple[Any, Float[Array, "sentence row"] | float]:
-        """Once the model has run, and before any token is chosen: each row's state, and a bonus."""
+        Returns:
+            A pytree whose arrays have one row for each sentence, and the same shapes in every call.
+            The other methods find it in `step.inputs`.
+        """
+
+    def start(self, step: SearchStep) -> Any:
+        """Make the state of empty hypotheses, which then follows the beam.
+
+        Args:
+            step: The sentences that begin.
+
+        Returns:
+            A pytree whose arrays begin with the axes `[sentence, row]`, or None.
+        """
+
+    def before_token(self, state: Any, step: SearchStep) -> tuple[Any, ArrayLike]:
+        """Act once the model has run, and before any token is chosen.
+
+        Args:
+            state: Each row's.
+            step: The rows, with this step's attention.
+
+        Returns:
+            The new state, and a value `[sentence, row]` that all of a row's continuations get.
+        """
         return state, 0.0
 
-    def score_tokens(self, state: Any, scores: RowScores, context: TermContext) -> RowScores:
-        """New scores for all tokens. Overriding this costs a pass over the vocabulary."""
-        return scores
+    def for_tokens(self, state: Any, step: SearchStep) -> ArrayLike | None:
+        """Give a value to every possible token. This costs a pass over the vocabulary.
 
-    def extend(
-        self, state: Any, token: Int[Array, "sentence row"], context: TermContext
-    ) -> tuple[Any, Float[Array, "sentence row"] | float]:
-        """For the few continuations that the strategy proposes: their state, and a bonus."""
+        Args:
+            state: Each row's, after `before_token`.
+            step: The rows.
+
+        Returns:
+            Values that broadcast to `[sentence, row, token]`.
+        """
+
+    def after_token(
+        self, state: Any, token: Int[Array, "sentence row"], step: SearchStep
+    ) -> tuple[Any, ArrayLike]:
+        """Act on the continuations that are proposed, which are twice as many as the beam.
+
+        Args:
+            state: That of each one's parent.
+            token: Each one's new token.
+            step: Their parents' rows.
+
+        Returns:
+            The new state, and a value `[sentence, row]`.
+        """
         return state, 0.0
 
     @property
-    def scores_all_tokens(self) -> bool:
-        return type(self).score_tokens is not Term.score_tokens
+    def acts_for_tokens(self) -> bool:
+        return type(self).for_tokens is not SearchTerm.for_tokens
 
     @property
-    def scores_proposals(self) -> bool:
-        return type(self).extend is not Term.extend
-
-
-class Coverage(Term):
-    """The attention that each source token has received, summed over the steps."""
-
-    name = "coverage"
-
-    def start(self, context: TermContext) -> Float[Array, "sentence beam source"]:
-        return jnp.zeros((*context.tokens.shape[:2], context.source.shape[1]), jnp.float32)
-
-    def observe(
-        self, state: Array, attention: Array | None, context: TermContext
-    ) -> tuple[Array, float]:
-        assert attention is not None
-        return state + attention, 0.0
+    def acts_after_token(self) -> bool:
+        return type(self).after_token is not SearchTerm.after_token

@@ -1,0 +1,147 @@
+"""The first half of a step: from the model's logits to the few continuations worth a look."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.search.state import Rules, Search, Task, as_candidates
+from jaxdebias.search.strategies.strategy import Proposals
+from jaxdebias.search.terms.term import Attention, RowScores, SearchTerm
+from jaxdebias.search.token_scores import TokenScores, best_token, summarize, top_k
+
+_FORESEEN = 8
+"""Tokens of each row that a term is shown before one of them is drawn."""
+
+
+class Continuations(NamedTuple):
+    """The strategy's proposals, with real token ids and what each new token adds."""
+
+    score: Float[Array, "slot proposal"]
+    parent: Int[Array, "slot proposal"]
+    token: Int[Array, "slot proposal"]
+    log_prob: Float[Array, "slot proposal"]
+    token_score: Float[Array, "slot proposal"]
+    """The log-probability, plus what the terms' `for_tokens` added."""
+    features: dict[str, Float[Array, "slot proposal"]]
+    """Each such term's own value, before its weight."""
+    slope: Float[Array, "slot proposal"]
+    """How much the score rises for each unit that a term adds."""
+    greedy_token: Int[Array, " slot"] | None
+    saw_nan: Bool[Array, " slot"]
+
+
+def propose(
+    rules: Rules,
+    task: Task,
+    search: Search,
+    logits: TokenScores,
+    attention: Attention | None,
+    in_use: Bool[Array, "slot row"],
+) -> Continuations:
+    live, position, slot = search.live, search.position, jnp.arange(len(in_use))[:, None]
+    is_forced, normalizer = position < task.prefix_length, logits.log_sum_exp
+    broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
+
+    # A token's score is `scores - shift`. Only terms that score tokens need it written out.
+    scores, shift, values = logits, normalizer, dict[str, RowScores]()
+    if rules.changes_token_scores:
+        log_probs = jnp.where(in_use[..., None], logits.scores - normalizer[..., None], 0)
+        changed, values = _with_terms(rules, task, search, log_probs, attention)
+        broken |= ~(changed < jnp.inf).all(axis=-1)
+        scores, shift = summarize(changed), jnp.zeros_like(normalizer)
+    may_ban = search.running & ~is_forced
+    scores = rules.bans.apply(scores, live.tokens, position, may_ban, task.shortlist)
+    if not rules.changes_token_scores:
+        logits = scores  # They differ only in banned tokens, and XLA need not keep both.
+
+    # Every formula is affine in the total, so one offset and slope serve all of a row's tokens.
+    offset, slope = jax.jvp(
+        lambda total: rules.formula.score(as_candidates(task, search, live._replace(total=total))),
+        (live.total - shift,),
+        (jnp.ones_like(shift),),
+    )
+    offset = jnp.where(in_use & (live.score > -jnp.inf), offset, -jnp.inf)
+    free = rules.strategy.propose(search.strategy_state, scores, offset, slope, live.term_states)
+    score, parent, token = _within_prefix(free, task, position, rules.strategy.draws)
+
+    is_real, is_scored = score > -jnp.inf, (position >= task.unscored)[:, None]
+    log_prob = jnp.where(
+        is_real & is_scored, logits.at(parent, token) - normalizer[slot, parent], 0
+    )
+    is_free = is_real & ~is_forced[:, None]
+    token_score = jnp.where(is_free, scores.at(parent, token) - shift[slot, parent], log_prob)
+    token = jnp.minimum(token, logits.scores.shape[-1] - 1)  # A filler may lie in the padding.
+
+    greedy_token = None
+    if search.greedy_row is not None:
+        likeliest = jnp.where(is_forced, token[:, 0], best_token(scores, search.greedy_row))
+        greedy_token = _token_ids(task, likeliest[:, None])[:, 0]
+    return Continuations(
+        score=score,
+        parent=parent,
+        token=_token_ids(task, token),
+        log_prob=log_prob,
+        token_score=token_score,
+        features={name: value[slot, parent, token] for name, value in values.items()},
+        slope=slope[slot, parent],
+        greedy_token=greedy_token,
+        saw_nan=(broken & in_use).any(axis=1),
+    )
+
+
+def _with_terms(
+    rules: Rules, task: Task, search: Search, scores: RowScores, attention: Attention | None
+) -> tuple[RowScores, dict[str, RowScores]]:
+    """The scores once each term has added to them in turn, and each term's own values."""
+    values = {}
+    for term in (term for term in rules.terms if term.acts_for_tokens):
+        step = task.seen_by(term, search.live, search.position, attention)
+        state = search.live.term_states[term.name]
+        value = term.for_tokens(state, step._replace(token_scores=scores))
+        values[term.name] = jnp.broadcast_to(jnp.asarray(value, jnp.float32), scores.shape)
+        scores += term.weight * values[term.name]
+    if foreseen := [t for t in rules.terms if t.acts_after_token and rules.strategy.draws]:
+        scores = _with_foresight(foreseen, task, search, scores, attention)
+    return scores, values
+
+
+def _with_foresight(
+    terms: list[SearchTerm],
+    task: Task,
+    search: Search,
+    scores: RowScores,
+    attention: Attention | None,
+) -> RowScores:
+    """Add to each row's likeliest tokens what the terms would give them once they are chosen."""
+    slots, rows, size = scores.shape
+    count, slot = min(_FORESEEN, size), jnp.arange(slots)[:, None]
+    tokens = top_k(scores.reshape(-1, size), count)[1].reshape(slots, -1)
+    row = jnp.tile(jnp.repeat(jnp.arange(rows), count), (slots, 1))
+    parents, attention = search.live.take(row), None if attention is None else attention[slot, row]
+    for term in terms:
+        step = task.seen_by(term, parents, search.position, attention)
+        _, value = term.after_token(parents.term_states[term.name], tokens, step)
+        scores = scores.at[slot, row, tokens].add(term.weight * jnp.asarray(value, jnp.float32))
+    return scores
+
+
+def _within_prefix(
+    free: Proposals, task: Task, position: Int[Array, " slot"], draws: bool
+) -> Proposals:
+    """Inside a forced prefix, the only live row has one continuation, which all samples take."""
+    is_forced = (position < task.prefix_length)[:, None]
+    wanted = jnp.take_along_axis(task.prefix, position[:, None], axis=1, mode="clip")
+    if task.shortlist is not None:
+        wanted = (task.shortlist == wanted).argmax(axis=1, keepdims=True).astype(jnp.int32)
+    takes_it = (jnp.arange(free.score.shape[1])[None] == 0) | draws
+    score = jnp.where(takes_it, 0, -jnp.inf).astype(free.score.dtype)
+    forced = Proposals(score, jnp.int32(0), wanted)
+    return jax.tree.map(partial(jnp.where, is_forced), forced, free)
+
+
+def _token_ids(task: Task, places: Int[Array, "slot pick"]) -> Int[Array, "slot pick"]:
+    """The tokens at these places of the logits, which may be those of a shortlist."""
+    return places if task.shortlist is None else jnp.take_along_axis(task.shortlist, places, axis=1)

@@ -1,0 +1,21 @@
+"""The coverage accumulator, which every search by a model with attention carries."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxdebias.search.terms.term import SearchStep, SearchTerm
+
+_Received = Float[Array, "sentence row source"]
+
+
+class Coverage(SearchTerm):
+    """Sums the attention that each source token receives. A stage's formula gives it a score."""
+
+    name = "search:coverage"
+
+    def start(self, step: SearchStep) -> _Received:
+        return jnp.zeros((*step.log_prob.shape, step.source.shape[1]), jnp.float32)
+
+    def before_token(self, state: _Received, step: SearchStep) -> tuple[_Received, float]:
+        assert step.attention is not None
+        return state + step.attention, 0.0
