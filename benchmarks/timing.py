@@ -14,12 +14,18 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, result
 
 
-def in_turns(works: Mapping[T, Callable[[], object]], repeats: int) -> dict[T, list[float]]:
+def in_turns(
+    works: Mapping[T, Callable[[], object]],
+    repeats: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[T, list[float]]:
     """Seconds for each repeat. The contestants take turns, so that drift hits all alike."""
     seconds: dict[T, list[float]] = {name: [] for name in works}
     for _ in range(repeats):
         for name, work in works.items():
-            seconds[name].append(timed(work)[0])
+            start = clock()
+            work()
+            seconds[name].append(clock() - start)
     return seconds
 
 

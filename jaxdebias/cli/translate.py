@@ -20,8 +20,11 @@ _OWN_FLAGS = {
     "beam_size": options.Beam,
     "method": options.Method,
     "length_predictor": options.LengthPredictor,
+    "keep": Annotated[
+        list[str] | None, Option(metavar="REGEX", help="Leave its matches unchanged. Repeatable.")
+    ],
     "glossary": Annotated[
-        str | None, Option(metavar="FILE", help="Source terms and their target terms: TSV or CSV.")
+        str | None, Option(metavar="FILE", help="Source words and their targets: TSV or CSV.")
     ],
     "required": Annotated[
         list[str] | None, Option(metavar="PHRASE", help="Each line must hold it. Repeatable.")

@@ -1,148 +1,130 @@
-"""Carry places in a source over to its translation, by the model's attention."""
+"""Find which words of a translation come from which characters of its source, by attention."""
 
-import re
+import bisect
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from jaxtyping import Bool, Float
 
-from jaxdebias.text.spelling import is_unspaced
+from jaxdebias.text.spelling import SPACED_LETTER
 
-_BELONGS = 0.3
-"""A target word with this share of its attention on some source words translates them."""
-
-
-class TagPair(NamedTuple):
-    """Tags around `source[start:stop]`. A tag on its own has nothing to close or surround."""
-
-    opening: str
-    closing: str
-    start: int
-    stop: int
-    inner: Sequence["TagPair"] = ()
+_WORD = regex.compile(rf"(?:{SPACED_LETTER}|(?<=\d)[.,](?=\d))++(?:['’](?=\p{{L}}{{2}}))?|(?=\S)\X")
+"""A word with its apostrophe, or one mark. In a script without spaces, one character."""
 
 
-def token_links(
-    layers: Sequence[Float[np.ndarray, "target source"]], said: Bool[np.ndarray, " target"]
-) -> Float[np.ndarray, "target source"]:
-    """From low layers, which look at a token's source when they read it (Chen et al. 2020).
+def alignment_layers(depth: int) -> range:
+    """The decoder layers whose mean attention aligns words best: the lower half."""
+    return range(max(depth // 2, 1))
 
-    That is one step after it was chosen. A source token that draws many others counts less.
-    """
-    shares = sum(layer / np.maximum(layer.sum(axis=1, keepdims=True), 1e-9) for layer in layers)
-    on_reading = np.asarray(shares)[np.minimum(np.arange(len(said)) + 1, len(said) - 1)]
-    on_reading *= said[:, None]
-    return on_reading / np.sqrt(np.maximum(on_reading.sum(axis=0), 1e-6))
+
+class Tokens(NamedTuple):
+    """A text, and how many characters each of its tokens has, not counting spaces."""
+
+    text: str
+    sizes: tuple[int, ...]
 
 
 class Alignment:
     """How much each word of a translation attends to each character of its source."""
 
     def __init__(
-        self,
-        attention: Float[np.ndarray, "target source"],
-        source: str,
-        source_sizes: Sequence[int],
-        target: str,
-        target_sizes: Sequence[int],
-        unbreakable: Sequence[range] = (),
+        self, attention: Float[np.ndarray, "step source"], source: Tokens, target: Tokens
     ) -> None:
-        """The sizes are the characters of each token, not counting spaces."""
-        self.words, self._source, self._end = _words(target, unbreakable), source, len(target)
-        shares = attention / np.maximum(attention.sum(axis=1, keepdims=True), 1e-9)
-        by_character = _shares(target, target_sizes).T @ shares @ _shares(source, source_sizes)
-        rows = [by_character[word.start : word.stop].sum(axis=0) for word in self.words]
-        weights = np.reshape(rows, (len(rows), len(source)))
-        self._weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+        """`attention` has a row for the step that wrote each token of the target, EOS included."""
+        self.source, self.target = source.text, target.text
+        self.words = [range(*found.span()) for found in _WORD.finditer(target.text)]
+        links = _token_links(attention, np.array(target.sizes) > 0)
+        by_character = _spread(target).T @ links @ _spread(source)
+        starts = [word.start for word in self.words]
+        self.weights: Float[np.ndarray, "word character"] = _normalised(
+            np.add.reduceat(by_character, starts) if starts else by_character[:0]
+        )
 
-    def place_for(self, start: int, stop: int) -> int:
-        """Where in the translation something belongs that lay at these characters of the source."""
-        if not self.words or not self._source[:start].strip():
-            return 0
-        word = self.words[self._split_before(start, range(len(self.words)), ignored=stop) :]
-        return word[0].start if word else self._end
+    def pin(self, copies: Sequence[tuple[range, range]]) -> None:
+        """Make each range of the target one word, which comes from its range of the source."""
+        for source, target in copies:
+            first = bisect.bisect_right(self.words, target.start, key=lambda word: word.stop)
+            stop = bisect.bisect_left(self.words, target.stop, key=lambda word: word.start)
+            if first < stop and source:
+                self.words[first:stop] = [range(self.words[first].start, self.words[stop - 1].stop)]
+                self.weights = np.delete(self.weights, slice(first + 1, stop), axis=0)
+                self.weights[first] = 0
+                self.weights[first, source.start : source.stop] = 1 / len(source)
 
-    def most_attended(self, position: int) -> int:
-        """The source character that the word at this place attends to most."""
-        word = next((i for i, w in enumerate(self.words) if position < w.stop), -1)
-        return int(self._weights[word].argmax())
+    def shares(self, start: int, stop: int) -> Float[np.ndarray, " word"]:
+        """How much of each word's attention goes to `source[start:stop]`."""
+        return self.weights[:, start:stop].sum(axis=1)
 
-    def place_tags(
-        self, pairs: Sequence[TagPair], within: range | None = None
-    ) -> list[tuple[int, str]]:
-        """Each tag with its place in the translation, in the order of writing and well nested."""
-        within = range(len(self.words)) if within is None else within
-        free, chosen = np.ones(len(self.words), bool), []
-        for pair in sorted(pairs, key=lambda pair: pair.start == pair.stop):
-            words = self._words_for(pair, within, free)
-            free[words.start : words.stop] = False
-            chosen.append((words, pair))
-        placed: list[tuple[int, str]] = []
-        done = 0
-        for words, pair in sorted(
-            chosen, key=lambda each: (each[0].start, len(each[0]), each[1].start)
-        ):
-            start, stop = self._characters(words, within, pair)
-            start, stop = max(start, done), max(stop, done)
-            inner = [
-                (min(max(at, start), stop), tag) for at, tag in self.place_tags(pair.inner, words)
-            ]
-            placed += [(start, pair.opening), *inner, (stop, pair.closing)]
-            done = stop
-        return placed
+    def most_attended(self, position: int) -> range:
+        """The source word that the word at this position of the target attends to most."""
+        word = bisect.bisect_right(self.words, position, key=lambda word: word.stop)
+        weights = self.weights[min(word, len(self.words) - 1)]
+        sources = (range(*found.span()) for found in _WORD.finditer(self.source))
+        return max(sources, key=lambda source: weights[source].sum(), default=range(0))
 
-    def _words_for(self, pair: TagPair, within: range, free: np.ndarray) -> range:
-        """The run of free words that attends most to the tagged ones."""
-        shares = self._weights[:, pair.start : pair.stop].sum(axis=1)
-        gains = np.where(free, shares - _BELONGS, -np.inf)
-        best, best_gain, start, gain = None, -np.inf, within.start, 0.0
-        for word in within if pair.start < pair.stop else ():
-            start, gain = (start, gain + gains[word]) if gain > 0 else (word, gains[word])
-            if gain > best_gain:
-                best, best_gain = range(start, word + 1), gain
-        return best or range(split := self._split_before(pair.start, within, pair.start), split)
+    def split(self, start: int, stop: int, within: range) -> int:
+        """The first word that belongs after `source[start:stop]`, and not before it."""
+        leaning = (self.shares(0, start) - self.shares(stop, len(self.source)))[within]
+        totals = np.concatenate([[0], leaning.cumsum()])
+        joined = [self._is_joined(word) for word in range(within.start, within.stop + 1)]
+        return within.start + int(np.where(joined, -np.inf, totals).argmax())
 
-    def _split_before(self, position: int, within: range, ignored: int) -> int:
-        """The word from which the translation turns to what follows `position` in the source."""
-        weights = self._weights[within.start : within.stop]
-        leaning = weights[:, :position].sum(axis=1) - weights[:, ignored:].sum(axis=1)
-        return within.start + int(np.concatenate([[0], leaning.cumsum()]).argmax())
+    def characters(self, words: range) -> range:
+        return range(self.words[words.start].start, self.words[words.stop - 1].stop)
 
-    def _characters(self, words: range, within: range, pair: TagPair) -> tuple[int, int]:
-        if words:
-            return self.words[words.start].start, self.words[words.stop - 1].stop
-        # An anchor keeps to the word before it, if it did so in the source.
-        clings = not self._source[: pair.start][-1:].isspace() or words.start >= within.stop
-        if words.start > 0 and clings:
-            return (self.words[words.start - 1].stop,) * 2
-        return (self.words[words.start].start if words.start < len(self.words) else self._end,) * 2
+    def gap_before(self, word: int) -> range:
+        """The spaces between this word and the one before it."""
+        start = self.words[word - 1].stop if word else 0
+        return range(start, self.words[word].start if word < len(self.words) else len(self.target))
+
+    def _is_joined(self, word: int) -> bool:
+        """Whether an apostrophe or a hyphen ties the word to the one before it."""
+        gap = self.gap_before(word)
+        neighbours = self.target[max(gap.start - 1, 0) : gap.stop + 1]
+        return 0 < word < len(self.words) and not gap and any(c in "'’-" for c in neighbours)
 
 
-def _words(text: str, unbreakable: Sequence[range]) -> list[range]:
-    """Words and single marks. Without spaces, single characters."""
-    unspaced = "".join(c for c in set(text) if not c.isascii() and is_unspaced(c))
-    words: list[range] = []
-    for found in re.finditer(rf"(?:\d[.,](?=\d)|[^\W{unspaced}]|[\u0300-\u036f])+|\S", text):
-        if words and any(kept.start < found.start() < kept.stop for kept in unbreakable):
-            words[-1] = range(words[-1].start, found.end())
-        else:
-            words.append(range(*found.span()))
-    return words
+def best_run(gains: Float[np.ndarray, " word"], within: range) -> range:
+    """The run of words with the greatest sum. It is empty only if all gains are minus infinity.
+
+    >>> best_run(np.array([1.0, -3, 2, -1, 2, -1]), range(6))
+    range(2, 5)
+    """
+    best, best_sum, start, total = range(0), -np.inf, within.start, 0.0
+    for word, gain in zip(within, gains[within].tolist(), strict=True):
+        start, total = (start, total + gain) if total > 0 else (word, gain)
+        if total > best_sum:
+            best, best_sum = range(start, word + 1), total
+    return best
 
 
-def _shares(text: str, sizes: Sequence[int]) -> Float[np.ndarray, "token character"]:
+def _token_links(
+    attention: Float[np.ndarray, "step source"], is_text: Bool[np.ndarray, " step"]
+) -> Float[np.ndarray, "step source"]:
+    """Low layers look at a token's source one step late, as they read it (Chen et al. 2020).
+
+    A source token that draws the attention of many steps counts less.
+    """
+    next_step = np.minimum(np.arange(len(is_text)) + 1, len(is_text) - 1)
+    links = _normalised(attention.astype(np.float32))[next_step] * is_text[:, None]
+    return _normalised(links / np.sqrt(np.maximum(links.sum(axis=0), 1e-6)))
+
+
+def _normalised(rows: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row column"]:
+    return rows / np.maximum(rows.sum(axis=1, keepdims=True), 1e-9)
+
+
+@lru_cache(maxsize=4)  # All hypotheses of a sentence have one source.
+def _spread(tokens: Tokens) -> Float[np.ndarray, "token character"]:
     """Each token spread evenly over its characters. A token that is only a space joins the next."""
+    text, sizes = tokens
     places = [place for place, character in enumerate(text) if not character.isspace()]
-    shares = np.zeros((len(sizes), len(text)))
+    shares = np.zeros((len(sizes), len(text)), np.float32)
     ends = np.round(np.cumsum(sizes) * (len(places) / max(sum(sizes), 1))).astype(int).tolist()
     for row, start, stop in zip(shares, [0, *ends], ends, strict=False):
-        if mine := places[start : max(stop, start + 1)]:
-            row[mine] = 1 / len(mine)
+        if own := places[start : max(stop, start + 1)]:
+            row[own] = 1 / len(own)
     return shares
-
-
-def token_range(text: str, sizes: Sequence[int], start: int, stop: int) -> range:
-    """The tokens that hold `text[start:stop]`."""
-    tokens = np.flatnonzero(_shares(text, sizes)[:, start:stop].any(axis=1))
-    return range(tokens[0], tokens[-1] + 1) if len(tokens) else range(0)

@@ -1,121 +1,116 @@
-"""A glossary: source terms, and the target term that each demands."""
+"""A glossary: its entries, and where their sources occur in a text."""
 
-import csv
 import hashlib
-import re
+import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+import regex
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.reading import FilePath, iter_text, label
-from jaxdebias.text.spelling import is_unspaced
+from jaxdebias.text.glossary_file import GlossaryFile, Row
+from jaxdebias.text.inflection import lemmas, plural
+from jaxdebias.text.reading import FilePath
+from jaxdebias.text.spans import Place
+from jaxdebias.text.spelling import SPACED_LETTER
 
-_UNIT = re.compile(r"[^\W_]+|\S")
-_HEADERS = {"source", "target", "term", "translation", "source term", "target term", "src", "tgt"}
+_UNIT = regex.compile(rf"{SPACED_LETTER}++|\S")
+"""A word or a mark. In a script without spaces, one character."""
+_MARK_PLURALS = ("en", "fr", "es", "pt", "it")
+"""In these languages, a noun's ending means the plural and no case."""
+
+
+class _Entry(NamedTuple):
+    units: tuple[str, ...]
+    """Those of its source."""
+    target: str
+    where: str
 
 
 class Glossary:
+    """The entries for one pair of languages. A language that is not known is None."""
+
     def __init__(
-        self, entries: Iterable[tuple[str, str, str]], path: FilePath | None = None
+        self, rows: Iterable[Row], source_lang: str | None = None, target_lang: str | None = None
     ) -> None:
-        """Each entry is a place to name in an error, a source term and its target term."""
-        self.path = path
-        self._targets: dict[tuple[str, ...], str] = {}
-        places: dict[tuple[str, ...], str] = {}
-        for where, source, target in entries:
-            if not all(isinstance(term, str) and term.strip() for term in (source, target)):
-                raise JaxdebiasError(f"{where}: a glossary entry needs a source and a target term")
-            key = tuple(unit for unit, _ in _units(unicodedata.normalize("NFC", source)))
-            target = " ".join(unicodedata.normalize("NFC", target).split())
-            if self._targets.setdefault(key, target) != target:
+        self._source_lang, self._target_lang = source_lang, target_lang
+        entries: dict[tuple[str, ...], _Entry] = {}
+        for where, source, target in rows:
+            if not all(isinstance(side, str) and side.strip() for side in (source, target)):
+                raise JaxdebiasError(f"{where}: a glossary entry needs a source and a target")
+            units = tuple(_UNIT.findall(unicodedata.normalize("NFC", source).replace("’", "'")))
+            entry = _Entry(units, " ".join(unicodedata.normalize("NFC", target).split()), where)
+            if (other := entries.setdefault(units, entry)).target != entry.target:
                 raise JaxdebiasError(
-                    f"{where}: {source!r} is {target!r} here, but {self._targets[key]!r} at "
-                    f"{places[key]}. Letter case does not tell source terms apart"
+                    f"{where}: {source!r} is {entry.target!r} here, but {other.target!r} at "
+                    f"{other.where}"
                 )
-            places.setdefault(key, where)
-        self._sizes = sorted({len(key) for key in self._targets}, reverse=True)
+        self._entries: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
+        for units in sorted(entries):  # Capitals sort first, and so win over small letters.
+            self._entries[_folded(units)].append(entries[units])
+        # A search follows only these, so its time does not grow with the number of entries.
+        self._beginnings = {key[:size] for key in self._entries for size in range(1, len(key) + 1)}
 
     @classmethod
-    def of(cls, given: "GlossaryLike", encoding: str = "utf-8") -> "Glossary":
-        if isinstance(given, Glossary):
-            return given
-        if isinstance(given, Mapping):
-            return cls((f"the glossary's entry {s!r}", s, t) for s, t in given.items())
-        if not isinstance(given, str) and not hasattr(given, "__fspath__"):
-            raise JaxdebiasError(f"a glossary is a dict or a file, not a {type(given).__name__}")
-        return cls(_read(given, encoding), given)
+    def of(
+        cls, given: "GlossaryLike", source_lang: str | None = None, target_lang: str | None = None
+    ) -> "Glossary":
+        """From a dict or a file. The languages choose a file's columns and rows."""
+        if isinstance(table := opened(given), GlossaryFile):
+            return cls(table.rows(source_lang, target_lang), source_lang, target_lang)
+        rows = (Row(f"the glossary's entry {s!r}", s, t) for s, t in table.items())
+        return cls(rows, source_lang, target_lang)
 
     def digest(self) -> str:
-        return hashlib.sha256(repr(sorted(self._targets.items())).encode()).hexdigest()[:16]
+        """Journals store this, so it must stay the same from release to release."""
+        pairs = {(key, entry.target) for key, own in self._entries.items() for entry in own}
+        return hashlib.sha256(repr(sorted(pairs)).encode()).hexdigest()[:16]
 
-    def find(self, text: str) -> list[tuple[int, int, str]]:
-        """Where each term lies, and its target. Of two that overlap, the longer wins."""
-        units, found = list(_units(text)), []
-        words = [unit for unit, _ in units]
-        for size in self._sizes:
-            for first in range(len(units) - size + 1):
-                if target := self._targets.get(tuple(words[first : first + size])):
-                    found.append((units[first][1].start, units[first + size - 1][1].stop, target))
-        kept: list[tuple[int, int, str]] = []
-        for start, stop, target in sorted(found, key=lambda each: (each[0] - each[1], each[0])):
-            if all(stop <= other[0] or other[1] <= start for other in kept):
-                kept.append((start, stop, target))
+    def find(self, text: str) -> list[Place]:
+        """Where entries occur, each with its target. Of two that overlap, the longer wins."""
+        units = list(_UNIT.finditer(text.replace("’", "'")))
+        found = [place for first in range(len(units)) for place in self._from(units, first)]
+        is_free, kept = bytearray([True]) * len(text), []
+        for place in sorted(found, key=lambda place: place.start - place.stop):
+            if all(is_free[place.start : place.stop]):
+                is_free[place.start : place.stop] = bytes(place.stop - place.start)
+                kept.append(place)
         return sorted(kept)
 
+    def _from(self, units: list[regex.Match[str]], first: int) -> Iterator[Place]:
+        """The entries that begin at this unit. One that matches exactly comes before others."""
+        paths: list[tuple[str, ...]] = [()]
+        for last in range(first, len(units)):
+            forms = [units[last][0], *lemmas(units[last][0], self._source_lang)]
+            grown = ((*path, form) for path in paths for form in forms)
+            if not (paths := [path for path in grown if _folded(path) in self._beginnings]):
+                return
+            written = tuple(unit[0] for unit in units[first : last + 1])
+            for path in paths:
+                for entry in self._entries.get(_folded(path), ()):
+                    if path == entry.units or not any(map(str.isupper, "".join(entry.units))):
+                        target = self._target(entry, is_inflected=path != written)
+                        lemma = entry.target if target != entry.target else ""
+                        yield Place(units[first].start(), units[last].end(), "entry", lemma, target)
 
-GlossaryLike: TypeAlias = Mapping[str, str] | FilePath | Glossary
-
-
-def _units(text: str) -> Iterator[tuple[str, range]]:
-    """Words and marks without their case. In a script with no spaces, single characters."""
-    for found in _UNIT.finditer(text):
-        unit, start = found[0], found.start()
-        parts = list(unit) if not unit.isascii() and any(map(is_unspaced, unit)) else [unit]
-        for part in parts:
-            yield part.casefold().replace("’", "'"), range(start, start := start + len(part))
-
-
-def _read(path: FilePath, encoding: str) -> Iterator[tuple[str, str, str]]:
-    """Two columns, between tabs, semicolons or commas. A header row is skipped."""
-    lines = [f"{line}\n" for line in iter_text(path, encoding)]
-    if len(lines) == 1 and "\r" in lines[0]:
-        raise JaxdebiasError(f"{label(path)}: its lines end in CR alone. Save it with LF or CRLF")
-    lines = [line.replace("\r", " ") for line in lines]
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # Excel's own hint.
-        lines[0], delimiter = "\n", declared[1]
-    else:
-        delimiter = max("\t;,", key=lambda mark: _rows_with_two_terms(lines, mark))
-    rows, is_first = (
-        csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True),
-        True,
-    )
-    try:
-        for row in rows:
-            terms, where = (
-                [cell.strip() for cell in row if cell.strip()],
-                f"{label(path)}, line {rows.line_num}",
-            )
-            if not terms or (
-                is_first and len(terms) == 2 and {t.lower() for t in terms} <= _HEADERS
-            ):
-                if terms and terms[0].lower().startswith(("target", "translation", "tgt")):
-                    raise JaxdebiasError(f"{where}: the source terms must be the first column")
-                continue
-            if len(terms) != 2:
-                raise JaxdebiasError(
-                    f"{where}: expected a source term and a target term, but found {len(terms)} "
-                    "column(s). Part them with a tab, and remove titles and other columns"
-                )
-            is_first = False
-            yield where, *terms  # type: ignore[misc]
-    except csv.Error as error:
-        raise JaxdebiasError(
-            f"{label(path)}, line {rows.line_num}: {error}. Check its quotes"
-        ) from None
+    def _target(self, entry: _Entry, is_inflected: bool) -> str:
+        is_plural = is_inflected and self._source_lang in _MARK_PLURALS
+        return plural(entry.target, self._target_lang) if is_plural else entry.target
 
 
-def _rows_with_two_terms(lines: list[str], delimiter: str) -> int:
-    rows = (next(csv.reader([line[:1000]], delimiter=delimiter), []) for line in islice(lines, 200))
-    return sum(sum(bool(cell.strip()) for cell in row) >= 2 for row in rows)
+def _folded(units: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(str.casefold, units))
+
+
+GlossaryLike: TypeAlias = Mapping[str, str] | FilePath | GlossaryFile
+
+
+def opened(given: GlossaryLike, encoding: str = "utf-8") -> Mapping[str, str] | GlossaryFile:
+    """Read a glossary's file now, before the languages are known, since it may be a pipe."""
+    if isinstance(given, Mapping | GlossaryFile):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise JaxdebiasError(f"a glossary is a dict or a file, not a {type(given).__name__}")
+    return GlossaryFile(given, encoding)

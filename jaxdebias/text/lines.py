@@ -38,6 +38,8 @@ def numbered_lines(
     prefixes: str | Iterable[str] | None = None,
     required: PhraseLists = None,
     forbidden: PhraseLists = None,
+    *,
+    keeps_line_ends: bool = True,
 ) -> Iterator[Line]:
     """Make lines lazily. One prefix or list of phrases serves all lines, and several one each."""
     shared: dict[str, Any] = {}
@@ -59,8 +61,9 @@ def numbered_lines(
         own: dict[str, Any] = {name: next(values, None) for name, values in for_each.items()}
         if lacking := [name for name, value in own.items() if value is None]:
             raise JaxdebiasError(f"there are {count - 1:,} {_PLURALS[lacking[0]]}, and more lines")
-        indent, text, trailing = whole.rstrip("\r\n").partition(whole.strip() or "\0")
-        indent = indent if text or not indent.strip("\t") else ""
+        whole = whole if keeps_line_ends else whole.rstrip("\r\n")
+        indent, text, trailing = whole.partition(whole.strip() or "\0")
+        indent = indent if text or not indent.strip("\t\r\n") else ""
         # One space at the end is an accident. Two break a line in Markdown, and a tab is a column.
         trailing = "" if trailing == " " else trailing
         line = Line(count - 1, text, indent=indent, trailing=trailing, **shared | own)

@@ -1,268 +1,228 @@
-"""Give the model a sentence that it can read, and put the user's spans back into its answer.
+"""Give the model a sentence that it can read.
 
-A span that stands for a word is replaced by a stand-in, which the search must write exactly once.
-Tags are taken out, and later put around the words that translate theirs.
+A span that stands for a word gives way to a stand-in, such as `X1`. A glossary's target is written
+in the place of its source, for the model to copy (Song et al. 2019). Tags are taken out.
 """
 
 import dataclasses
 import itertools
-import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from jaxdebias.text.alignment import Alignment, TagPair
-from jaxdebias.text.glossary import Glossary
-from jaxdebias.text.spans import MARK, Marked, Span
-from jaxdebias.text.spelling import Alphabet, is_unspaced, whole_words
+import regex
+
+from jaxdebias.text.markup.accelerators import key_of
+from jaxdebias.text.spans import TAGS, Marked, Span
+from jaxdebias.text.spelling import Alphabet, is_spaced_letter
+from jaxdebias.text.tags import Tag
+
+_STAND_INS_TRIED = 200
 
 
-class Wanted(NamedTuple):
-    """Something that the translation should hold."""
+class StandIn(NamedTuple):
+    """What the model reads, and should write, in the place of some text."""
 
     text: str
+    """What the translation is to show."""
     spelling: str
-    """What the model writes for it. If this is empty, the model never sees it."""
-    start: int = 0
-    stop: int = 0
-    """Where in the model's input it comes from, if that is known."""
-    is_span: bool = False
-    """It must occur exactly once, whatever the model does. Otherwise it is a term."""
-    is_required: bool = True
+    """What the model reads. It is empty if the model can spell no stand-in."""
+    start: int
+    """Where that lies in the model's input."""
+    role: Literal["span", "entry", "phrase", "respelled"]
+    """All but a respelled word come back, whatever the model does. An entry may be inflected."""
     padding: tuple[bool, bool] = (False, False)
-    """Whether a space was added before and after its stand-in."""
+    """Whether a space was added before it, and after it."""
+    lemma: str = ""
+    """An entry's target as the glossary has it, if `text` is its plural."""
 
-    def find(self, text: str) -> list[re.Match[str]]:
-        return (
-            list(re.finditer(whole_words(self.spelling), text, re.IGNORECASE))
-            if self.spelling
-            else []
-        )
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.spelling)
 
 
 @dataclasses.dataclass(frozen=True)
 class Masked:
-    """One sentence as the model reads it."""
+    """One sentence as the model reads it, and all that is needed to restore its translation."""
 
     text: str
-    wanted: Sequence[Wanted] = ()
-    tags: Sequence[TagPair] = ()
+    source: str = ""
+    """As the user wrote it."""
+    stand_ins: Sequence[StandIn] = ()
+    tags: Sequence[Tag] = ()
     in_capitals: bool = False
+    escapes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    accelerator: str = ""
+    """The sign and the letter, such as `&F`."""
     prefix: tuple[str, str] = ("", "")
     """How the translation must begin: as the model spells it, and as the user does."""
 
     @property
+    def needs_alignment(self) -> bool:
+        return bool(self.tags) or any(each.role != "respelled" for each in self.stand_ins)
+
+    @property
     def is_plain(self) -> bool:
-        return not (
-            self.wanted or self.tags or self.in_capitals or self.prefix[0] != self.prefix[1]
-        )
-
-    def needs_alignment(self, output: str) -> bool:
-        missing = (w.is_span and w.is_required and not w.find(output) for w in self.wanted)
-        return bool(self.tags) or any(missing)
-
-    def restore(self, output: str, align: Callable[[Sequence[range]], Alignment]) -> str:
-        """`align` is called only if `needs_alignment`, with the ranges that tags must not split."""
-        edits = list(self._replacements(output))
-        if self.needs_alignment(output):
-            alignment = align([range(start, stop) for start, stop, _ in edits])
-            edits += [(at, at, tag) for at, tag in alignment.place_tags(self.tags)]
-            for wanted in self.wanted:
-                if wanted.is_span and wanted.is_required and not wanted.find(output):
-                    at = max(alignment.place_for(wanted.start, wanted.stop), len(self.prefix[0]))
-                    left, right = (
-                        " " * bool(s.strip()) for s in (output[:at][-1:], output[at:][:1])
-                    )
-                    edits.append((at, at, f"{left}{wanted.text}{right}"))
-        parts, done, case = [], 0, str.upper if self.in_capitals else str
-        # The prefix comes before all else, and a tag before the span that it opens.
-        for start, stop, text in sorted(
-            edits, key=lambda e: (e[0], e[1] > e[0] and not self._is_prefix(e))
-        ):
-            parts += [case(output[done:start]), text]
-            done = max(done, stop)
-        return ("".join(parts) + case(output[done:])).strip()
-
-    def _is_prefix(self, edit: tuple[int, int, str]) -> bool:
-        return edit == (0, len(self.prefix[0]), self.prefix[1])
-
-    def _replacements(self, output: str) -> Iterator[tuple[int, int, str]]:
-        taken = [range(len(self.prefix[0]) if output.startswith(self.prefix[0]) else 0)]
-        if taken[0]:
-            yield 0, len(taken[0]), self.prefix[1]
-        for wanted in self.wanted:
-            for number, found in enumerate(wanted.find(output)):
-                start, stop = found.span()
-                if any(start < other.stop and other.start < stop for other in taken):
-                    continue
-                text = wanted.text
-                if wanted.is_span:  # The search forbids a repeat, but may have had to give up.
-                    is_repeat = number > 0 and wanted.is_required
-                    start -= (wanted.padding[0] or is_repeat) and output[start - 1 : start] == " "
-                    stop += wanted.padding[1] and output[stop : stop + 1] == " "
-                    text = "" if is_repeat else text
-                elif self.in_capitals:
-                    text = text.upper()
-                elif (
-                    text.islower()
-                    and not re.search(r"\w", output[:start])
-                    and found[0][0].isupper()
-                ):
-                    text = text[0].upper() + text[1:]
-                taken.append(range(start, stop))
-                yield start, stop, text
+        """Whether the model's output can be shown as it is."""
+        is_changed = self.stand_ins or self.tags or self.in_capitals or self.accelerator
+        return not (is_changed or self.escapes or self.prefix[0] != self.prefix[1])
 
 
 @dataclasses.dataclass(frozen=True)
 class Masker:
     source: Alphabet
     target: Alphabet
-    glossary: Glossary | None
     protects: bool
 
-    def mask(self, sentence: Marked, prefix: str = "", required: Sequence[str] = ()) -> Masked:
-        text, in_capitals = sentence.text, self.protects and _is_in_capitals(sentence.text)
-        if in_capitals:
-            text = re.sub(r"[^\W\d_]|\bi\b", lambda c: c[0].upper(), text.lower(), count=1)
-            text = re.sub(r"\bi\b", "I", text)
-        if not (sentence.spans or self.glossary or prefix or required):
-            return Masked(text, in_capitals=in_capitals)
-
-        stand_ins, plain, wanted = _StandIns(text + prefix, self), "", list[Wanted]()
-        tags: list[tuple[int, Span]] = []
-        for part, following in itertools.pairwise(
-            [*filter(None, re.split(f"({MARK.pattern})", text)), ""]
-        ):
-            if not sentence.spans or not MARK.match(part):
-                plain += part.lstrip() if plain[-1:].isspace() else part
-            elif (span := sentence.span(part)).is_tag:
-                is_apart = (
-                    span.kind == "anchor" and plain[-1:].isspace() and following[:1].isspace()
-                )
-                tags.append((len(plain), span._replace(text=span.text + " " * is_apart)))
-                plain += " " * (
-                    span.kind == "anchor" and _is_letter(plain[-1:]) and _is_letter(following[:1])
-                )
-            else:
-                spelling, is_required = stand_ins.choose(span, begins_sentence=not plain)
-                padding = _is_letter(plain[-1:]), _is_letter(following[:1])
-                start = len(plain) + padding[0]
-                plain += f"{' ' * padding[0]}{spelling}{' ' * padding[1]}"
-                wanted.append(
-                    Wanted(
-                        span.text,
-                        spelling,
-                        start,
-                        start + len(spelling),
-                        True,
-                        is_required,
-                        padding,
-                    )
-                )
-
-        terms = self._terms(plain, sentence, wanted)
-        terms += [
-            Wanted(phrase, self.target.respell(phrase) or stand_ins.next_name())
-            for phrase in required
-        ]
-        for term in (term for term in terms if not term.spelling):
-            terms[terms.index(term)] = term._replace(spelling=stand_ins.next_name())
+    def mask(self, sentence: Marked, prefix: str = "") -> Masked:
+        text, in_capitals = sentence.readable, self.protects and _is_in_capitals(sentence)
+        text = _in_sentence_case(text) if in_capitals else text
+        if not (sentence.spans or prefix):
+            return Masked(text, sentence.text, in_capitals=in_capitals, escapes=sentence.escapes)
+        writer = _Writer(sentence, text, _Spellings(f"{sentence} {prefix}", self))
         spelled = prefix
-        for span_wanted in wanted:
-            spelled = spelled.replace(span_wanted.text, span_wanted.spelling, 1)
-        spelled = (self.target.respell(spelled) or "") if self.protects else spelled
+        for stand_in in writer.stand_ins if prefix else ():
+            spelled = spelled.replace(stand_in.text, stand_in.spelling, 1)
         return Masked(
-            plain, [*wanted, *terms], _pairs(tags, len(plain)), in_capitals, (spelled, prefix)
+            writer.text,
+            str(sentence),
+            writer.stand_ins,
+            writer.tags,
+            in_capitals,
+            sentence.escapes,
+            accelerator=key_of(sentence),
+            prefix=((self.target.respell(spelled) or "") if self.protects else spelled, prefix),
         )
 
-    def _terms(self, plain: str, sentence: Marked, spans: Sequence[Wanted]) -> list[Wanted]:
-        """A term may hold a word that has been respelled, but no other stand-in."""
-        if self.glossary is None:
-            return []
-        text, terms = plain, dict[str, Wanted]()
-        for span in spans:
-            is_respelled = len(span.text) == len(span.spelling) and self.source.respell(span.text)
-            filler = span.text if is_respelled else "\0" * len(span.spelling)
-            text = f"{text[: span.start]}{filler}{text[span.stop :]}"
-        for start, stop, target in self.glossary.find(text):
-            terms.setdefault(target, Wanted(target, self.target.respell(target) or "", start, stop))
-            for span in (span for span in spans if start <= span.start < stop):
-                spans[spans.index(span)] = span._replace(is_required=False)  # type: ignore[index]
-        return list(terms.values())
+
+class _Writer:
+    """Writes the model's input from left to right, and notes where each span went."""
+
+    def __init__(self, sentence: Marked, readable: str, spellings: "_Spellings") -> None:
+        self.stand_ins = list[StandIn]()
+        self._spellings, self._characters = spellings, list[str]()
+        # The outermost tags, and then those within each pair that is still open.
+        self._levels: list[list[Tag]] = [[]]
+        partners, done = sentence.tag_partners(), 0
+        spans = {at: span for at, span in sentence.spans.items() if span.kind != "character"}
+        for at, span in spans.items():
+            self._add(readable[done:at])
+            done = at + 1
+            if span.kind not in TAGS:
+                self._add_stand_in(span)
+            elif at not in partners:
+                self._add_single_tag(span, following=readable[done : done + 1])
+            elif span.kind == "opens":
+                self._open(span, follows_pair=sentence.kind_at(at - 1) == "closes")
+            else:
+                self._close(span)
+        self._add(readable[done:])
+        self.text, self.tags = "".join(self._characters), self._levels[0]
+
+    @property
+    def _end(self) -> int:
+        return len(self._characters)
+
+    @property
+    def _last(self) -> str:
+        return "".join(self._characters[-1:])
+
+    def _add(self, text: str) -> None:
+        if self.stand_ins and self.stand_ins[-1].stop == self._end and is_spaced_letter(text[:1]):
+            touched, text = self.stand_ins.pop(), f" {text}"
+            self.stand_ins.append(touched._replace(padding=(touched.padding[0], True)))
+        self._characters += text.lstrip() if self._last.isspace() else text
+
+    def _open(self, span: Span, follows_pair: bool) -> None:
+        """Two pairs that touch hold different words, so the model gets a space between them."""
+        is_gap = follows_pair and is_spaced_letter(self._last)
+        self._add(" " * is_gap)
+        self._levels[-1].append(Tag(span.text, self._end, self._end, is_gap=is_gap))
+        self._levels.append([])
+
+    def _close(self, span: Span) -> None:
+        inner, opener = self._levels.pop(), self._levels[-1].pop()
+        self._levels[-1].append(opener._replace(stop=self._end, closing=span.text, inner=inner))
+
+    def _add_single_tag(self, span: Span, following: str) -> None:
+        """The tag takes along the spaces around it that would otherwise be lost."""
+        left, right = " " * self._last.isspace(), " " * following.isspace()
+        is_in_word = is_spaced_letter(self._last) and is_spaced_letter(following)
+        is_gap = span.kind == "gap" or (span.kind == "anchor" and is_in_word)
+        text = f"{left}{span.text}{right}" if is_gap else f"{left and right}{span.text}"
+        self._levels[-1].append(Tag(text, self._end, self._end, is_gap=is_gap))
+        self._add(" " * is_gap)
+
+    def _add_stand_in(self, span: Span) -> None:
+        is_first = not any(map(str.isalnum, self._characters[:5]))
+        is_tied = is_spaced_letter(self._last) or span.text.startswith("~\\")  # As LaTeX ties.
+        self._add(" " * is_tied)
+        stand_in = self._spellings.choose(span, is_first)
+        self.stand_ins.append(stand_in._replace(start=self._end, padding=(is_tied, False)))
+        self._characters += stand_in.spelling
 
 
-class _StandIns:
-    """Words that both tokenizers keep, that models copy, and that the sentence does not hold."""
+class _Spellings:
+    """Chooses words that both tokenizers keep, that models copy, and that the sentence lacks."""
 
     def __init__(self, sentence: str, masker: Masker) -> None:
-        self._used, self._masker = sentence.lower(), masker
+        found = regex.findall(r"x[ -]?\d+|(?:(?!x\d)\p{L})+", sentence.lower()) + regex.findall(
+            r"\d+", sentence
+        )
+        self._masker, self._taken = masker, {regex.sub("[ -]", "", each) for each in found}
         self._names = (f"X{number}" for number in itertools.count(1))
         self._numbers = map(str, itertools.count(23, 3))
 
-    def choose(self, span: Span, begins_sentence: bool) -> tuple[str, bool]:
-        """A stand-in, and whether the translation must hold it.
-
-        A word with a nearest spelling gets that. It must come through only if it looks like a name.
-        """
-        if span.spelling and self._is_writable(span.spelling):
+    def choose(self, span: Span, is_first: bool) -> StandIn:
+        if span.kind in ("entry", "phrase"):
+            return self._for_target(span, is_first)
+        if span.reading and self._is_writable(span.reading):
+            # A name must come through, but any other word is there to be translated.
             is_name = span.text[0].isupper() and not (
-                begins_sentence and span.spelling == span.text.lower()
+                is_first and span.reading == span.text.lower()
             )
-            if not is_name or self._is_free(span.spelling):
-                return self._take(span.spelling), is_name
-        return self._next(self._numbers) if span.kind == "number" else self.next_name(), True
+            if not is_name:
+                return StandIn(span.text, span.reading, 0, "respelled")
+            if spelling := self._first_free(iter([span.reading])):
+                return StandIn(span.text, spelling, 0, "span")
+        spelling = self._first_free(self._numbers) if span.kind == "number" else self._name()
+        return StandIn(span.text, spelling, 0, "span")
 
-    def next_name(self) -> str:
-        return self._next(self._names) or self._next(self._numbers)
-
-    def _next(self, candidates: Iterator[str]) -> str:
-        usable = (
-            c
-            for c in itertools.islice(candidates, 200)
-            if self._is_free(c) and self._is_writable(c)
+    def _for_target(self, span: Span, is_first: bool) -> StandIn:
+        target = span.reading or ""
+        spelling = self._masker.target.respell(target)
+        spelling = spelling and self._masker.source.respell(spelling)
+        if not (spelling and self._is_writable(spelling)):
+            return StandIn(target, self._name(), 0, "span")
+        if is_first and span.text.lstrip("&_")[:1].isupper() and target.islower():
+            spelling = self._masker.source.respell(spelling[0].upper() + spelling[1:]) or spelling
+        return StandIn(
+            target, spelling, 0, "entry" if span.kind == "entry" else "phrase", lemma=span.name
         )
-        return self._take(next(usable, ""))
 
-    def _take(self, spelling: str) -> str:
-        self._used += f" {spelling.lower()}"
-        return spelling
+    def _name(self) -> str:
+        return self._first_free(self._names) or self._first_free(self._numbers)
 
-    def _is_free(self, spelling: str) -> bool:
-        return spelling.lower() not in self._used
+    def _first_free(self, candidates: Iterator[str]) -> str:
+        for spelling in itertools.islice(candidates, _STAND_INS_TRIED):
+            if spelling.lower() not in self._taken and self._is_writable(spelling):
+                self._taken.add(spelling.lower())
+                return spelling
+        return ""
 
     def _is_writable(self, spelling: str) -> bool:
         return not (self._masker.source.lost(spelling) or self._masker.target.lost(spelling))
 
 
-def _is_letter(character: str) -> bool:
-    return character.isalnum() and not is_unspaced(character)
+def _is_in_capitals(sentence: Marked) -> bool:
+    """Whether most letters are capitals and none is small. Up to three may be an acronym."""
+    if not (text := sentence.readable).isupper():
+        return False
+    capitals = sum(map(str.isupper, text))
+    uncased = len(regex.findall(r"\p{Lo}", str(sentence)))
+    return capitals > 3 and capitals >= 4 * uncased
 
 
-def _is_in_capitals(text: str) -> bool:
-    """Three letters may well be an acronym."""
-    return text.isupper() and sum(map(str.isupper, text)) > 3
-
-
-def _pairs(tags: Sequence[tuple[int, Span]], end: int) -> list[TagPair]:
-    """A tag whose partner is in another sentence becomes an anchor."""
-    levels: list[tuple[int, Span | None, list[TagPair]]] = [(0, None, [])]
-
-    def close(at: int, closing: str) -> None:
-        start, opener, inner = levels.pop()
-        assert opener is not None
-        if closing:
-            levels[-1][2].append(TagPair(opener.text, closing, start, at, inner))
-        else:
-            levels[-1][2].extend([TagPair(opener.text, "", start, start), *inner])
-
-    for at, span in tags:
-        if span.kind == "opens":
-            levels.append((at, span, []))
-        elif span.kind == "closes" and any(o and o.name == span.name for _, o, _ in levels):
-            while (opener := levels[-1][1]) and opener.name != span.name:
-                close(at, "")
-            close(at, span.text)
-        else:
-            levels[-1][2].append(TagPair(span.text, "", at, at))
-    while len(levels) > 1:
-        close(end, "")
-    return levels[0][2]
+def _in_sentence_case(text: str) -> str:
+    """With as many characters, so that the spans keep their positions."""
+    lower = text.replace("İ", "I").lower()
+    return regex.sub(r"(?<=^\P{L}*)\p{L}|\bi\b", lambda found: text[found.start()], lower)

@@ -1,16 +1,23 @@
 """Cut a line into the sentences that need translating, and the text between them that does not."""
 
-import re
-from collections.abc import Iterator
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jaxdebias.text.layout import cells
-from jaxdebias.text.lines import Line
-from jaxdebias.text.sentences import sentence_starts
-from jaxdebias.text.spans import MARK, Marked, mark_spans
-from jaxdebias.text.spelling import Alphabet
+import regex
 
-_LETTER = re.compile(r"[^\W\d_]")
+from jaxdebias.text import quotes
+from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.lines import Line
+from jaxdebias.text.markup import mark_spans
+from jaxdebias.text.sentences import sentence_starts
+from jaxdebias.text.spans import MARK, TAGS, Marked, Place
+from jaxdebias.text.spelling import Alphabet
+from jaxdebias.text.unspellable import unspellable
+
+_FLOURISH = regex.compile(r"[!?]{3,}+|\.{4,}+|([^\w\s\ufffc.])\1{2,}+")
+"""A run of one mark, which a model would lengthen or shorten."""
 
 
 class Sentence(NamedTuple):
@@ -19,94 +26,103 @@ class Sentence(NamedTuple):
     """What stands between it and the sentence before. None is an ordinary gap."""
 
 
-def segment(line: Line, alphabet: Alphabet, language: str | None) -> tuple[list[Sentence], str]:
-    """The sentences, and what follows the last. With no `language`, each column is one."""
-    sentences: list[Sentence] = []
-    literal = ""
-    for place, cell in enumerate(cells(line)):
-        if place % 2 == 0:
-            literal += cell
-            continue
-        marked = mark_spans(cell, alphabet)
-        for text in _sentences(marked, language):
-            left, core, right = _peel(Marked(text, marked.spans))
-            literal += left
+@dataclasses.dataclass(frozen=True)
+class Segmenter:
+    alphabet: Alphabet
+    """That of the source."""
+    language: str | None
+    """With none, a line is cut at its layout alone."""
+    glossary: Glossary | None = None
+    keep: Sequence[regex.Pattern[str]] = ()
+
+    def segment(self, line: Line) -> tuple[list[Sentence], str]:
+        """The sentences, and what follows the last."""
+        if line.is_code:
+            return [], line.indent + line.text + line.trailing
+        sentences, literal = list[Sentence](), [line.indent]
+        for part in self._parts(mark_spans(line.text, self.keep)):
+            marked = self.with_entries(part)
+            marked = marked.with_spans(unspellable(marked, self.alphabet))
+            core = _core(marked)
+            literal.append(marked.original(0, core.start))
             if core:
-                is_ordinary = literal == "" or (literal == " " and bool(sentences))
-                sentences.append(
-                    Sentence(Marked(core, marked.spans), None if is_ordinary else literal)
-                )
-                literal = ""
-            literal += right
-    return sentences, literal
+                before = "".join(literal)
+                is_ordinary = before == "" or (before == " " and bool(sentences))
+                sentence = marked.cut(core.start, core.stop)
+                sentences.append(Sentence(sentence, None if is_ordinary else before))
+                literal = []
+            literal.append(marked.original(core.stop, len(marked.text)))
+        return sentences, "".join(literal) + line.trailing
+
+    def with_entries(self, marked: Marked) -> Marked:
+        return marked.with_spans(self.glossary.find(marked.readable)) if self.glossary else marked
+
+    def _parts(self, marked: Marked) -> Iterator[Marked]:
+        """The breaks, and the sentences between them. They add up to the line."""
+        breaks = [at for at, span in marked.spans.items() if span.kind == "break"]
+        starts = {edge for at in breaks for edge in (at, at + 1)}
+        edges = sorted({0, *starts, len(marked.text)})
+        for start, stop in itertools.pairwise(edges) if self.language else ():
+            if stop - start > 2:
+                own = _sentence_starts(marked.cut(start, stop), self.language or "")
+                starts.update(start + at for at in own)
+        if not starts:
+            yield marked
+            return
+        edges = sorted({0, *starts, len(marked.text)})
+        marked = marked.with_spans(_parted_quotes(marked, edges))
+        yield from itertools.starmap(marked.cut, itertools.pairwise(edges))
 
 
-def _sentences(marked: Marked, language: str | None) -> Iterator[str]:
-    """They add up to the text. The splitter sees no tags, and a digit for any other span."""
-    text = marked.text
-    if language is None:
-        yield text
-        return
-    if marked.spans:
-        places = [i for i, c in enumerate(text) if not (MARK.match(c) and marked.span(c).is_tag)]
-        seen = MARK.sub("0", "".join(text[place] for place in places))
-        starts = [places[start] for start in sentence_starts(seen, language)]
-    else:
-        starts = sentence_starts(text, language)
-    for index, start in enumerate(starts):  # A tag that opens belongs to the sentence after it.
-        while (
-            marked.spans
-            and MARK.match(text[start - 1])
-            and marked.span(text[start - 1]).kind == "opens"
-        ):
-            starts[index] = start = start - 1
-    yield from (
-        text[start:stop] for start, stop in zip([0, *starts], [*starts, len(text)], strict=True)
-    )
+def _sentence_starts(marked: Marked, language: str) -> Iterator[int]:
+    """The splitter sees no tags, a space for a gap, and a digit for any other span."""
+    shown = marked.showing({at: " " for at, span in marked.spans.items() if span.kind == "gap"})
+    places = [at for at in range(len(shown)) if shown[at] != MARK or marked.kind_at(at) not in TAGS]
+    seen = "".join(marked.readable[at] if shown[at] == MARK else shown[at] for at in places)
+    for start in sentence_starts(seen.replace(MARK, "0"), language):
+        start = places[start]
+        while marked.kind_at(start - 1) == "opens":  # It belongs to the sentence after it.
+            start -= 1
+        yield start
 
 
-def _peel(marked: Marked) -> tuple[str, str, str]:
-    """Split off the spaces, symbols and tags at the edges, which need no model to be placed."""
-    text = marked.text
-    has_words = _LETTER.search(text) or any(
-        marked.span(mark).spelling for mark in MARK.findall(text)
-    )
-    if not has_words:
-        return str(marked), "", ""
-    if not marked.spans:
-        return text.partition(text.strip())
-    start, stop = 0, len(text)
+def _parted_quotes(marked: Marked, edges: Sequence[int]) -> Iterator[Place]:
+    """Marks whose partner is in another sentence become tags, since the model would add one."""
+    sizes = (stop - start for start, stop in itertools.pairwise(edges))
+    part = [number for number, size in enumerate(sizes) for _ in range(size)]
+    for start, end in quotes.pairs(marked.readable).items():
+        if part[start] != part[end]:
+            yield from (Place(at, at + 1, "anchor") for at in (start, end))
+
+
+def _core(marked: Marked) -> range:
+    """The part for the model. What lies at the edges and is no prose needs no placing."""
+    text, start, stop = marked.readable, 0, len(marked.text)
+    is_read = (span.reading and span.kind != "character" for span in marked.spans.values())
+    if not (any(map(str.isalpha, text)) or any(is_read)):
+        return range(stop, stop)
+    partners = marked.tag_partners()
+    flourishes = {at for run in _FLOURISH.finditer(text) for at in range(*run.span())}
+
+    def is_loose(at: int) -> bool:
+        is_sign = marked.kind_at(at) in (*TAGS, "symbol") and at not in partners
+        return is_sign or text[at].isspace()
+
+    def is_value(at: int) -> bool:
+        return marked.kind_at(at) in ("word", "number") and not marked.spans[at].reading
+
     while True:
-        core = text[start:stop].strip()
-        start = text.index(core, start)
-        stop = start + len(core)
-        partners = _partners(marked, start, stop)
+        # Of `!!!`, the model keeps one, which tells it what sort of sentence this is.
+        ends_sentence = text[stop - 1] in "!?" and stop - 2 not in flourishes
         if partners.get(start) == stop - 1:
             start, stop = start + 1, stop - 1
-        elif _is_loose(marked, start, partners):
+        elif is_loose(start) or (start in flourishes and start not in partners):
             start += 1
-        elif _is_loose(marked, stop - 1, partners):
+        elif is_loose(stop - 1) or (stop - 1 in flourishes and not ends_sentence):
+            stop -= 1
+        elif is_value(start) and text.startswith(": ", start + 1):  # As in `%s: not found`.
+            start += 2
+        elif is_value(stop - 1) and text.endswith(": ", start, stop - 1):
             stop -= 1
         else:
-            break
-    return str(marked._replace(text=text[:start])), core, str(marked._replace(text=text[stop:]))
-
-
-def _is_loose(marked: Marked, place: int, partners: dict[int, int]) -> bool:
-    if not MARK.match(mark := marked.text[place]) or place in partners:
-        return False
-    return marked.span(mark).is_tag or marked.span(mark).kind == "symbol"
-
-
-def _partners(marked: Marked, start: int, stop: int) -> dict[int, int]:
-    """The places of the tags that pair up within a range, each by the other's."""
-    waiting: dict[str, list[int]] = {}
-    partners: dict[int, int] = {}
-    for found in MARK.finditer(marked.text, start, stop):
-        span = marked.span(found[0])
-        if span.kind == "opens":
-            waiting.setdefault(span.name, []).append(found.start())
-        elif span.kind == "closes" and waiting.get(span.name):
-            opener = waiting[span.name].pop()
-            partners |= {opener: found.start(), found.start(): opener}
-    return partners
+            return range(start, stop)

@@ -1,54 +1,90 @@
 """Split a line into sentences that a model can take, and join their translations."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
+import regex
 import sentencex
 
 _BREAKS = (r"[.!?;:]\s+|[。！？；]", r",\s+|[，、]", r"\s+")
-"""Strongest first."""
+"""Where a sentence that is too long may be cut, the best first."""
 _ABBREVIATION = re.compile(
     r"\b(approx|appr|abbr|app|art|avg|bzw|ca|cf|chap|ch|dept|eqn?s?|env|est|etc|excl|ext|figs?|ggf|"
     r"incl|inkl|max|min|nos?|nr|op|para|pp?|ref|resp|sect?|tab|tel|viz|vols?|vs|\w\.\w)\.$",
     re.IGNORECASE,
 )
-"""Those that a number or a word in lower case often follows."""
+"""Abbreviations that a number or a word in lower case often follows."""
+_QUOTES = re.compile(r"""[()\[\]（）「」『』‹›«»“”„"]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")
+_INNER_GAP = regex.compile(
+    r"""(?:[.!?…]\s+|\.[)\]'"’”»]+\s+|[。！？])(?P<opening>(?:[(\[（「『“„‘'"]|«\s?)*)""",
+    regex.REVERSE,
+)
+"""What may come before a sentence within quotes, read backwards from its first letter."""
+_GLUED = re.compile(r"(?<=[.!?])(?=[!-~])(?![A-Z][a-z]* \w+ )")
+"""With no space before it, as in `user.Name`, only a run of words begins a sentence."""
+_MAY_END = re.compile(r"[^\w\s,'’-](?!\s*$)|\n")
+"""A text with no such mark before its end is one sentence."""
+_WINDOW = 2000
+"""The splitter reads this many characters at a time, since it is not linear in quotes."""
 
 
 def split_sentences(text: str, language: str) -> list[str]:
-    return [sentence.strip() for sentence in sentencex.segment(language, text)]
+    edges = [0, *sentence_starts(text, language), len(text)]
+    return [text[start:stop].strip() for start, stop in itertools.pairwise(edges)]
 
 
 def sentence_starts(text: str, language: str) -> list[int]:
-    """Where each sentence but the first begins. An abbreviation ends none."""
-    starts, done = [], 0
-    for sentence in filter(None, split_sentences(text, language)):
-        start = text.find(sentence, done)
-        goes_on = sentence[0].isdigit() or sentence[0].islower() or sentence[0] in "([$€£"
-        if (
-            done
-            and start > 0
-            and not (goes_on and _ABBREVIATION.search(text, max(done - 12, 0), done))
-        ):
-            starts.append(start)
-        done = max(done, start + len(sentence))
-    return starts
+    """Where each sentence but the first begins, within quotes and brackets too.
+
+    >>> sentence_starts('"Why?" she asked. "I do not know. Ask him."', "en")
+    [18, 34]
+    """
+    if not _MAY_END.search(text):
+        return []
+    starts = set(_starts(text, language))
+    # The splitter never cuts within quotes, so it is asked again without them.
+    if (bare := _QUOTES.sub(" ", text)) != text:
+        for start in _starts(bare, language):
+            gap = _INNER_GAP.match(text, max(start - 9, 0), start)
+            if gap and not text[start].islower():
+                starts.add(gap.start("opening"))
+    return sorted(starts)
 
 
-def shorten(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
-    """Halve a text, at the strongest break near its middle, until each part `fits`."""
-    if len(text) < 2 or fits(text):
-        yield text
+def _starts(text: str, language: str) -> Iterator[int]:
+    offset = 0
+    while True:
+        window, start, done = text[offset : offset + _WINDOW], 0, 0
+        for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
+            at = window.find(sentence, done)
+            goes_on = sentence[0].isdigit() or sentence[0].islower() or sentence[0] in "([$€£"
+            is_abbreviated = goes_on and _ABBREVIATION.search(window, max(done - 12, 0), done)
+            if done and at > 0 and not is_abbreviated and not _GLUED.match(window, at):
+                yield offset + (start := at)
+            done = max(done, at + len(sentence))
+        if offset + _WINDOW >= len(text):
+            return
+        offset += max(start, _WINDOW // 2)
+
+
+def shorten(text: str, within: range, fits: Callable[[range], bool]) -> Iterator[range]:
+    """Halve a range of a text, at the strongest break near its middle, until each part `fits`."""
+    if len(within) < 2 or fits(within):
+        yield within
         return
-    cut = middle = len(text) // 2
+    cut = middle = within[len(within) // 2]
     for pattern in _BREAKS:
-        found = re.compile(pattern).finditer(text, middle // 2, middle + middle // 2)
+        reach = len(within) // 4
+        found = re.compile(pattern).finditer(text, middle - reach, middle + reach)
         if ends := [match.end() for match in found]:
             cut = min(ends, key=lambda end: abs(end - middle))
             break
-    yield from shorten(text[:cut].strip(), fits)
-    yield from shorten(text[cut:].strip(), fits)
+    stop = within.start + len(text[within.start : cut].rstrip())
+    start = within.stop - len(text[cut : within.stop].lstrip())
+    for half in filter(None, (range(within.start, stop), range(start, within.stop))):
+        yield from shorten(text, half, fits)
 
 
 def join_parts(texts: Iterable[str]) -> str:
@@ -57,11 +93,11 @@ def join_parts(texts: Iterable[str]) -> str:
     >>> join_parts(["Yes.", "", "No."]), join_parts(["是。", "不。"])
     ('Yes. No.', '是。不。')
     """
-    pieces: list[str] = []
+    parts: list[str] = []
     for text in filter(None, texts):
-        if pieces:
-            last = pieces[-1][-1]
+        if parts:
+            last = parts[-1][-1]
             unspaced = ("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA", "RIGHT CORNER")
-            pieces.append("" if unicodedata.name(last, "").startswith(unspaced) else " ")
-        pieces.append(text)
-    return "".join(pieces)
+            parts.append("" if unicodedata.name(last, "").startswith(unspaced) else " ")
+        parts.append(text)
+    return "".join(parts)

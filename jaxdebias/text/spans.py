@@ -1,132 +1,130 @@
-"""Find the spans of a text that must come through a translation unchanged."""
+"""A text in which each span that the model must not translate is folded into one character."""
 
-import re
-import unicodedata
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
-from jaxdebias.text.spelling import Alphabet, is_unspaced
+MARK = "\ufffc"
+"""Unicode's object replacement character. It holds the place of a span."""
 
-_FIRST_MARK = 0xF0000
-MARK = re.compile("[\U000f0000-\U0010fffd]")
-"""Private characters. In a marked text, each stands for one span."""
-
-_NAME = r"[A-Za-z_][\w:.-]*"
-_URL_END = r"""(?:[^\s<>"'`()\[\]]|\([^\s()]*\))*(?<![.,;:!?*_”’»])"""
-_PATTERNS = {
-    "code": r"(?P<ticks>`+)(?!`).*?[^`](?P=ticks)(?!`)|<code\b[^<>]*>.*?</code>|\\[nrt\"]",
-    "comment": r"<!--.*?-->|!\[[^\[\]]*\]\([^()\s]*\)",
-    "tag": rf"""</?(?:{_NAME}|\d+)(?:\s+{_NAME}(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s<>]+))?)*\s*/?>""",
-    "link": r"\[(?=[^\[\]]+\]\([^\s()]+\))|\]\([^\s()]+\)",
-    "url": rf"\b(?:[a-z][a-z0-9+]{{1,15}}://|www\.){_URL_END}"
-    r"|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
-    "path": rf"(?<![\w/<])(?:[A-Za-z]:\\|\\\\|~/|\.{{1,2}}/|/(?=[\w~.])){_URL_END}",
-    "number": r"%(?:\(\w+\)|\d+\$)?[-+#0]*\d*(?:\.\d+)?l{0,2}[difu](?![a-zA-Z])",
-    "placeholder": r"(?<!\d)%(?:\(\w+\)|\d+\$)?-?\d*[srx@](?![a-zA-Z])"
-    r"|%[A-Z_]{2,}%|\$[A-Z_][A-Z0-9_]+\b"
-    r"|[$%#]?\{(?:[^{}]|\{[^{}]*\})*\}|&(?:[a-zA-Z]+|#\d+|#x[\da-fA-F]+);"
-    r"|\b[^\W_]+(?:_[^\W_]+)+\b",
-    "emphasis": r"(?<![\w*~])(?:\*{1,3}|_{1,2}|~~)(?=[^\s*_~])"
-    r"|(?<=[^\s*_~])(?:\*{1,3}|_{1,2}|~~)(?![\w*~])",
-    "own": MARK.pattern,
-}
-_ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
-_SUSPECT = re.compile(r"[`<\[\]/\\@%${&_*~\U000f0000-\U0010fffd]|www\.")
-_VOID_TAGS = ("br", "hr", "img", "input", "meta", "link", "wbr")
+Kind: TypeAlias = Literal[
+    "word",  # It stands for a word of the sentence, as `{name}` does.
+    "number",  # It stands for a number, as `%d` does.
+    "symbol",  # A sign that the tokenizer lacks.
+    "entry",  # The source side of a glossary entry.
+    "phrase",  # The words that a required phrase is to translate.
+    "opens",  # A tag that begins some text.
+    "closes",  # A tag that ends it.
+    "anchor",  # A tag on its own, such as a comment.
+    "gap",  # It stands for a space, as `<br>` does.
+    "break",  # Layout that no sentence runs across, such as a tab.
+    "character",  # It encodes one character, as `&amp;` does.
+]
+TAGS = ("opens", "closes", "anchor", "gap")
+"""These kinds are hidden from the model, and put back by alignment."""
 
 
 class Span(NamedTuple):
     text: str
-    kind: Literal["word", "number", "symbol", "opens", "closes", "anchor"]
-    """The first three stand for words of the sentence. The others are tags, and stand for none."""
+    """As the user wrote it."""
+    kind: Kind
     name: str = ""
-    """What a pair of tags has in common."""
-    spelling: str | None = None
-    """For a word with letters that the tokenizer lacks: the nearest that it has."""
-
-    @property
-    def is_tag(self) -> bool:
-        return self.kind in ("opens", "closes", "anchor")
+    """What the two tags of a pair have in common, or the sort of an encoded character."""
+    reading: str | None = None
+    """What the model may read instead: a character, a simpler spelling, or a target."""
 
 
-class Marked(NamedTuple):
-    """A text with one private character in the place of each span."""
+class Place(NamedTuple):
+    """A span that has been found, at `text[start:stop]`."""
+
+    start: int
+    stop: int
+    kind: Kind = "word"
+    name: str = ""
+    reading: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Marked:
+    """`text` has a `MARK` for each span, and `str` gives the original back.
+
+    >>> marked = Marked("Hello {name}!").with_spans([Place(6, 12)])
+    >>> len(marked.text), marked.spans[6].text, str(marked)
+    (8, '{name}', 'Hello {name}!')
+    """
 
     text: str
-    spans: list[Span]
-
-    def span(self, mark: str) -> Span:
-        return self.spans[ord(mark) - _FIRST_MARK]
+    spans: Mapping[int, Span] = dataclasses.field(default_factory=dict)
+    """By their position in `text`, in order."""
+    escapes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """How the line writes certain characters, such as `&amp;` for `&`."""
 
     def __str__(self) -> str:
-        return (
-            MARK.sub(lambda found: self.span(found[0]).text, self.text) if self.spans else self.text
+        return self.original(0, len(self.text))
+
+    def original(self, start: int, stop: int) -> str:
+        parts = []
+        for position, span in self._within(start, stop):
+            parts += [self.text[start:position], span.text]
+            start = position + 1
+        return "".join(parts) + self.text[start:stop]
+
+    @cached_property
+    def readable(self) -> str:
+        """`text`, with each encoded character in the place of its mark."""
+        return self.showing(
+            {at: span.reading or "" for at, span in self.spans.items() if span.kind == "character"}
         )
 
+    def showing(self, characters: Mapping[int, str]) -> str:
+        """`text`, with other characters at some positions."""
+        if not characters:
+            return self.text
+        return "".join(characters.get(at, own) for at, own in enumerate(self.text))
 
-def mark_spans(text: str, alphabet: Alphabet) -> Marked:
-    """Markup and code are found by their form, and the rest by what `alphabet` would lose."""
-    spans: list[Span] = []
+    def kind_at(self, position: int) -> Kind | None:
+        return span.kind if (span := self.spans.get(position)) else None
 
-    def marked(text: str, found: list[tuple[int, int, Span]]) -> str:
-        parts, done = [], 0
-        for start, stop, span in found:
-            parts += [text[done:start], chr(_FIRST_MARK + len(spans))]
-            spans.append(span)
-            done = stop
-        return "".join(parts) + text[done:]
+    def cut(self, start: int, stop: int) -> "Marked":
+        spans = {position - start: span for position, span in self._within(start, stop)}
+        return Marked(self.text[start:stop], spans, self.escapes)
 
-    if _SUSPECT.search(text):
-        text = marked(text, _markup(text))
-    if lost := alphabet.lost(MARK.sub("", text) if spans else text):
-        text = marked(text, list(_unspellable(text, lost, alphabet)))
-    return Marked(text, spans)
+    def with_spans(self, places: Iterable[Place]) -> "Marked":
+        """Fold each place into a mark, with any older spans in it.
 
+        Of places that overlap, the one that begins first wins, and then the longer.
+        """
+        ordered = sorted(places, key=lambda place: (place.start, -place.stop))
+        if not ordered:
+            return self
+        parts, spans, done, shift = [], dict[int, Span](), 0, 0
+        for start, stop, kind, name, reading in ordered:
+            if start >= done and stop > start:
+                spans.update((at - shift, span) for at, span in self._within(done, start))
+                spans[start - shift] = Span(self.original(start, stop), kind, name, reading)
+                parts += [self.text[done:start], MARK]
+                done, shift = stop, shift + stop - start - 1
+        spans.update((at - shift, span) for at, span in self._within(done, len(self.text)))
+        return Marked("".join(parts) + self.text[done:], spans, self.escapes)
 
-def _markup(text: str) -> list[tuple[int, int, Span]]:
-    found = [(m.start(), m.end(), _classified(m)) for m in _ANY.finditer(text)]
-    # Unlike a tag, an asterisk or a bracket without its partner is just a character.
-    waiting: dict[str, list[int]] = {}
-    lonely = set()
-    for index, (_, _, span) in enumerate(found):
-        if span.kind in ("opens", "closes") and not span.text.startswith("<"):
-            lonely.add(index)
+    def tag_partners(self) -> dict[int, int]:
+        """The position of each tag's partner, for the tags that pair up and nest."""
+        partners, stack, waiting = dict[int, int](), list[int](), dict[str, int]()
+        for position, span in self.spans.items():
             if span.kind == "opens":
-                waiting.setdefault(span.name, []).append(index)
-            elif waiting.get(span.name):
-                lonely -= {index, waiting[span.name].pop()}
-    return [each for index, each in enumerate(found) if index not in lonely]
+                stack.append(position)
+                waiting[span.name] = waiting.get(span.name, 0) + 1
+            while span.kind == "closes" and waiting.get(span.name):
+                name = self.spans[opener := stack.pop()].name
+                waiting[name] -= 1
+                if name == span.name:
+                    partners |= {opener: position, position: opener}
+                    break
+        return partners
 
-
-def _classified(found: re.Match[str]) -> Span:
-    text, kind = found[0], found.lastgroup
-    if kind == "tag":
-        name = re.split(r"[\s/>]", text.lstrip("</"))[0].lower()
-        is_alone = text.endswith("/>") or name in _VOID_TAGS
-        return Span(text, "anchor" if is_alone else "closes" if text[1] == "/" else "opens", name)
-    if kind == "link":
-        return Span(text, "opens" if text == "[" else "closes", "[")
-    if kind == "emphasis":
-        follows_text = re.match(
-            r"[^\s(\[\"“'>]", found.string[max(found.start() - 1, 0) : found.start()]
-        )
-        return Span(text, "closes" if follows_text else "opens", text)
-    if kind == "comment" or text in (r"\n", r"\r", r"\t", r"\""):
-        return Span(text, "anchor")
-    return Span(text, "number" if kind == "number" else "word")
-
-
-def _unspellable(text: str, lost: set[str], alphabet: Alphabet) -> Iterator[tuple[int, int, Span]]:
-    """A lost letter or digit takes its word along, and a symbol the number that it touches."""
-    bad = f"[{''.join(map(re.escape, sorted(lost)))}]"
-    unspaced = "".join(sorted(c for c in set(text) if is_unspaced(c)))
-    letter, mark = rf"[^\W_{unspaced}]", "[\u0300-\u036f\u200d\ufe0f\u20e3]"
-    number = r"(?:\d+(?:[.,]\d+)*)"
-    word = rf"(?:\d+[.,](?=\d))*{letter}*(?=\w){bad}(?:{letter}|(?=\w){bad}|{mark})*"
-    for found in re.finditer(rf"(?<!{letter}){word}|{number}?(?:{bad}{mark}*)+{number}?", text):
-        is_number = any(c.isnumeric() for c in found[0]) and not any(c.isalpha() for c in found[0])
-        is_symbol = not any(unicodedata.category(c)[0] in "LN" for c in found[0])
-        kind: Literal["number", "symbol", "word"] = (
-            "number" if is_number else "symbol" if is_symbol else "word"
-        )
-        yield found.start(), found.end(), Span(found[0], kind, spelling=alphabet.respell(found[0]))
+    def _within(self, start: int, stop: int) -> Iterator[tuple[int, Span]]:
+        while self.spans and (start := self.text.find(MARK, start, stop)) >= 0:
+            if start in self.spans:
+                yield start, self.spans[start]
+            start += 1

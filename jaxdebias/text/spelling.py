@@ -2,11 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+
+import regex
 
 UNKNOWN = "\ufffd"
 """Stands in a text for the model's unknown token."""
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+"""For a character class: the scripts that put no spaces between words."""
+SPACED_LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d])"
+"""A pattern for a letter, accent or digit of any other script."""
+_UNSPACED, _SPACED_LETTER = regex.compile(f"[{UNSPACED}]"), regex.compile(SPACED_LETTER)
 
 _LIGATURES = {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
 _SAME_VALUE = (
@@ -22,7 +29,7 @@ _SAME_VALUE = (
 )
 """Kinds of Unicode's compatibility forms that mean what their plain form does, as ﬁ means fi."""
 _LETTERS = {
-    "fr": "àéêçœèîïôâûùëüÿæ",
+    "fr": "àéêçœâîôèïûùëüÿæ",
     "de": "äöüß",
     "ro": "îășțâşţ",
     "es": "óíáéñúü",
@@ -34,7 +41,7 @@ _OTHER_LETTERS = "éáíóúäöüåñçčšžřěłąęćńśźżőűãõøæ"
 
 
 class Alphabet:
-    """Found by round trips through a tokenizer, one character at a time."""
+    """The characters that a tokenizer keeps, found by encoding and decoding each."""
 
     def __init__(
         self,
@@ -58,7 +65,7 @@ class Alphabet:
         return None if None in spellings.values() else text.translate(spellings)
 
     def _keeps(self, character: str) -> bool:
-        """It comes back, or something of the same value does."""
+        """Whether the character, or one of the same value, survives the tokenizer."""
         kind = unicodedata.category(character)
         if character.isspace() or kind == "Cf":  # Such as a joiner or a soft hyphen.
             return True
@@ -79,17 +86,17 @@ class Alphabet:
         return next((f for f in forms if letter.isalpha() and all(map(self.keeps, f))), None)
 
     def _mend(self, word: str, language: str | None, begins_sentence: bool) -> str | None:
-        """A word with one unknown letter, if the vocabulary has it under some nearest spelling.
+        """Guess the one unknown letter of a word, from the words that the vocabulary has.
 
-        So `?tes` is `Êtes`, because `êtes` is a piece.
+        For example, `?tes` becomes `Êtes`, because `êtes` is a piece.
         """
         before, _, after = word.partition(UNKNOWN)
         if UNKNOWN in after:
             return None
         letters = _LETTERS.get(language or "", _OTHER_LETTERS)
         may_be_capital = not before or before.isupper()
-        if not before and not after:  # A word of one letter, like the French à, is its commonest.
-            letters = letters[:1] if begins_sentence and language in ("fr", "it") else ""
+        if not before and not after:  # The French À and the Italian È are words on their own.
+            letters = letters[:1] if language in ("fr", "it") else ""
         cases = [letters.upper() * may_be_capital, letters * (not begins_sentence)]
         candidates = "".join(cases if begins_sentence or before.isupper() else cases[::-1])
         sizes = {
@@ -104,7 +111,7 @@ class Alphabet:
         return f"{before}{best}{after}" if is_known else None
 
     def _pieces(self, word: str) -> int:
-        """Without a piece that only marks the word's start."""
+        """How many pieces spell the word, not counting one that only marks its start."""
         return sum(bool(self._decode([token])) for token in self._encode(word))
 
 
@@ -117,23 +124,33 @@ def mend_words(text: str, alphabet: Alphabet, language: str | None, source: str)
             for copied in re.finditer(rf"(?<!\w){pattern}(?!\w)", source):
                 if all(map(alphabet.lost, copied.groups())):
                     return copied[0]
-        begins = not re.search(r"\w[^.!?:«\"“]*$", text[: found.start()])
+        begins = not regex.match(r"(?r)\w[^.!?:«\"“|–—-]*", text[: found.start()])
+        # A lone letter is a guess that only a word after it supports.
+        if found[0] == UNKNOWN and not (begins or re.match(r" [^\W\d]", text[found.end() :])):
+            return found[0]
         return alphabet.mend(found[0], language, begins) or found[0]
 
-    return re.sub(rf"[\w{UNKNOWN}]*{UNKNOWN}[\w{UNKNOWN}]*", mended, text)
+    return re.sub(rf"(?<!\w)\w*+{UNKNOWN}[\w{UNKNOWN}]*", mended, text)
 
 
 def is_unspaced(character: str) -> bool:
-    """Its script puts no spaces between words."""
-    scripts = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-    return unicodedata.name(character, "").startswith(scripts)
+    """Whether its script puts no spaces between words."""
+    return bool(_UNSPACED.match(character))
+
+
+def is_spaced_letter(character: str) -> bool:
+    """Whether it is a letter or digit of a script that puts spaces between words."""
+    return bool(_SPACED_LETTER.match(character))
 
 
 def whole_words(phrase: str) -> str:
     """A pattern for a phrase that is no part of a longer word, with any apostrophes and spaces."""
-    edges: Iterable[bool] = (c.isalnum() and not is_unspaced(c) for c in (phrase[0], phrase[-1]))
-    left, right = (
-        look * bounded for look, bounded in zip((r"(?<![^\W_])", r"(?![^\W_])"), edges, strict=True)
-    )
+    left = r"(?<![^\W_])" * is_spaced_letter(phrase[0])
+    right = r"(?![^\W_])" * is_spaced_letter(phrase[-1])
     body = r"\s+".join(re.sub("['’]", "['’]", re.escape(word)) for word in phrase.split())
     return f"{left}{body}{right}"
+
+
+def holds(text: str, phrase: str) -> bool:
+    """Whether a text has the phrase as whole words, in any letter case."""
+    return bool(re.search(whole_words(phrase), text, re.IGNORECASE))

@@ -73,9 +73,3 @@ class Direction:
         return {
             d: m.with_attention(attention.layer, attention.head) for d, m in self.models.items()
         }
-
-    @property
-    def alignment_maps(self) -> list[AttentionMap]:
-        """The two layers at a third of the depth, whose attention aligns words best."""
-        top = max(self.facts.layers // 3, 1)
-        return [self.attention(layer) for layer in range(max(top - 2, 0), top)]

@@ -77,11 +77,10 @@ class FileJob:
         self.pipeline.notices.report()
 
     def _check_files(self) -> None:
-        glossary = self.options.checked_glossary
         inputs = [
             ("the input", self.source),
             ("--target-prefix", self.options.prefix_file),
-            ("the glossary", glossary.path if glossary else None),
+            ("the glossary", getattr(self.options.glossary, "path", None)),
             *self.pipeline.direction.checkpoint.files,
         ]
         journal = None if is_stream(self.output) else self._journal_path

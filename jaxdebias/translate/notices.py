@@ -1,12 +1,13 @@
 """Faults that are counted over a whole run, and reported once at its end."""
 
-import re
-from collections.abc import Iterable, Sequence
+import html
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 from jaxdebias.errors import warn
-from jaxdebias.lists.records import Segment
+from jaxdebias.lists.records import Segment, join_line
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.text.spelling import UNKNOWN, whole_words
+from jaxdebias.text.spelling import UNKNOWN, holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.prepare import Part
 
@@ -24,7 +25,7 @@ class Notices:
         self._cut_off += cut_off_lines(segments, self._options)
         self._unknown_read += unknown_lines(parts, self._tokenizer)
         unknown = self._tokenizer.target.specials.get("<unk>", -1)
-        for part, segment in zip(parts, segments, strict=True):
+        for segment in segments:
             if not segment.hypotheses:
                 continue
             winner, line = segment.hypotheses[0], segment.id + 1
@@ -32,9 +33,7 @@ class Notices:
                 self._unknown_written += [line] * (winner.tokens or ()).count(unknown)
             elif winner.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
                 self._marked.append(line)
-            for wanted in part.masked.wanted:
-                if not (wanted.is_span or re.search(whole_words(wanted.text), winner.text, re.I)):
-                    self._unplaced.append(line)
+        self._unplaced += _lacking_phrases(parts, segments)
 
     def report(self) -> None:
         warn_of_cut_off(self._cut_off)
@@ -46,7 +45,16 @@ class Notices:
             )
         if self._unplaced:
             where = _named(self._unplaced)
-            warn(f"a glossary term or required phrase could not be placed on {where}")
+            warn(f"a required phrase could not be placed on {where}")
+
+
+def _lacking_phrases(parts: Sequence[Part], segments: Sequence[Segment]) -> Iterator[int]:
+    needy = (pair for pair in zip(parts, segments, strict=True) if pair[0].line.required)
+    for line, pairs in itertools.groupby(needy, lambda pair: pair[0].line):
+        own = [segment for _, segment in pairs]
+        text = join_line(own, (each.hypotheses[0].text for each in own if each.hypotheses))
+        if line.text and not all(holds(html.unescape(text), each) for each in line.required):
+            yield line.number + 1
 
 
 def cut_off_lines(segments: Iterable[Segment], options: SearchOptions) -> list[int]:

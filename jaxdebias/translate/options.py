@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.text.glossary import Glossary, GlossaryLike
+from jaxdebias.text.glossary import GlossaryLike, opened
 from jaxdebias.text.lines import PhraseLists
+from jaxdebias.text.markup.keep import PatternLike, compile_patterns
 from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ class Options(SearchOptions):
         split: Translate a line sentence by sentence, if its language is known.
         protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By default
             it is on, unless the model is used without languages and may not translate.
-        glossary: Source terms with the target term that each demands, or a TSV or CSV file of them.
+        keep: Regular expressions, whose matches are protected too.
+        glossary: Source words with the target that each demands, or a TSV or CSV file of them.
         required: Phrases that the output must hold: one list for all lines, or one each.
         forbidden: Phrases that the output must not hold: one list for all lines, or one each.
         target_prefix: Text with which the output must begin: one for all lines, or one each.
@@ -51,6 +53,7 @@ class Options(SearchOptions):
     target_lang: str | None = None
     split: bool = True
     protect: bool | None = None
+    keep: PatternLike | Iterable[PatternLike] | None = None
     glossary: GlossaryLike | None = None
     required: PhraseLists = None
     forbidden: PhraseLists = None
@@ -63,7 +66,8 @@ class Options(SearchOptions):
         self._apply_preset()
         super().__post_init__()
         vars(self)["method"] = self.checked_method
-        vars(self)["glossary"] = self.checked_glossary
+        vars(self)["glossary"] = opened(self.glossary) if self.glossary else None
+        vars(self)["keep"] = None if self.keep is None else compile_patterns(self.keep)
 
     @cached_property
     def checked_method(self) -> "Method":
@@ -76,10 +80,6 @@ class Options(SearchOptions):
         elif any("expected_length" in stage.needs for stage in method.stages):
             raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
         return method.without_steering() if self.samples else method
-
-    @cached_property
-    def checked_glossary(self) -> Glossary | None:
-        return Glossary.of(self.glossary) if self.glossary else None
 
     @property
     def kept(self) -> int | None:
@@ -174,7 +174,7 @@ class FileOptions(Options):
 
     def __post_init__(self) -> None:
         if self.glossary:
-            vars(self)["glossary"] = Glossary.of(self.glossary, self.encoding)
+            vars(self)["glossary"] = opened(self.glossary, self.encoding)
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("a file has no room for details. `stream` gives them")
@@ -195,7 +195,7 @@ class WarmUpOptions(Options):
     Attributes:
         source_length: The most tokens in a sentence.
         sentences: The most sentences in a call.
-        spans: Cover sentences with protected spans, glossary terms or phrases too.
+        spans: Cover sentences with protected spans, glossary entries or phrases too.
     """
 
     source_length: int = 128

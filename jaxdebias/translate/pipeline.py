@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import jax
 
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.features import Feature
 from jaxdebias.jobs import migrations, saved_lists
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, line_order
 from jaxdebias.search.planning import window_size
+from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line, numbered_lines
+from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.notices import Notices
 from jaxdebias.translate.options import Options, Progress
-from jaxdebias.translate.phrases import with_required
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
+from jaxdebias.translate.required import with_required
 from jaxdebias.translate.restore import Restorer
 from jaxdebias.translate.search import Searcher
 from jaxdebias.translate.translation import Translation, assemble
@@ -32,15 +35,23 @@ class Pipeline:
         """Each of `features` is loaded only if the method reads it."""
         self.direction, self.options, self.method = direction, options, options.checked_method
         self.protects = direction.framing.translates if options.protect is None else options.protect
+        if options.keep and not self.protects:
+            raise JaxdebiasError("keep has no effect while protect is off. Give protect=True")
         self.notices = Notices(direction.tokenizer, self.protects, options)
         wanted = features_of(self.method) - {term.name for term in options.terms}
         loaded = {name: load() for name, load in features.items() if name in wanted}
 
+        languages = direction.source_language, direction.target_language
+        self.glossary = Glossary.of(options.glossary, *languages) if options.glossary else None
         self.prepare = Preparer(
-            direction, split=options.split, protect=self.protects, glossary=options.checked_glossary
+            direction,
+            split=options.split,
+            protect=self.protects,
+            glossary=self.glossary,
+            keep=compile_patterns(options.keep or ()),
         )
         self.search = Searcher(direction, options)
-        self.restore = Restorer(direction, mends_words=self.protects)
+        self.restore = Restorer(direction, protects=self.protects)
         self.rank = Ranker(self.method, options.kept, loaded, options.scored)
 
     @property
@@ -54,11 +65,16 @@ class Pipeline:
         prefixes: Iterable[str] | None = None,
         *,
         quietly: bool = False,
+        keeps_line_ends: bool = True,
     ) -> Iterable[Line]:
         """Check and number the texts, and give each its prefix and its phrases."""
         options = self.options
         lines = numbered_lines(
-            texts, prefixes or options.target_prefix, options.required, options.forbidden
+            texts,
+            prefixes or options.target_prefix,
+            options.required,
+            options.forbidden,
+            keeps_line_ends=keeps_line_ends,
         )
         return self.prepare.structured(lines, quietly=quietly)
 
@@ -101,7 +117,7 @@ class Pipeline:
         that needs all lists is applied only if these parts are the whole corpus.
         """
         with jax.default_device(self.direction.device):
-            parts = with_required(parts, self.prepare, self.search.best_log_probs)
+            parts = with_required(parts, self.direction, self.prepare, self.search)
             found = journal.found if journal else ()
             saved = migrations.found_lists(found, self.method, self.rank.saved)
             done = {line_order(segment): segment for segment in saved}

@@ -3,21 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import regex
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.records import Segment
+from jaxdebias.text.blocks import with_structure
 from jaxdebias.text.glossary import Glossary
-from jaxdebias.text.layout import with_structure
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masked, Masker
-from jaxdebias.text.segmentation import Sentence, segment
+from jaxdebias.text.segmentation import Segmenter, Sentence
 from jaxdebias.text.sentences import shorten, split_sentences
-from jaxdebias.text.spans import Marked
+from jaxdebias.text.spans import Marked, Place
 from jaxdebias.translate.direction import Direction
 
 _LONGEST_SENTENCE = 200
 """Tokens. Translation models have seen few longer sentences, and drop much of one."""
+_LONGEST_TOKEN = 40
+"""Characters. A text with more than this for each token is too long, and need not be tokenised."""
 
 
 class Part(NamedTuple):
@@ -30,9 +33,12 @@ class Part(NamedTuple):
     """The model's input, with the framing."""
     span: range = range(0)
     """Where the text lies in `tokens`."""
-    marked: Marked = Marked("", [])
+    marked: Marked = Marked("")
     masked: Masked = Masked("")
     """The text as the model reads it, and what its translation must get back."""
+    forced: Sequence[str] = ()
+    """The required phrases that the search itself must write."""
+    needs_alignment: bool = False
 
 
 class _Draft(NamedTuple):
@@ -54,12 +60,14 @@ class Preparer:
         split: bool = False,
         protect: bool = False,
         glossary: Glossary | None = None,
+        keep: Sequence[regex.Pattern[str]] = (),
     ) -> None:
         source, target = direction.tokenizer.source, direction.tokenizer.target
         self._vocabulary, self._framing = source, direction.framing
         self._positions = direction.facts.max_positions
         self._language = direction.source_language if split else None
-        self._masker = Masker(source.alphabet, target.alphabet, glossary, protect)
+        self._segmenter = Segmenter(source.alphabet, self._language, glossary, keep)
+        self._masker = Masker(source.alphabet, target.alphabet, protect)
 
     def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
         """Mark what depends on the lines before, such as being inside a code fence."""
@@ -73,18 +81,23 @@ class Preparer:
             p for draft in drafts for p in self._parts(draft, [next(tokens) for _ in draft.masked])
         ]
 
-    def requiring(self, part: Part, phrases: Sequence[str]) -> Part:
-        """The same part, whose translation must hold these phrases."""
-        return part._replace(masked=self._masker.mask(part.marked, part.masked.prefix[1], phrases))
+    def with_spans(self, part: Part, places: Sequence[Place]) -> Part:
+        """The same part with more spans, or as it was if those would make it too long."""
+        marked = part.marked.with_spans(places)
+        masked = self._masker.mask(marked, part.masked.prefix[1])
+        tokens, span = self._framed(masked, self._vocabulary.encode(masked.text), part.segment)
+        changed = part._replace(tokens=tokens, span=span, marked=marked, masked=masked)
+        return changed._replace(needs_alignment=True) if len(tokens) <= self._positions else part
 
     def _draft(self, line: Line) -> _Draft:
         tag, text = self._framing.opening(line.number, line.text)
         line = line._replace(text=text) if tag else line
         if self._masker.protects:
-            sentences, after = segment(line, self._masker.source, self._language)
+            sentences, after = self._segmenter.segment(line)
         else:
             texts = split_sentences(text, self._language) if self._language else [text]
-            sentences, after = [Sentence(Marked(text, [])) for text in texts if text], ""
+            marked = (self._segmenter.with_entries(Marked(text)) for text in texts if text)
+            sentences, after = list(map(Sentence, marked)), ""
         return _Draft(line, tag, sentences, self._masked(line, sentences), after)
 
     def _masked(self, line: Line, sentences: Sequence[Sentence]) -> list[Masked]:
@@ -98,8 +111,7 @@ class Preparer:
 
     def _parts(self, draft: _Draft, encoded: list[list[int]]) -> list[Part]:
         line, tag, framing = draft.line, draft.tag, self._framing
-        start = framing.before if tag is None else (framing.tags[tag],)
-        room = self._positions - len(start) - len(framing.after)
+        room = self._positions - len(self._opening(tag)) - len(framing.after)
         draft, encoded = self._fitted(draft, encoded, room)
         parts: list[Part] = []
         for sentence, masked, tokens in zip(draft.sentences, draft.masked, encoded, strict=True):
@@ -112,15 +124,9 @@ class Preparer:
                 before=sentence.before,
             )
             if tokens:
-                framed = (
-                    framing.frame(masked.text)
-                    if framing.frame
-                    else (
-                        (*start, *tokens, *framing.after),
-                        range(len(start), len(start) + len(tokens)),
-                    )
-                )
-                parts.append(Part(line, empty, *framed, sentence.marked, masked))
+                framed = self._framed(masked, tokens, empty)
+                aligned = masked.needs_alignment or self._has_unwritable(masked)
+                parts.append(Part(line, empty, *framed, sentence.marked, masked, (), aligned))
             elif self._masker.protects:  # It is all spans, and the model has no stand-in for them.
                 kept = f"{sentence.before or ' ' * bool(parts)}{empty.source}"
                 parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
@@ -129,6 +135,22 @@ class Preparer:
             parts[-1] = parts[-1]._replace(segment=replace(parts[-1].segment, after=draft.after))
         return parts
 
+    def _opening(self, tag: str | None) -> Sequence[int]:
+        return self._framing.before if tag is None else (self._framing.tags[tag],)
+
+    def _framed(
+        self, masked: Masked, tokens: Sequence[int], segment: Segment
+    ) -> tuple[tuple[int, ...], range]:
+        """The model's whole input, and where the text lies in it."""
+        if self._framing.frame:
+            return self._framing.frame(masked.text)
+        start = self._opening(segment.language_tag)
+        return (*start, *tokens, *self._framing.after), range(len(start), len(start) + len(tokens))
+
+    def _has_unwritable(self, masked: Masked) -> bool:
+        """The model would write an unknown token for it, which alignment traces back."""
+        return self._masker.protects and bool(self._masker.target.lost(masked.text))
+
     def _fitted(
         self, draft: _Draft, encoded: list[list[int]], room: int
     ) -> tuple[_Draft, list[list[int]]]:
@@ -136,7 +158,7 @@ class Preparer:
         limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
         number = draft.line.number + 1
         if self._language and max(map(len, encoded), default=0) > limit:
-            warn(f"line {number} has a sentence of over {limit} tokens, translated in pieces")
+            warn(f"line {number} has a sentence of over {limit} tokens, translated in parts")
             sentences = [each for long in draft.sentences for each in self._shortened(long, limit)]
             draft = draft._replace(sentences=sentences, masked=self._masked(draft.line, sentences))
             encoded = self._vocabulary.encode_all([each.text for each in draft.masked])
@@ -148,12 +170,16 @@ class Preparer:
         return draft, encoded
 
     def _shortened(self, sentence: Sentence, limit: int) -> Iterator[Sentence]:
-        def fits(text: str) -> bool:
-            masked = self._masker.mask(sentence.marked._replace(text=text))
+        marked = sentence.marked
+
+        def fits(part: range) -> bool:
+            if len(part) > _LONGEST_TOKEN * limit:
+                return False
+            masked = self._masker.mask(marked.cut(part.start, part.stop))
             return len(self._vocabulary.encode(masked.text)) <= limit
 
-        for place, text in enumerate(shorten(sentence.marked.text, fits)):
-            yield Sentence(sentence.marked._replace(text=text), None if place else sentence.before)
+        for place, part in enumerate(shorten(marked.readable, range(len(marked.text)), fits)):
+            yield Sentence(marked.cut(part.start, part.stop), None if place else sentence.before)
 
 
 def whole_lines(direction: Direction, numbered: Iterable[tuple[int, str]]) -> list[Part]:

@@ -12,6 +12,7 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import Found, Request
+from jaxdebias.text.alignment import alignment_layers
 from jaxdebias.tokenization import phrasing
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
@@ -90,8 +91,9 @@ class Searcher:
             length_prediction.check_fits(options.length_predictor, direction)
         self._direction, self._options = direction, options
         self.attention = direction.attention_for(method)
+        maps = [(layer, None) for layer in alignment_layers(facts.layers)]
         self.engine = Engine(
-            direction.reporting(self.attention),
+            {d: m.with_alignment(maps) for d, m in direction.reporting(self.attention).items()},
             method,
             options,
             tokenizer.eos,
@@ -105,20 +107,15 @@ class Searcher:
         requests = self.requests(parts)
         return find(self.engine, segments, requests, decode.decode_all, attention=self.attention)
 
-    def best_log_probs(self, parts: Sequence[Part]) -> list[float]:
-        """The log-probability of the hypothesis that the search likes best, for each part."""
-        best = {i: each.log_probs.item(0) for group in self(parts) for i, each in group.items()}
-        return [best[index] for index in range(len(parts))]
-
     def requests(self, parts: Sequence[Part]) -> list[Request]:
         lengths = length_prediction.predict(self._options.length_predictor, self._direction, parts)
         return list(map(self._request, parts, lengths))
 
     def _request(self, part: Part, expected_length: float | None) -> Request:
         direction, prefix = self._direction, self._prefix(part)
-        phrases = list(phrases_of(part, direction.tokenizer))
-        # A phrase that translates no part of the source makes the output longer.
-        added = sum(len(each.spelling) for each in phrases if each.required and not each.source)
+        phrases = list(phrases_of(part, direction.tokenizer.target))
+        # A required phrase may make the output longer.
+        added = sum(len(each.spelling) for each in phrases if each.required)
         room = direction.room_after(part.tokens)
         limit = min(self._options.length_limit(len(part.span), len(prefix) + added, room), room)
         if len(prefix) >= limit:
@@ -136,6 +133,7 @@ class Searcher:
             expected_length=expected_length or 0.0,
             phrases=phrases,
             number=part.line.number,
+            aligned=part.needs_alignment or bool(phrases),  # One program serves phrases.
         )
 
     def _prefix(self, part: Part) -> Sequence[int]:

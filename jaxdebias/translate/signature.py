@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from jaxdebias.search.terms.digest import code_digest
+from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
 
@@ -26,7 +27,9 @@ def describe(pipeline: Pipeline) -> dict[str, str]:
         "method": pipeline.method,
         "split": options.split,
         "protect": pipeline.protects or None,
-        "glossary": options.checked_glossary and options.checked_glossary.digest(),
+        "glossary": pipeline.glossary and pipeline.glossary.digest(),
+        "keep": _shown([(p.pattern, p.flags) for p in compile_patterns(options.keep or ())])
+        or None,
         "beam_size": options.beam_size,
         "fast": options.fast or None,
         "terms": ",".join(term.name for term in terms) or None,

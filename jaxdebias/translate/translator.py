@@ -176,7 +176,8 @@ class Translator:
         pipeline = self._pipeline(options)
         is_live = isinstance(lines, io.IOBase) and not lines.seekable()
         cut = windows.of_live_lines if is_live else windows.of_lines
-        return pipeline.stream(cut(pipeline.lines(lines), options.window or pipeline.window_size))
+        numbered = pipeline.lines(lines, keeps_line_ends=False)
+        return pipeline.stream(cut(numbered, options.window or pipeline.window_size))
 
     @takes(FileOptions)
     def translate_file(self, source: FilePath, output: FilePath, options: FileOptions) -> None:

@@ -27,17 +27,18 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
         for size in range(1, options.source_length + 1)
     ])  # fmt: skip
     search.engine.warm_up(requests, sentences)
-    if options.spans or options.glossary or options.required or options.forbidden:
+    aligned = [request._replace(aligned=True) for request in requests]
+    if options.spans or options.keep or options.glossary or options.required:
+        search.engine.warm_up(aligned, sentences)
+    if options.spans or options.required or options.forbidden:
         some = [phrase_of(direction.tokenizer.target, "a", required=False)]
-        search.engine.warm_up([request._replace(phrases=some) for request in requests], sentences)
+        search.engine.warm_up([request._replace(phrases=some) for request in aligned], sentences)
 
     width, longest = len(requests[-1].source), requests[-1].max_length
     passes = [(search.attention, longest, sentences)] if options.details else []
-    if options.spans:  # Tags are aligned for all hypotheses of a list together.
+    if options.required:  # The places for a phrase are scored together.
         nodes = max(longest, min(LARGEST_TREE - 1, positions))
-        passes += [
-            (each, nodes, sentences * options.beam_size) for each in direction.alignment_maps
-        ]
+        passes.append((direction.attention(), nodes, sentences * longest))
     for attention, most_tokens, most_pairs in passes:
         for source, target, count in itertools.product(
             {min(size, width) for size in _buckets(width, 32)},

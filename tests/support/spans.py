@@ -31,4 +31,4 @@ def with_random_spans(sentence, rng):
 
 def is_well_nested(text):
     tags = "".join(re.findall(r"</?[ai]\b", text))
-    return tags in ("", "<a</a", "<i</i", "<a<i</i</a", "<i<a</a</i")
+    return tags in ("", "<a</a", "<i</i", "<a<i</i</a", "<i<a</a</i", "<a</a<i</i", "<i</i<a</a")

@@ -85,27 +85,60 @@ def test_without_protection_the_model_gets_the_line_as_it_is(t5_small):
         assert texts(t5_small, ["  Are you ready?"], protect=False)[0].startswith("tes-vous")
 
 
-def test_a_glossary_and_phrases(t5_small):
-    glossary = {"DRESSING ROOM": "vestiaire", "room": "chambre", "masterpiece": "chef-d'œuvre"}
-    lines = ["He left the dressing room early.", "This film is a masterpiece."]
-    first, second = texts(t5_small, lines, glossary=glossary)
-    assert re.search(r"vestiaire \w+", first)  # Not added at the end.
-    assert ("chambre" in first, "chef-d'œuvre" in second) == (False, True)
-    (output,) = texts(
-        t5_small, ["The house is small."], required=["minuscule"], forbidden=["maison"]
-    )
+def test_what_t5_used_to_drop_or_invent(t5_small):
+    expected = {
+        '"I do not know. Ask him."': r'"Je ne .*\. Demand.*\."',
+        "Good food 🍕 The waiter was slow 🐌 We paid by card": r".* 🍕 Le serveur .* 🐌 .* carte",
+        "We can&rsquo;t find your order.": r"Nous ne pouvons (pas )?trouver votre commande\.",
+        "The rent is ₹18,000 a month.": r"Le loyer est de ₹18,000 par mois\.",
+        "Home - About - Contact": r"Accueil - À propos - .*",
+        "ha ha ha ha ha ha": r"ha( ha){,5}",
+        "Se&ttings": r"Paramè&tres",
+        "{n, plural, other {# days}}": r"\{n, plural, other \{# jours\}\}",
+        "File not found.\n": r"\w+ non trouvé\.\n",
+    }
+    for pattern, output in zip(expected.values(), texts(t5_small, list(expected)), strict=True):
+        assert re.fullmatch(pattern, output), output
+    (streamed,) = t5_small.stream(["File not found.\n"], **QUICK)
+    assert streamed.text.endswith("trouvé.")
+
+
+def test_patterns_of_your_own(t5_small):
+    assert "Green House" in texts(t5_small, ["We saw the Green House."], keep=[r"Green \w+"])[0]
+    assert t5_small.signature(keep="a") not in (t5_small.signature(), t5_small.signature(keep="b"))
+    with pytest.raises(jd.JaxdebiasError, match="keep has no effect while protect is off"):
+        t5_small.translate("OK", keep="a", protect=False)
+
+
+def test_an_entry_replaces_the_models_word_and_nothing_is_added(t5_small):
+    glossary = {"coach": "sélectionneur", "house": "demeure", "car": "automobile", "area": "coin"}
+    expected = {
+        "The coach is tired.": "Le sélectionneur est fatigué.",
+        "The houses are small.": "Les demeures sont petites.",
+        "The car is red.": "L'automobile est rouge.",
+        "House": "Demeure",
+    }
+    *outputs, misread = texts(t5_small, [*expected, "This area is quiet."], glossary=glossary)
+    assert outputs == list(expected.values())
+    assert re.fullmatch(r"\w+ coin est \w+\.", misread)  # The model takes `coin` for English.
+    with pytest.raises(jd.JaxdebiasError, match="forbidden, but the glossary demands it"):
+        texts(t5_small, ["The house."], glossary=glossary, forbidden=["demeure"])
+
+
+def test_a_required_phrase_replaces_a_word_or_is_reported(t5_small):
+    lines, required = ["The house is small."] * 3, [["demeure"], ["petite"], ["éléphant"]]
+    with pytest.warns(jd.JaxdebiasWarning, match="could not be placed on line 3$"):
+        outputs = texts(t5_small, lines, required=required)
+    assert outputs == ["La demeure est petite.", *["La maison est petite."] * 2]
+    (output,) = texts(t5_small, lines[:1], required=["minuscule"], forbidden=["maison"])
     assert ("minuscule" in output, "maison" in output) == (True, False)
 
 
-def test_with_no_room_a_span_is_put_in_and_a_term_is_named(tiny):
-    with pytest.warns(jd.JaxdebiasWarning, match="could not be placed on line 2$"):
-        outputs = texts(
-            tiny,
-            ["The {a} is {b}.", "The house."],
-            max_length=2,
-            glossary={"house": "petite maison calme"},
-        )
-    assert (outputs[0].count("{a}"), outputs[0].count("{b}")) == (1, 1)
+def test_with_no_room_spans_and_entries_are_put_in(tiny):
+    lines = ["The {a} is {b}.", "The house."]
+    first, second = texts(tiny, lines, max_length=2, glossary={"house": "petite maison calme"})
+    assert (first.count("{a}"), first.count("{b}")) == (1, 1)
+    assert "petite maison calme" in second.lower()
 
 
 @pytest.mark.filterwarnings("ignore:unknown tokens")

@@ -1,0 +1,116 @@
+"""Whether a glossary's target takes the place of the model's own word, and what that costs.
+
+`rare_entries.tsv` is model-labelled: a language model wrote it. Each row has an English noun, a
+French word for it that `t5-small` does not choose, and those that it does. A sentence counts if it
+holds one such noun, and if its plain translation has one usual word and not the target.
+"""
+
+import functools
+import re
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+
+import jaxdebias as jd
+from benchmarks import corpora
+from benchmarks.common import RESULTS, Data, publish
+from benchmarks.timing import in_turns, ratio
+from jaxdebias.text.reading import read_text
+
+_ENTRIES = Path(__file__).with_name("rare_entries.tsv")
+_MOST_WORDS, _MOST_FOR_AN_ENTRY = 30, 7
+_NEAR = 3
+"""The target must stand within this many words of the place of the usual word."""
+
+
+class Case(NamedTuple):
+    source: str
+    target: str
+    usual: list[str]
+
+
+def main(
+    data: Data = None, split: str = "test", repeats: int = 3, preset: str = "quick", most: int = 300
+) -> None:
+    warnings.simplefilter("ignore", jd.JaxdebiasWarning)
+    corpus = corpora.news(data, "dev" if split == "dev" else "test", "fr", 10_000)
+    translator = jd.Translator.from_pretrained(
+        corpus.model, source_lang="en", target_lang="fr", dtype="int8"
+    )
+
+    def translate(cases: Sequence[Case], **options: Any) -> list[str]:
+        found = translator.translate([case.source for case in cases], preset=preset, **options)
+        return [each.text for each in found]
+
+    cases = list(_cases(corpus.sources))[:most]
+    plain = dict(zip((case.source for case in cases), translate(cases), strict=True))
+    cases = [
+        case
+        for case in cases
+        if len(_places(plain[case.source], case.usual)) == 1
+        and not _places(plain[case.source], [case.target])
+    ]
+    works = {
+        "Plain": functools.partial(translate, cases),
+        "glossary": functools.partial(translate, cases, glossary=_ENTRIES),
+        "required": functools.partial(translate, cases, required=[[c.target] for c in cases]),
+    }
+    outputs = {name: works[name]() for name in ("glossary", "required")}
+    del works["required"]
+    seconds, rows, log = in_turns(works, repeats, time.process_time), [], []
+    for name, texts in outputs.items():
+        triples = [
+            (case, plain[case.source], text) for case, text in zip(cases, texts, strict=True)
+        ]
+        verdicts = {
+            "In its place": [_is_in_place(*each) for each in triples],
+            "Elsewhere": [
+                bool(_places(t, [c.target])) and not _is_in_place(c, p, t) for c, p, t in triples
+            ],
+            "Over 3 words longer": [len(t.split()) > len(p.split()) + 3 for _, p, t in triples],
+        }
+        shares = {what: f"{sum(each) / len(each):.1%}" for what, each in verdicts.items()}
+        cost = ratio(seconds[name], seconds["Plain"]) if name in seconds and repeats else None
+        rows.append({"Option": name, "Sentences": len(cases), **shares, "CPU time": cost})
+        for (case, before, after), *own in zip(triples, *verdicts.values(), strict=True):
+            log.append(f"{name} {case.target} {own}\n  {case.source}\n  {before}\n  {after}\n")
+    publish("glossary", rows)
+    (RESULTS / "glossary.txt").write_text("".join(log), "utf-8")
+
+
+def _cases(sources: Sequence[str]) -> Iterator[Case]:
+    entries = {row[0]: row[1:] for row in (line.split("\t") for line in read_text(_ENTRIES)[1:])}
+    used = Counter[str]()
+    for source in sources:
+        words = re.findall(r"\w+", source)
+        forms = (re.sub("ies$", "y", word).removesuffix("s") for word in words)
+        found = [form for form in forms if form.lower() in entries]
+        if len(found) == 1 and found[0].islower() and len(words) <= _MOST_WORDS:
+            used[found[0]] += 1
+            if used[found[0]] <= _MOST_FOR_AN_ENTRY:
+                yield Case(source, entries[found[0]][0], entries[found[0]][1].split())
+
+
+def _places(text: str, phrases: Sequence[str]) -> list[int]:
+    """How many words come before each phrase, in any gender and number."""
+    forms = (r"(?:e?s|e|x)?\s".join([*map(re.escape, p.split()), ""])[:-2] for p in phrases)
+    found = re.finditer(rf"\b(?:{'|'.join(forms)})\b", text.replace("’", "'"), re.IGNORECASE)
+    return [len(text[: each.start()].split()) for each in found]
+
+
+def _is_in_place(case: Case, plain: str, output: str) -> bool:
+    """The target occurs once, the usual word is gone, and both are as far from one end."""
+    (old,), new = _places(plain, case.usual), _places(output, [case.target])
+    if len(new) != 1 or _places(output, case.usual):
+        return False
+    growth = len(output.split()) - len(plain.split())
+    return min(abs(new[0] - old), abs(new[0] - old - growth)) <= _NEAR
+
+
+if __name__ == "__main__":
+    typer.run(main)

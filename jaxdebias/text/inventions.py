@@ -1,0 +1,66 @@
+"""What a model adds of its own accord: loops, other currencies, and percent signs."""
+
+from collections.abc import Iterator
+
+import regex
+
+from jaxdebias.text.edits import Edit, deletion
+
+_REPEATS = regex.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", regex.IGNORECASE)
+_STUTTER = regex.compile(
+    r"(\D)\1{3}|\b(\w{1,20}+)(?:\W{1,2}\2\b){2}|(\p{L}{2,3})\3\3", regex.IGNORECASE
+)
+_USUAL_REPEATS = 3
+"""As in `www` and `...`."""
+_CURRENCY = regex.compile(r"\p{Sc}")
+_AMOUNT = regex.compile(r"\p{Sc}|(?<=\d |\d de |\d d')(?P<name>dollar|euro)s?\b", regex.IGNORECASE)
+_SIGNS = {"dollar": "$", "euro": "€"}
+"""The currencies that models fall back on."""
+
+
+def repeats_itself(text: str) -> bool:
+    """Whether it has a run such as `!!!!` or `ha ha ha`, which tempts a model to go on."""
+    return bool(_STUTTER.search(text))
+
+
+def loops(output: str, source: str) -> Iterator[Edit]:
+    """Shorten each run of repeats that is longer than any in the source.
+
+    >>> list(loops("hi hi hi hi hi hi h", "ha ha ha ha"))
+    [Edit(start=11, stop=19, text='')]
+    """
+    allowed = max((len(_ends(run)) for run in _REPEATS.finditer(source)), default=0)
+    for run in _REPEATS.finditer(output):
+        if len(ends := _ends(run)) > (allowed or _USUAL_REPEATS):
+            rest = output[run.end() :].lstrip(" ,")
+            is_cut_off = run["unit"].lower().startswith(rest.lower())
+            yield Edit(ends[max(allowed, 1) - 1], len(output) if is_cut_off else run.end())
+
+
+def _ends(run: regex.Match[str]) -> list[int]:
+    unit = regex.compile(regex.escape(run["unit"]), regex.IGNORECASE)
+    return [found.end() for found in unit.finditer(run.string, *run.span())]
+
+
+def has_currency(text: str) -> bool:
+    return (not text.isascii() and bool(_CURRENCY.search(text))) or "$" in text
+
+
+def other_currencies(output: str, source: str, read: str) -> Iterator[Edit]:
+    """Take out the currencies that the source lacks. `read` is the part that the model saw.
+
+    If the one sign that it saw is missing, that takes their place.
+    """
+    seen = set(_CURRENCY.findall(read))
+    missing = seen.pop() if len(seen) == 1 and not seen & set(output) else ""
+    for found in _AMOUNT.finditer(output):
+        name = (found["name"] or "").lower()
+        sign = _SIGNS.get(name, found[0])
+        is_named = any(n in source.lower() for n, own in _SIGNS.items() if own == sign)
+        if sign not in read and not is_named:
+            yield Edit(*found.span(), missing) if missing else deletion(output, *found.span())
+
+
+def percent_signs(output: str) -> Iterator[Edit]:
+    """In a message with format directives, a stray `%` would be one more."""
+    return (deletion(output, *found.span()) for found in regex.finditer("%", output))

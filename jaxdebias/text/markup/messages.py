@@ -1,0 +1,70 @@
+"""What software messages hold: format directives, placeholders and ICU choices."""
+
+from collections.abc import Iterator
+
+import regex
+
+from jaxdebias.text.markup.brackets import closers
+from jaxdebias.text.spans import Marked, Place
+
+_SIZE = r"(?:\d++|\*(?:\d++\$)?)"
+_CONVERSION = rf"[-+#0']{{0,5}}+{_SIZE}?(?:\.{_SIZE}?)?(?:hh|ll|[hlLqjzZt])?(?P<type>[A-Za-z@])"
+_DIRECTIVE = regex.compile(
+    r"%%|%[A-Z_]{2,}+%|%<PRI\w++>"
+    rf"|(?<!\d)%(?:\([\w.-]++\)|\d++\$)?{_CONVERSION}|(?<!\d)%\d(?![\d.,]?\d)|(?<![\d ]\s?)% d\b"
+    rf"|%(?!-[a-z]){_CONVERSION}(?![a-z])"  # After a digit, a word makes it a percentage.
+)
+UNNUMBERED = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}")
+"""Directives such as `%s` and `{}`, which take their arguments in order."""
+
+_CHOICE = regex.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<type>plural|selectordinal|select)\s*+,")
+_BRANCH = regex.compile(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
+
+
+def directives(marked: Marked) -> Iterator[Place]:
+    """Those of `printf` and its relatives."""
+    for found in _DIRECTIVE.finditer(marked.text):
+        yield Place(*found.span(), "number" if found["type"] in ("d", "i", "u", "f") else "word")
+
+
+def braces(marked: Marked) -> Iterator[Place]:
+    """Braces hold a placeholder, or else an ICU choice, each of whose branches is prose."""
+    text, branches, plural_end = marked.text, set[int](), 0
+    ends = closers(text, "{}")
+    for start in sorted(ends):
+        if start in branches:
+            continue
+        if (head := _CHOICE.match(text, start)) and (own := _branches(text, head, ends)):
+            branches.update(own)
+            edges = [start, *(edge for at in own for edge in (at + 1, ends[at])), ends[start] + 1]
+            for first, stop in zip(edges[::2], edges[1::2], strict=True):
+                yield Place(first, stop, "break", "icu")
+            if head["type"] != "select" and start >= plural_end:
+                plural_end = ends[start]
+                signs = regex.finditer("#", text, pos=start, endpos=plural_end)
+                yield from (Place(*sign.span(), "number") for sign in signs)
+        else:
+            has_sigil = text[start - 1 : start] in ("$", "%", "#")
+            yield Place(start - has_sigil, ends[start] + 1)
+
+
+def _branches(text: str, head: regex.Match[str], ends: dict[int, int]) -> list[int]:
+    """Where each branch of a choice opens. There are none if the choice is malformed."""
+    opened, position = [], head.end()
+    while (branch := _BRANCH.match(text, position)) and branch.end() - 1 in ends:
+        opened.append(branch.end() - 1)
+        position = ends[opened[-1]] + 1
+    return opened if regex.compile(r"\s*+\}").match(text, position) else []
+
+
+def with_directives_of(source: str, text: str) -> str:
+    """The text, with the unnumbered directives that it shares with the source in that order.
+
+    >>> with_directives_of("%d of %s", "%s: %d")
+    '%d: %s'
+    """
+    wanted = [found[0] for found in UNNUMBERED.finditer(source)]
+    if len(wanted) < 2 or sorted(wanted) != sorted(m[0] for m in UNNUMBERED.finditer(text)):
+        return text
+    in_order = iter(wanted)
+    return UNNUMBERED.sub(lambda _: next(in_order), text)

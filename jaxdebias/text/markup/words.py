@@ -1,0 +1,85 @@
+"""Whatever is not an ordinary word is carried unchanged: flags, names from code, paths, tags."""
+
+from collections.abc import Iterator
+
+import regex
+
+from jaxdebias.text.spans import MARK, Marked, Place
+from jaxdebias.text.spelling import UNSPACED
+
+_CHUNK = regex.compile(rf"[^\s—–…{UNSPACED}\u3000-\u303f\uff00-\uff65]++")
+_PAIRS = ("()", "[]", '""', "''", "“”", "‘’", "«»", "<>")
+_KEPT_WHOLE = {"(": ")", "[": "]", '"': '"'}
+_LEADING, _TRAILING = "([\"'“‘«„¿¡", ".,;:!?)]\"'”’»*"
+
+_SIGNS_OF_CODE = (
+    r"^(?:--?|[#@$:%&+.<]|</|\*[*.]|[~.]{0,2}/[.~]?)[\p{L}_]",  # --force, #health, $user, ~/notes
+    r"^\$\d$|^\$[(?@#*]",  # $1, but not $25
+    r"[_\\]|\w[=@|^*<>~]++[\w\"'$-]|\w=|::|->|\w\(\)|\w\[",  # max_size, a=1, me@host, f()
+    r"\w\.\p{Ll}[\p{Ll}\d]|\w\w\.\p{Ll}$|\w\w\]?\.\w\w++\.\w\w",  # a.txt, main.c, but not e.g.
+    r"\d\.\d{1,3}\.\d{1,2}(?!\d)",  # 1.2.3, but not 1.000.000
+    r"^\p{Ll}{2,}+\p{Lu}|[\w\]]\.\p{Lu}\p{Ll}++\p{Lu}",  # sortOrder, but not iPhone
+    r"^0x|^(?=[a-f-]*+\d)(?=[\d-]*+[a-f])[\da-f]{7}[\da-f-]*+$",  # A hash.
+)
+_CODE = regex.compile("|".join(_SIGNS_OF_CODE))
+_WORD_BESIDE_SPAN = regex.compile(rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|\p{{Lu}}\p{{Ll}}{{2}}")
+_CARRIED = ("word", "number")
+
+
+def unusual(marked: Marked) -> Iterator[Place]:
+    """Chunks between spaces that look like code, without the punctuation around them."""
+    view = marked.showing(
+        {
+            at: (span.reading or "") if span.kind == "character" else " "
+            for at, span in marked.spans.items()
+            if span.kind not in _CARRIED
+        }
+    )
+    for chunk in _CHUNK.finditer(view):
+        start, stop = _core(chunk[0])
+        if _is_unusual(chunk[0][start:stop]):
+            yield Place(chunk.start() + start, chunk.start() + stop)
+
+
+def _core(chunk: str) -> tuple[int, int]:
+    """The range without outer punctuation, except brackets and quotes whose partner is within."""
+    start = len(chunk) - len(chunk.lstrip(_LEADING))
+    stop = max(len(chunk.rstrip(_TRAILING)), start)
+    for opener, closer in _KEPT_WHOLE.items() if stop - start < len(chunk) else ():
+        opened, closed = chunk.count(opener, start, stop), chunk.count(closer, start, stop)
+        excess = opened % 2 if opener == closer else opened - closed
+        while excess > 0 and (at := chunk.find(closer, stop)) >= 0:
+            stop, excess = at + 1, excess - 1
+        while excess < 0 and (at := chunk.rfind(opener, 0, start)) >= 0:
+            start, excess = at, excess + 1
+    return start, stop
+
+
+def _is_unusual(core: str) -> bool:
+    if len(core) < 2:
+        return False
+    if MARK not in core:
+        return bool(_CODE.search(core)) and not core.startswith("...")
+    # A span takes along what touches it, as in `%s:%d` and `%dkB`, unless that is a word.
+    is_possessive = core.endswith(("'s", "’s"))
+    has_word = is_possessive or _WORD_BESIDE_SPAN.search(core)
+    return not has_word or bool(_CODE.search(core.replace(MARK, "0")))
+
+
+def wrapped(marked: Marked) -> Iterator[Place]:
+    """A span takes along the quotes, brackets and tags that hold nothing else."""
+    text, partners = marked.readable, marked.tag_partners()
+    for at in (at for at, span in marked.spans.items() if span.kind in _CARRIED):
+        start, stop = at, at + 1
+        while start and (
+            text[start - 1] + text[stop : stop + 1] in _PAIRS or partners.get(start - 1) == stop
+        ):
+            start, stop = start - 1, stop + 1
+        if start < at:
+            yield Place(start, stop)
+
+
+def runs(marked: Marked) -> Iterator[Place]:
+    """Three or more spans in a row become one, since a model would lose count of them."""
+    view = marked.showing({at: "x" for at, s in marked.spans.items() if s.kind not in _CARRIED})
+    return (Place(*run.span()) for run in regex.finditer(rf"{MARK}(?:,? {MARK}){{2,}}+", view))

@@ -1,0 +1,66 @@
+"""Quotation marks and brackets, which must come in pairs."""
+
+from collections.abc import Iterator
+
+import regex
+
+from jaxdebias.text.edits import Edit, deletion
+
+_CLOSERS = {"(": ")", "[": "]", "（": "）", "「": "」", "『": "』", "«": "»", "»": "«", "‹": "›"}
+_CLOSERS |= {"“": "”", "„": "“”", '"': '"', "‘": "’", "‚": "‘’", "'": "'"}
+_DOUBLE = '«»“”„"'
+_SINGLE = "'‘’‚"
+_MARK = regex.compile(
+    rf"[()\[\]（）「」『』‹›{_DOUBLE}]|(?<!\w)[{_SINGLE}]|[{_SINGLE}](?!\w)"  # No apostrophes.
+)
+
+
+def pairs(text: str) -> dict[int, int]:
+    """The position of each closing mark, by that of its opening mark.
+
+    >>> pairs('''"It's (so)," he said. (No''')
+    {6: 9, 0: 11}
+    """
+    waiting, partners = dict[str, list[int]](), {}
+    for found in _MARK.finditer(text):
+        mark, at = found[0], found.start()
+        before, after = text[at - 1 : at], text[at + 1 : at + 2]
+        is_straight = mark in "\"'"
+        may_close = not (is_straight and before.isspace() and after.isalnum())
+        openers = [each for key, each in waiting.items() if each and mark in _CLOSERS[key]]
+        if openers and may_close:
+            partners[max(openers, key=lambda each: each[-1]).pop()] = at
+        elif mark in _CLOSERS and not (is_straight and (before.isalnum() or not after.strip())):
+            waiting.setdefault(mark, []).append(at)
+    return partners
+
+
+def _unpaired(text: str) -> list[int]:
+    """A single quote does not count, since it may be an apostrophe."""
+    paired = {at for pair in pairs(text).items() for at in pair}
+    marks = (found.start() for found in _MARK.finditer(text) if found[0] not in _SINGLE)
+    return [at for at in marks if at not in paired]
+
+
+def has_only_pairs(text: str) -> bool:
+    """Whether the text has such marks, and each has its partner."""
+    return bool(pairs(text)) and not _unpaired(text)
+
+
+def balancing(output: str, source: str) -> Iterator[Edit]:
+    """Give each lone mark of a translation its partner, or else take it out."""
+    lone = _unpaired(output)
+    quotes = [at for at in lone if output[at] in _DOUBLE]
+    for first, second in zip(quotes[::2], quotes[1::2], strict=False):
+        lone = [at for at in lone if at not in (first, second)]
+        if (closer := _CLOSERS.get(output[first], output[first])[0]) != output[second]:
+            is_spaced = output[first + 1].isspace() and not output[second - 1].isspace()
+            yield Edit(second, second + 1, " " * is_spaced + closer)
+    closes_late = any(stop >= len(source) - 2 for stop in pairs(source).values())
+    for at in lone:
+        opens = output[at] in _CLOSERS and output[at] != "»" and any(map(str.isalnum, output[at:]))
+        if opens and closes_late and at == lone[-1]:
+            end = len(output) - (output[-1] == source[-1] == ".")
+            yield Edit(end, end, " " * output[at + 1].isspace() + _CLOSERS[output[at]][0])
+        else:
+            yield deletion(output, at, at + 1)

@@ -1,0 +1,156 @@
+"""What the model is shown of a line, with a tokenizer that knows only ASCII."""
+
+import re
+
+import pytest
+
+import jaxdebias as jd
+from benchmarks.quality.scrambler import ASCII, translate
+from jaxdebias.text.blocks import code_flags, with_structure
+from jaxdebias.text.lines import numbered_lines
+from jaxdebias.text.markup import keep, mark_spans
+from jaxdebias.text.masking import Masker
+from jaxdebias.text.segmentation import Segmenter
+from tests.support.spans import SPANS
+
+
+def shown(text, patterns=()):
+    segmenter = Segmenter(ASCII, "en", keep=keep.compile_patterns(patterns))
+    sentences, _ = segmenter.segment(next(numbered_lines(text)))
+    return [Masker(ASCII, ASCII, protects=True).mask(each.marked).text for each in sentences]
+
+
+CARRIED = [
+    *(span for span in SPANS if span.isascii() and span not in ("<br/>", "&amp;")),
+    *(":count", "$user", "$1", "__name__", "%d%%", "<%= x %>", "%1$s", "%-*.*s", "%lu", "0x%08x"),
+    *("--replace", "-v", "--max-age=3", "#health", "@mother", "a.txt", "f()", "sortOrder", "1.2.3"),
+    *("$417$", r"$x^2 + y$", r"\ref{fig:map}", r"\cite[p.~3]{a}", ":class:`User`", "&product;"),
+    *('"%s"', "`%s'", "<file>", '<x id="1"/>', "<code>a b</code>", "<i translate='no'>a b</i>"),
+]
+
+
+@pytest.mark.parametrize("span", CARRIED)
+def test_what_is_no_ordinary_word_is_found_whole(span):
+    assert [s.text for s in mark_spans(f"We saw {span}, twice.").spans.values()] == [span]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Up 5% since 24/7 and/or 100% sure, a 20%-owned firm, 50%off",
+        "It costs $25 & more, or $2.50, or $30: AT&T is #1 in R&D",
+        "f*** [sic] the U.S.-based iPhone maker(s), e.g. COVID-19, at 10:30",
+        "Wait...what? I love rock&roll music. It is -5 or 1,000.50 or 1.000.000",
+    ],
+)
+def test_ordinary_prose_holds_no_span(text):
+    assert mark_spans(text).spans == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "sentences"),
+    [
+        ('"I do not know. Ask him."', ["I do not know.", "Ask him."]),
+        ("He said (it is late. Go home) twice.", ["He said it is late.", "Go home twice."]),
+        ("(It is late. Go.) We went.", ["It is late.", "Go.", "We went."]),
+        ('"Why?" she asked.', ['"Why?" she asked.']),
+        ("It is approx. 40 kg. See Eq. 2. Stop.", ["It is approx. 40 kg.", "See Eq. 2.", "Stop."]),
+        ("See http://a.b/C. D is `x. Y`.", ["See X1.", "D is X1."]),
+        ("Great hotel 😊 The staff were kind 👍", ["Great hotel", "The staff were kind"]),
+        ("Press the ⚙️ icon", ["Press the icon"]),
+        ("Good morning :sun: have a nice day :)", ["Good morning", "have a nice day"]),
+        ("We can&#39;t, salt &amp; pepper", ["We can't, salt & pepper"]),
+        ("  - [x] Buy milk.  ", ["Buy milk."]),
+        ("a b\t\tc d\t12\t", ["a b", "c d"]),
+        ("Name     Full address   12", ["Name", "Full address"]),
+        ("  -v, --verbose  say more", ["say more"]),
+        ("Home | About us", ["Home", "About us"]),
+        ("| a cat | the `a|b` dog |", ["a cat", "the X1 dog"]),
+        ("<p><b>Stop. Go.</b></p>", ["Stop.", "Go."]),
+        ("<li>One</li><li>Two</li>", ["One", "Two"]),
+        (r"One<br>two&nbsp;three\nfour", ["One two three four"]),
+        ('A [big **red**](a.html "B") ~~old~~ car[^1].', ["A big red old car."]),
+        (
+            "{n, plural, one {{a} sent it} other {{a} sent # files}}",
+            ["X1 sent it", "X1 sent 23 files"],
+        ),
+        (r"\section{Results} See Figure~\ref{a}, \emph{50\%}.", ["Results", "See Figure X1, 50%."]),
+        (".. warning:: This deletes it::", ["This deletes it"]),
+        (":param name: Its name.", ["Its name."]),
+        (".. image:: a/b.png", []),
+        ("00:00:04,100 --> 00:00:06,750", []),
+        ("%s: cannot read %s: %m", ["cannot read X1:"]),
+        ("Print pre&view", ["Print preview"]),
+        ("_Open", ["Open"]),
+        ("Wow!!!!!!!!!!!!", ["Wow!"]),
+        ("THE BRIDGE IS CLOSED", ["The bridge is closed"]),
+        ("我们使用NASA的数据", ["X1 NASA X2"]),
+        ("Type this:\n```sh\nmake all\n```\n- Done.", ["Type this:", "Done."]),
+    ],
+)
+def test_the_model_gets_only_prose_and_a_copy_of_it_gives_the_line_back(line, sentences):
+    assert shown(line) == sentences
+    assert translate(line) == line
+
+
+def test_words_are_whole_and_joiners_stay_where_a_script_needs_them():
+    assert shown("The gov\u00adern&shy;ment doc\u200bument") == ["The government document"]
+    assert mark_spans("می\u200cخواهم").spans == {}
+
+
+def test_patterns_of_your_own_see_the_line_as_it_was_written():
+    patterns = [r"Big \w+", re.compile("acme", re.IGNORECASE), r"\d+", "Q&amp;A"]
+    assert shown("<h1>Big Blue and ACME ran a Q&amp;A on %1$s</h1>", patterns) == [
+        "X1 and X2 ran a X3 on X4"
+    ]
+
+
+@pytest.mark.parametrize(("given", "message"), [("(", "no regular expression"), ([3], "not 3")])
+def test_a_bad_pattern_is_named(given, message):
+    with pytest.raises(jd.JaxdebiasError, match=message):
+        keep.compile_patterns(given)
+
+
+def test_a_pattern_that_backtracks_without_end_is_given_up(monkeypatch):
+    monkeypatch.setattr(keep, "_SECONDS", 0.05)
+    with pytest.raises(jd.JaxdebiasError, match="Simplify"):
+        shown("a" * 100 + "!", r"^(a|aa)+\1$")
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        'prose\n```python title="a.py"\ncode\n```\nprose',
+        "````\n```\ncode\n````\nprose",
+        "prose\n~~~~~\nprose\nprose\n~~~~~\nprose",
+        "prose:\n~~~\ncode\n~~~\nprose",
+        "~~~~~~\nProse\n~~~~~~\nprose",
+        "prose::\n\n    code\n\n    code\nprose",
+        "\\begin{equation}\ncode\n\\end{equation}\nprose\n$$\ncode\n$$\nprose",
+        "<script>\ncode\n</script>\nprose",
+    ],
+)
+def test_blocks_of_code_are_told_from_prose(document):
+    lines = document.split("\n")
+    prose = [line for line, is_code in zip(lines, code_flags(lines), strict=True) if not is_code]
+    assert prose == [line for line in lines if "prose" in line.lower()]
+
+
+def test_a_fence_that_is_never_closed_is_named():
+    lines = numbered_lines(["a", "```sh", "b", "```", "c", "```", "d"])
+    with pytest.warns(jd.JaxdebiasWarning, match="fence on line 6 is never closed"):
+        assert [line.text for line in with_structure(lines) if not line.is_code] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "<path " + 'a="1" ' * 5000,
+        "a " + "<b>" * 2000 + "b" + "</b>" * 2000 + " c",
+        "{n, select, other {" * 2000 + "a" + "}}" * 2000,
+        "a <!-- " * 2000,
+    ],
+    ids=["open tag", "nested tags", "nested choices", "open comments"],
+)
+def test_deep_or_unclosed_markup_comes_through(line):
+    assert translate(line) == line.strip()

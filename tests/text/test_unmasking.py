@@ -1,0 +1,127 @@
+"""Whatever a model writes, the user's spans come back. The models here are made up."""
+
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from benchmarks.quality.scrambler import ASCII, scrambling, translate
+from jaxdebias.text.alignment import Alignment, Tokens
+from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.lines import numbered_lines
+from jaxdebias.text.masking import Masker
+from jaxdebias.text.segmentation import Segmenter
+from jaxdebias.text.spelling import Alphabet
+from jaxdebias.text.unmasking import unmask
+from tests.support.spans import is_well_nested, with_random_spans
+
+LATIN = Alphabet(
+    lambda text: [ord(c) if ord(c) < 256 or c == "€" else 0 for c in text],
+    lambda tokens: "".join(map(chr, tokens)),
+    unknown_token=0,
+)
+
+
+def restored(line, output, origins=None, glossary=None, **options):
+    """`origins` has the number of the source word for each word of `output`."""
+    segmenter = Segmenter(LATIN, "en", glossary and Glossary.of(glossary, "en", "fr"))
+    (sentence,), _ = segmenter.segment(next(numbered_lines(line)))
+    masked = Masker(LATIN, LATIN, protects=True).mask(sentence.marked)
+    source, target = (tuple(map(len, text.split())) for text in (masked.text, output))
+    attention = np.eye(len(source))[[0, *(origins or range(len(target)))]] if origins else None
+    tokens = Tokens(masked.text, source), Tokens(output, (*target, 0))
+    return unmask(masked, output, lambda: Alignment(attention, *tokens), "fr", **options).text
+
+
+def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
+    line = "a <i><b>red</b> car</i> for {name} today"
+    assert (
+        restored(line, "une auto rouge pour demain", [0, 2, 1, 3, 5])
+        == "une <i>auto <b>rouge</b></i> pour {name} demain"
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("Ask {a} or {b}", "X 2 ou x1, X1 X7 X", "{b} ou {a},"),
+        ("Row %d here", "La 23e ligne 23", "La %de ligne"),
+        ("Move %s to %d now", "Vers 23 va X1", "Vers %s va %d"),
+        ("Move %1$s to %2$s now", "Vers X2 va X1", "Vers %2$s va %1$s"),
+        ("Disk is %d%% full", "Plein à X1 %", "Plein à %d%%"),
+        ("Salt &amp; pepper", "Sel & poivre < 3", "Sel &amp; poivre &lt; 3"),
+        (r"It\'s here", "C'est là", r"C\'est là"),
+        ("{n, select, other {from {a} here}}", "d'X1 ici", "d’{a} ici"),
+        ("Print pre&view", "Aperçu avant", "Aperçu a&vant"),
+        ("Se&nd", "送信", "送信(&N)"),
+        ("It is ₹18,000 now", "C'est X1 $ là", "C'est ₹18,000 là"),
+        ("It is £5 now", "C'est 5 euros là", "C'est 5 £ là"),
+        ("It is $25 now", "C'est 25 dollars là", "C'est 25 dollars là"),
+        ("ha ha ha ha", "ha ha ha ha ha ha ha h", "ha ha ha ha"),
+        ('He said "no."', "Il dit « non.", "Il dit « non. »"),
+        ('The "red" one', 'Le « rouge" ici', "Le « rouge » ici"),
+        ("The (red) one", "Le rouge) ici", "Le rouge ici"),
+    ],
+)
+def test_what_the_model_bends_or_invents_is_mended(line, output, expected):
+    assert restored(line, output) == expected
+
+
+def test_a_loop_that_the_limit_cut_off_is_taken_out():
+    assert restored("Well, yes.", "Eh bien oui oui oui oui oui o", is_cut_off=True) == "Eh bien oui"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "origins", "expected"),
+    [
+        ("The room is red", "La pièce est rouge", [0, 1, 2, 3], "La loge est rouge"),
+        ("The rooms are red", "Les pièces sont rouges", [0, 1, 2, 3], "Les loges sont rouges"),
+        ("No rooms here", "Aucune loge ici", None, "Aucune loge ici"),
+        ("Room by room", "Loge par pièce", [0, 1, 2], "Loge par loge"),
+        ("The work is red", "L'oeuvre est rouge", None, "L'œuvre est rouge"),
+        ("The room is red", "La est rouge", [0, 2, 3], "La loge est rouge"),
+        ("&Room", "Loge de loge", None, "&Loge"),
+    ],
+)
+def test_an_entry_takes_the_place_of_the_models_word(line, output, origins, expected):
+    assert restored(line, output, origins, {"room": "loge", "work": "œuvre"}) == expected
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_each_span_comes_back_once_tags_nest_and_no_stand_in_leaks(seed):
+    rng = random.Random(seed)
+    line, spans = with_random_spans("the old bridge over our river is closed today", rng)
+    output = translate(line, scrambling(rng))
+    assert [output.count(span) for span in spans if span != "&amp;"] == [
+        1 for span in spans if span != "&amp;"
+    ]
+    assert is_well_nested(output)
+    assert not re.search(r"X|2[369]", output)
+
+
+SPLINTERS = [
+    *"<>\"'`{}[]()$\\&*_~:.-/#@!?|=«»“😊é₹\t\n\u00ad\u200b\ufffc",
+    *(" ", " ", "  ", ". ", " word ", " Word ", "WORD", "<!--", "-->", "http://", r"\emph{", r"\n"),
+    *("<br>", "<p>", "&lt;", "&nbsp;", "{n, plural, one {", "**", "](a)", "```", "中文"),
+]
+
+
+def test_the_fuzzer_finds_no_crash_no_lost_span_and_no_leak():
+    rng = random.Random(0)
+    for _ in range(500):
+        spans = rng.sample([" {a1} ", " %s ", " %lu ", " <u>a</u> ", " --b-c "], 2)
+        parts = [*rng.choices(SPLINTERS, k=rng.randrange(14)), *spans]
+        rng.shuffle(parts)
+        output = translate(line := "".join(parts), scrambling(rng))
+        kept = r"\{a1\}|%s|%lu|</?u>|--b-c|😊|₹|中文|\t|\ufffc|X"
+        assert Counter(re.findall(kept, output)) == Counter(re.findall(kept, line)), (line, output)
+        for in_order in ("%s|%lu", "</?u>"):
+            assert re.findall(in_order, output) == re.findall(in_order, line), (line, output)
+
+
+def test_a_glossary_never_reaches_into_a_span():
+    segmenter = Segmenter(ASCII, "en", Glossary.of({"database": "base"}, "en", "fr"))
+    line = "The database has --max-database-age, `database` and <a title='database'>this</a>"
+    assert translate(line, segmenter=segmenter) == line.replace("The database", "The base")
