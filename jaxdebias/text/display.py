@@ -15,7 +15,7 @@ def printable(text: str) -> str:
 
 
 def markdown_table(rows: Sequence[Iterable[str]]) -> str:
-    """The first row is the header. The columns line up, so that it reads as plain text too."""
+    """A table whose first row is the header. Its columns line up, so it reads as plain text."""
     cells = [[printable(re.sub(r"[\\|<*`[]", r"\\\g<0>", cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -23,7 +23,7 @@ def markdown_table(rows: Sequence[Iterable[str]]) -> str:
 
 
 def html_table(rows: Sequence[Iterable[str]], caption: str) -> str:
-    """The first row is the header. The classes keep MathJax away from dollar signs."""
+    """A table whose first row is the header. Its classes keep MathJax away from dollar signs."""
 
     def line(cells: Iterable[str], tag: str) -> str:
         joined = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)

@@ -1,6 +1,6 @@
 """What a model adds of its own accord: loops, other currencies, and percent signs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -16,6 +16,13 @@ _CURRENCY = regex.compile(r"\p{Sc}")
 _AMOUNT = regex.compile(r"\p{Sc}|(?<=\d |\d de |\d d')(?P<name>dollar|euro)s?\b", regex.IGNORECASE)
 _SIGNS = {"dollar": "$", "euro": "€"}
 """The currencies that models fall back on."""
+_NAMES = {
+    "$": r"dollar|dólar|peso|\b(?:usd|cad|aud)\b",
+    "€": r"euro|\beur\b",
+    "£": r"pound|pfund|livre|libra|\bgbp\b",
+    "¥": r"\b(?:yen|yuan|jpy|cny)",
+}
+"""A source may name a currency in these ways, for which a sign is a fair translation."""
 
 
 def repeats_itself(text: str) -> bool:
@@ -56,11 +63,15 @@ def other_currencies(output: str, source: str, read: str) -> Iterator[Edit]:
     for found in _AMOUNT.finditer(output):
         name = (found["name"] or "").lower()
         sign = _SIGNS.get(name, found[0])
-        is_named = any(n in source.lower() for n, own in _SIGNS.items() if own == sign)
+        is_named = sign in _NAMES and regex.search(_NAMES[sign], source.lower())
         if sign not in read and not is_named:
             yield Edit(*found.span(), missing) if missing else deletion(output, *found.span())
 
 
-def percent_signs(output: str) -> Iterator[Edit]:
-    """In a message with format directives, a stray `%` would be one more."""
-    return (deletion(output, *found.span()) for found in regex.finditer("%", output))
+def percent_signs(output: str, stand_ins: Iterable[Edit]) -> Iterator[Edit]:
+    """Beside format directives, a `%` would be one more. After a real number, it is doubled."""
+    ends = {stand_in.stop for stand_in in stand_ins}
+    for found in regex.finditer(r"(?P<digit>\d)?\s?(?P<sign>%)", output):
+        is_percentage = found["digit"] and found.end("digit") not in ends
+        start, stop = found.span("sign")
+        yield Edit(start, stop, "%%") if is_percentage else deletion(output, start, stop)

@@ -24,7 +24,7 @@ class _Code(NamedTuple):
     script: str | None
     region: str | None
     names_script: bool
-    """It gives the script, or a region that writes the language in another than the usual one."""
+    """Whether the code gives a script, or a region that uses an unusual one, as `zh-TW` does."""
 
 
 @functools.cache
@@ -111,7 +111,7 @@ def _may_stand_in(member: _Code) -> bool:
 
 
 def _same_language(wanted: _Code, owns: dict[str, _Code]) -> dict[str, _Code]:
-    """Those of that language; or else its members, as `quy` is of `qu`; or else its neighbours."""
+    """The model's codes for a language, or else for its varieties, or else for close relatives."""
     for is_it in (
         lambda own: own.iso == wanted.iso or own.language == wanted.language,
         lambda own: MACROLANGUAGES.get(own.language) == wanted.language and _may_stand_in(own),

@@ -36,7 +36,7 @@ _LETTERS = {
     "pt": "ãçáéíóêõúâàô",
     "it": "èàùòéì",
 }
-"""Beyond ASCII, with those first that most often begin a word."""
+"""Each language's letters beyond ASCII. Those that most often begin a word come first."""
 _OTHER_LETTERS = "éáíóúäöüåñçčšžřěłąęćńśźżőűãõøæ"
 
 

@@ -13,13 +13,15 @@ from jaxdebias.text.alignment import Alignment, best_run
 from jaxdebias.text.edits import Edit, apply, deletion
 from jaxdebias.text.inflection import any_form
 from jaxdebias.text.markup import accelerators
-from jaxdebias.text.markup.messages import UNNUMBERED, with_directives_of
+from jaxdebias.text.markup.messages import UNNUMBERED, has_directive, with_directives_of
 from jaxdebias.text.masking import Masked, StandIn
 from jaxdebias.text.spelling import whole_words
 from jaxdebias.text.tags import place_tags
 
 _NAME = regex.compile(r"X\d+")
 _STRAY_NAME = regex.compile(r"(?<![A-Z])X(?:[ -]?\d++|(?![\w-]))")
+_OWN_NAME = regex.compile(r"(?<!\p{L})x(?:[ -]?\d++|\b)", regex.IGNORECASE)
+"""What a source may hold that looks like a stand-in, as `X-ray` does."""
 _TRANSLATES = 0.4
 """A word with this share of its attention on a stand-in is what the model made of it."""
 
@@ -49,9 +51,10 @@ def unmask(
     checks: bool = True,
     is_cut_off: bool = False,
 ) -> Unmasked:
-    """`align` is called only if it is needed, and never unless `masked.needs_alignment`.
+    """Put spans and tags back into an output in the target `language`.
 
-    `language` is the target's. With `checks`, what the model invented is taken out.
+    `align` is called only if it is needed, and never unless `masked.needs_alignment`. With
+    `checks`, what the model invented is taken out.
     """
     if _is_one_entry(masked):
         output = masked.text
@@ -85,8 +88,8 @@ class _Draft:
             self._repairs += inventions.loops(output, read)
         if inventions.has_currency(source):
             self._repairs += inventions.other_currencies(output, source, read)
-        if "%" in source and "%" not in read:
-            self._repairs += inventions.percent_signs(output)
+        if "%" not in read and any(has_directive(each.text) for each in self._masked.stand_ins):
+            self._repairs += inventions.percent_signs(output, self._placed.values())
         if not is_cut_off and quotes.has_only_pairs(read):
             self._repairs += quotes.balancing(output, read)
 
@@ -138,7 +141,7 @@ class _Draft:
             if first.role == "span":
                 self._repairs += (deletion(output, *match.span()) for match in found[1:])
         if any(_NAME.fullmatch(stand_in.spelling) for stand_in in stand_ins):
-            own = {m[0] for m in _STRAY_NAME.finditer(self._masked.source)}
+            own = {m[0].upper() for m in _OWN_NAME.finditer(self._masked.source)}
             for match in _STRAY_NAME.finditer(output):
                 is_known = any(edit.overlaps(*match.span()) for edit in self._repairs)
                 if not (is_known or match[0] in own or self._is_taken(*match.span())):

@@ -19,7 +19,7 @@ Paths: TypeAlias = Iterable[tuple[str, FilePath | None]]
 
 
 def is_stream(path: FilePath) -> bool:
-    """A pipe, terminal or device, which can be neither read twice nor replaced."""
+    """Whether it is a pipe, terminal or device, which can be neither read twice nor replaced."""
     if path == "-" or os.fspath(path).startswith(("/dev/std", "/dev/fd/")):
         return True
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
@@ -43,7 +43,7 @@ def check_no_overwrite(inputs: Paths, outputs: Paths) -> None:
 
 
 def _identity(path: FilePath, standard_stream: int) -> Hashable:
-    """Equal for two names of one file. A device such as /dev/null has none."""
+    """A value that is the same for all names of one file. It is None for a device."""
     try:
         status = os.fstat(standard_stream) if path == "-" else Path(path).stat()
     except OSError:

@@ -56,7 +56,7 @@ _PLAIN_PROSE = regex.compile(r"(?:\p{Lu}*+\p{Ll}*+(?<=\p{L})(?:['’-]|[,.;!?]?+
 
 
 def mark_spans(text: str, patterns: Sequence[regex.Pattern[str]] = ()) -> Marked:
-    """`patterns` are the user's own, whose matches are carried too.
+    """Fold each span of a line into a mark. `patterns` are the user's own.
 
     >>> [span.text for span in mark_spans("Run <b>now</b> with --force, {name}.").spans.values()]
     ['<b>', '</b>', '--force', '{name}']

@@ -18,7 +18,7 @@ _LONGEST_LABEL = 6
 
 
 def accelerator(marked: Marked) -> Iterator[Place]:
-    """A label has only one."""
+    """Find the marked letter. A text that seems to have several has none."""
     text = marked.readable
     if len(found := list(_ACCELERATOR.finditer(text))) == 1:
         is_label = len(text.split()) <= _LONGEST_LABEL and not regex.search(r"\w[.!]$", text)

@@ -22,7 +22,7 @@ _BRANCH = regex.compile(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
 
 
 def directives(marked: Marked) -> Iterator[Place]:
-    """Those of `printf` and its relatives."""
+    """Find the directives of `printf` and its relatives."""
     for found in _DIRECTIVE.finditer(marked.text):
         yield Place(*found.span(), "number" if found["type"] in ("d", "i", "u", "f") else "word")
 
@@ -55,6 +55,11 @@ def _branches(text: str, head: regex.Match[str], ends: dict[int, int]) -> list[i
         opened.append(branch.end() - 1)
         position = ends[opened[-1]] + 1
     return opened if regex.compile(r"\s*+\}").match(text, position) else []
+
+
+def has_directive(span: str) -> bool:
+    """Whether a span holds a directive. The `%20` of a URL is none."""
+    return "://" not in span and bool(_DIRECTIVE.search(span))
 
 
 def with_directives_of(source: str, text: str) -> str:
