@@ -99,7 +99,7 @@ class Program(Generic[_Arguments, _Result]):
         leaves, tree = jax.tree.flatten(arguments)
         options = jax.config.values
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves) or options["jax_disable_jit"]:
-            return self._function(*jax.tree.unflatten(tree, leaves), **static)  # type: ignore[call-arg]
+            return self._function(*jax.tree.unflatten(tree, leaves), **static)
         placed = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
         devices = placed[0].devices() | placed[-1].devices() if placed else set()
         is_plain = len(placed) == len(leaves) and not any(map(options.get, _DEBUGGING))

@@ -69,13 +69,7 @@ def advance(
 
     A slot number past the end marks a filler.
     """
-    nothing = partial(jax.tree.map, jnp.zeros_like, encode.eval_shape(model, arrivals))
-    memory = jax.lax.cond(slots[0] < shape.slots, lambda: encode(model, arrivals), nothing)
-    task, memory, search = jax.tree.map(
-        lambda batch, new: batch.at[slots].set(new, mode="drop"),
-        (state.task, state.memory, state.search),
-        (arrivals, memory, new_search(arrivals, shape, rules)),
-    )
+    state = _with_arrivals(state, arrivals, encode(model, arrivals), slots, rules, shape)
 
     def steps(state: State) -> State:
         step = partial(search_step, model, rules)
@@ -83,9 +77,38 @@ def advance(
             return step(state)
         return jax.lax.fori_loop(0, shape.steps_per_check, lambda _, state: step(state), state)
 
-    state = state._replace(task=task, memory=memory, search=search)
     return _report(
         jax.lax.while_loop(lambda s: _ended(s).sum() < wanted, steps, state), rules, wanted, shape
+    )
+
+
+def _with_arrivals(
+    state: State,
+    arrivals: Task,
+    memory: Memory,
+    slots: Int[Array, " arrival"],
+    rules: Rules,
+    shape: Shape,
+) -> State:
+    matches = jnp.arange(shape.slots)[:, None] == slots[None]
+    is_new, arrival = matches.any(axis=1), matches.argmax(axis=1)
+
+    def replaced(old: Array, new: Array) -> Array:
+        new = jnp.take(new, arrival, axis=0, mode="clip")
+        return jnp.where(jnp.expand_dims(is_new, range(1, old.ndim)), new, old)
+
+    def overwritten(old: Array, new: Array) -> Array:
+        """Slower to compile, but it leaves the other slots of a large array untouched."""
+        return old.at[slots].set(new, mode="drop", wrap_negative_indices=False)
+
+    # A finished row with no score is never read, so the rest of it may stay as it is.
+    old, new = state.search, new_search(arrivals, shape, rules)
+    search = jax.tree.map(replaced, *(s._replace(finished=None) for s in (old, new)))  # type: ignore[arg-type]
+    scores = replaced(old.finished.score, new.finished.score)
+    return state._replace(
+        task=jax.tree.map(replaced, state.task, arrivals),
+        memory=jax.tree.map(overwritten, state.memory, memory),
+        search=search._replace(finished=old.finished._replace(score=scores)),
     )
 
 

@@ -65,7 +65,7 @@ def propose(
     )
     offset = jnp.where(in_use & (live.score > -jnp.inf), offset, -jnp.inf)
     free = rules.strategy.propose(search.strategy_state, scores, offset, slope, live.term_states)
-    score, parent, token = _within_prefix(free, task, position, rules.strategy.draws)
+    score, parent, token = _within_prefix(free, task, search, rules.strategy.draws)
 
     is_real, is_scored = score > -jnp.inf, (position >= task.unscored)[:, None]
     log_prob = jnp.where(
@@ -128,12 +128,10 @@ def _with_foresight(
     return scores
 
 
-def _within_prefix(
-    free: Proposals, task: Task, position: Int[Array, " slot"], draws: bool
-) -> Proposals:
+def _within_prefix(free: Proposals, task: Task, search: Search, draws: bool) -> Proposals:
     """Inside a forced prefix, the only live row has one continuation, which all samples take."""
-    is_forced = (position < task.prefix_length)[:, None]
-    wanted = jnp.take_along_axis(task.prefix, position[:, None], axis=1, mode="clip")
+    is_forced = (search.running & (search.position < task.prefix_length))[:, None]
+    wanted = jnp.take_along_axis(task.prefix, search.position[:, None], axis=1, mode="clip")
     if task.shortlist is not None:
         wanted = (task.shortlist == wanted).argmax(axis=1, keepdims=True).astype(jnp.int32)
     takes_it = (jnp.arange(free.score.shape[1])[None] == 0) | draws

@@ -15,6 +15,7 @@ from jaxdebias.search.terms.term import Attention
 
 
 def search_step(model: SearchModel, rules: Rules, state: State) -> State:
+    """A slot that is not running has no rows in use. So nothing is added to its result."""
     task, search = state.task, state.search
     in_use = greedy.rows_to_run(search, search.running[:, None] & (search.live.score > -jnp.inf))
     with jax.named_scope("model"):
@@ -26,10 +27,11 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     for term in rules.terms:
         step = task.seen_by(term, search.live, search.position, output.attention)
         live, _ = live.scored_by(term, *term.before_token(live.term_states[term.name], step))
+    overflowed = False if output.overflowed is None else output.overflowed
     stepped = search._replace(
         live=live._replace(length=live.length + 1),
         token_peaks=note_peaks(search.token_peaks, logits, in_use),
-        overflowed=search.overflowed if output.overflowed is None else output.overflowed,
+        overflowed=search.overflowed | (search.running & overflowed),
     )
     with jax.named_scope("propose"):
         new = propose(rules, task, stepped, logits, output.attention, in_use)
@@ -38,14 +40,8 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
         if new.greedy_token is not None:
             selected = greedy.follow(stepped, selected, new.greedy_token, jnp.asarray(rules.eos))
 
-    def if_running(changed: Array, kept: Array) -> Array:
-        return jnp.where(jnp.expand_dims(search.running, range(1, changed.ndim)), changed, kept)
-
-    return state._replace(
-        cache=output.cache,
-        search=jax.tree.map(if_running, selected, search),
-        alignments=_with_alignment(state.alignments, alignment, search),
-    )
+    alignments = _with_alignment(state.alignments, alignment, search)
+    return state._replace(cache=output.cache, search=selected, alignments=alignments)
 
 
 def _model_inputs(
@@ -130,7 +126,7 @@ def _select(
         parents=parent[slot, chosen.survivors],
         finished=finished,
         strategy_state=chosen.state,
-        position=position + 1,
+        position=position + search.running,
         saw_nan=saw_nan,
         overflowed=overflowed,
         running=goes_on & ~(saw_nan | overflowed),

@@ -20,8 +20,8 @@ enum class Activation : int32_t { kNone, kRelu, kSilu, kTanhGelu };
 // A row of inputs as it is multiplied. In int8, input = step * (byte - zero).
 struct Row {
   int64_t index;
-  float step, zero, times_mean;
-  int32_t nonzero_words;
+  float step, times_mean;
+  int32_t zero, nonzero_words;
 };
 
 // y = activation(x @ weights.T + bias) + residual. Optional parts are null.

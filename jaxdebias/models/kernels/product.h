@@ -38,8 +38,7 @@ INLINE Floats outputs_of(const Product& p, const Row& row, int64_t column, const
     y = __builtin_convertvector(load<Ints>(sums), Floats);
     if (holds_zero) {  // In integers, so that every tiler gives the same bits.
       const Bits offsets = (Bits)__builtin_convertvector(floats(p.output_sums + column), Ints);
-      const uint32_t zero = _mm_cvt_ss2si(_mm_set_ss(row.zero));
-      y = __builtin_convertvector((Ints)(load<Bits>(sums) - zero * offsets), Floats);
+      y = __builtin_convertvector((Ints)(load<Bits>(sums) - uint32_t(row.zero) * offsets), Floats);
     }
     y = multiply_add(y * row.step, floats(p.output_scales + column), splat(row.times_mean));
   }
@@ -80,12 +79,14 @@ void multiply_with(const Product& p, int64_t first_block, int64_t end_block, int
   // The inputs of one pass over the weights should stay in the second-level cache.
   const int64_t passes = (p.row_count * p.words >> 17) + 1;
   const int64_t tiles = (p.row_count + passes * Tiler::kRows - 1) / (passes * Tiler::kRows);
+  constexpr int kLinesOfRun = kRunWords * kTileVectors * kLanes / 16;
+  const int64_t lines = (kLinesOfRun + tiles - 1) / tiles;
   for (int64_t first = 0; first < p.row_count; first += tiles * Tiler::kRows) {
     const int64_t end = smaller(first + tiles * Tiler::kRows, p.row_count);
     for (int64_t number = first_block; number < end_block; number++) {
       const int32_t *weights = p.panels + number * block_words, *next = weights + block_words;
       const Prefetcher ahead{(const char*)next, (const char*)(next + (number + 1 < end_block) * block_words)};
-      Block block{weights, p.words, ahead, block_words / 16 / tiles};
+      Block block{weights, p.words, ahead, lines};
       tiler.begin(block, scratch);
       for (int64_t r = first; r < end; r += Tiler::kRows) {
         const int64_t count = smaller<int64_t>(Tiler::kRows, end - r);

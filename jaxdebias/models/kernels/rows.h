@@ -32,12 +32,12 @@ void round_row(const Product& p, const float* x, Row& row, uint8_t* bytes) {
 
   row.step = range * larger(1.f / 255, length / kLongestInputs);
   const float per_step = 1 / row.step;
-  row.zero = __builtin_rintf(lowest * per_step);
+  row.zero = uint8_t(_mm_cvt_ss2si(_mm_set_ss(lowest * per_step)));  // A byte even from a NaN.
   row.times_mean = sum_of(p.width, [&](Floats sums, int64_t i) {
     return multiply_add(floats(x + i), floats(p.mean + i), sums);
   });
   for (int64_t i = 0; i < p.width; i += kLanes)
-    store_bytes(bytes + i, multiply_add(scaled(i), splat(per_step), splat(row.zero)));
+    store_bytes(bytes + i, multiply_add(scaled(i), splat(per_step), splat(float(row.zero))));
 }
 
 // Lists the places of the words that are not 0, and returns their number. It gives up once they

@@ -17,12 +17,14 @@ struct Block {
   const int32_t* weights;
   int64_t words;
   Prefetcher next;
-  int64_t lines_for_each_tile;
+  int64_t lines;  // To fetch for each run of words, so that the last tile fetches the last ones.
 
-  // One word for each of the vector of outputs that begins at `column`.
+  // The first word of the outputs from `column` on.
+  INLINE const int32_t* from(int column) const { return weights + column / kPanel * words * kPanel + column % kPanel; }
+  // One word of the vector of outputs that lies `v` vectors after `first`.
   template <class Vector>
-  INLINE Vector at(int column, int64_t word) const {
-    return load<Vector>(weights + (column / kPanel * words + word) * kPanel + column % kPanel);
+  INLINE Vector at(const int32_t* first, int v, int64_t word) const {
+    return load<Vector>(first + (v * kLanes / kPanel * words + word) * kPanel + v * kLanes % kPanel);
   }
 };
 
@@ -64,13 +66,12 @@ struct PlainTiler {
   template <int kCount>
   static void sum_rows(const int32_t* inputs, int64_t stride, Block& shared, Tile& tile) {
     Block block = shared;  // A copy, which the compiler can keep in registers.
-    const int64_t lines = block.lines_for_each_tile * kTileVectors / kVectorsInBlock * 8 / block.words + 1;
     for (int column = 0; column < kBlock; column += kTileVectors * kLanes) {
       typename Numbers::Sums sums[kCount][kTileVectors] = {};
       for (int64_t word = 0; word < block.words; word++) {
-        if (word % 8 == 0) block.next.fetch(lines);
+        if (word % kRunWords == 0) block.next.fetch(block.lines);
         Bits weights[kTileVectors];
-        UNROLL for (int v = 0; v < kTileVectors; v++) weights[v] = block.at<Bits>(column + v * kLanes, word);
+        UNROLL for (int v = 0; v < kTileVectors; v++) weights[v] = block.at<Bits>(block.from(column), v, word);
         UNROLL for (int r = 0; r < kCount; r++)
           UNROLL for (int v = 0; v < kTileVectors; v++)
             sums[r][v] = Numbers::add(sums[r][v], inputs + r * stride, word, weights[v]);
@@ -94,14 +95,14 @@ struct SparseTiler {
     const int64_t count = p.rows[row].nonzero_words;
     const bool is_listed = count < p.words;
     // A few rows read too little of the next block for it to be worth fetching.
-    const int64_t lines = p.row_count < 16 ? 0 : block.lines_for_each_tile / (count + 1) + 1;
+    const int64_t lines = p.row_count < 16 ? 0 : block.lines;
     Prefetcher next = block.next;
     typename Numbers::Sums sums[kVectorsInBlock] = {};
     for (int64_t i = 0; i < count; i++) {
       const int64_t word = is_listed ? places[i] : i;
       next.fetch(lines);
       UNROLL for (int v = 0; v < kVectorsInBlock; v++)
-        sums[v] = Numbers::add(sums[v], inputs, word, block.at<Bits>(v * kLanes, word));
+        sums[v] = Numbers::add(sums[v], inputs, word, block.at<Bits>(block.weights, v, word));
     }
     UNROLL for (int v = 0; v < kVectorsInBlock; v++) store(&tile[0][v * kLanes], sums[v]);
     block.next = next;
@@ -123,7 +124,7 @@ struct RunTiler {
       for (int64_t run = 0; run < block.words; run += kRunWords) {
         Shorts sums{};
         UNROLL for (int word = 0; word < kRunWords; word++)
-          sums += byte_pairs(splat(0x01010101), block.at<Ints>(column, run + word));
+          sums += byte_pairs(splat(0x01010101), block.at<Ints>(block.from(column), 0, run + word));
         store(weight_sums + run / kRunWords * kBlock + column, sums);
       }
   }
@@ -134,36 +135,47 @@ struct RunTiler {
     });
   }
 
+  // On its own, the loop has enough registers for its pointers.
   template <int kCount>
-  void sum_rows(const int32_t* inputs, int64_t stride, const Row* rows, Block& shared, Tile& tile) const {
+  __attribute__((noinline)) void sum_rows(const int32_t* inputs, int64_t stride, const Row* rows, Block& shared,
+                                          Tile& tile) const {
     Block block = shared;
-    const int64_t lines = block.lines_for_each_tile * kTileVectors / kVectorsInBlock * kRunWords / block.words + 1;
-    Shorts minus_zero[kCount];
-    for (int r = 0; r < kCount; r++) minus_zero[r] = Shorts{} - uint16_t(_mm_cvt_ss2si(_mm_set_ss(rows[r].zero)));
-    memset(tile, 0, kCount * sizeof tile[0]);
-    for (int column = 0; column < kBlock; column += kTileVectors * kLanes)
-      for (int64_t run = 0; run < block.words; run += kRunWords) {
-        block.next.fetch(lines);
+    int32_t minus_zero[kCount];  // Twice, in 16 bits each.
+    UNROLL for (int r = 0; r < kCount; r++) minus_zero[r] = uint16_t(-rows[r].zero) * 0x10001u;
+    for (int column = 0; column < kBlock; column += kTileVectors * kLanes) {
+      UNROLL for (int r = 0; r < kCount; r++)
+        UNROLL for (int v = 0; v < kTileVectors; v++) store(&tile[r][column + v * kLanes], settled(Ints{}));
+      const int32_t *weights = block.from(column), *summed = weight_sums + column;
+      int32_t* wide = &tile[0][column];
+      for (const int32_t* run = inputs; run < inputs + block.words; run += kRunWords) {
+        block.next.fetch(block.lines);
+        const int32_t* row[kCount];
+        UNROLL for (int r = 0; r < kCount; r++) row[r] = opaque(r ? row[r - 1] + stride : run);
+        const int32_t* factors = opaque(minus_zero);
         Shorts sums[kCount][kTileVectors];
-        UNROLL for (int v = 0; v < kTileVectors; v++) {
-          const Shorts summed = load<Shorts>(weight_sums + run / kRunWords * kBlock + column + v * kLanes);
-          UNROLL for (int r = 0; r < kCount; r++) sums[r][v] = summed * minus_zero[r];
+        UNROLL for (int r = 0; r < kCount; r++) {
+          const Shorts factor = (Shorts)splat(factors[r]);
+          UNROLL for (int v = 0; v < kTileVectors; v++) sums[r][v] = load<Shorts>(summed + v * kLanes) * factor;
         }
         UNROLL for (int word = 0; word < kRunWords; word++) {
-          Ints weights[kTileVectors];
-          UNROLL for (int v = 0; v < kTileVectors; v++) weights[v] = block.at<Ints>(column + v * kLanes, run + word);
+          Ints column_weights[kTileVectors];
+          UNROLL for (int v = 0; v < kTileVectors; v++) column_weights[v] = settled(block.at<Ints>(weights, v, word));
           UNROLL for (int r = 0; r < kCount; r++) {
-            const Ints bytes = splat(inputs[r * stride + run + word]);
+            const Ints bytes = splat(row[r][word]);
             UNROLL for (int v = 0; v < kTileVectors; v++)
-              sums[r][v] = settled(sums[r][v] + byte_pairs(bytes, weights[v]));
+              sums[r][v] = settled(sums[r][v] + byte_pairs(bytes, column_weights[v]));
           }
         }
+        wide = opaque(wide);
         UNROLL for (int r = 0; r < kCount; r++)
           UNROLL for (int v = 0; v < kTileVectors; v++) {
-            int32_t* wide = &tile[r][column + v * kLanes];
-            store(wide, load<Ints>(wide) + short_pairs(sums[r][v]));
+            int32_t* at = wide + r * kBlock + v * kLanes;
+            store(at, load<Ints>(at) + short_pairs(sums[r][v]));
           }
+        weights += kRunWords * kPanel;
+        summed += kBlock;
       }
+    }
     shared.next = block.next;
   }
 };
@@ -187,7 +199,7 @@ struct MatrixTiler {
 
   void sum(const Product& p, int64_t first, int64_t count, Block& block, Tile& tile) {
     const int32_t* inputs = p.inputs + first * p.stride;
-    const int64_t words = p.words, stride = p.stride, lines = block.lines_for_each_tile * 8 / words + 1;
+    const int64_t words = p.words, stride = p.stride;
     asm volatile("" ::: "memory");  // Nor does it tell the compiler what tiles read and write.
     for (int column = 0; column < kBlock; column += 2 * kPanel) {
       _tile_zero(0); _tile_zero(1); _tile_zero(2); _tile_zero(3);
@@ -203,7 +215,7 @@ struct MatrixTiler {
           _tile_dpbusd(2, 5, 6);
           _tile_dpbusd(3, 5, 7);
         }
-        block.next.fetch(lines);
+        block.next.fetch(block.lines * 4);  // One turn does the work of four runs.
       }
       _tile_stored(0, &tile[0][column], sizeof tile[0]);
       _tile_stored(1, &tile[0][column + kPanel], sizeof tile[0]);

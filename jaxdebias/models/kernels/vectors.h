@@ -114,6 +114,14 @@ INLINE Vector settled(Vector vector) {
   return vector;
 }
 
+// Hides where a pointer came from. GCC would work out every address that follows from it before the
+// loop, and then have to read each from memory.
+template <class T>
+INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 // Adds to each sum four products of an unsigned and a signed byte.
 INLINE Ints dot_bytes(Ints sums, Ints inputs, Ints weights) {
 #ifdef __AVX512VNNI__
