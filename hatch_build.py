@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sysconfig
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -46,11 +46,13 @@ class KernelsHook(BuildHookInterface):
         build_data["artifacts"].append(f"/{LIBRARY}")
 
 
-def compile_library(root: Path, warn: Callable[[str], None]) -> None:
+def compile_library(
+    root: Path, warn: Callable[[str], None], library: Path = LIBRARY, flags: Sequence[str] = ()
+) -> None:
     jaxlib = importlib.util.find_spec("jaxlib")
     if jaxlib is None or jaxlib.origin is None:
         raise FileNotFoundError("jaxlib, whose headers they need, is not installed")
-    compiler = [*shlex.split(os.environ.get("CXX", "c++")), *_FLAGS]
+    compiler = [*shlex.split(os.environ.get("CXX", "c++")), *_FLAGS, *flags]
 
     def run(output: Path, *arguments: str | Path) -> Path:
         command = [*compiler, *arguments, "-o", output]
@@ -63,18 +65,18 @@ def compile_library(root: Path, warn: Callable[[str], None]) -> None:
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
 
-        def start(name: str, source: str, *flags: str | Path) -> Future[Path]:
-            return pool.submit(run, Path(folder, f"{name}.o"), "-c", source, *flags)
+        def start(name: str, source: str, *own: str | Path) -> Future[Path]:
+            return pool.submit(run, Path(folder, f"{name}.o"), "-c", source, *own)
 
         headers = Path(jaxlib.origin).with_name("include")
         objects = [start("handlers", "handlers.cc", "-isystem", headers)]
         sets = {
-            name: start(name, "arithmetic.cc", f"-DINSTRUCTION_SET={name}", *flags)
-            for name, flags in _INSTRUCTION_SETS.items()
+            name: start(name, "arithmetic.cc", f"-DINSTRUCTION_SET={name}", *own)
+            for name, own in _INSTRUCTION_SETS.items()
         }
         for name, job in sets.items():
             if name != "avx2" and (error := job.exception()):  # A compiler may be too old for it.
                 warn(f"The {name} kernels were left out: {getattr(error, 'stderr', error)}")
             else:
                 objects.append(job)
-        run(root / LIBRARY, "-shared", "-pthread", *(job.result() for job in objects))
+        run(root / library, "-shared", "-pthread", *(job.result() for job in objects))

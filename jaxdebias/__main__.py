@@ -18,6 +18,9 @@ def run() -> None:
     # run, and so does sparing the last collection, at exit, the objects that are still alive.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # JAX leaves a quarter of a GPU to other libraries, and the command has none.
+    if "XLA_CLIENT_MEM_FRACTION" not in os.environ:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.92")
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

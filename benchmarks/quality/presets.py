@@ -38,6 +38,9 @@ def main(
     sentences: Annotated[int, typer.Option(help="Of each test set.")] = 1000,
     timed: Annotated[int, typer.Option(help="English-French sentences to time.")] = 128,
     repeats: int = 2,
+    only: Annotated[
+        str | None, typer.Option(help="Score this preset alone, and time nothing.")
+    ] = None,
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     sets = []
@@ -48,8 +51,8 @@ def main(
             whole._replace(sources=whole.sources[skipped:], references=whole.references[skipped:])
         )
     if sentences:
-        _quality([corpus.first(sentences) for corpus in sets])
-    if timed:
+        _quality([corpus.first(sentences) for corpus in sets], only)
+    if timed and not only:
         _time(sets[0].first(timed), repeats)
 
 
@@ -73,12 +76,14 @@ def _output(corpus: Corpus, model: str, options: dict[str, Any]) -> list[str]:
     return output.read_text("utf-8").split("\n")[:-1]
 
 
-def _quality(sets: Sequence[Corpus]) -> None:
+def _quality(sets: Sequence[Corpus], only: str | None) -> None:
     rows: list[dict[str, Any]] = []
     scores = defaultdict(list)
     for corpus in sets:
-        outputs = {baseline.NAME: baseline.baseline(corpus)}
-        systems = _SYSTEMS | (_LARGER if corpus is sets[0] else {})
+        outputs = {} if only else {baseline.NAME: baseline.baseline(corpus)}
+        systems = (
+            {only: _SYSTEMS[only]} if only else _SYSTEMS | (_LARGER if corpus is sets[0] else {})
+        )
         outputs |= {name: _output(corpus, *system) for name, system in systems.items()}
         for system in jd.evaluate(outputs, corpus.references, sources=corpus.sources).systems:
             scores[system.name].append((system.bleu.value, system.chrf.value))
@@ -91,7 +96,7 @@ def _quality(sets: Sequence[Corpus]) -> None:
                 "Empty, copied, looping": f"{system.empty}, {system.copied}, {system.looping}",
             })  # fmt: skip
         publish("presets", rows, quietly=True)
-    for name in (baseline.NAME, *_SYSTEMS):
+    for name in (name for name in scores if name not in _LARGER):
         bleu, chrf = map(mean, zip(*scores[name], strict=True))
         rows.append({"Set": "Mean", "System": name, "BLEU": bleu, "chrF": chrf})
     publish("presets", rows)

@@ -8,7 +8,7 @@ from jaxdebias.errors import JaxdebiasError
 
 Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A name on the hub, or a folder.")]
 Revision = Annotated[str | None, Option(help="The hub's branch, tag or commit.")]
-Dtype = Annotated[str, Option(help="float32, tensorfloat32, bfloat16, int8, or auto: the fastest.")]
+Dtype = Annotated[str, Option(help="float32, tensorfloat32, bfloat16, float16, int8 or auto.")]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size.")]

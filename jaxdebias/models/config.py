@@ -20,6 +20,7 @@ DTYPES = {
     "float32": (jnp.float32, jax.lax.Precision.HIGHEST),
     "tensorfloat32": (jnp.float32, jax.lax.Precision.HIGH),
     "bfloat16": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
+    "float16": (jnp.float16, jax.lax.Precision.DEFAULT),
     "int8": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
 }
 """The type of caches and unrounded weights, and the precision of products. Sums are float32."""

@@ -21,6 +21,8 @@ _Result = TypeVar("_Result")
 MOST_KEPT = 24
 """Executables of each function. That of a search holds up to 1,000 memory mappings, of the 65,530
 that Linux allows a process. One that is needed again is loaded from disk, or else compiled anew."""
+_ROOM_TO_COMPILE = 2**29
+"""Bytes. XLA's compiler cannot recover if it runs out of address space."""
 _SETTINGS = (
     "jax_enable_x64",
     "jax_default_matmul_precision",
@@ -140,6 +142,7 @@ class Program(Generic[_Arguments, _Result]):
 
         # JAX keeps what it has compiled for a function only as long as that function lives.
         def flat(*leaves: Any) -> list[Any]:
+            np.empty(_ROOM_TO_COMPILE, np.uint8)  # A MemoryError now is better than a hang later.
             arrays, result = jax.tree.flatten(
                 function(*call.tree.unflatten(leaves), **dict(call.static))
             )

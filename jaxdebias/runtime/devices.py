@@ -31,10 +31,11 @@ def choose_devices(wanted: Devices | None) -> list[jax.Device]:
 
 
 def memory_advice() -> str:
-    """The end of a message about running out of memory, where JAX has left some of a GPU's."""
-    if jax.default_backend() != "gpu" or "XLA_PYTHON_CLIENT_MEM_FRACTION" in os.environ:
+    """The end of a message about running out of memory, which names the setting on a GPU."""
+    if jax.default_backend() != "gpu":
         return ""
-    return ". JAX takes 75% of a GPU's memory: XLA_PYTHON_CLIENT_MEM_FRACTION=0.95 gives it more"
+    share = float(os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", 0.75))
+    return f". JAX takes {share:.0%} of the card's memory: see XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -1,6 +1,5 @@
 """Sums whose rounding does not depend on the shape of the batch."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -18,8 +17,8 @@ def ordered_sum(values: Float[Array, "..."], axis: int = -1) -> Float[Array, "..
     """
     padding = [(0, 0)] * values.ndim
     padding[axis] = 0, bucket(values.shape[axis]) - values.shape[axis]
-    # The barrier keeps a product before the sum from being fused with it in some shapes only.
-    values = jax.lax.optimization_barrier(jnp.pad(values, padding))
+    # This `where` keeps XLA from fusing a product with the sum, which it does in some shapes only.
+    values = jnp.pad(jnp.where(values == 0, 0, values), padding)
     while values.shape[axis] > 1:
         values = jnp.add(*jnp.split(values, 2, axis))
     return values.squeeze(axis)

@@ -36,7 +36,7 @@ STAGES: dict[str, type[Stage]] = {
     )
 }
 
-DEFAULT_METHOD = "guard length-norm:search=true cs:alpha=0.4,search=false mbr:temperature=0.3"
+DEFAULT_METHOD = "guard length-norm:search=true cs:alpha=0.5,beta=0.3,search=false"
 FOR_OTHER_LISTS = "guard length-norm:search=true mbr:temperature=0.05"
 """The default for lists without coverage, or from an unguarded search: coverage favours copies."""
 

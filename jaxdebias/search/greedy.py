@@ -7,9 +7,11 @@ the path has ended, its further tokens are -1.
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, ArrayLike, Bool, Int
 
+from jaxdebias.search.proposing import Continuations
 from jaxdebias.search.state import Search
+from jaxdebias.search.strategies.strategy import Selection
 
 
 def rows_to_run(search: Search, alive: Bool[Array, "slot row"]) -> Bool[Array, "slot row"]:
@@ -20,22 +22,43 @@ def rows_to_run(search: Search, alive: Bool[Array, "slot row"]) -> Bool[Array, "
     return alive | (is_greedy & search.running[:, None])
 
 
-def follow(
-    before: Search, after: Search, token: Int[Array, " slot"], eos: Int[Array, " eos"]
-) -> Search:
-    """Extend the path by `token`, and put its spare row behind the rows that a step has chosen."""
-    assert before.greedy_row is not None
-    slot, row, position = jnp.arange(len(token)), before.greedy_row, before.position
-    token = jnp.where(row < 0, -1, token)
-    spare = jax.tree.map(lambda array: array[:, -1:], before.live)
-    spare = spare._replace(tokens=spare.tokens.at[slot, 0, position].set(token))
+def with_spare(new: Continuations, search: Search) -> Continuations:
+    """Add the spare row's continuation as the last proposal. Its score keeps it last."""
+    if search.greedy_row is None or new.greedy_token is None:
+        return new
+    token = jnp.where(search.greedy_row < 0, -1, new.greedy_token)
 
-    beam, beam_size = after.live, after.parents.shape[1]
-    is_same = (after.parents == row[:, None]) & (beam.tokens[slot, :, position] == token[:, None])
-    is_same &= beam.score > -jnp.inf
-    next_row = jnp.where(is_same.any(axis=1), is_same.argmax(axis=1), beam_size)
-    return after._replace(
-        live=beam.join(spare),
-        parents=jnp.concatenate([after.parents, row[:, None]], axis=1),
-        greedy_row=jnp.where((row < 0) | jnp.isin(token, eos), -1, next_row).astype(jnp.int32),
+    def padded(array: Array, filler: float = 0) -> Array:
+        return jnp.pad(array, ((0, 0), (0, 1)), constant_values=filler)
+
+    return new._replace(
+        score=padded(new.score, -jnp.inf),
+        parent=padded(new.parent, search.parents.shape[1] - 1),
+        token=jnp.concatenate([new.token, token[:, None]], axis=1),
+        log_prob=padded(new.log_prob),
+        token_score=padded(new.token_score),
+        features=jax.tree.map(padded, new.features),
+        slope=padded(new.slope),
     )
+
+
+def keeping_spare(chosen: Selection, search: Search, proposals: int) -> Selection:
+    """Let the last proposal survive too, as a row with no score."""
+    if search.greedy_row is None:
+        return chosen
+    return chosen._replace(
+        survivors=jnp.pad(chosen.survivors, ((0, 0), (0, 1)), constant_values=proposals - 1),
+        scores=jnp.pad(chosen.scores, ((0, 0), (0, 1)), constant_values=-jnp.inf),
+    )
+
+
+def follow(search: Search, token: Int[Array, "slot row"], eos: Int[ArrayLike, " eos"]) -> Search:
+    """Find the path among the rows that a step has just chosen, whose new tokens are given."""
+    if (row := search.greedy_row) is None:
+        return search
+    parents = search.parents.at[:, -1].set(row)
+    is_same = (parents == row[:, None]) & (token == token[:, -1:])
+    is_same &= (search.live.score > -jnp.inf).at[:, -1].set(True)
+    has_ended = (row < 0) | jnp.isin(token[:, -1], eos)
+    row = jnp.where(has_ended, -1, is_same.argmax(axis=1)).astype(jnp.int32)
+    return search._replace(parents=parents, greedy_row=row)

@@ -21,6 +21,8 @@ _SMALL_CALL = 32
 """Sentences."""
 _MANY_STEPS = 400
 """A batch gets more steps than these only as far as its length limits call for them."""
+_UNKNOWN_SPARE = 2**32
+"""Bytes beside the weights, on a device that reports no size. A batch that fails is halved."""
 _REFILLS = 8
 """Sentences for each slot of a batch. Slots idle only while a batch drains."""
 _BATCHES_IN_WINDOW = 4
@@ -54,8 +56,9 @@ def capacity_of(
         each = max(1, min(usable_cores(), 16) // len(devices))
         return Capacity([*devices] * each, 128, memory_budget // each if memory_budget else 2**30)
     # The limit, and not what is free just now, so that a resumed run makes the same batches.
-    limit = min((device.memory_stats() or {}).get("bytes_limit", 2**33) for device in devices)
-    return accelerator_capacity(devices, memory_budget or max(limit - weights, 0) // 2)
+    limits = [(device.memory_stats() or {}).get("bytes_limit") for device in devices]
+    spare = _UNKNOWN_SPARE if None in limits else max(min(filter(None, limits)) - weights, 0)
+    return accelerator_capacity(devices, memory_budget or spare // 2)
 
 
 def accelerator_capacity(devices: Sequence[jax.Device], budget: int) -> Capacity:

@@ -36,9 +36,7 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     with jax.named_scope("propose"):
         new = propose(rules, task, stepped, logits, output.attention, in_use)
     with jax.named_scope("select"):
-        selected = _select(rules, task, stepped, new, output.attention)
-        if new.greedy_token is not None:
-            selected = greedy.follow(stepped, selected, new.greedy_token, jnp.asarray(rules.eos))
+        selected = _select(rules, task, stepped, greedy.with_spare(new, stepped), output.attention)
 
     alignments = _with_alignment(state.alignments, alignment, search)
     return state._replace(cache=output.cache, search=selected, alignments=alignments)
@@ -103,6 +101,7 @@ def _select(
         parent, token, log_prob = (array[slot, order] for array in (parent, token, log_prob))
     proposals, is_eos = Proposals(children.score, parent, token), jnp.isin(token, rules.eos)
     chosen = rules.strategy.select(search.strategy_state, proposals, is_eos, at_limit)
+    chosen = greedy.keeping_spare(chosen, search, token.shape[1])
 
     live, alive = children.take(chosen.survivors), chosen.scores > -jnp.inf
     surprisal = ordered_sum(jnp.where(alive, -log_prob[slot, chosen.survivors], 0))
@@ -121,7 +120,7 @@ def _select(
     goes_on = alive.any(axis=1) & ~(rules.strategy.is_settled(chosen.state, can_improve) | at_limit)
     overflowed = search.overflowed | (goes_on & (position + 1 == live.tokens.shape[2]))
     saw_nan = new.saw_nan | jnp.isnan(children.score).any(axis=1)
-    return search._replace(
+    search = search._replace(
         live=live._replace(score=chosen.scores),
         parents=parent[slot, chosen.survivors],
         finished=finished,
@@ -131,3 +130,4 @@ def _select(
         overflowed=overflowed,
         running=goes_on & ~(saw_nan | overflowed),
     )
+    return greedy.follow(search, token[slot, chosen.survivors], rules.eos)

@@ -13,6 +13,6 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "quick": Preset("length-norm:search=true", 4),
-    "default": Preset(DEFAULT_METHOD, 6),
+    "default": Preset(DEFAULT_METHOD, 5),
     "best": Preset("guard length-norm:search=true cs:search=false add:match=25", 32, fast=True),
 }

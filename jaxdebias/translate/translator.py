@@ -96,8 +96,8 @@ class Translator:
             target_lang: Likewise. Each method may name other languages for its own call.
             revision: A branch, tag or commit on the hub.
             dtype: `float32`, at full precision on every device; `tensorfloat32`, which lets an
-                accelerator round the operands of products; `bfloat16`; `int8`; or `auto`, the
-                fastest of these for the device.
+                accelerator round the operands of products; `bfloat16`; `float16`; `int8`; or
+                `auto`, the fastest of these for the device.
             devices: Devices, or their numbers. Each holds a copy. By default, all local ones.
             ensemble: Further models with the same vocabulary. Their probabilities are averaged.
             ensemble_weights: One for each model, that of `name` first. By default they are equal.

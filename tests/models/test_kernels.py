@@ -1,11 +1,20 @@
 """Each instruction set that this machine has, against NumPy and plain JAX."""
 
+import functools
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import hatch_build
 import jaxdebias as jd
+from jaxdebias.models.checkpoints.load import arithmetic_for
 from jaxdebias.models.config import ACTIVATIONS
 from jaxdebias.models.kernels import calls, selection
 from jaxdebias.models.kernels.packing import Arena, pack
@@ -205,23 +214,47 @@ def test_helper_threads_change_no_bit(form, monkeypatch):
 
 
 @pytest.fixture
-def choose_again():
+def choose_again(monkeypatch):
     best = selection.in_use()
-    yield selection.in_use.__wrapped__
+    for cached in ("_choose", "mention_absence"):
+        fresh = functools.cache(getattr(selection, cached).__wrapped__)
+        monkeypatch.setattr(selection, cached, fresh)
+    monkeypatch.delenv("JAXDEBIAS_KERNELS", raising=False)
+    yield selection.in_use
+    monkeypatch.undo()
     selection.select(best)
 
 
 def test_kernels_that_answer_wrongly_are_not_used(choose_again, monkeypatch):
     right = selection._small_case
-    monkeypatch.delenv("JAXDEBIAS_KERNELS", raising=False)
     monkeypatch.setattr(selection, "_small_case", lambda *case: [a + 1 for a in right(*case)])
     with pytest.warns(jd.JaxdebiasWarning, match="wrong answers"):
         assert choose_again() is None
 
 
-def test_missing_kernels_give_a_notice(choose_again, monkeypatch, tmp_path):
-    with monkeypatch.context() as patch:
-        patch.setattr(selection, "_LIBRARY", tmp_path / "absent.so")
-        patch.setattr(selection, "_library", selection._library.__wrapped__)
-        with pytest.warns(jd.JaxdebiasWarning, match="were not built. XLA does their work"):
-            assert choose_again() is None
+@pytest.mark.parametrize(
+    ("machine", "cause"), [("x86_64", "were not built"), ("aarch64", "only for x86-64 Linux")]
+)
+def test_auto_says_once_why_it_has_no_kernels(choose_again, monkeypatch, tmp_path, machine, cause):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr(selection, "_LIBRARY", tmp_path / "absent.so")
+    monkeypatch.setattr(selection, "_library", selection._library.__wrapped__)
+    with pytest.warns(jd.JaxdebiasWarning, match=cause) as notices:
+        chosen = [arithmetic_for("auto", jax.devices("cpu")[0])["dtype"] for _ in range(2)]
+    assert (chosen, len(notices)) == (["float32"] * 2, 1)
+
+
+def test_random_shapes_and_indices_under_the_sanitizers(tmp_path):
+    library, sanitize = tmp_path / "sanitized.so", "-fsanitize=address,undefined"
+    flags = ["-O0", sanitize, "-fno-sanitize-recover=all"]
+    hatch_build.compile_library(Path(hatch_build.__file__).parent, print, library, flags)
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    runtimes = [  # Python was built without them, so they must be loaded before it.
+        subprocess.check_output([*compiler, f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    environment = os.environ | {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+    command = [sys.executable, Path(__file__).with_name("random_kernel_calls.py"), library]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr[-4000:]
+    assert selection.in_use() in ended.stdout.split()

@@ -1,5 +1,7 @@
 """int8 in each of its three forms, and float32 with and without the kernels."""
 
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
@@ -73,6 +75,30 @@ def test_auto_and_the_signature(saved):
     kernels = selection.in_use()
     assert f"dtype:{'int8' if kernels else 'float32'}|" in signature
     assert f"|kernels:{kernels or 'none'}|" in signature
+
+
+@pytest.mark.parametrize(
+    ("capability", "family", "dtype"),
+    [
+        ("9.0", "t5", "bfloat16"),
+        ("10.0", "t5", "bfloat16"),
+        ("7.5", "t5", "float32"),
+        ("7.0", "marian", "float16"),
+    ],
+)
+def test_auto_suits_the_card_and_the_model(saved, monkeypatch, capability, family, dtype):
+    card, choose = (
+        SimpleNamespace(platform="gpu", compute_capability=capability),
+        load.arithmetic_for,
+    )
+    monkeypatch.setattr(load, "arithmetic_for", lambda name, _, fits: choose(name, card, fits))
+    assert load.load_checkpoint(saved(family).folder, dtype="auto").model.facts.dtype == dtype
+
+
+def test_float16_scores_nearly_as_float32_does(loaded):
+    (exact,) = loaded("marian", "float32", "kernels").score(CORPUS[0], CORPUS[1])
+    (rough,) = loaded("marian", "float16", "accelerator").score(CORPUS[0], CORPUS[1])
+    assert 0 < np.abs(rough.token_log_probs - exact.token_log_probs).mean() < 0.01
 
 
 def test_float32_on_an_accelerator_gets_one_notice(loaded):

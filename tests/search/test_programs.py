@@ -289,3 +289,5 @@ def test_an_accelerators_budget_leaves_room_for_the_weights():
 
     capacity = planning.capacity_of([Card()], None, weights=12 * 2**30)
     assert capacity.bytes_per_worker * len(capacity.workers) == 2 * 2**30
+    Card.memory_stats = lambda self: None
+    assert planning.capacity_of([Card()], None, weights=12 * 2**30).bytes_per_worker == 2**30

@@ -1,6 +1,7 @@
 """The table of model families, and the steps that loading any of them takes."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -47,6 +48,8 @@ _FAMILIES: dict[str, Family] = {
     "m2m_100": m2m100,
     **dict.fromkeys(decoders.DEFAULTS, decoders),
 }
+_FIT_FLOAT16 = (marian, bart, mbart, m2m100)
+"""These were trained in float16, in which the activations of T5 and of Gemma overflow."""
 
 
 def load_checkpoint(
@@ -59,13 +62,13 @@ def load_checkpoint(
     split_over: Sequence[jax.Device] = (),
 ) -> Checkpoint:
     device = device or choose_devices(None)[0]
-    arithmetic = arithmetic_for(dtype, device)
+    folder = locate(name, revision)
+    family = family_of(folder)
+    arithmetic = arithmetic_for(dtype, device, family in _FIT_FLOAT16)
     if len(split_over) > 1:  # XLA cannot split the calls to our kernels.
         arithmetic |= {"mesh": Mesh(np.array(split_over), AXIS), "kernels": False, "pallas": False}
     if arithmetic.get("accelerator") and dtype == "float32":
         _mention_tensor_cores()
-    folder = locate(name, revision)
-    family = family_of(folder)
     if prompt is not None and family is not decoders:
         raise JaxdebiasError(f"a prompt is for a decoder-only model, and {name} is not one")
     blueprint, tensors = family.blueprint(folder), read_tensors(folder)
@@ -92,16 +95,27 @@ def family_of(folder: Folder) -> Family:
     return _FAMILIES[model_type]
 
 
-def arithmetic_for(dtype: str, device: jax.Device) -> dict[str, Any]:
+def arithmetic_for(dtype: str, device: jax.Device, fits_float16: bool = False) -> dict[str, Any]:
     """The fields of `NetworkConfig` that say how this device computes in this number type."""
     if dtype not in (*DTYPES, "auto"):
         raise unknown_name("dtype", dtype, (*DTYPES, "auto"))
     accelerator = device.platform != "cpu"
     kernels = not accelerator and selection.in_use() is not None
     if dtype == "auto":
-        dtype = "bfloat16" if accelerator else "int8" if kernels else "float32"
+        dtype = _fastest_dtype(device, fits_float16)
     pallas = device.platform == "gpu" and os.environ.get("JAXDEBIAS_PALLAS") == "1"
     return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels, "pallas": pallas}
+
+
+def _fastest_dtype(device: jax.Device, fits_float16: bool) -> str:
+    if device.platform == "cpu":
+        if not selection.in_use():
+            selection.mention_absence()
+        return "int8" if selection.in_use() else "float32"
+    # NVIDIA's cards before Ampere, such as the T4 and V100, have no units for bfloat16.
+    if re.fullmatch(r"[0-7]\.\d", str(getattr(device, "compute_capability", ""))):
+        return "float16" if fits_float16 else "float32"
+    return "bfloat16"
 
 
 @cache

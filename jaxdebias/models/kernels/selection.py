@@ -5,6 +5,7 @@ import functools
 import os
 import platform
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,36 +22,52 @@ from jaxdebias.runtime.workers import SPARE_CORES
 INSTRUCTION_SETS = ("amx", "avx512", "avx512bw", "avx2")
 """Fastest first. `avx512` needs VNNI, and `avx512bw` does not. All give the same bits."""
 _LIBRARY = Path(__file__).with_name("libkernels.so")
-_SLOWER = "XLA does their work instead. Decoding is slower, and int8 is no faster than float32"
 
 
-@functools.cache
 def in_use() -> str | None:
     """The instruction set of the kernels, or None if XLA must do their work.
 
     The variable `JAXDEBIAS_KERNELS` may name one, or `none`.
     """
+    return _choose().name
+
+
+@functools.cache
+def mention_absence() -> None:
+    """Say why there are no kernels, unless the user has turned them off."""
+    if obstacle := _choose().obstacle:
+        warn(
+            f"the CPU kernels {obstacle}. XLA does their work instead, so `auto` is float32 and "
+            "decoding is slower. JAXDEBIAS_KERNELS=none hides this notice"
+        )
+
+
+class _Choice(NamedTuple):
+    name: str | None
+    obstacle: str | None = None
+
+
+@functools.cache
+def _choose() -> _Choice:
     wanted = os.environ.get("JAXDEBIAS_KERNELS")
     if wanted and wanted not in (*INSTRUCTION_SETS, "none"):
         raise unknown_name("JAXDEBIAS_KERNELS", wanted, (*INSTRUCTION_SETS, "none"))
-    if wanted == "none" or (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        return None
+    if wanted == "none":
+        return _Choice(None)
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return _Choice(None, "exist only for x86-64 Linux")
     try:
         _library()
     except (OSError, jax.errors.JaxRuntimeError) as error:
         cause = f"do not load ({error})" if _LIBRARY.exists() else "were not built"
-        warn(
-            f"the CPU kernels {cause}. {_SLOWER}. Install jaxdebias again with a C++ compiler at "
-            "hand, or set JAXDEBIAS_KERNELS=none to hide this notice"
-        )
-        return None
+        return _Choice(None, f"{cause}: install jaxdebias again with a C++ compiler at hand")
     for name in filter(select, [wanted] if wanted else INSTRUCTION_SETS):
         if _answers_are_right():
-            return name
+            return _Choice(name)
         warn(f"the {name} kernels give wrong answers on this machine, so they are not used")
     if wanted:
         raise JaxdebiasError(f"JAXDEBIAS_KERNELS asks for {wanted}, which cannot run here")
-    return None
+    return _Choice(None, "have no instruction set that works on this processor")
 
 
 def select(name: str) -> bool:
