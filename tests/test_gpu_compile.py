@@ -26,25 +26,21 @@ def compiled(folder, shape, beam, *options):
 
 
 @pytest.mark.parametrize(
-    ("shape", "beam", "form"),
+    ("shape", "beam"),
     [
-        ("t5-small", 32, "--no-pallas"),
-        ("opus-mt", 200, "--pallas"),
-        *(
-            pytest.param(s, b, "--no-pallas", marks=slow)
-            for s, b in (("t5-small", 4), ("t5-small", 200), ("opus-mt", 4), ("opus-mt", 32))
-        ),
+        ("t5-small", 32),
+        *(pytest.param(s, b, marks=slow) for s in ("t5-small", "opus-mt") for b in (4, 200)),
     ],
 )
-def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, beam, form):
-    (search,) = compiled(tmp_path, shape, beam, form, "--only", "search", "--hlo", "loop")
+def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, beam):
+    (search,) = compiled(tmp_path, shape, beam, "--only", "search", "--hlo", "loop")
     assert 0 < search["Sorted for each row"] <= 140
     assert search["Copies of a pool"] == 0
     assert search["Memory, MB"] <= search["Planned memory, MB"]
     vocabulary = {"t5-small": 32128, "opus-mt": 59520}[shape]
     assert search["Largest intermediate, MB"] <= 4096 * vocabulary * 4 / 1e6  # The logits.
-    assert (tmp_path / "loop").read_text().count(" while(") == 2  # Over checks, and their steps.
-    assert ("triton" in (tmp_path / "loop").read_text()) or form != "--pallas"
+    # Over checks, over their steps, and for the bans and their n-grams.
+    assert (tmp_path / "loop").read_text().count(" while(") == 4
 
 
 def test_the_regression_sorts_nothing_at_beam_32(tmp_path):

@@ -51,14 +51,11 @@ def main(minutes: float = 7.0) -> None:
 
 def _jobs(rows: int) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
     """The most telling first."""
-    forms = [False] if jax.default_backend() == "tpu" else [False, True]
-    for dtype, pallas in [*((d, False) for d in _TOLERANCES), ("float32", True)][: 3 + len(forms)]:
-        name = f"{dtype}{', Pallas' * pallas} against the CPU"
-        yield name, functools.partial(_check, dtype, pallas)
+    for dtype in _TOLERANCES:
+        yield f"{dtype} against the CPU", functools.partial(_check, dtype)
     yield "Regressors", functools.partial(_regressors, rows // 4)
     variants: dict[str, dict[str, Any]] = {
         "bfloat16": {},
-        **({"bfloat16, Pallas": {"pallas": True}} if len(forms) > 1 else {}),
         "bfloat16, a check at every step": {"steps_per_check": 1},
         "bfloat16, fast": {"fast": True},
         **{dtype: {"dtype": dtype} for dtype in ("int8", "tensorfloat32", "float32")},
@@ -69,19 +66,19 @@ def _jobs(rows: int) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
         yield "OPUS-MT beside the peers", functools.partial(_race, rows // 4, beam)
 
 
-def _load(count: int, dtype: str, pallas: bool, layers: int = 6) -> workload.Workload:
+def _load(count: int, dtype: str, layers: int = 6) -> workload.Workload:
     """In an accelerator's form, even for a rehearsal."""
     config = workload.SHAPES["t5-small"]
     stack = dataclasses.replace(config.decoder, layers=layers)
     config = dataclasses.replace(
-        config, encoder=stack, decoder=stack, dtype=dtype, accelerator=True, pallas=pallas
+        config, encoder=stack, decoder=stack, dtype=dtype, accelerator=True
     )
     return workload.of_config("t5-small", config, count, jax.devices()[0])
 
 
-def _check(dtype: str, pallas: bool) -> list[Row]:
+def _check(dtype: str) -> list[Row]:
     """The CPU scores, in float32, what the device's search found. A second run must equal it."""
-    work, cpu = _load(2, dtype, pallas, layers=1), jax.devices("cpu")[0]
+    work, cpu = _load(2, dtype, layers=1), jax.devices("cpu")[0]
     search = functools.partial(
         work.search, [source[:8] for source in work.sources], beam_size=4, max_length=16,
         method="cs s-hsr mbr", devices=jax.devices()[:1],
@@ -106,12 +103,11 @@ def _check(dtype: str, pallas: bool) -> list[Row]:
 def _time(
     rows: int,
     dtype: str = "bfloat16",
-    pallas: bool = False,
     fast: bool = False,
     steps_per_check: int = 4,
 ) -> list[Row]:
     rehearsal = jax.default_backend() == "cpu"
-    work, usual = _load(rows // 32, dtype, pallas, 1 if rehearsal else 6), planning.capacity_of
+    work, usual = _load(rows // 32, dtype, 1 if rehearsal else 6), planning.capacity_of
     work = work._replace(output_length=4) if rehearsal else work
     search = functools.partial(work.search, work.sources, beam_size=32, fast=fast, n_best=1)
     engine.capacity_of = lambda *given: usual(*given)._replace(steps_per_check=steps_per_check)

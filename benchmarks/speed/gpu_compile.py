@@ -79,15 +79,13 @@ def main(
     beam: int = 32,
     sentences: Annotated[int, typer.Option(help="In the batch, each of up to 64 tokens.")] = 128,
     hlo: Annotated[Path | None, typer.Option(help="Write the search loop's text here.")] = None,
-    pallas: Annotated[bool, typer.Option(help="Use the Pallas kernel for attention.")] = False,
     only: Annotated[str, typer.Option(help="Which programs.")] = _PROGRAMS,
 ) -> None:
     config = LLAMA_7B if shape == "llama-7b" else workload.SHAPES[shape]
-    config = dataclasses.replace(config, dtype=dtype, accelerator=True, pallas=pallas)
+    config = dataclasses.replace(config, dtype=dtype, accelerator=True)
     compiler, rows = Compiler(config, beam, sentences), []
     for name in only.split(","):
-        with jax.sharding.use_abstract_mesh(compiler.mesh.abstract_mesh):  # Tells Pallas the card.
-            compiled = compiler.lower(name).compile()
+        compiled = compiler.lower(name).compile()
         rows.append({"Program": name} | compiler.counts(compiled, is_search=name == "search"))
         if hlo and name == "search":
             hlo.write_text(compiled.as_text() or "")

@@ -80,8 +80,6 @@ class NetworkConfig:
     output_bias: bool = False
     dtype: str = "float32"
     accelerator: bool = False
-    pallas: bool = False
-    """On a GPU, self-attention in the search uses our Pallas kernel."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
     mesh: jax.sharding.Mesh | None = None

@@ -16,7 +16,8 @@ from jaxdebias.models.kernels import calls as kernels
 
 STEPS_AT_ONCE = 16
 """The allotted steps are a multiple of this."""
-_FIRST_STAGE = 32
+_FIRST_STAGE = 64
+"""Slots are refilled, so some row of a large batch is nearly always past half of this."""
 
 
 class Nodes(NamedTuple):
@@ -50,7 +51,7 @@ def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None =
 
 
 def in_stages(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
-    """Plain XLA for accelerators: gather 32, 64, 128, ... steps, whichever covers every row."""
+    """Plain XLA for accelerators: gather 64, 128, 256, ... steps, whichever covers every row."""
 
     def first(steps: int) -> Attended:
         nodes = paths.nodes(pool).transpose(2, 0, 1)[:steps]
@@ -70,51 +71,6 @@ def in_stages(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = Non
 def stage_sizes(steps: int) -> list[int]:
     doublings = (_FIRST_STAGE << power for power in range(8))
     return [*(size for size in doublings if size < steps), steps]
-
-
-def by_pallas(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
-    """A GPU kernel, in which each row and head loops over its own steps. A CPU interprets it."""
-    from jax.experimental import pallas as pl  # Slow to import, and few runs need it.
-    from jax.experimental.pallas import triton
-
-    sentences, rows, heads, depth = queries.shape
-
-    def kernel(keys, values, queries, nodes, bias, counts, mixed, normalizer) -> None:  # type: ignore[no-untyped-def]
-        sentence, row, head = map(pl.program_id, range(3))
-        query = queries[sentence, row, head, :]
-
-        def add_chunk(chunk: Array, so_far: tuple[Array, Array, Array]) -> tuple[Array, ...]:
-            top, total, summed = so_far
-            steps = pl.ds(chunk * STEPS_AT_ONCE, STEPS_AT_ONCE)
-            at = (
-                nodes[sentence, row, steps][:, None],
-                head,
-                jnp.arange(depth, dtype=jnp.int32)[None],
-            )
-            scores = soft_cap((keys[at].astype(jnp.float32) * query[None]).sum(axis=1), cap)
-            scores += bias[sentence, steps, head % bias.shape[2]]
-            new_top = jnp.maximum(top, scores.max())
-            weights, decay = jnp.exp(scores - new_top), jnp.exp(top - new_top)
-            added = (values[at].astype(jnp.float32) * weights[:, None]).sum(axis=0)
-            return new_top, total * decay + weights.sum(), summed * decay + added
-
-        start = jnp.float32(MASKED), jnp.float32(0), jnp.zeros(depth, jnp.float32)
-        chunks = (counts[sentence, row] + STEPS_AT_ONCE - 1) // STEPS_AT_ONCE
-        top, total, summed = jax.lax.fori_loop(0, chunks, add_chunk, start)
-        total = jnp.maximum(total, 1e-30)
-        mixed[sentence, row, head, :] = summed / total
-        normalizer[sentence, row, head] = top + jnp.log(total)
-
-    call = partial(
-        pl.pallas_call,
-        kernel,
-        out_shape=[jax.ShapeDtypeStruct(queries.shape[:axes], jnp.float32) for axes in (4, 3)],
-        grid=(sentences, rows, heads),
-        compiler_params=triton.CompilerParams(num_warps=1, num_stages=1),
-        name="path_attention",
-    )
-    arrays = *pool, queries, paths.nodes(pool), paths.bias, paths.counts
-    return Attended(*jax.lax.platform_dependent(*arrays, cpu=call(interpret=True), default=call()))
 
 
 def in_chunks(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:

@@ -34,8 +34,7 @@ class TreeCache(NamedTuple):
 
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
     if config.accelerator or config.mesh is not None:
-        by_pallas = config.pallas and depth.bit_count() == 1  # Triton's sizes are powers of two.
-        return path_attention.by_pallas if by_pallas else path_attention.in_stages
+        return path_attention.in_stages
     by_kernel = config.kernels and depth % LANES == 0 and not config.attention_cap
     return path_attention.by_cpu_kernel if by_kernel else path_attention.in_chunks
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from jaxdebias.models import path_attention
-from jaxdebias.models.path_attention import Nodes, Paths, by_pallas, in_chunks, in_stages
+from jaxdebias.models.path_attention import Nodes, Paths, in_chunks, in_stages
 
 
 def case(positions, steps):
@@ -25,18 +25,17 @@ def case(positions, steps):
     )
 
 
-@pytest.mark.parametrize("form", [in_stages, by_pallas, in_chunks])
-@pytest.mark.parametrize("positions", [(0, 12), (31, 32), (79, 64)])
+@pytest.mark.parametrize("form", [in_stages, in_chunks])
+@pytest.mark.parametrize("positions", [(0, 12), (63, 31), (79, 64)])
 def test_each_form_equals_numpy(form, positions):
     pool, queries, paths, expected = case(positions, steps=80)
     pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
     np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("form", [in_stages, by_pallas])
-def test_at_position_22_nothing_past_32_steps_is_read(form):
+def test_at_position_22_nothing_past_64_steps_is_read():
     pool, queries, paths, expected = case((22, 22), steps=208)
-    paths.ancestors[..., 32:] = 49
+    paths.ancestors[..., 64:] = 49
     pool.values[49::50] = np.nan  # Even with a weight of 0, reading it would show.
-    np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
-    assert path_attention.stage_sizes(208) == [32, 64, 128, 208]
+    np.testing.assert_allclose(jax.jit(in_stages)(pool, queries, paths).mixed, expected, atol=1e-5)
+    assert path_attention.stage_sizes(208) == [64, 128, 208]

@@ -212,11 +212,10 @@ def test_groups_of_slots_refill_together():
 def test_an_accelerators_schedule_and_attention_find_the_same_lists(monkeypatch):
     capacity = planning.accelerator_capacity(jax.devices()[:1], 2**30)
     monkeypatch.setattr(engine, "capacity_of", lambda *_: capacity)
-    for pallas in (False, True):
-        model = s.EncoderDecoder(s.transformer(accelerator=True, pallas=pallas))
-        nbest = s.search(model, s.SOURCES, beam_size=4, max_length=12, batch_size=2)
-        for source, segment in zip(s.SOURCES, nbest, strict=True):
-            s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
+    model = s.EncoderDecoder(s.transformer(accelerator=True))
+    nbest = s.search(model, s.SOURCES, beam_size=4, max_length=12, batch_size=2)
+    for source, segment in zip(s.SOURCES, nbest, strict=True):
+        s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
 
 
 def test_small_options_compile_nothing(compilations):

@@ -66,7 +66,7 @@ def load_checkpoint(
     family = family_of(folder)
     arithmetic = arithmetic_for(dtype, device, family in _FIT_FLOAT16)
     if len(split_over) > 1:  # XLA cannot split the calls to our kernels.
-        arithmetic |= {"mesh": Mesh(np.array(split_over), AXIS), "kernels": False, "pallas": False}
+        arithmetic |= {"mesh": Mesh(np.array(split_over), AXIS), "kernels": False}
     if arithmetic.get("accelerator") and dtype == "float32":
         _mention_tensor_cores()
     if prompt is not None and family is not decoders:
@@ -103,8 +103,7 @@ def arithmetic_for(dtype: str, device: jax.Device, fits_float16: bool = False) -
     kernels = not accelerator and selection.in_use() is not None
     if dtype == "auto":
         dtype = _fastest_dtype(device, fits_float16)
-    pallas = device.platform == "gpu" and os.environ.get("JAXDEBIAS_PALLAS") == "1"
-    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels, "pallas": pallas}
+    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels}
 
 
 def _fastest_dtype(device: jax.Device, fits_float16: bool) -> str:
