@@ -67,6 +67,8 @@ def sight_of(mask: Visible, live: Live) -> Sight:
 
 
 def lay_out(keys: Heads, values: Heads, config: NetworkConfig) -> KeysAndValues:
+    if config.kernels and keys.shape[3] % kernels.LANES == 0:
+        return KeysAndValues(*kernels.lay_out(keys, values, config.storage))
     keys, values = keys.astype(config.storage), values.astype(config.storage)
     return KeysAndValues(keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3))
 

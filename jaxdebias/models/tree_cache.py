@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdebias.models import path_attention
 from jaxdebias.models.attention import Attended, Heads
 from jaxdebias.models.config import NetworkConfig, StackConfig
-from jaxdebias.models.kernels.calls import LANES
+from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.path_attention import Nodes, Paths
 from jaxdebias.models.sharding import split_by_head
 from jaxdebias.runtime.shapes import round_up
@@ -35,7 +35,7 @@ class TreeCache(NamedTuple):
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
     if config.accelerator or config.mesh is not None:
         return path_attention.in_stages
-    by_kernel = config.kernels and depth % LANES == 0 and not config.attention_cap
+    by_kernel = config.kernels and depth % kernels.LANES == 0 and not config.attention_cap
     return path_attention.by_cpu_kernel if by_kernel else path_attention.in_chunks
 
 
@@ -96,9 +96,11 @@ def attend_to_ancestors(
     """
     # `branch` has filled all future steps with the new node.
     fresh = paths.nodes(pool)[:, :: queries.shape[1] // keys.shape[1], -1]
-    pool = Nodes(
-        pool.keys.at[fresh].set(_as_keys(keys, config).astype(pool.keys.dtype)),
-        pool.values.at[fresh].set(values.astype(pool.values.dtype)),
-    )
-    pool, form = split_by_head(pool, config.mesh), attention_form(config, queries.shape[3])
+    form = attention_form(config, queries.shape[3])
+    if form is path_attention.by_cpu_kernel:
+        pool = Nodes(*kernels.remember(pool, keys, values, fresh))
+    else:
+        new = Nodes(_as_keys(keys, config), values)
+        pool = jax.tree.map(lambda old, new: old.at[fresh].set(new.astype(old.dtype)), pool, new)
+        pool = split_by_head(pool, config.mesh)
     return form(pool, queries, paths, config.attention_cap), pool

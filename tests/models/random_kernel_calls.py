@@ -55,6 +55,8 @@ def attention():
     nodes = normal(sentences * size(40), heads, depth).astype(dtype)
     paths = rng.integers(-99, 99, (sentences, rows, length), np.int32)
     yield calls.attend, queries, nodes, nodes, bias, counts, paths
+    yield functools.partial(calls.lay_out, dtype=dtype), queries, queries
+    yield calls.remember, (nodes, nodes), queries, queries, paths[..., 0]
     yield functools.partial(calls.normalize, epsilon=1e-5), queries[0], normal(depth), normal(depth)
 
 

@@ -123,6 +123,18 @@ def test_indices_out_of_range_are_held_to_the_nearest_in_range(instruction_set):
     np.testing.assert_array_equal(found[0], expected[0])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_keys_and_values_are_stored_as_numpy_would(instruction_set, dtype):
+    keys, values = normal(2, 2, 5, 3, 32)
+    found = jax.jit(calls.lay_out, static_argnums=2)(keys, values, dtype)
+    np.testing.assert_array_equal(found[0], keys.transpose(0, 2, 3, 1).astype(dtype))
+    np.testing.assert_array_equal(found[1], values.swapaxes(1, 2).astype(dtype))
+    pools, nodes = normal(2, 20, 3, 32, seed=1).astype(dtype), np.arange(19, 0, -2).reshape(2, 5)
+    found = np.stack(jax.jit(calls.remember)(tuple(pools), keys, values, nodes))
+    pools[:, nodes] = keys, values
+    np.testing.assert_array_equal(found, pools)
+
+
 def test_a_wrong_shape_is_an_error():
     queries, keys, bias = normal(1, 2, 1, 16), normal(1, 1, 16, 16), normal(1, 1, 1, 32)
     with pytest.raises(Exception, match="jaxdebias kernels: expected has_shape"):

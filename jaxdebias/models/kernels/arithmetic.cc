@@ -4,4 +4,4 @@
 #include "product.h"
 #include "rows.h"
 
-extern const Kernels INSTRUCTION_SET = {read_rows, multiply, find_normalizers, normalize, attend};
+extern const Kernels INSTRUCTION_SET = {read_rows, multiply, find_normalizers, normalize, attend, to_halves};

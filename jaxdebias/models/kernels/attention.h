@@ -133,4 +133,8 @@ void attend(const Attention& a, int64_t first_head, int64_t end_head, float* scr
   (a.is_half ? attend_to<Half> : attend_to<float>)(a, first_head, end_head, scratch);
 }
 
+void to_halves(const float* from, Half* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes) store_halves(to + i, floats(from + i));
+}
+
 }  // namespace

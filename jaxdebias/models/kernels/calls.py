@@ -1,9 +1,11 @@
 """The kernels as JAX functions. They have no gradients, and `selection.in_use` must come first."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, DTypeLike, Float, Int
 
 from jaxdebias.models.kernels.packing import BLOCK, PANEL, Packed
 
@@ -121,6 +123,34 @@ def attend(
     nodes = np.zeros(0, np.int32) if paths is None else paths.astype(jnp.int32)
     mixed, normalizers, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)
     return mixed, normalizers, weights
+
+
+def lay_out(
+    keys: Float[Array, "sentence key head depth"],
+    values: Float[Array, "sentence key head depth"],
+    dtype: DTypeLike,
+) -> tuple[Float[Array, "sentence head depth key"], Float[Array, "sentence head key depth"]]:
+    """Keys and values as `attend` reads them without paths."""
+    sentences, length, heads, depth = keys.shape
+    shapes = (sentences, heads, depth, length), (sentences, heads, length, depth)
+    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    call = jax.ffi.ffi_call("jaxdebias_lay_out", results, vmap_method="sequential")
+    kept_keys, kept_values = call(keys, values)
+    return kept_keys, kept_values
+
+
+def remember(
+    pools: Sequence[Float[Array, "node head depth"]],
+    keys: Float[Array, "sentence row head depth"],
+    values: Float[Array, "sentence row head depth"],
+    nodes: Int[Array, "sentence row"],
+) -> Sequence[Float[Array, "node head depth"]]:
+    """The pools of keys and of values, with each row's written in place at its node."""
+    results = [jax.ShapeDtypeStruct(pool.shape, pool.dtype) for pool in pools]
+    call = jax.ffi.ffi_call(
+        "jaxdebias_remember", results, input_output_aliases={0: 0, 1: 1}, vmap_method="sequential"
+    )
+    return call(*pools, keys, values, nodes.astype(jnp.int32))
 
 
 def _floats(*shape: int) -> jax.ShapeDtypeStruct:

@@ -31,6 +31,7 @@ using Floats = ffi::Buffer<ffi::F32, kRank>;
 template <size_t kRank>
 using FloatsOut = ffi::ResultBuffer<ffi::F32, kRank>;
 using AnyFloats = ffi::Buffer<ffi::F32>;
+using AnyOut = ffi::Result<ffi::AnyBuffer>;
 using Ints = ffi::Buffer<ffi::S32>;
 using Flags = ffi::Buffer<ffi::PRED>;
 
@@ -57,7 +58,7 @@ auto part_of(const Buffer& array, int64_t part, int64_t parts) -> decltype(array
 }
 
 // Aligned memory that this thread keeps between calls. Each use has its own.
-enum class Use { kRows, kInputs, kNonzero, kMasses, kWeightSums, kScores, kCounts, kPaths };
+enum class Use { kRows, kInputs, kNonzero, kMasses, kWeightSums, kScores, kCounts, kPaths, kKeys };
 template <Use, class T>
 T* scratch(int64_t count) {
   thread_local std::vector<T> kept;
@@ -221,6 +222,55 @@ ffi::Error attend(Floats<4> queries, ffi::AnyBuffer keys, ffi::AnyBuffer values,
   return ffi::Error::Success();
 }
 
+void keep(const float* from, float* to, int64_t count) { std::copy_n(from, count, to); }
+void keep(const float* from, uint16_t* to, int64_t count) { kernels->to_halves(from, to, count); }
+
+// Checks new keys and values, and calls `work` with the two caches as arrays of their own type.
+template <class Work>
+ffi::Error with_caches(Floats<4> keys, Floats<4> values, AnyOut kept_keys, AnyOut kept_values, Work work) {
+  const auto shape = keys.dimensions();
+  const auto type = kept_keys->element_type();
+  REQUIRE(kernels);
+  REQUIRE(keys.element_count() > 0 && shape[3] % kStripe == 0);
+  REQUIRE(has_shape(values, {shape[0], shape[1], shape[2], shape[3]}));
+  REQUIRE((type == ffi::F16 || type == ffi::F32) && kept_values->element_type() == type);
+  REQUIRE(kept_keys->element_count() > 0 && has_size(*kept_values, kept_keys->element_count()));
+  if (type == ffi::F16) work((uint16_t*)kept_keys->untyped_data(), (uint16_t*)kept_values->untyped_data());
+  else work((float*)kept_keys->untyped_data(), (float*)kept_values->untyped_data());
+  return ffi::Error::Success();
+}
+
+// From [sentence][key][head][depth] to the layouts of attention without paths.
+ffi::Error lay_out(Floats<4> keys, Floats<4> values, AnyOut kept_keys, AnyOut kept_values) {
+  const auto shape = keys.dimensions();
+  const int64_t length = shape[1], heads = shape[2], depth = shape[3];
+  REQUIRE(has_size(*kept_keys, keys.element_count()));
+  return with_caches(keys, values, kept_keys, kept_values, [&](auto* to_keys, auto* to_values) {
+    auto* key = scratch<Use::kKeys, std::remove_pointer_t<decltype(to_keys)>>(depth);
+    for (int64_t head = 0; head < shape[0] * heads; head++)  // Counted over all sentences.
+      for (int64_t place = 0; place < length; place++) {
+        const int64_t from = ((head / heads * length + place) * heads + head % heads) * depth;
+        keep(values.typed_data() + from, to_values + (head * length + place) * depth, depth);
+        keep(keys.typed_data() + from, key, depth);
+        for (int64_t d = 0; d < depth; d++) to_keys[(head * depth + d) * length + place] = key[d];
+      }
+  });
+}
+
+// Writes each row's keys and values to its node. The results are the pools that were given.
+ffi::Error remember(ffi::AnyBuffer, ffi::AnyBuffer, Floats<4> keys, Floats<4> values, Ints nodes,
+                    AnyOut kept_keys, AnyOut kept_values) {
+  const int64_t rows = keys.dimensions()[0] * keys.dimensions()[1], width = keys.dimensions()[2] * keys.dimensions()[3];
+  REQUIRE(has_size(nodes, rows) && int64_t(kept_keys->element_count()) >= width);
+  return with_caches(keys, values, kept_keys, kept_values, [&](auto* to_keys, auto* to_values) {
+    for (int64_t row = 0; row < rows; row++) {
+      const int64_t node = std::clamp<int64_t>(nodes.typed_data()[row], 0, kept_keys->element_count() / width - 1);
+      keep(keys.typed_data() + row * width, to_keys + node * width, width);
+      keep(values.typed_data() + row * width, to_values + node * width, width);
+    }
+  });
+}
+
 bool may_use_amx() {
   constexpr int kAmxTileAndInt8 = 3 << 24, kRequestPermission = 0x1023, kTileData = 18;
   unsigned a, b, c, d;
@@ -261,4 +311,11 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_attend, attend,
     ffi::Ffi::Bind().Arg<Floats<4>>().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Ints>().Arg<Ints>()
         .Arg<Floats<4>>().Ret<Floats<4>>().Ret<Floats<3>>().Ret<Floats<4>>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    jaxdebias_lay_out, lay_out,
+    ffi::Ffi::Bind().Arg<Floats<4>>().Arg<Floats<4>>().Ret<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    jaxdebias_remember, remember,
+    ffi::Ffi::Bind().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Floats<4>>().Arg<Floats<4>>().Arg<Ints>()
+        .Ret<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>());
 #pragma GCC visibility pop

@@ -79,4 +79,5 @@ struct Kernels {
   void (*normalize)(const Norm&, int64_t first_row, int64_t end_row);
   // `scratch` has room for 4 * length floats.
   void (*attend)(const Attention&, int64_t first_head, int64_t end_head, float* scratch);
+  void (*to_halves)(const float* from, uint16_t* to, int64_t count);  // A multiple of 16.
 };

@@ -11,19 +11,21 @@ constexpr int kRunWords = 8;
 constexpr float kLongestInputs = 213;
 
 // Spreads the row's range, which always includes 0, over the values of an unsigned byte.
-void round_row(const Product& p, const float* x, Row& row, uint8_t* bytes) {
+void round_row(const Product p, const float* x, Row& row, uint8_t* bytes) {
   auto scaled = [&](int64_t i) { return floats(x + i) * floats(p.input_scales + i); };
   Floats above{}, below{};
-  for (int64_t i = 0; i < p.width; i += kLanes) {
-    above = maximum(above, scaled(i));
-    below = maximum(below, -scaled(i));
+  for (int64_t i = 0; i < p.width; i += 2 * kLanes) {  // Two at a time, since each must wait for the last.
+    const Floats first = scaled(i), second = scaled(i + kLanes);
+    above = maximum(above, maximum(first, second));
+    below = maximum(below, maximum(-first, -second));
   }
   const float lowest = max_of(below), range = larger(max_of(above) + lowest, 1e-28f);
 
+  const float per_range = 1 / range;
   __m128 longest{};  // Squared, and relative to the range, so that no square overflows.
   for (int64_t run = 0; run < p.width; run += 4 * kRunWords) {
     const Floats squares = striped_sums(4 * kRunWords, [&](Floats sums, int64_t i) {
-      const Floats share = scaled(run + i) * (1 / range);
+      const Floats share = scaled(run + i) * per_range;
       return multiply_add(share, share, sums);
     });
     longest = _mm_max_ps(longest, two_sums(squares));
@@ -36,8 +38,8 @@ void round_row(const Product& p, const float* x, Row& row, uint8_t* bytes) {
   row.times_mean = sum_of(p.width, [&](Floats sums, int64_t i) {
     return multiply_add(floats(x + i), floats(p.mean + i), sums);
   });
-  for (int64_t i = 0; i < p.width; i += kLanes)
-    store_bytes(bytes + i, multiply_add(scaled(i), splat(per_step), splat(float(row.zero))));
+  const Floats zero = splat(float(row.zero));
+  for (int64_t i = 0; i < p.width; i += kLanes) store_bytes(bytes + i, multiply_add(scaled(i), splat(per_step), zero));
 }
 
 // Lists the places of the words that are not 0, and returns their number. It gives up once they

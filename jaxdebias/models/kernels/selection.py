@@ -80,7 +80,8 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_LIBRARY))
     library.jaxdebias_select.restype = ctypes.c_bool
     jax.devices("cpu")  # Once the backend is up, a handler that XLA refuses fails here.
-    for name in ("jaxdebias_project", "jaxdebias_normalize", "jaxdebias_attend"):
+    for call in ("project", "normalize", "attend", "lay_out", "remember"):
+        name = f"jaxdebias_{call}"
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
     return library
 

@@ -67,6 +67,7 @@ INLINE Ints lane_numbers() {
 //   short_pairs    The sums of neighbouring signed 16-bit lanes, in 32 bits.
 #ifdef __AVX512F__
 INLINE Floats floats(const Half* from) { return _mm512_cvtph_ps(load<__m256i>(from)); }
+INLINE void store_halves(Half* to, Floats v) { store(to, _mm512_cvtps_ph(v, 0)); }
 INLINE Floats maximum(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE __m256 eight_sums(Floats v) { return _mm512_castps512_ps256(v) + _mm512_extractf32x8_ps(v, 1); }
@@ -84,6 +85,7 @@ INLINE Shorts byte_pairs(Ints a, Ints b) { return (Shorts)_mm512_maddubs_epi16((
 INLINE Ints short_pairs(Shorts v) { return (Ints)_mm512_madd_epi16((__m512i)v, _mm512_set1_epi16(1)); }
 #else
 INLINE Floats floats(const Half* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
+INLINE void store_halves(Half* to, Floats v) { store(to, _mm256_cvtps_ph(v, 0)); }
 INLINE Floats maximum(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE __m256 eight_sums(Floats v) { return v; }
