@@ -8,6 +8,7 @@ import typer
 
 from jaxdebias import __version__
 from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate, tune
+from jaxdebias.cli.groups import with_groups
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
 from jaxdebias.runtime.progress import say
 from jaxdebias.text.display import printable
@@ -28,7 +29,7 @@ for command in (
     train.train,
     fit_length.fit_length,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import load_lists
+from jaxdebias.cli.groups import OtherLists
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.lists.formats.conventions import Conventions
 
 
 def evaluate(
@@ -26,27 +25,22 @@ def evaluate(
     lowercase: options.Lowercase = False,
     resamples: Annotated[int, Option(help="For the bootstrap that compares systems.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
-    normalized_costs: options.NormalizedCosts = False,
-    length_penalty: options.LengthPenalty = None,
-    list_size: options.ListSize = None,
-    log_base: options.LogBase = None,
-    length_offset: options.LengthOffset = None,
-    join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
+    *,
+    other_lists: OtherLists,
 ) -> None:
     """BLEU, chrF, length ratio, and the empty, copied and looping outputs."""
     from jaxdebias.evaluation import report
     from jaxdebias.text.reading import label, read_text
 
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
     paths, lists = systems or ([] if nbest else ["-"]), nbest or []
     if len({*paths, *lists}) < len(paths) + len(lists):
         raise JaxdebiasError("a system is named twice")
-    if (conventions != Conventions() or join_subwords) and not lists:
-        raise JaxdebiasError("the options for other decoders' lists apply only to --nbest")
+    if not lists:
+        other_lists.refuse()
     outputs: dict[str, report.Output] = {label(path): read_text(path, encoding) for path in paths}
     for path in lists:
-        outputs[label(path)] = load_lists(path, None, encoding, conventions, join_subwords)
+        outputs[label(path)] = other_lists.load(path, None, encoding)
     result = report.evaluate(
         outputs,
         [read_text(path, encoding) for path in reference],

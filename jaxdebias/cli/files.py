@@ -3,28 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from jaxdebias.errors import check_aligned
-from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.runtime.progress import waiting
-
-if TYPE_CHECKING:
-    from jaxdebias.lists.nbest import NBest
-
-
-def load_lists(
-    path: str, source: str | None, encoding: str, conventions: Conventions, join_subwords: bool
-) -> "NBest":
-    from jaxdebias.lists.nbest import NBest
-    from jaxdebias.runtime.caches import keep_compiled_programs
-    from jaxdebias.text.reading import read_text
-
-    keep_compiled_programs()
-    nbest = NBest.load(path, encoding=encoding, **conventions._asdict())
-    if source is not None:
-        nbest = nbest.with_sources(read_text(source, encoding))
-    return nbest.join_subwords() if join_subwords else nbest
 
 
 def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from jaxdebias import __version__
 from jaxdebias.cli import options
+from jaxdebias.cli.groups import OtherLists
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.text.display import printable
 
 
@@ -22,14 +22,10 @@ def rescore(
     nbest_format: options.NBestFormat = None,
     fit: Annotated[str | None, Option(metavar="FILE", help="Apply a saved C-HSR line.")] = None,
     save_fit: Annotated[str | None, Option(metavar="FILE", help="Save the C-HSR line.")] = None,
-    normalized_costs: options.NormalizedCosts = False,
-    length_penalty: options.LengthPenalty = None,
-    list_size: options.ListSize = None,
-    log_base: options.LogBase = None,
-    length_offset: options.LengthOffset = None,
-    join_subwords: options.JoinSubwords = False,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
+    *,
+    other_lists: OtherLists,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
     from jaxdebias.jobs import saved_lists
@@ -42,8 +38,8 @@ def rescore(
     from jaxdebias.scoring.method import as_method
     from jaxdebias.text.writing import check_no_overwrite
 
-    conventions = Conventions(normalized_costs, length_penalty, list_size, log_base, length_offset)
-    records = read_records(nbest_file, encoding, conventions, tokens=bool(nbest_out))
+    join_subwords = other_lists.join_subwords
+    records = read_records(nbest_file, encoding, other_lists.conventions, tokens=bool(nbest_out))
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
     chosen = None if method is None else as_method(method)
@@ -73,19 +69,7 @@ def rescore(
         chosen = method_for(line, chosen) if line else chosen
         chosen = chosen or default_method(chain.from_iterable(passes()))
         if signature:
-            flags = {
-                "fit": fit,
-                "costs": normalized_costs,
-                "length_penalty": length_penalty,
-                "list_size": list_size,
-                "log_base": log_base,
-                "length_offset": length_offset,
-                "join_subwords": join_subwords,
-            }
-            given = "".join(
-                f"|{key}:{value}"
-                for key, value in flags.items()
-                if value is not None and value is not False
-            )
+            flags = {"fit": fit, **vars(other_lists)}.items()
+            given = "".join(f"|{k}:{v}" for k, v in flags if v is not None and v is not False)
             print(printable(f"method:{chosen}{given}|version:{__version__}"), file=sys.stderr)
         results.write(saved_lists.rank(passes, chosen, line))

@@ -36,8 +36,8 @@ def train(
     from jaxdebias.training.settings import Settings
 
     settings = _parse(changes or [])
-    for key in (key for key in settings if key not in Settings.__struct_fields__):
-        raise unknown_name("setting", key, Settings.__struct_fields__)
+    if unknown := [key for key in settings if key not in Settings.__struct_fields__]:
+        raise unknown_name("setting", unknown[0], Settings.__struct_fields__)
     valid_sources, valid_targets = read_parallel(valid_source, valid_target, encoding)
     with progress_bar("Training") as progress:
         trained = training.train(

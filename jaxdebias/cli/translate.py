@@ -1,5 +1,6 @@
 """`jaxdebias translate`."""
 
+import dataclasses
 import inspect
 import sys
 from collections.abc import Iterator
@@ -9,14 +10,13 @@ from typer import Option
 
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
+from jaxdebias.cli.groups import Loading
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.display import printable
 from jaxdebias.translate.keywords import descriptions
 from jaxdebias.translate.options import FileOptions, Options
 
 _OWN_FLAGS = {
-    "source_lang": options.SourceLang,
-    "target_lang": options.TargetLang,
     "beam_size": options.Beam,
     "method": options.Method,
     "length_predictor": options.LengthPredictor,
@@ -41,8 +41,25 @@ _OWN_FLAGS = {
 _PLAIN_TYPES = [each for kind in (bool, int, float, str) for each in (kind, kind | None)]
 
 
+def _flags() -> Iterator[tuple[str, Any, Any]]:
+    """A flag for each field of `Options` that is a number, a word or a switch, or has its own."""
+    fields = inspect.signature(Options).parameters
+    for name, text in descriptions(Options).items():
+        kind, default = fields[name].annotation, fields[name].default
+        if name in _OWN_FLAGS:
+            yield name, _OWN_FLAGS[name], default
+        elif kind in _PLAIN_TYPES and name not in ("details", "source_lang", "target_lang"):
+            flag = Option(help=" ".join(text.replace("`", "").split()))
+            yield name, Annotated[kind | None, flag], default
+
+
+_OptionFlags: Any = dataclasses.make_dataclass("OptionFlags", list(_flags()))
+
+
 def translate(
     model: options.Model,
+    loading: Loading,
+    flags: _OptionFlags,
     input: Annotated[str, Option("--input", "-i", metavar="FILE", help="The source text.")] = "-",
     output: options.Output = "-",
     resume: Annotated[bool, Option("--resume", help="Go on from a run that was stopped.")] = False,
@@ -54,12 +71,7 @@ def translate(
     target_prefix: Annotated[
         str | None, Option(metavar="FILE", help="How each output must begin, line by line.")
     ] = None,
-    ensemble: options.Ensemble = None,
-    ensemble_weights: options.EnsembleWeights = None,
-    prompt: options.Prompt = None,
-    shard: options.Shard = False,
     match_model: options.MatchModel = None,
-    devices: options.Devices = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Share the input among a Slurm job's or pod's hosts.")
     ] = False,
@@ -68,11 +80,8 @@ def translate(
     ] = None,
     processes: Annotated[int | None, Option(min=1, help="With --coordinator: how many.")] = None,
     process_id: Annotated[int | None, Option(min=0, help="With --coordinator: which.")] = None,
-    dtype: options.Dtype = "float32",
-    revision: options.Revision = None,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
-    **keywords: Any,
 ) -> None:
     """Translate text, with one line of output for each line of input."""
     from jaxdebias.features.match import DEFAULT_ENCODER
@@ -80,8 +89,8 @@ def translate(
     from jaxdebias.jobs.results import Results
     from jaxdebias.translate.file_job import recorded_settings
     from jaxdebias.translate.length_predictor import LengthPredictor
-    from jaxdebias.translate.translator import Translator
 
+    keywords = vars(flags)
     if keywords["n_best"] is not None and nbest_out is None:
         raise JaxdebiasError("--n-best has no effect without --nbest-out")
     if keywords["memory_budget"] is not None:
@@ -97,19 +106,7 @@ def translate(
     if distributed or (coordinator, processes, process_id) != (None, None, None):
         hosts.connect(coordinator, processes, process_id)
 
-    translator = Translator.from_pretrained(
-        model,
-        source_lang=checked.source_lang,
-        target_lang=checked.target_lang,
-        revision=revision,
-        dtype=dtype,
-        devices=options.device_numbers(devices),
-        ensemble=ensemble or (),
-        ensemble_weights=options.weights(ensemble_weights),
-        prompt=prompt,
-        shard=shard,
-        match_model=match_model or DEFAULT_ENCODER,
-    )
+    translator = loading.load(model, match_model=match_model or DEFAULT_ENCODER)
     if ban:
         keywords["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
@@ -136,20 +133,3 @@ def _one_token(word: str, tokens: list[int]) -> int:
             "can be banned. --forbidden takes any phrase"
         )
     return tokens[0]
-
-
-def _flags() -> Iterator[inspect.Parameter]:
-    """A flag for each field of `Options` that is a number, a word or a switch, or has its own."""
-    described, fields = descriptions(Options), inspect.signature(Options).parameters
-    for name, field in ((name, fields[name]) for name in described if name != "details"):
-        if name in _OWN_FLAGS:
-            yield field.replace(annotation=_OWN_FLAGS[name])
-        elif field.annotation in _PLAIN_TYPES:
-            flag = Option(help=" ".join(described[name].replace("`", "").split()))
-            yield field.replace(annotation=Annotated[field.annotation | None, flag])
-
-
-# Typer reads the flags from the signature, where those of the options replace `**keywords`.
-_model, *_others, _ = inspect.signature(translate).parameters.values()
-_all = [each.replace(kind=each.KEYWORD_ONLY) for each in (_model, *_flags(), *_others)]
-vars(translate)["__signature__"] = inspect.Signature(_all)
