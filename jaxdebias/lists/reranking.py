@@ -17,6 +17,7 @@ from jaxdebias.regression import linear
 from jaxdebias.runtime.compilation import program
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.hsr import CorpusHSR, FittedHSR, as_problems
+from jaxdebias.scoring.length import Raw
 from jaxdebias.scoring.method import Method
 from jaxdebias.scoring.stage import Stage
 
@@ -38,7 +39,9 @@ def rankings_by(
     if lists and fit is None and method.can_be_fitted:
         fit = _fit([rankings], method)
     stages = method.rerankers if fit is None else _with_fit(method, fit)
-    on_device = jax.device_put(stages) if lists else ()
+    if not lists or stages == (Raw(),):  # They are in that order, and need only be rounded alike.
+        return [Ranking(r.columns, r.rows, r.scores.astype("f4"), r.demoted) for r in rankings]
+    on_device = jax.device_put(stages)
     running = [(indices, _score(on_device, each)) for indices, each in uploaded(rankings, stages)]
     for indices, results in running:
         chunk = [rankings[index] for index in indices]
