@@ -172,6 +172,6 @@ class Formula(Stage):
     def best_reachable(self, candidates: Candidates) -> Scores:
         """A tight upper bound on the score of anything that these prefixes can grow into."""
         raise JaxdebiasError(
-            f"the optimal stopping rule has no bound for {self.name}. "
-            "It is offered for searches by raw and bounded-reward"
+            f"stop='optimal' has no bound for {self.name}, by which this method or preset "
+            "searches. It is offered for searches by raw and bounded-reward"
         )

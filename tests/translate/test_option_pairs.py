@@ -1,0 +1,211 @@
+"""Any two options have both their effects, or give an error that names the two."""
+
+import dataclasses
+import itertools
+import random
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.translate.options import Options
+from jaxdebias.translate.pipeline import Pipeline
+from jaxdebias.translate.search import FoundList
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+STORED = Path(__file__).parents[1] / "stored" / "v1"
+LINE = "  one two? Two one"
+N, S = 20, 23  # The toy model writes little but the first of these letters, and never the second.
+
+
+class Run(NamedTuple):
+    result: jd.Translation
+    lists: jd.NBest
+    """With all their hypotheses."""
+    searched_with: Options
+    found: list[int]
+    """The size of each list before protection has dropped any with unknown tokens."""
+    without: Callable
+    """Runs again without some keywords."""
+
+    @property
+    def tokens(self):
+        return [h.tokens for segment in self.lists for h in segment.hypotheses]
+
+    @property
+    def words(self):
+        return self.result.text.replace("?", " ").split()
+
+    def all_words(self):
+        return {word for s in self.lists for h in s.hypotheses for word in h.text.split()}
+
+
+class Option(NamedTuple):
+    keywords: dict
+    has_effect: Callable
+    program: str = ""
+    """Options with a word here compile a search of their own."""
+
+
+class Steps(jd.SearchTerm):
+    def after_token(self, state, token, step):
+        return state, -jnp.ones_like(step.log_prob)
+
+
+def second_is_s(scores, context):
+    return scores.at[..., S].add(20.0 * (context.position == 1)[:, None])
+
+
+def repeats_no_pair(tokens):
+    return len(set(itertools.pairwise(tokens))) == len(tokens) - 1
+
+
+def follows_quick(run):
+    """A method overrides the preset's method, and a beam size or samples its beam."""
+    options = run.searched_with
+    has_method = run.lists[0].method.startswith("length-norm") and "method" in options.unchosen
+    return has_method or (
+        options.preset and options.beam_size == 4 and "beam_size" in options.unchosen
+    )
+
+
+def changes_the_samples(*names):
+    return lambda run: run.lists[0].sampled and run.tokens != run.without(*names).tokens
+
+
+CUTS = {"top_k": 3, "top_p": 0.95, "epsilon": 0.001}
+OPTIONS = {
+    "method": Option({"method": "gnmt"}, lambda run: run.lists[0].method.startswith("gnmt")),
+    "preset": Option({"preset": "quick"}, follows_quick, "length-norm"),
+    "split": Option({"split": False}, lambda run: len(run.lists) == 1),
+    "protect": Option({"protect": False}, lambda run: not run.result.text.startswith(" ")),
+    "glossary": Option({"glossary": {"two": "zwei"}}, lambda run: "zwei" in run.words, "phrases"),
+    "required": Option({"required": ["eins"]}, lambda run: "eins" in run.words, "phrases"),
+    "forbidden": Option({"forbidden": ["nn"]}, lambda run: "nn" not in run.all_words(), "phrases"),
+    "target_prefix": Option({"target_prefix": "one"}, lambda run: run.words[0].startswith("one")),
+    "length_predictor": Option(
+        {"length_predictor": jd.LengthPredictor.load(STORED / "length.json")},
+        lambda run: all(segment.expected_length for segment in run.lists),
+    ),
+    "details": Option({"details": True}, lambda run: len(run.result.details) == len(run.lists)),
+    "beam_size": Option({"beam_size": 3}, lambda run: len(run.tokens) <= 3 * len(run.lists), "3"),
+    "n_best": Option({"n_best": 2}, lambda run: len(run.result.alternatives) == 1),
+    "min_length": Option({"min_length": 8}, lambda run: min(map(len, run.tokens)) > 8),
+    "max_length": Option({"max_length": 12}, lambda run: max(map(len, run.tokens)) <= 12),
+    "no_repeat_ngram_size": Option(
+        {"no_repeat_ngram_size": 2}, lambda run: all(map(repeats_no_pair, run.tokens))
+    ),
+    "banned_tokens": Option({"banned_tokens": [N]}, lambda run: N not in sum(run.tokens, ())),
+    "logits_hook": Option(
+        {"logits_hook": second_is_s}, lambda run: (S,) in [row[1:2] for row in run.tokens], "hook"
+    ),
+    "terms": Option(
+        {"terms": [Steps(name="steps", weight=0.01)]},
+        lambda run: all("steps" in (s.hypotheses[0].features or ()) for s in run.lists),
+        "term",
+    ),
+    "stop": Option({"stop": "optimal"}, lambda run: run.searched_with.stop == "optimal", "stop"),
+    "patience": Option({"patience": 2}, lambda run: run.searched_with.patience == 2),
+    "fast": Option({"fast": True}, lambda run: run.lists[0].approximate),
+    "samples": Option(
+        {"samples": 4},
+        lambda run: run.lists[0].sampled and set(run.found) == {4},
+        "samples",
+    ),
+    "seed": Option({"samples": 4, "seed": 1}, changes_the_samples("seed"), "samples"),
+    "temperature": Option(
+        {"samples": 4, "temperature": 0.3}, changes_the_samples("temperature"), "samples"
+    ),
+    "cuts": Option(
+        {"samples": 4, **CUTS},
+        lambda run: run.lists[0].sampled and run.searched_with.top_k == CUTS["top_k"],
+        "cuts",
+    ),
+}
+NEVER_CHANGE_A_RESULT = {"progress", "batch_size", "memory_budget"}
+SAMPLING = ["samples", "seed", "temperature", "cuts"]
+REFUSED = [
+    *itertools.product(["stop"], ["preset", "patience", "logits_hook", "terms"]),
+    *itertools.product(["beam_size", "stop", "patience", "fast"], SAMPLING),
+]
+
+
+@pytest.fixture(scope="module")
+def translate(tmp_path_factory):
+    """Runs the stored toy model, which has one layer. Two of its tokens become `?` and `T`."""
+    folder = shutil.copytree(STORED / "run", tmp_path_factory.mktemp("toy") / "run")
+    vocabulary = folder / "vocab.json"
+    vocabulary.write_bytes(
+        vocabulary.read_bytes().replace(b'"tw"', b'"?"').replace(b'"zw"', b'"T"')
+    )
+    toy = jd.Translator.from_pretrained(folder, source_lang="en", target_lang="de")
+    translations, init, seen, sizes = Pipeline.translations, FoundList.__init__, [], []
+
+    def watched(pipeline, parts, nbest):
+        seen[:], sizes[:] = (nbest, pipeline.search.engine.options, [*sizes]), []
+        return translations(pipeline, parts, nbest)
+
+    def counted(self, segment, found, *rest):
+        sizes.append(len(found.tokens))
+        init(self, segment, found, *rest)
+
+    def run(keywords):
+        usual = {} if "preset" in keywords else {"method": "raw", "beam_size": 4}
+        usual = {k: v for k, v in usual.items() if k != "beam_size" or "samples" not in keywords}
+        result = toy.translate(LINE, batch_size=1, **usual | keywords)
+        return Run(result, *seen, lambda *out: run({k: keywords[k] for k in keywords.keys() - out}))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Pipeline, "translations", watched)
+        patch.setattr(FoundList, "__init__", counted)
+        patch.setattr(Options, "kept", None)
+        yield lambda *names: run({k: v for n in names for k, v in OPTIONS[n].keywords.items()})
+
+
+def go_together(one, other):
+    return (one, other) not in REFUSED and (other, one) not in REFUSED
+
+
+def combinations():
+    """Each pair by itself, except that those which would each compile a search share a few."""
+    pairs = [pair for pair in itertools.combinations(OPTIONS, 2) if go_together(*pair)]
+    costly = [pair for pair in pairs if len({OPTIONS[name].program for name in pair} - {""}) == 2]
+    yield from (pair for pair in pairs if pair not in costly)
+    rng, names = random.Random(0), sorted({name for pair in costly for name in pair})
+    while costly:
+        group = list(costly[0])
+        for name in rng.sample(names, len(names)):
+            if name not in group and all(go_together(name, other) for other in group):
+                group.append(name)
+        costly = [pair for pair in costly if not set(pair) <= set(group)]
+        yield tuple(group)
+
+
+def test_every_option_is_tried():
+    tried = {name for option in OPTIONS.values() for name in option.keywords}
+    fields = {field.name for field in dataclasses.fields(Options)}
+    assert fields - tried == {"source_lang", "target_lang", *NEVER_CHANGE_A_RESULT}
+
+
+def test_no_effect_shows_without_its_option(translate):
+    plain = translate()
+    assert [name for name, option in OPTIONS.items() if option.has_effect(plain)] == []
+
+
+def test_options_that_go_together_all_have_their_effect(translate):
+    lost = []
+    for names in combinations():
+        run = translate(*names)
+        lost += [(name, names) for name in names if not OPTIONS[name].has_effect(run)]
+    assert not lost, str(lost)
+
+
+@pytest.mark.parametrize("pair", REFUSED, ids="+".join)
+def test_the_others_give_an_error_that_names_both(translate, pair):
+    with pytest.raises(jd.JaxdebiasError) as caught:
+        translate(*pair)
+    assert all(next(iter(OPTIONS[name].keywords)) in str(caught.value) for name in pair)
