@@ -38,7 +38,7 @@ def run() -> None:
 
 
 def _stop(number: int, frame: object) -> None:
-    """An exception, so that drafts are removed and the journal is closed on the way out."""
+    """Exit by an exception, so that drafts are removed and the journal is closed on the way."""
     raise SystemExit(_BY_SIGNAL + number)
 
 

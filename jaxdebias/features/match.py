@@ -27,7 +27,7 @@ _TOKENS_AT_ONCE = {"cpu": 512}
 _TOKENS_ON_ACCELERATOR = 16_384
 
 _States: TypeAlias = Float[np.ndarray, "token width"]
-"""Of one text, each of length 1."""
+"""The encoder's states for the tokens of one text, each scaled to length 1."""
 
 
 class Match:
@@ -117,7 +117,7 @@ class Match:
         return gains
 
     def _states(self, texts: Sequence[str]) -> dict[str, _States]:
-        """A text with more tokens than the encoder has positions is read in pieces."""
+        """Embed each distinct text. One that is too long for the encoder is read in stretches."""
         distinct, (first, last) = list(dict.fromkeys(texts)), self._encoder.ends
         config = self._encoder.network.config
         rows, room = (

@@ -23,7 +23,7 @@ _SILENT_SECONDS = 30
 
 
 def connect(coordinator: str | None, count: int | None, index: int | None) -> None:
-    """What is not given, JAX reads from Slurm, Open MPI, Kubernetes or a TPU pod."""
+    """Join the other hosts. JAX reads what is not given from the cluster, such as Slurm."""
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     try:
         jax.distributed.initialize(
@@ -43,7 +43,7 @@ def connect(coordinator: str | None, count: int | None, index: int | None) -> No
 
 
 def _devices_of_lone_task() -> list[int] | None:
-    """Under Slurm JAX takes one GPU for each task, even if the task has its node to itself."""
+    """All GPUs of a node that has only this Slurm task. JAX by itself would take just one."""
     tasks, nodes = (os.environ.get(name) for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_NODES"))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = len(visible.split(",")) if visible else int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
@@ -52,7 +52,10 @@ def _devices_of_lone_task() -> list[int] | None:
 
 
 def from_every_host(work: Callable[[], _Value], kind: Any) -> list[_Value]:
-    """Each host's result of `work`, on all of them. Bad input on one host is raised on all."""
+    """Run `work` on each host, and give all of them all results, whose type is `kind`.
+
+    Bad input on one host is raised on all.
+    """
     if jax.process_count() == 1:
         return [work()]
     try:
@@ -93,7 +96,7 @@ def _exchange(message: bytes, collective: Callable[[np.ndarray], Any]) -> list[b
 
 
 def _send_to_first(mine: np.ndarray) -> np.ndarray:
-    """On the first host, a row from each. On the others, zeros."""
+    """Gather one row from each host on the first. The other hosts get zeros."""
     devices = {device.process_index: device for device in reversed(jax.devices())}
     mesh = Mesh(np.array([devices[host] for host in sorted(devices)]), "host")
     rows = jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec("host")), mine)

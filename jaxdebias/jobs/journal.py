@@ -22,7 +22,7 @@ _Value = TypeVar("_Value")
 
 
 class Journal:
-    """`done` holds the whole windows, and `found` the sentences of the one in progress."""
+    """`done` holds the lists of finished windows, and `found` those of the window in progress."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -60,7 +60,7 @@ class Journal:
 
     def finish_window(self, first_line: int, segments: Iterable[Segment]) -> None:
         self.done.extend(segments)
-        # This window's sentences stay for one more, in case the first host has not yet noted it.
+        # This window's sentences stay until the next ends: the first host may not have saved them.
         self.found.drop_before(first_line)
         self.commit()
 

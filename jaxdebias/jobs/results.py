@@ -18,7 +18,7 @@ class Results:
     list_format: str | None = None
 
     def check(self, inputs: Paths = (), other_outputs: Paths = ()) -> None:
-        """Fail now, and not after the work."""
+        """Refuse an output that cannot be written or is also an input, before the work begins."""
         writer_for(self.list_format or "native")
         if self.lists is None and self.list_format is not None:
             raise JaxdebiasError("--nbest-format has no effect without --nbest-out")
@@ -29,7 +29,7 @@ class Results:
                 check_writable(path)
 
     def write(self, windows: Iterable[NBest], *, only_writer: bool = False) -> None:
-        """A stream gets each window at once. A file appears when it is whole, the texts last."""
+        """Write all windows. A pipe gets each at once, and a file appears when it is whole."""
         write_lists = writer_for(self.list_format or "native")
         with ExitStack() as stack:
             files = {

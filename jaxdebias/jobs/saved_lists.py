@@ -31,9 +31,9 @@ def open_lists(
     join_subwords: bool,
     winners_by: Method | None = None,
 ) -> Iterator[Passes]:
-    """The whole file is read and checked first, since any id may come last.
+    """Open a file's lists for passes in order of id. It is read first, as any id may come last.
 
-    If only the `winners_by` a method are wanted, the other hypotheses may be left out.
+    With `winners_by`, the caller wants only that method's winners, and the rest may be left out.
     """
     as_they_stand = not (records.fragmentary or source or join_subwords)
     if winners_by and as_they_stand and not winners_by.needs_all_lists:
@@ -61,7 +61,7 @@ def open_lists(
 
 @contextmanager
 def open_pairs(source: FilePath, target: FilePath, *, encoding: str) -> Iterator[Passes]:
-    """Parallel text, as lists of one hypothesis that is yet to be scored."""
+    """Open parallel text as lists of one hypothesis each, which is yet to be scored."""
     with (
         temporary_spool(_held_lines(source, encoding)) as sources,
         temporary_spool(_held_lines(target, encoding)) as targets,
@@ -79,7 +79,7 @@ def _held_lines(path: FilePath, encoding: str) -> Iterator[Segment]:
 
 
 def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterator[NBest]:
-    """C-HSR is fitted to all windows together. Only its line can do that in bounded memory."""
+    """Rank each window. C-HSR is first fitted to them all, in bounded memory if it is linear."""
     if method.needs_all_lists and fit is None:
         if not method.can_be_fitted:
             yield NBest(itertools.chain(*passes())).rescore(method)
@@ -91,6 +91,6 @@ def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterat
 
 
 def rank_together(found: Iterable[NBest], method: Method) -> Iterator[NBest]:
-    """`rank`, for lists that come only once."""
+    """Rank lists that can be read only once, by keeping them on disk for the second pass."""
     with temporary_spool(itertools.chain.from_iterable(found)) as spool:
         yield from rank(lambda: windows.of_lists(spool), method)

@@ -28,7 +28,7 @@ class Spool:
 
     @property
     def lines(self) -> int:
-        """One more than the highest id."""
+        """The number of input lines that it covers, which is one more than the highest id."""
         query = f"SELECT coalesce(max(id) + 1, 0) FROM {self._table}"
         return self._database.execute(query).fetchone()[0]
 
@@ -39,7 +39,7 @@ class Spool:
 
 @contextmanager
 def open_database(path: str, **options: object) -> Iterator[sqlite3.Connection]:
-    """A fault such as a full disk becomes the `OSError` that it would be for any other file."""
+    """Open a database. A fault such as a full disk becomes an `OSError`, as for any other file."""
     try:
         with closing(sqlite3.connect(path, check_same_thread=False, **options)) as database:  # type: ignore[call-overload]
             yield database
@@ -49,7 +49,7 @@ def open_database(path: str, **options: object) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def temporary_spool(segments: Iterable[Segment]) -> Iterator[Spool]:
-    """It stays in memory while it is small, and leaves no file behind even if killed."""
+    """Hold segments in memory while they are few, and then in a file that is never left behind."""
     with open_database("") as database:
         spool = Spool(database, "lists")
         spool.extend(segments)

@@ -16,8 +16,8 @@ _LINE_CHARACTERS = 400
 """A longer line takes up more of a window, since it holds more sentences."""
 _PAUSE = 0.05
 """Seconds of silence, after which the writer is taken to be waiting for an answer."""
-_HYPOTHESES = 2**16
-_LIST_OVERHEAD = 16
+_HYPOTHESES, _LIST_OVERHEAD = 2**16, 16
+"""The hypotheses in a window of lists, where each list counts for so many more than it has."""
 
 
 def of_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
@@ -25,7 +25,7 @@ def of_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
 
 
 def of_lists(segments: Iterable[Segment]) -> Iterator[NBest]:
-    """The parts of a line stay together."""
+    """Windows of about equally many hypotheses. The parts of a line stay together."""
 
     def weight(parts: list[Segment]) -> int:
         return sum(_LIST_OVERHEAD + len(part.hypotheses) for part in parts)

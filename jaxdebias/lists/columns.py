@@ -13,7 +13,7 @@ from jaxdebias.lists.records import Hypothesis, Segment
 
 
 class Columns(Protocol):
-    """A saved list has these, and so has the search's output before any `Hypothesis` is made."""
+    """What ranking reads, of a saved list or of the search's arrays alike."""
 
     segment: Segment
     """The facts about the whole list."""
@@ -68,7 +68,7 @@ def by_log_prob(columns: Columns) -> Int[np.ndarray, " hypothesis"]:
 
 
 def values_of(columns: Columns, name: str) -> Float[np.ndarray, " hypothesis"]:
-    """On the host, what `candidates.column` is on the device."""
+    """A feature, or `length` or `source_length`, for each hypothesis."""
     sources = np.full(len(columns.lengths), max(columns.segment.source_length or 0, 1))
     facts = {"length": columns.lengths, "source_length": sources}
     return facts[name] if name in facts else np.asarray(columns.feature(name))

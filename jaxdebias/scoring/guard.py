@@ -65,7 +65,7 @@ class _Source:
 
     def is_looped_by(self, output: Sequence[str]) -> bool:
         """A trigram occurs more often than the source gives reason to."""
-        may_be = len(output) - len(set(output)) >= 4  # It takes as many to have a trigram thrice.
+        may_be = len(output) - len(set(output)) >= 4  # A trigram thrice repeats at least 4 words.
         repeats = _most_repeated(output, 3) if may_be else 0
         return repeats > 2 and repeats > self._repeats_allowed
 
@@ -84,7 +84,7 @@ class _Source:
 
 
 def holds_no_translation(texts: Iterable[str], source: str, greedy: str | None) -> bool:
-    """Copies and empty output have crowded out all else but fragments.
+    """Whether copies and empty output have crowded out everything but fragments.
 
     >>> holds_no_translation(["", "il", "it is raining"], "it is raining", greedy=None)
     True

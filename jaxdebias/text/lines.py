@@ -95,7 +95,7 @@ def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator
 
 
 def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
-    """A bare string is one line. Accents are composed, as models expect."""
+    """Check each line and compose its accents, as models expect. A bare string is one line."""
     if isinstance(lines, bytes) or not (
         isinstance(lines, Iterable) or hasattr(lines, "__getitem__")
     ):

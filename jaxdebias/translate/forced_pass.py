@@ -21,7 +21,7 @@ from jaxdebias.translate.translation import Scored
 from jaxdebias.translate.words import Side
 
 LARGEST_TREE = 256
-"""Nodes. Attention within a tree takes time by their square, so a wide list makes several."""
+"""The most nodes in a tree of targets. Attention takes time by their square."""
 _LOGITS_AT_ONCE = {"cpu": 2**24}
 _LOGITS_ON_ACCELERATOR = 2**28
 
@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 
 class _Chunk(NamedTuple):
     trees: list[list[int]]
-    """The indices of each one's pairs, which have one source, in the order of their targets."""
+    """For each tree, the indices of its pairs. They share a source, and are sorted by target."""
     rows: int
     width: int
     nodes: int
@@ -72,7 +72,7 @@ def score_pairs(
 
 
 def _trees(pairs: Sequence[Pair]) -> Iterator[tuple[list[int], int]]:
-    """Runs of pairs with one source and similar targets, each with the size of its tree."""
+    """Group pairs by source into trees of shared prefixes. Yields their indices and node count."""
     by_source = defaultdict(list)
     for index, pair in enumerate(pairs):
         by_source[tuple(pair.source), pair.span.start].append(index)
@@ -90,7 +90,7 @@ def _trees(pairs: Sequence[Pair]) -> Iterator[tuple[list[int], int]]:
 
 
 def _chunks(pairs: Sequence[Pair], facts: Facts, device: jax.Device) -> list[_Chunk]:
-    for pair in (pair for pair in pairs if len(pair.target) > facts.max_positions):
+    if pair := next((pair for pair in pairs if len(pair.target) > facts.max_positions), None):
         raise JaxdebiasError(
             f"the target of line {pair.line + 1} has {len(pair.target):,} tokens, and this "
             f"model's limit is {facts.max_positions:,}"

@@ -114,7 +114,7 @@ class Scorer:
         return [each.log_prob / (each.length if per_token else 1) for each in scored]
 
     def log_probs_alone(self, texts: Sequence[str], per_token: bool) -> list[float]:
-        """Of each text as a line that begins a document."""
+        """The log-probability of each text with no source, as the first line of a document."""
         side, start = self.direction.tokenizer.source, self.direction.framing.before
         lines = side.encode_all([f"{text}\n" for text in clean_lines(texts)])
         scored = self._score([[Pair(n, start, range(0), line)] for n, line in enumerate(lines)])

@@ -34,7 +34,7 @@ class _Network(NamedTuple):
 class _Examples(NamedTuple):
     states: Float[Array | np.ndarray, "pair width"]
     guesses: Float[Array | np.ndarray, " pair"]
-    """By the constant ratio."""
+    """The lengths that the constant ratio predicts."""
     lengths: Float[Array | np.ndarray, " pair"]
 
 
@@ -133,7 +133,7 @@ def _mean_state(
 
 
 def _error(network: _Network, examples: _Examples) -> Float[Array, ""]:
-    """In tokens, and absolute, since real corpora hold misaligned pairs."""
+    """The mean absolute error in tokens. A squared error would chase misaligned pairs."""
     hidden = jnp.matmul(examples.states, network.hidden.T, precision=EXACT)
     logs = jnp.matmul(
         jax.nn.relu(hidden + network.hidden_bias[None]), network.output, precision=EXACT
@@ -143,7 +143,7 @@ def _error(network: _Network, examples: _Examples) -> Float[Array, ""]:
 
 @jax.jit
 def _train(fitted: _Examples, held_out: _Examples, key: Array) -> _Network:
-    """Starts as the constant ratio, and returns the round that does best on `held_out`."""
+    """Train from the constant ratio, and return the network of the best round on `held_out`."""
     import optax  # Translating with a predictor does not need it.
 
     (pairs, width), (first_key, key) = fitted.states.shape, jax.random.split(key)
