@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each argument that is a dataclass, as flags in its place."""
-    flags, groups = [], {}
+    flags, groups = list[inspect.Parameter](), {}
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[name] = inspect.signature(parameter.annotation).parameters  # type: ignore[arg-type]

@@ -64,6 +64,12 @@ def repeats_no_pair(tokens):
     return len(set(itertools.pairwise(tokens))) == len(tokens) - 1
 
 
+def has_a_runner_up(run):
+    """Unless all samples are the same text."""
+    has_choice = any(len({h.text for h in segment.hypotheses}) > 1 for segment in run.lists)
+    return len(run.result.alternatives) == has_choice
+
+
 def follows_quick(run):
     """A method overrides the preset's method, and a beam size or samples its beam."""
     options = run.searched_with
@@ -93,7 +99,7 @@ OPTIONS = {
     ),
     "details": Option({"details": True}, lambda run: len(run.result.details) == len(run.lists)),
     "beam_size": Option({"beam_size": 3}, lambda run: len(run.tokens) <= 3 * len(run.lists), "3"),
-    "n_best": Option({"n_best": 2}, lambda run: len(run.result.alternatives) == 1),
+    "n_best": Option({"n_best": 2}, has_a_runner_up),
     "min_length": Option({"min_length": 8}, lambda run: min(map(len, run.tokens)) > 8),
     "max_length": Option({"max_length": 12}, lambda run: max(map(len, run.tokens)) <= 12),
     "no_repeat_ngram_size": Option(
