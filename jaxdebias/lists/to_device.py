@@ -18,7 +18,7 @@ from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.stage import Stage
 
-_CHUNK, _MOST_LISTS = 2048, 64
+_CHUNK, _MOST_LISTS = 8192, 64
 """The candidates and the lists that a CPU ranks at a time. A lone list is padded to as many."""
 _ACCELERATOR_FACTOR = 16
 

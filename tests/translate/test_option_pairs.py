@@ -27,14 +27,18 @@ class Run(NamedTuple):
     lists: jd.NBest
     """With all their hypotheses."""
     searched_with: Options
-    found: list[int]
-    """The size of each list before protection has dropped any with unknown tokens."""
+    found: list
+    """The search's own lists, from which protection may drop faulty hypotheses."""
     without: Callable
     """Runs again without some keywords."""
 
     @property
     def tokens(self):
-        return [h.tokens for segment in self.lists for h in segment.hypotheses]
+        return [tuple(f.tokens_of(row)) for f in self.found for row in range(len(f.tokens))]
+
+    @property
+    def sizes(self):
+        return {len(found.tokens) for found in self.found}
 
     @property
     def words(self):
@@ -89,8 +93,9 @@ OPTIONS = {
     "preset": Option({"preset": "quick"}, follows_quick, "length-norm"),
     "split": Option({"split": False}, lambda run: len(run.lists) == 1),
     "protect": Option({"protect": False}, lambda run: not run.result.text.startswith(" ")),
-    "glossary": Option({"glossary": {"two": "zwei"}}, lambda run: "zwei" in run.words, "phrases"),
-    "required": Option({"required": ["eins"]}, lambda run: "eins" in run.words, "phrases"),
+    "keep": Option({"keep": ["Two"]}, lambda run: "Two" in run.result.text, "spans"),
+    "glossary": Option({"glossary": {"two": "zwei"}}, lambda run: "zwei" in run.words, "spans"),
+    "required": Option({"required": ["eins"]}, lambda run: "eins" in run.words, "spans"),
     "forbidden": Option({"forbidden": ["nn"]}, lambda run: "nn" not in run.all_words(), "phrases"),
     "target_prefix": Option({"target_prefix": "one"}, lambda run: run.words[0].startswith("one")),
     "length_predictor": Option(
@@ -98,7 +103,7 @@ OPTIONS = {
         lambda run: all(segment.expected_length for segment in run.lists),
     ),
     "details": Option({"details": True}, lambda run: len(run.result.details) == len(run.lists)),
-    "beam_size": Option({"beam_size": 3}, lambda run: len(run.tokens) <= 3 * len(run.lists), "3"),
+    "beam_size": Option({"beam_size": 3}, lambda run: max(run.sizes) <= 3, "3"),
     "n_best": Option({"n_best": 2}, has_a_runner_up),
     "min_length": Option({"min_length": 8}, lambda run: min(map(len, run.tokens)) > 8),
     "max_length": Option({"max_length": 12}, lambda run: max(map(len, run.tokens)) <= 12),
@@ -119,7 +124,7 @@ OPTIONS = {
     "fast": Option({"fast": True}, lambda run: run.lists[0].approximate),
     "samples": Option(
         {"samples": 4},
-        lambda run: run.lists[0].sampled and set(run.found) == {4},
+        lambda run: run.lists[0].sampled and run.sizes == {4},
         "samples",
     ),
     "seed": Option({"samples": 4, "seed": 1}, changes_the_samples("seed"), "samples"),
@@ -135,6 +140,7 @@ OPTIONS = {
 NEVER_CHANGE_A_RESULT = {"progress", "batch_size", "memory_budget"}
 SAMPLING = ["samples", "seed", "temperature", "cuts"]
 REFUSED = [
+    ("keep", "protect"),
     *itertools.product(["stop"], ["preset", "patience", "logits_hook", "terms"]),
     *itertools.product(["beam_size", "stop", "patience", "fast"], SAMPLING),
 ]
@@ -149,14 +155,14 @@ def translate(tmp_path_factory):
         vocabulary.read_bytes().replace(b'"tw"', b'"?"').replace(b'"zw"', b'"T"')
     )
     toy = jd.Translator.from_pretrained(folder, source_lang="en", target_lang="de")
-    translations, init, seen, sizes = Pipeline.translations, FoundList.__init__, [], []
+    translations, init, seen, founds = Pipeline.translations, FoundList.__init__, [], []
 
     def watched(pipeline, parts, nbest):
-        seen[:], sizes[:] = (nbest, pipeline.search.engine.options, [*sizes]), []
+        seen[:], founds[:] = (nbest, pipeline.search.engine.options, [*founds]), []
         return translations(pipeline, parts, nbest)
 
-    def counted(self, segment, found, *rest):
-        sizes.append(len(found.tokens))
+    def noted(self, segment, found, *rest):
+        founds.append(found)
         init(self, segment, found, *rest)
 
     def run(keywords):
@@ -167,7 +173,7 @@ def translate(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Pipeline, "translations", watched)
-        patch.setattr(FoundList, "__init__", counted)
+        patch.setattr(FoundList, "__init__", noted)
         patch.setattr(Options, "kept", None)
         yield lambda *names: run({k: v for n in names for k, v in OPTIONS[n].keywords.items()})
 
