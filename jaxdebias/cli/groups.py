@@ -43,7 +43,7 @@ class Loading:
     source_lang: options.SourceLang = None
     target_lang: options.TargetLang = None
     dtype: Annotated[
-        str, Option(help="float32, tensorfloat32, bfloat16, int8, or auto: the fastest.")
+        str, Option(help="float32, tensorfloat32, bfloat16, float16, int8 or auto.")
     ] = "float32"
     revision: Annotated[str | None, Option(help="The hub's branch, tag or commit.")] = None
     devices: Annotated[

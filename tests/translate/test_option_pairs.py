@@ -94,7 +94,7 @@ OPTIONS = {
     "split": Option({"split": False}, lambda run: len(run.lists) == 1),
     "protect": Option({"protect": False}, lambda run: not run.result.text.startswith(" ")),
     "keep": Option({"keep": ["Two"]}, lambda run: "Two" in run.result.text, "spans"),
-    "glossary": Option({"glossary": {"two": "zwei"}}, lambda run: "zwei" in run.words, "spans"),
+    "glossary": Option({"glossary": {"one": "zwei"}}, lambda run: "zwei" in run.words, "spans"),
     "required": Option({"required": ["eins"]}, lambda run: "eins" in run.words, "spans"),
     "forbidden": Option({"forbidden": ["nn"]}, lambda run: "nn" not in run.all_words(), "phrases"),
     "target_prefix": Option({"target_prefix": "one"}, lambda run: run.words[0].startswith("one")),
