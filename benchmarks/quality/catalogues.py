@@ -20,6 +20,8 @@ from benchmarks.quality import scrambler
 from jaxdebias.text.reading import read_text
 
 _FLAG = re.compile(r"(?<![\w-])--[a-z]+(?:-[a-z]+)*")
+_PERCENT_AS_A_WORD = re.compile(r"(?<!%)% [A-Za-z]{2}")
+"""As in `% of total`, which its authors would mark `no-c-format`."""
 
 
 def main(data: Path, messages: int = 500, preset: str = "quick") -> None:
@@ -46,6 +48,7 @@ def _judged(name: str, sources: Sequence[str], outputs: Sequence[str]) -> dict[s
     pairs = list(zip(sources, outputs, strict=True))
     # A message counts as a format string if it has a directive, and if it is a valid one.
     invalid = _rejected([(source, source) for source in sources], set())
+    invalid |= {n for n, source in enumerate(sources) if _PERCENT_AS_A_WORD.search(source)}
     rejected = _rejected(pairs, invalid)
     changed = {
         n for n, (s, o) in enumerate(pairs) if any(flag not in o for flag in _FLAG.findall(s))

@@ -32,6 +32,8 @@ def scrambling(rng: random.Random) -> Rewrite:
 
     def rewrite(words: list[str]) -> list[tuple[int, str]]:
         drawn = rng.choices(words, k=rng.randrange(2 * len(words) + 1))
+        # An empty translation would be no test of anything.
+        drawn += [" mot"] * (not any(word.strip().isalpha() for word in drawn))
         bent = (word.replace("X", "X ") if rng.random() < 0.2 else word for word in drawn)
         return [(rng.randrange(len(words)), word) for word in bent]
 
