@@ -56,11 +56,21 @@ def balancing(output: str, source: str) -> Iterator[Edit]:
         if (closer := _CLOSERS.get(output[first], output[first])[0]) != output[second]:
             is_spaced = output[first + 1].isspace() and not output[second - 1].isspace()
             yield Edit(second, second + 1, " " * is_spaced + closer)
-    closes_late = any(stop >= len(source) - 2 for stop in pairs(source).values())
     for at in lone:
-        opens = output[at] in _CLOSERS and output[at] != "»" and any(map(str.isalnum, output[at:]))
-        if opens and closes_late and at == lone[-1]:
-            end = len(output) - (output[-1] == source[-1] == ".")
+        opens = output[at] in _CLOSERS and output[at] != "»" and at == lone[-1]
+        end = _last_closing(output, source) if opens else 0
+        if any(map(str.isalnum, output[at:end])):
             yield Edit(end, end, " " * output[at + 1].isspace() + _CLOSERS[output[at]][0])
         else:
             yield deletion(output, at, at + 1)
+
+
+def _last_closing(output: str, source: str) -> int:
+    """Where the source's last closing mark belongs: at the end, at a comma, or else nowhere (0)."""
+    closing = max(pairs(source).values(), default=0)
+    if closing >= len(source) - 2:
+        return len(output) - (output[-1] == source[-1] == ".")
+    commas = [found.start() for found in regex.finditer(",(?= )", output)]
+    later = len(regex.findall(r",(?!\d)", source[closing - 1 :]))
+    is_at_comma = "," in source[closing - 1 : closing + 2]
+    return commas[-later] if is_at_comma and 0 < later <= len(commas) else 0

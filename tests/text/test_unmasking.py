@@ -65,6 +65,7 @@ def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
         ("ha ha ha ha", "ha ha ha ha ha ha ha h", "ha ha ha ha"),
         ('He said "no."', "Il dit « non.", "Il dit « non. »"),
         ('The "red" one', 'Le « rouge" ici', "Le « rouge » ici"),
+        ('"No, sir," he said, sadly.', "« Non, ami, dit-il, las.", "« Non, ami », dit-il, las."),
         ("The (red) one", "Le rouge) ici", "Le rouge ici"),
     ],
 )
