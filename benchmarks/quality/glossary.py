@@ -35,8 +35,15 @@ class Case(NamedTuple):
 
 
 def main(
-    data: Data = None, split: str = "test", repeats: int = 3, preset: str = "quick", most: int = 300
+    data: Data = None,
+    split: str = "test",
+    preset: str = "quick",
+    most: int = 300,
+    timed: int = 100,
+    repeats: int = 3,
+    required: int = 50,
 ) -> None:
+    """The first `timed` sentences are timed, and the first `required` get a phrase."""
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     corpus = corpora.news(data, "dev" if split == "dev" else "test", "fr", 10_000)
     translator = jd.Translator.from_pretrained(
@@ -55,32 +62,36 @@ def main(
         if len(_places(plain[case.source], case.usual)) == 1
         and not _places(plain[case.source], [case.target])
     ]
+    rows = [_judged("glossary", cases, plain, translate(cases, glossary=_ENTRIES))]
     works = {
-        "Plain": functools.partial(translate, cases),
-        "glossary": functools.partial(translate, cases, glossary=_ENTRIES),
-        "required": functools.partial(translate, cases, required=[[c.target] for c in cases]),
+        "plain": functools.partial(translate, cases[:timed]),
+        "glossary": functools.partial(translate, cases[:timed], glossary=_ENTRIES),
     }
-    outputs = {name: works[name]() for name in ("glossary", "required")}
-    del works["required"]
-    seconds, rows, log = in_turns(works, repeats, time.process_time), [], []
-    for name, texts in outputs.items():
-        triples = [
-            (case, plain[case.source], text) for case, text in zip(cases, texts, strict=True)
-        ]
-        verdicts = {
-            "In its place": [_is_in_place(*each) for each in triples],
-            "Elsewhere": [
-                bool(_places(t, [c.target])) and not _is_in_place(c, p, t) for c, p, t in triples
-            ],
-            "Over 3 words longer": [len(t.split()) > len(p.split()) + 3 for _, p, t in triples],
-        }
-        shares = {what: f"{sum(each) / len(each):.1%}" for what, each in verdicts.items()}
-        cost = ratio(seconds[name], seconds["Plain"]) if name in seconds and repeats else None
-        rows.append({"Option": name, "Sentences": len(cases), **shares, "CPU time": cost})
-        for (case, before, after), *own in zip(triples, *verdicts.values(), strict=True):
-            log.append(f"{name} {case.target} {own}\n  {case.source}\n  {before}\n  {after}\n")
+    seconds = in_turns(works, repeats, time.process_time)
+    rows[0]["CPU time"] = ratio(seconds["glossary"], seconds["plain"])
     publish("glossary", rows)
-    (RESULTS / "glossary.txt").write_text("".join(log), "utf-8")
+    if few := cases[:required]:
+        outputs = translate(few, required=[[case.target] for case in few])
+        publish("glossary", [*rows, _judged("required", few, plain, outputs)])
+
+
+def _judged(
+    option: str, cases: Sequence[Case], plain: dict[str, str], outputs: Sequence[str]
+) -> dict[str, object]:
+    """One row of the table. The outputs are saved, to be read."""
+    counts, log = Counter[str](), []
+    for case, output in zip(cases, outputs, strict=True):
+        before = plain[case.source]
+        place = "Elsewhere" if _places(output, [case.target]) else "Absent"
+        place = "In its place" if _is_in_place(case, before, output) else place
+        counts[place] += 1
+        counts["Over 3 words longer"] += len(output.split()) > len(before.split()) + 3
+        log.append(f"{case.target}: {place}\n  {case.source}\n  {before}\n  {output}\n")
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{option}.txt").write_text("".join(log), "utf-8")
+    columns = ("In its place", "Elsewhere", "Absent", "Over 3 words longer")
+    shares = {column: f"{counts[column] / len(cases):.1%}" for column in columns}
+    return {"Option": option, "Sentences": len(cases), **shares}
 
 
 def _cases(sources: Sequence[str]) -> Iterator[Case]:

@@ -70,7 +70,7 @@ def _last_closing(output: str, source: str) -> int:
     closing = max(pairs(source).values(), default=0)
     if closing >= len(source) - 2:
         return len(output) - (output[-1] == source[-1] == ".")
-    commas = [found.start() for found in regex.finditer(",(?= )", output)]
-    later = len(regex.findall(r",(?!\d)", source[closing - 1 :]))
-    is_at_comma = "," in source[closing - 1 : closing + 2]
-    return commas[-later] if is_at_comma and 0 < later <= len(commas) else 0
+    if "," not in source[closing - 1 : closing + 2]:
+        return 0
+    commas = (found.start() for found in regex.finditer(",(?= )", output))
+    return min(commas, key=lambda at: abs(at / len(output) - closing / len(source)), default=0)
