@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 import jax
+import numpy as np
 import typer
 
 import jaxdebias as jd
@@ -23,22 +24,29 @@ from jaxdebias.models.config import StackConfig, TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.scoring.method import DEFAULT_METHOD
 from jaxdebias.search import engine, planning, programs
+from jaxdebias.translate.presets import PRESETS
 
-_CASES = ((4, "raw", 3000), (4, DEFAULT_METHOD, 1000), (32, "s-hsr", 1000))
+_CASES = (
+    (4, "raw", 3000),
+    (PRESETS["default"].beam_size, DEFAULT_METHOD, 1000),
+    (32, "s-hsr", 1000),
+)
 
 
 def main(data: Data = None, repeats: int = 5) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     device = jax.devices("cpu")[0]
     stack = StackConfig(vocab_size=512, layers=1, heads=1, head_width=16, hidden_width=16)
-    config = TransformerConfig(width=16, encoder=stack, decoder=stack, max_positions=512)
+    config = TransformerConfig(
+        width=16, encoder=stack, decoder=stack, max_positions=512, output_bias=True
+    )
     config = dataclasses.replace(config, **arithmetic_for("float32", device))
-    model = EncoderDecoder(filled_model(config, workload.random_weights, device))
+    model = EncoderDecoder(filled_model(config, _eager_to_end, device))
     translator = jd.Translator(load_checkpoint(MODEL)._replace(model=model), [device], "en", "fr")
     one_worker = planning.accelerator_capacity([device], 2**33)._replace(workers=[device])
     rows = []
     for beam, method, count in _CASES:
-        length = {"min_length": workload.OUTPUT_LENGTH, "max_length": workload.OUTPUT_LENGTH}
+        length = {"min_length": workload.OUTPUT_LENGTH, "max_length": 2 * workload.OUTPUT_LENGTH}
         texts = newstest(data, count)[0]
         work = functools.partial(
             translator.translate, texts, beam_size=beam, method=method, **length
@@ -48,6 +56,14 @@ def main(data: Data = None, repeats: int = 5) -> None:
             rates = [count / _replay(work, reports) for _ in range(repeats)]
         rows.append({"Beam": beam, "Method": method, "Sentences a second": spread(rates)})
     publish("host", rows)
+
+
+def _eager_to_end(path: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Random weights that write EOS as soon as they may, since real outputs end by themselves."""
+    weights = workload.random_weights(path, shape)
+    if path == "output_bias":
+        weights[:3] = -100, 100, -100  # T5's padding, EOS and unknown token.
+    return weights
 
 
 def _record(work: Any) -> list[programs.Report]:
