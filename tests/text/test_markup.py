@@ -24,7 +24,16 @@ CARRIED = [
     *(span for span in SPANS if span.isascii() and span not in ("<br/>", "&amp;")),
     *(":count", "$user", "$1", "__name__", "%d%%", "<%= x %>", "%1$s", "%-*.*s", "%lu", "0x%08x"),
     *("--replace", "-v", "--max-age=3", "#health", "@mother", "a.txt", "f()", "sortOrder", "1.2.3"),
-    *("$417$", r"$x^2 + y$", r"\ref{fig:map}", r"\cite[p.~3]{a}", ":class:`User`", "&product;"),
+    *(
+        "-1/--one",
+        r"\%.3o",
+        "$417$",
+        r"$x^2 + y$",
+        r"\ref{fig:map}",
+        r"\cite[p.~3]{a}",
+        ":class:`User`",
+        "&product;",
+    ),
     *('"%s"', "`%s'", "<file>", '<x id="1"/>', "<code>a b</code>", "<i translate='no'>a b</i>"),
 ]
 

@@ -13,7 +13,7 @@ _BACKSLASHED = regex.compile(
     # Before a small letter, `\n` could also begin a command of LaTeX or a file's name.
     r"|(?<=[^\s\\$])(?:\\[nt])++(?=\p{Ll}{1,40}+(?![{\[]|\.\w|\\[^nt])))"
     r"|\\u(?P<code>(?![dD][89a-fA-F])[\da-fA-F]{4})"
-    r"|\\(?P<sign>[%&$#_*\"'`{}|])"
+    r"|\\(?P<sign>%(?!\.?[\w*])|[&$#_*\"'`{}|])"
     r"|(?<=\p{L})'(?P<sign>')(?=\p{L})"  # As Java's messages and SQL write an apostrophe.
     r"|\\\\"
 )

@@ -15,7 +15,7 @@ _LEADING, _TRAILING = "([\"'“‘«„¿¡", ".,;:!?)]\"'”’»*"
 _SIGNS_OF_CODE = (
     r"^(?:--?|[#@$:%&+.<]|</|\*[*.]|[~.]{0,2}/[.~]?)[\p{L}_]",  # --force, #health, $user, ~/notes
     r"^\$\d$|^\$[(?@#*]",  # $1, but not $25
-    r"[_\\]|\w[=@|^*<>~]++[\w\"'$-]|\w=|::|->|\w\(\)|\w\[",  # max_size, a=1, me@host, f()
+    r"[_\\]|\w[=@|^*<>~]++[\w\"'$-]|\w=|::|->|/--|\w\(\)|\w\[",  # max_size, a=1, me@host, f()
     r"\w\.\p{Ll}[\p{Ll}\d]|\w\w\.\p{Ll}$|\w\w\]?\.\w\w++\.\w\w",  # a.txt, main.c, but not e.g.
     r"\d\.\d{1,3}\.\d{1,2}(?!\d)",  # 1.2.3, but not 1.000.000
     r"^\p{Ll}{2,}+\p{Lu}|[\w\]]\.\p{Lu}\p{Ll}++\p{Lu}",  # sortOrder, but not iPhone
