@@ -7,7 +7,7 @@ as a glossary's target is. If every place is too unlikely, the phrase is left ou
 """
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ _MOST_LOSS = (9.0, 12.0, 15.0)
 
 With `t5-small`, most of the synonyms that it knows cost less, and most other words more.
 """
+_FEW_PLACES = 5
+"""Among more places, some are cheap by chance, so the allowance shrinks, to half at the least."""
 _MOST_WORDS = 3
 """That one phrase may replace."""
 
@@ -126,6 +128,8 @@ def _affordable(
     keys, found = list(pairs), score_pairs(direction, direction.attention(), [*pairs.values()])
     scored = {keys[at]: (each.log_prob, each.length) for at, each in found}
 
+    counts = Counter((trial.part, trial.place.reading) for trial in trials)
+
     def loss(trial: _Trial) -> float:
         return scored[trial.part, trial.plain][0] - scored[trial.part, trial.text][0]
 
@@ -133,7 +137,8 @@ def _affordable(
         """It includes what as many tokens of the plain translation cost."""
         log_prob, length = scored[trial.part, trial.plain]
         tokens = len(direction.tokenizer.target.encode(trial.place.reading or "")) or 1
-        return _MOST_LOSS[:tokens][-1] - tokens * log_prob / length
+        share = min(max(_FEW_PLACES / counts[trial.part, trial.place.reading], 0.5), 1)
+        return share * _MOST_LOSS[:tokens][-1] - tokens * log_prob / length
 
     return sorted((trial for trial in trials if loss(trial) <= allowance(trial)), key=loss)
 
