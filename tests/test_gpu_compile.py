@@ -38,7 +38,8 @@ def test_a_step_sorts_little_copies_no_pool_and_fits_its_plan(tmp_path, shape, b
     assert search["Copies of a pool"] == 0
     assert search["Memory, MB"] <= search["Planned memory, MB"]
     vocabulary = {"t5-small": 32128, "opus-mt": 59520}[shape]
-    assert search["Largest intermediate, MB"] <= 4096 * vocabulary * 4 / 1e6  # The logits.
+    rows = 4096 // beam * (beam + 1)  # With the guard's spare one.
+    assert search["Largest intermediate, MB"] <= rows * vocabulary * 4 / 1e6  # The logits.
     # Over checks, over their steps, and for the bans and their n-grams.
     assert (tmp_path / "loop").read_text().count(" while(") == 4
 

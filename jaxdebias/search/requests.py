@@ -19,10 +19,6 @@ class Phrase(NamedTuple):
     next_tokens: Sequence[tuple[int, int]]
     """After so many of its bytes, the token that goes on."""
     required: bool
-    most: int
-    """How often it may occur."""
-    source: range
-    """The source tokens that it translates, if those are known."""
 
 
 class Request(NamedTuple):

@@ -12,7 +12,6 @@ from jaxdebias.search.requests import Phrase
 from jaxdebias.text.spelling import is_unspaced
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
-_ANY_NUMBER = 2**30
 _UNKNOWN = b"\xff"
 """How the unknown token is spelled. It counts as some other letter."""
 _MARK = re.compile(r"[^\w\x00-\x7f\u0300-\u0dff\udc80-\udcff]")
@@ -28,14 +27,7 @@ def spellings(vocabulary: Vocabulary, size: int) -> UInt8[np.ndarray, "token byt
     return pad_rows(rows, (size, max(map(len, rows))), np.uint8)
 
 
-def phrase_of(
-    vocabulary: Vocabulary,
-    text: str,
-    *,
-    required: bool,
-    once: bool = False,
-    source: range = range(0),
-) -> Phrase:
+def phrase_of(vocabulary: Vocabulary, text: str, *, required: bool) -> Phrase:
     """Spell a phrase for the search. One that is not `required` is forbidden.
 
     The search is also told which tokens to try: those that the phrase has inside a sentence, at
@@ -60,11 +52,8 @@ def phrase_of(
             first = 0 if tokens is joined else 1
             next_tokens |= {len(spelled(tokens[:i])): tokens[i] for i in range(first, len(tokens))}
     left, right = (c.isalnum() and not is_unspaced(c) for c in (text[0], text[-1]))
-    most = (1 if once else _ANY_NUMBER) if required else 0
     firsts = capital[0], usual[0]
-    return Phrase(
-        spelling, (left, right), firsts, tuple(next_tokens.items()), required, most, source
-    )
+    return Phrase(spelling, (left, right), firsts, tuple(next_tokens.items()), required)
 
 
 def _folded(written: bytes) -> bytes:

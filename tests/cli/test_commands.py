@@ -41,7 +41,7 @@ def test_an_empty_input_gives_an_empty_output(run, model):
         (["--nbest-out", "nowhere/n"], "cannot write nowhere/n"),
         (["--nbest-out", "out"], "different places"),
         (["--ban", "Good morning"], "only single tokens"),
-        (["--dtype", "float16"], "bfloat16"),
+        (["--dtype", "bfloat8"], "bfloat16"),
     ],
 )
 def test_an_error_is_one_line_with_status_2_and_spares_the_output(run, model, arguments, message):

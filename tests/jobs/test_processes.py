@@ -173,6 +173,18 @@ def test_a_host_that_loads_its_model_late_is_awaited(translate, saved):
     assert len(Path("out").read_text().splitlines()) == 300
 
 
+def test_a_retry_with_no_room_to_compile_ends_with_an_error(saved):
+    script = f"""
+import re, resource, jaxdebias as jd
+translator = jd.Translator.from_pretrained({str(saved("t5").folder)!r})
+translator.search(["OK"] * 4, beam_size=2, max_length=2)
+used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+resource.setrlimit(resource.RLIMIT_AS, (used + 100 * 2**20, -1))
+translator.search(["OK"] * 4, beam_size=2, max_length=2, logits_hook=lambda scores, _: scores)
+"""
+    assert "out of memory for one sentence" in finish(start(program=("-c", script)), status=1)[1]
+
+
 def test_a_real_memory_limit_halves_the_batch(saved):
     script = f"""
 import re, resource, jaxdebias as jd
@@ -181,7 +193,7 @@ options = dict(beam_size=1024, max_length=400, logits_hook=lambda s, _: s.at[...
 def search(batch_size):
     return translator.search(["OK"] * 64, batch_size=batch_size, **options).best_texts()
 before = search(16)
-for size in (8, 4, 2, 1):  # The compiler aborts or hangs if it is the one that finds no memory.
+for size in (8, 4, 2, 1):  # There will be no room to compile these.
     search(size)
 used = int(re.search(r"VmSize:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_AS, (used + 400 * 2**20, -1))

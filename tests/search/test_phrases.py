@@ -51,13 +51,13 @@ def count(phrase, tokens):
     return len(re.findall(rf"(?<!\w)(?={phrase}(?!\w))", TOY.decode(tokens)))
 
 
-def need(text, once=False):
-    return phrasing.phrase_of(TOY, text, required=True, once=once)
+def need(text):
+    return phrasing.phrase_of(TOY, text, required=True)
 
 
 CASES = [
     ([need("ab")], lambda t: count("ab", t) > 0),
-    ([need("a", once=True)], lambda t: count("a", t) == 1),
+    ([need("a")], lambda t: count("a", t) > 0),
     ([need("c a"), need("cb")], lambda t: count("c a", t) and count("cb", t)),
     ([phrasing.phrase_of(TOY, "ab", required=False)], lambda t: not count("ab", t)),
 ]

@@ -12,6 +12,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
+from jaxdebias.jobs.journal import Journal
 from jaxdebias.translate import presets
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -26,27 +27,29 @@ def _stopped_job_and_other_defaults(tmp_path, monkeypatch):
     monkeypatch.setitem(presets.PRESETS, "default", presets.Preset("raw", 2))
 
 
-def journalled_lines():
-    stored = Path(__file__).with_name("default-journal") / "output.unfinished"
-    with closing(sqlite3.connect(f"{stored.as_uri()}?immutable=1", uri=True)) as journal:
-        return {
-            line for (line,) in journal.execute("SELECT id FROM done UNION SELECT id FROM found")
-        }
+def journalled():
+    """The number of finished lines, and the lists that 0.1 had found but not yet ranked."""
+    shutil.copy(Path(__file__).with_name("default-journal") / "output.unfinished", "copy")
+    with closing(sqlite3.connect("copy")) as database:
+        journal = Journal(database)
+        return journal.done.lines, [s for s in journal.found if s.id >= journal.done.lines]
 
 
 def assert_complete():
-    """The journal's lines are the stored ones, and all others are those of a fresh run."""
+    """Each line is the stored one, or the winner of its stored list, or else a fresh run's."""
     settings = {"method": RECORDED_METHOD, "beam_size": 32, "protect": False}
     jd.Translator.from_pretrained(MODEL).translate_file("input", "fresh", **settings)
-    output, expected, fresh = (
+    output, stored, fresh = (
         Path(name).read_bytes().split(b"\n") for name in ("output", "expected", "fresh")
     )
-    journalled = journalled_lines()
-    assert journalled > set(range(128))
-    pairs = enumerate(zip(expected, fresh, strict=True))
-    assert output == [old if number in journalled else new for number, (old, new) in pairs]
+    done, found = journalled()
+    assert (done, len(found)) == (128, 6)
+    expected = stored[:done] + fresh[done:]
+    for segment in jd.NBest(found).rescore(RECORDED_METHOD):
+        expected[segment.id] = segment.hypotheses[0].text.encode()
+    assert output == expected
     # Otherwise the test could not tell a line from the journal from one that was searched again.
-    assert any(expected[number] != fresh[number] for number in journalled)
+    assert stored[:done] != fresh[:done]
 
 
 def test_it_resumes_under_its_recorded_settings():

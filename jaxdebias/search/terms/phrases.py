@@ -17,10 +17,8 @@ from jaxdebias.search.requests import Phrase, Request
 from jaxdebias.search.terms.term import RowScores, SearchStep, SearchTerm, static
 
 ENDS_WORD = np.array([byte < 128 and not chr(byte).isalnum() for byte in range(256)])
-_ATTENDED = 0.2
-"""With this share of the attention on its source words, it is time for a phrase."""
 _ENCOURAGEMENT = 6.0
-"""What the first token of a phrase gains in a sample, once it is due."""
+"""What the first token of a phrase gains in a sample."""
 
 
 class _Tables(NamedTuple):
@@ -35,16 +33,12 @@ class _Tables(NamedTuple):
     first_token: Int[Array | np.ndarray, "sentence phrase 2"]
     """At the start of the output, and elsewhere."""
     required: Bool[Array | np.ndarray, "sentence phrase"]
-    most: Int[Array | np.ndarray, "sentence phrase"]
-    source: Int[Array | np.ndarray, "sentence phrase 2"]
     max_length: Int[Array | np.ndarray, " sentence"]
 
 
 class Matches(NamedTuple):
     prefixes: UInt32[Array, "sentence row phrase word"]
     occurrences: Int[Array, "sentence row phrase"]
-    due: Bool[Array, "sentence row phrase"]
-    """Its source words have been attended to, so it may be begun."""
     wanted: Int[Array, "sentence row phrase 2"]
     """The tokens that would begin it and that would continue it, or -1."""
     progress: Int[Array, "sentence row"]
@@ -67,21 +61,17 @@ class Phrases(SearchTerm):
         shape, places = (len(sentences), self.capacity), 32 * self.words
         fits = np.zeros((len(sentences), 256, self.capacity, places), bool)
         next_token = np.full((*shape, places), -1, np.int32)
-        numbers = np.zeros((*shape, 7), np.int32)
+        numbers = np.zeros((*shape, 4), np.int32)
         for row, request in enumerate(sentences):
             for column, phrase in enumerate(request.phrases):
                 _lay_out(phrase, fits[row, :, column], next_token[row, column])
-                source = phrase.source.start, phrase.source.stop
-                facts = phrase.required, phrase.most, *phrase.first_tokens, *source
-                numbers[row, column] = len(phrase.spelling), *facts
+                numbers[row, column] = len(phrase.spelling), phrase.required, *phrase.first_tokens
         return _Tables(
             fits=np.packbits(fits, axis=-1, bitorder="little").view(np.uint32),
             size=numbers[..., 0],
             next_token=next_token,
             required=numbers[..., 1] > 0,
-            most=numbers[..., 2],
-            first_token=numbers[..., 3:5],
-            source=numbers[..., 5:],
+            first_token=numbers[..., 2:],
             max_length=np.array([request.max_length for request in sentences], np.int32),
         )
 
@@ -90,23 +80,15 @@ class Phrases(SearchTerm):
         count = jnp.zeros((*rows, self.capacity), jnp.int32)
         at_a_boundary = jnp.zeros((*count.shape, self.words), jnp.uint32).at[..., 0].set(1)
         wanted = jnp.full((*count.shape, 2), -1, jnp.int32)
-        return Matches(at_a_boundary, count, count > 0, wanted, jnp.zeros(rows, jnp.int32))
+        return Matches(at_a_boundary, count, wanted, jnp.zeros(rows, jnp.int32))
 
     def before_token(self, state: Matches, step: SearchStep) -> tuple[Matches, float]:
         tables, position = jax.tree.map(lambda a: a[:, None], step.inputs), step.position
         now = position[:, None, None]
-        start, stop = tables.source[..., 0], tables.source[..., 1]
         last_chance = _is_last_chance(step)[:, None, None]
-        due = state.due | (start == stop) | (now > 2 * stop + 4) | last_chance
-        if (attention := step.attention) is not None:
-            on_text = (attention * step.source_mask[:, None])[:, :, None]
-            place = jnp.arange(attention.shape[2])[None, None, None]
-            within = (place >= start[..., None]) & (place < stop[..., None])
-            due |= (on_text * within).sum(axis=3) >= _ATTENDED * on_text.sum(axis=3)
-
         place = jnp.arange(32 * self.words)[None, None, None]
         bits = jnp.repeat(state.prefixes, 32, axis=3) >> (place % 32).astype(jnp.uint32) & 1
-        usable = (bits > 0) & (tables.next_token >= 0) & ((place > 0) | due[..., None])
+        usable = (bits > 0) & (tables.next_token >= 0)
         deepest = jnp.where(usable, place, -1).max(axis=3, keepdims=True)
         following = jnp.where(place == deepest, tables.next_token, -1).max(axis=3)
         first = jnp.where(now == 0, tables.first_token[..., 0], tables.first_token[..., 1])
@@ -115,12 +97,12 @@ class Phrases(SearchTerm):
         first = jnp.where((latest == first) & (following >= 0), following, first)
         following = jnp.where(last_chance & (deepest[..., 0] <= 0), first, following)
         missing = tables.required & (state.occurrences == 0) & ~_is_set(state.prefixes, tables.size)
-        wanted = jnp.stack([jnp.where(due & ~last_chance, first, -1), following], axis=3)
+        wanted = jnp.stack([jnp.where(last_chance, -1, first), following], axis=3)
         # To begin anew in the middle of a phrase is no progress, or a narrow beam could loop.
-        midway = missing & due & (deepest[..., 0] > 0)
+        midway = missing & (deepest[..., 0] > 0)
         goes_on = jnp.stack([jnp.zeros_like(midway), midway], axis=3)
         counts = jnp.where(midway.any(axis=2)[..., None, None], goes_on, missing[..., None])
-        return state._replace(due=due, wanted=jnp.where(counts, wanted, -1)), 0.0
+        return state._replace(wanted=jnp.where(counts, wanted, -1)), 0.0
 
     def after_token(
         self, state: Matches, token: Int[Array, "sentence row"], step: SearchStep
@@ -148,14 +130,9 @@ class Phrases(SearchTerm):
         is_last = jnp.isin(token, self.eos) | (step.position[:, None] + 1 >= tables.max_length)
         count += pending & is_last[..., None] & ~jnp.isin(token, self.eos)[..., None]
         missing = tables.required & (count == 0)
-        broken = (count > tables.most).any(axis=2) | (is_last & missing.any(axis=2))
-        debt, former_debt = (
-            (spelling & (times >= tables.most) & ~last).sum(axis=2)
-            for spelling, times, last in (
-                (pending, count, is_last[..., None]),
-                (was_pending, state.occurrences, jnp.array(False)),
-            )
-        )
+        broken = (~tables.required & (count > 0)).any(axis=2) | (is_last & missing.any(axis=2))
+        debt = (pending & ~tables.required & ~is_last[..., None]).sum(axis=2)
+        former_debt = (was_pending & ~tables.required).sum(axis=2)
         under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
         progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
         # Near the limit, a row that begins a phrase must not pass for one that is far into it.
@@ -178,7 +155,7 @@ class SampledPhrases(Phrases):
     nearly_forbidden: ClassVar[float] = 30.0
 
     def for_tokens(self, state: Matches, step: SearchStep) -> RowScores:
-        """A phrase that is begun is finished. One that is due also takes the place of EOS."""
+        """A phrase that is begun is finished. One that is missing also takes the place of EOS."""
         scores = step.token_scores
         assert scores is not None
         sentence, row, _, _ = jnp.ogrid[: scores.shape[0], : scores.shape[1], :1, :1]
