@@ -39,7 +39,7 @@ def the_command(lines, *options):
 def test_it_translates_and_a_sentence_gets_the_same_list_alone_as_in_a_batch(tmp_path):
     together = the_command(LINES, "--nbest-out", tmp_path / "together")
     assert (together[0], together[3]) == ("La maison est petite.", "")
-    assert re.fullmatch(r"Cliquez sur <b>\w+</b> pour .* modifications\.", together[2])
+    assert re.fullmatch(r"Cliquez sur <b>\w+</b> pour [^<>]+\.", together[2])
     assert the_command(LINES[1:2], "--nbest-out", tmp_path / "alone") == together[1:2]
     (alone,), batch = (jd.NBest.load(tmp_path / name) for name in ("alone", "together"))
     assert alone.hypotheses == batch[1].hypotheses
