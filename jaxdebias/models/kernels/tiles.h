@@ -215,7 +215,7 @@ struct MatrixTiler {
           _tile_dpbusd(2, 5, 6);
           _tile_dpbusd(3, 5, 7);
         }
-        block.next.fetch(block.lines * 4);  // One turn does the work of four runs.
+        block.next.fetch(block.lines);
       }
       _tile_stored(0, &tile[0][column], sizeof tile[0]);
       _tile_stored(1, &tile[0][column + kPanel], sizeof tile[0]);
