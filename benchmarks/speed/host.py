@@ -26,14 +26,10 @@ from jaxdebias.scoring.method import DEFAULT_METHOD
 from jaxdebias.search import engine, planning, programs
 from jaxdebias.translate.presets import PRESETS
 
-_CASES = (
-    (4, "raw", 3000),
-    (PRESETS["default"].beam_size, DEFAULT_METHOD, 1000),
-    (32, "s-hsr", 1000),
-)
+_CASES = ((4, "raw"), (PRESETS["default"].beam_size, DEFAULT_METHOD))
 
 
-def main(data: Data = None, repeats: int = 5) -> None:
+def main(data: Data = None, sentences: int = 1000, repeats: int = 5) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     device = jax.devices("cpu")[0]
     stack = StackConfig(vocab_size=512, layers=1, heads=1, head_width=16, hidden_width=16)
@@ -45,15 +41,15 @@ def main(data: Data = None, repeats: int = 5) -> None:
     translator = jd.Translator(load_checkpoint(MODEL)._replace(model=model), [device], "en", "fr")
     one_worker = planning.accelerator_capacity([device], 2**33)._replace(workers=[device])
     rows = []
-    for beam, method, count in _CASES:
+    for beam, method in _CASES:
         length = {"min_length": workload.OUTPUT_LENGTH, "max_length": 2 * workload.OUTPUT_LENGTH}
-        texts = newstest(data, count)[0]
+        texts = newstest(data, sentences)[0]
         work = functools.partial(
             translator.translate, texts, beam_size=beam, method=method, **length
         )
         with mock.patch.object(engine, "capacity_of", return_value=one_worker):
             reports = _record(work)
-            rates = [count / _replay(work, reports) for _ in range(repeats)]
+            rates = [sentences / _replay(work, reports) for _ in range(repeats)]
         rows.append({"Beam": beam, "Method": method, "Sentences a second": spread(rates)})
     publish("host", rows)
 
