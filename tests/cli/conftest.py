@@ -19,6 +19,7 @@ def run(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, stdin=""):
+        capsys.readouterr()  # The first test to need a checkpoint has seen it being saved.
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         with warnings.catch_warnings(), pytest.raises(SystemExit) as ending:
             main(list(map(str, arguments)))
