@@ -95,6 +95,12 @@ class Program(Generic[_Arguments, _Result]):
         self._function, self._donated = function, donated
         self._executables: OrderedDict[_Call, _Executable] = OrderedDict()
         self._lock = threading.Lock()
+        code = function.__code__
+        keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        # This one is never run. It remembers its traces, so asking for shapes again is quick.
+        self._inspected = jax.jit(
+            function, static_argnames=keywords, donate_argnums=donated, keep_unused=True
+        )
         functools.update_wrapper(self, function)
 
     def __call__(self, *arguments: _Arguments.args, **static: _Arguments.kwargs) -> _Result:
@@ -121,12 +127,11 @@ class Program(Generic[_Arguments, _Result]):
 
     def lower(self, *arguments: Any, **static: Any) -> jax.stages.Lowered:
         """Lower it for arrays or their shapes, to inspect what it compiles to."""
-        function = functools.partial(self._function, **static)
-        return jax.jit(function, donate_argnums=self._donated, keep_unused=True).lower(*arguments)
+        return self._inspected.lower(*arguments, **static)
 
     def eval_shape(self, *arguments: Any, **static: Any) -> _Result:
         """The shapes of its result."""
-        return jax.eval_shape(functools.partial(self._function, **static), *arguments)
+        return self._inspected.eval_shape(*arguments, **static)
 
     def _recent(self, call: _Call) -> _Executable:
         with self._lock:

@@ -82,10 +82,8 @@ def plan(
     """Batches of similar sentences and equal work, longest first, the same on every run."""
     most = _most_slots(capacity, options)
     size = most * _REFILLS if most > 1 else 1
-    if (
-        options.fast or rules.formula.needs_greedy_length
-    ):  # A greedy pass for few sentences is wasteful.
-        size = max(size, 2 * _REFILLS)
+    if options.fast or rules.formula.needs_greedy_length:
+        size = max(size, 2 * _REFILLS)  # A greedy pass for few sentences is wasteful.
     return [
         Batch(
             share,
