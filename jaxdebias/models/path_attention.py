@@ -1,7 +1,4 @@
-"""Attention along each row's own path through the tree cache, in a form for each kind of device.
-
-All forms read only the steps that are in use, or a few more.
-"""
+"""Attention along each row's own path through the tree cache, in a form for each kind of device."""
 
 import math
 from functools import partial, reduce
@@ -16,8 +13,6 @@ from jaxdebias.models.kernels import calls as kernels
 
 STEPS_AT_ONCE = 16
 """The allotted steps are a multiple of this."""
-_FIRST_STAGE = 64
-"""Slots are refilled, so some row of a large batch is nearly always past half of this."""
 
 
 class Nodes(NamedTuple):
@@ -50,27 +45,25 @@ def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None =
     return Attended(*kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[:2])
 
 
-def in_stages(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
-    """Plain XLA for accelerators: gather 64, 128, 256, ... steps, whichever covers every row."""
+def over_pool(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
+    """For accelerators: score every node of a sentence's pool, and mask those off the row's path.
 
-    def first(steps: int) -> Attended:
-        nodes = paths.nodes(pool).transpose(2, 0, 1)[:steps]
-        scores = soft_cap((_read(pool.keys, nodes) * queries[None]).sum(axis=4), cap)
-        scores += paths.bias.swapaxes(0, 1)[:steps, :, None]
-        weights = jax.nn.softmax(scores, axis=0)
-        # XLA writes out all terms of this sum before it adds them, so most adding is spelled out.
-        parts = zip(jnp.split(nodes, 8), jnp.split(weights[..., None], 8), strict=True)
-        mixed = jnp.sum(sum(_read(pool.values, at) * weight for at, weight in parts), axis=0)
-        return Attended(mixed, jax.nn.logsumexp(scores, axis=0))
+    Nothing is gathered, so this is two matrix products, and the rows share what they read.
+    """
+    sentences, rows, heads, depth = queries.shape
+    keys, values = (part.reshape(sentences, -1, heads, depth) for part in pool)
+    step, outside = jnp.arange(paths.ancestors.shape[2], dtype=jnp.int32), keys.shape[1]
+    visited = jnp.where(step[None, None] < paths.counts[..., None], paths.ancestors, outside)
+    sentence, row, _ = jnp.ogrid[:sentences, :rows, :1]
+    step_of = jnp.full((sentences, rows, outside), -1, jnp.int16)
+    step_of = step_of.at[sentence, row, visited].set(step.astype(jnp.int16), mode="drop")
+    bias = paths.bias[sentence[..., 0], step_of.max(axis=1)].swapaxes(1, 2)[:, :, None]
 
-    sizes = stage_sizes(paths.ancestors.shape[2])
-    stage = (paths.counts.max() > jnp.array(sizes)).sum()
-    return jax.lax.switch(stage, [partial(first, steps) for steps in sizes])
-
-
-def stage_sizes(steps: int) -> list[int]:
-    doublings = (_FIRST_STAGE << power for power in range(8))
-    return [*(size for size in doublings if size < steps), steps]
+    product = partial(jnp.einsum, precision="highest", preferred_element_type=jnp.float32)
+    scores = soft_cap(product("srhd,snhd->shrn", queries.astype(keys.dtype), keys), cap)
+    scores = jnp.where(step_of[:, None] >= 0, scores + bias, MASKED)
+    mixed = product("shrn,snhd->srhd", jax.nn.softmax(scores).astype(values.dtype), values)
+    return Attended(mixed, jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))
 
 
 def in_chunks(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:

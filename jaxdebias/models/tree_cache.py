@@ -34,7 +34,7 @@ class TreeCache(NamedTuple):
 
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
     if config.accelerator or config.mesh is not None:
-        return path_attention.in_stages
+        return path_attention.over_pool
     by_kernel = config.kernels and depth % kernels.LANES == 0 and not config.attention_cap
     return path_attention.by_cpu_kernel if by_kernel else path_attention.in_chunks
 

@@ -2,15 +2,15 @@ import jax
 import numpy as np
 import pytest
 
-from jaxdebias.models import path_attention
-from jaxdebias.models.path_attention import Nodes, Paths, in_chunks, in_stages
+from jaxdebias.models.path_attention import Nodes, Paths, in_chunks, over_pool
 
 
 def case(positions, steps):
     rng = np.random.default_rng(0)
-    keys, values = rng.normal(size=(2, 2, 50, 3, 8)).astype(np.float32)
+    keys, values = rng.normal(size=(2, 2, 2 * steps, 3, 8)).astype(np.float32)
     queries = rng.normal(size=(2, 4, 3, 8)).astype(np.float32)
-    ancestors = rng.integers(0, 49, (2, 4, steps), np.int32)
+    # A node belongs to one step, and the rows choose between two of them at each.
+    ancestors = (2 * np.arange(steps) + rng.integers(0, 2, (2, 4, steps))).astype(np.int32)
     past = np.arange(steps) <= np.array(positions)[:, None]
     bias = np.where(past[..., None], rng.normal(size=(2, steps, 3)), -1e30).astype(np.float32)
     at = np.arange(2)[:, None, None], ancestors
@@ -25,17 +25,9 @@ def case(positions, steps):
     )
 
 
-@pytest.mark.parametrize("form", [in_stages, in_chunks])
+@pytest.mark.parametrize("form", [over_pool, in_chunks])
 @pytest.mark.parametrize("positions", [(0, 12), (63, 31), (79, 64)])
 def test_each_form_equals_numpy(form, positions):
     pool, queries, paths, expected = case(positions, steps=80)
     pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
     np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
-
-
-def test_at_position_22_nothing_past_64_steps_is_read():
-    pool, queries, paths, expected = case((22, 22), steps=208)
-    paths.ancestors[..., 64:] = 49
-    pool.values[49::50] = np.nan  # Even with a weight of 0, reading it would show.
-    np.testing.assert_allclose(jax.jit(in_stages)(pool, queries, paths).mixed, expected, atol=1e-5)
-    assert path_attention.stage_sizes(208) == [64, 128, 208]
