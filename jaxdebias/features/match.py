@@ -1,33 +1,19 @@
 """The cross-lingual match: how well a multilingual encoder finds one text's tokens in another."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Float
 
 from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.features import Feature
-from jaxdebias.models.checkpoints.bert import load_encoder
-from jaxdebias.models.text_encoder import TextEncoder
+from jaxdebias.features.token_states import TokenStates
 from jaxdebias.runtime.caches import keep_compiled_programs
-from jaxdebias.runtime.compilation import Flattened, program
-from jaxdebias.runtime.devices import Devices, choose_devices
-from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
-from jaxdebias.runtime.workers import run_workers
-from jaxdebias.search.planning import capacity_of
+from jaxdebias.runtime.devices import Devices
 from jaxdebias.text.lines import clean_lines
 
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_TOKENS_AT_ONCE = {"cpu": 512}
-_TOKENS_ON_ACCELERATOR = 16_384
-
-_States: TypeAlias = Float[np.ndarray, "token width"]
-"""The encoder's states for the tokens of one text, each scaled to length 1."""
 
 
 class Match:
@@ -37,13 +23,8 @@ class Match:
     source's tokens, of the best cosine with a token of the hypothesis (Zhang et al. 2020).
     """
 
-    def __init__(
-        self, name: str | os.PathLike[str], layer: int | None, dtype: str, devices: Devices | None
-    ) -> None:
-        chosen = choose_devices(devices)
-        self._encoder = load_encoder(name, layer, dtype, chosen[0])
-        network = self._encoder.network
-        self._networks = {device: Flattened(jax.device_put(network, device)) for device in chosen}
+    def __init__(self, embed: TokenStates) -> None:
+        self._embed = embed
 
     @classmethod
     def from_pretrained(
@@ -69,7 +50,7 @@ class Match:
             JaxdebiasError: If the model cannot be found or read, or is no such encoder.
         """
         keep_compiled_programs()
-        return cls(name, layer, dtype, devices)
+        return cls(TokenStates(name, layer, dtype, devices))
 
     def __call__(self, sources: Sequence[str], hypotheses: Sequence[str]) -> list[float]:
         if isinstance(sources, str) or isinstance(hypotheses, str):
@@ -116,56 +97,11 @@ class Match:
                 gains[row, columns] = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
         return gains
 
-    def _states(self, texts: Sequence[str]) -> dict[str, _States]:
-        """Embed each distinct text. One that is too long for the encoder is read in stretches."""
-        distinct, (first, last) = list(dict.fromkeys(texts)), self._encoder.ends
-        config = self._encoder.network.config
-        rows, room = (
-            self._encoder.vocabulary.encode_all(clean_lines(distinct)),
-            config.max_positions - 2,
-        )
-        pieces = [
-            [(first, *row[at : at + room], last) for at in range(0, len(row), room)] for row in rows
-        ]
-        found = dict(self._embedded({piece for each in pieces for piece in each}))
-        nothing = np.zeros((0, config.width), np.float32)
-        return {
-            text: np.concatenate([nothing, *map(found.__getitem__, each)])
-            for text, each in zip(distinct, pieces, strict=True)
-        }
-
-    def _embedded(self, pieces: set[tuple[int, ...]]) -> Iterator[tuple[tuple[int, ...], _States]]:
-        positions, devices = self._encoder.network.config.max_positions, list(self._networks)
-        at_once, by_width = (
-            _TOKENS_AT_ONCE.get(devices[0].platform, _TOKENS_ON_ACCELERATOR),
-            defaultdict(list),
-        )
-        for piece in sorted(pieces):
-            by_width[min(bucket(len(piece), 32), positions)].append(piece)
-        chunks = [
-            (group[at : at + count], (count, width))
-            for width, group in by_width.items()
-            for count in [max(1, at_once // width)]
-            for at in range(0, len(group), count)
-        ]
-
-        def embed(chunk: tuple[list, tuple[int, int]], device: jax.Device) -> Iterator[tuple]:
-            arrays = jax.device_put((pad_rows(*chunk, np.int32), row_mask(*chunk)))
-            states = jax.device_get(_unit_states(self._networks[device], *arrays))  # type: ignore[arg-type]
-            for piece, rows in zip(chunk[0], states, strict=False):
-                yield piece, rows[1 : len(piece) - 1]
-
-        return run_workers(embed, chunks, capacity_of(devices).workers)
+    def _states(self, texts: Sequence[str]) -> dict[str, Float[np.ndarray, "token width"]]:
+        cleaned = dict(zip(texts, clean_lines(texts), strict=True))
+        embedded = self._embed(cleaned.values())
+        return {text: embedded[clean].states for text, clean in cleaned.items()}
 
 
-def as_feature(name: str | os.PathLike[str], dtype: str, devices: Devices) -> Feature:
-    match = Match(name, None, dtype, devices)
-    return Feature(match, match._encoder.identity)
-
-
-@program()
-def _unit_states(
-    network: TextEncoder, tokens: Int[Array, "text token"], mask: Bool[Array, "text token"]
-) -> Float[Array, "text token width"]:
-    states = network(tokens, mask)
-    return states * jax.lax.rsqrt(jnp.square(states).sum(axis=2, keepdims=True) + 1e-12)
+def as_feature(embed: TokenStates) -> Feature:
+    return Feature(Match(embed), embed.identity)

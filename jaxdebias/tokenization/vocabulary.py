@@ -143,6 +143,11 @@ class TokenizersVocabulary(Vocabulary):
     def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return [e.ids for e in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
+    def locate_all(self, texts: Sequence[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
+        """Each text's tokens, and the characters that each of those spans."""
+        encoded = self._tokenizer.encode_batch(texts, add_special_tokens=False)
+        return [(each.ids, each.offsets) for each in encoded]
+
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
         said = [list(filterfalse(self._special_names.__contains__, row)) for row in rows]
         return [text.strip() for text in self._tokenizer.decode_batch(said)]

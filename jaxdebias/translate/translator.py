@@ -12,6 +12,7 @@ import jax
 from jaxdebias import __version__
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.features import match
+from jaxdebias.features.token_states import TokenStates
 from jaxdebias.jobs import windows
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.models.checkpoints import joining
@@ -66,8 +67,8 @@ class Translator:
             else {device: jax.device_put(model, device) for device in devices}
         )
         self._models_after = lru_cache(8)(partial(_having_read, self._models))
-        load_match = partial(match.as_feature, match_model, model.facts.dtype, devices)
-        self._features = {"match": cache(load_match)}
+        self._encoder = cache(partial(TokenStates, match_model, None, model.facts.dtype, devices))
+        self._features = {"match": lambda: match.as_feature(self._encoder())}
         self._source_lang, self._target_lang = source_lang, target_lang
         if source_lang and target_lang:
             self._direction(None, None)  # A wrong code should fail now.

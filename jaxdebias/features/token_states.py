@@ -1,0 +1,58 @@
+"""A multilingual encoder's state for each token of a text. The match and the review read them."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.features.encoding import Batched, Row
+from jaxdebias.models.checkpoints.bert import load_encoder
+from jaxdebias.models.text_encoder import TextEncoder
+from jaxdebias.runtime.compilation import program
+from jaxdebias.runtime.devices import Devices, choose_devices
+
+
+class Embedded(NamedTuple):
+    states: Float[np.ndarray, "token width"]
+    """Each has length 1, so the product of two is their cosine."""
+    spans: list[tuple[int, int]]
+    """The characters of each token."""
+
+
+class TokenStates:
+    def __init__(
+        self, name: str | os.PathLike[str], layer: int | None, dtype: str, devices: Devices | None
+    ) -> None:
+        chosen = choose_devices(devices)
+        self._encoder = load_encoder(name, layer, dtype, chosen[0])
+        self._config, self.identity = self._encoder.network.config, self._encoder.identity
+        self._batched = Batched(self._encoder.network, chosen, self._config.max_positions)
+
+    def __call__(self, texts: Iterable[str]) -> dict[str, Embedded]:
+        """Embed each distinct text once."""
+        distinct = list(dict.fromkeys(texts))
+        located = self._encoder.vocabulary.locate_all(distinct)
+        stretches = [self._stretches(tokens) for tokens, _ in located]
+        found = self._batched(_unit_states, (row for rows in stretches for row in rows))
+        nothing = np.zeros((0, self._config.width), np.float32)
+        return {
+            text: Embedded(np.concatenate([nothing, *(found[r][1 : len(r) - 1] for r in rows)]), at)
+            for text, rows, (_, at) in zip(distinct, stretches, located, strict=True)
+        }
+
+    def _stretches(self, tokens: list[int]) -> list[Row]:
+        """A text that is too long for the encoder is read in several parts."""
+        (first, last), room = self._encoder.ends, self._config.max_positions - 2
+        return [(first, *tokens[at : at + room], last) for at in range(0, len(tokens), room)]
+
+
+@program()
+def _unit_states(
+    network: TextEncoder, tokens: Int[Array, "text token"], mask: Bool[Array, "text token"]
+) -> Float[Array, "text token width"]:
+    states = network(tokens, mask)
+    return states * jax.lax.rsqrt(jnp.square(states).sum(axis=2, keepdims=True) + 1e-12)
