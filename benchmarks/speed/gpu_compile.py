@@ -147,7 +147,7 @@ class Compiler:
         return jax.jit(type(stage).score).lower(*self._there(stage, candidates))
 
     def counts(self, compiled: jax.stages.Compiled, *, is_search: bool) -> dict[str, Any]:
-        """For the search, those of one step, with every branch of its attention."""
+        """For the search, those of one step."""
         module, memory = Module(compiled.as_text() or ""), compiled.memory_analysis()
         root = module.largest_loop() if is_search else "entry"
         kernels, shape = module.kernels(root), self.shape

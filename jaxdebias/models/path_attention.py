@@ -18,9 +18,10 @@ STEPS_AT_ONCE = 16
 class Nodes(NamedTuple):
     """One layer's pool, for all sentences. Each sentence has an equal share of it."""
 
-    keys: Float[Array, "node _ _"]
+    keys: Float[Array, "..."]
     """As the values, except for `in_chunks`, which reads them as `[node, depth, head]`."""
-    values: Float[Array, "node head depth"]
+    values: Float[Array, "..."]
+    """`[node, head, depth]`, except for `over_pool`: `[sentence, head, node, depth]`."""
 
 
 class Paths(NamedTuple):
@@ -50,9 +51,8 @@ def over_pool(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = Non
 
     Nothing is gathered, so this is two matrix products, and the rows share what they read.
     """
-    sentences, rows, heads, depth = queries.shape
-    keys, values = (part.reshape(sentences, -1, heads, depth) for part in pool)
-    step, outside = jnp.arange(paths.ancestors.shape[2], dtype=jnp.int32), keys.shape[1]
+    (sentences, rows, *_), (keys, values) = queries.shape, pool
+    step, outside = jnp.arange(paths.ancestors.shape[2], dtype=jnp.int32), keys.shape[2]
     visited = jnp.where(step[None, None] < paths.counts[..., None], paths.ancestors, outside)
     sentence, row, _ = jnp.ogrid[:sentences, :rows, :1]
     step_of = jnp.full((sentences, rows, outside), -1, jnp.int16)
@@ -60,9 +60,10 @@ def over_pool(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = Non
     bias = paths.bias[sentence[..., 0], step_of.max(axis=1)].swapaxes(1, 2)[:, :, None]
 
     product = partial(jnp.einsum, precision="highest", preferred_element_type=jnp.float32)
-    scores = soft_cap(product("srhd,snhd->shrn", queries.astype(keys.dtype), keys), cap)
-    scores = jnp.where(step_of[:, None] >= 0, scores + bias, MASKED)
-    mixed = product("shrn,snhd->srhd", jax.nn.softmax(scores).astype(values.dtype), values)
+    scores = product("shrd,shnd->shrn", queries.swapaxes(1, 2).astype(keys.dtype), keys)
+    scores = jnp.where(step_of[:, None] >= 0, soft_cap(scores, cap) + bias, MASKED)
+    weights = jax.nn.softmax(scores).astype(values.dtype)
+    mixed = product("shrn,shnd->shrd", weights, values).swapaxes(1, 2)
     return Attended(mixed, jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))
 
 

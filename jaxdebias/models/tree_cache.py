@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models import path_attention
@@ -29,7 +30,9 @@ class TreeCache(NamedTuple):
 
     @property
     def pool_size(self) -> int:
-        return len(self.layers[0].keys) // len(self.ancestors)
+        """The nodes of each sentence."""
+        values = self.layers[0].values
+        return values.size // (len(self.ancestors) * values.shape[1] * values.shape[-1])
 
 
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
@@ -54,8 +57,10 @@ def empty_cache(
 ) -> TreeCache:
     # One whole path, and a branch for each row. Real branches average 11 nodes, but vary widely.
     branches = headroom * beam_size * min(max(steps // 4, 28), 64)
-    nodes = sentences * min(beam_size * steps, steps + branches)
-    values = jnp.zeros((nodes, stack.key_heads, stack.head_width), config.storage)
+    nodes, heads = min(beam_size * steps, steps + branches), stack.key_heads
+    by_sentence = attention_form(config, stack.head_width) is path_attention.over_pool
+    leading = (sentences, heads, nodes) if by_sentence else (sentences * nodes, heads)
+    values = jnp.zeros((*leading, stack.head_width), config.storage)
     pools = [split_by_head(Nodes(_as_keys(values, config), values), config.mesh)] * stack.layers
     rows = (sentences, beam_size, round_up(steps, path_attention.STEPS_AT_ONCE))
     return TreeCache(pools, jnp.zeros(rows, jnp.int32))
@@ -95,12 +100,15 @@ def attend_to_ancestors(
     Where heads share their keys, `queries` and `paths` have several rows for each of the others.
     """
     # `branch` has filled all future steps with the new node.
-    fresh = paths.nodes(pool)[:, :: queries.shape[1] // keys.shape[1], -1]
+    last = np.s_[:, :: queries.shape[1] // keys.shape[1], -1]
     form = attention_form(config, queries.shape[3])
     if form is path_attention.by_cpu_kernel:
-        pool = Nodes(*kernels.remember(pool, keys, values, fresh))
+        pool = Nodes(*kernels.remember(pool, keys, values, paths.nodes(pool)[last]))
     else:
-        new = Nodes(_as_keys(keys, config), values)
-        pool = jax.tree.map(lambda old, new: old.at[fresh].set(new.astype(old.dtype)), pool, new)
+        new, at = Nodes(_as_keys(keys, config), values), (paths.nodes(pool)[last],)
+        if form is path_attention.over_pool:
+            sentence, _, head = jnp.ogrid[: len(keys), :1, : keys.shape[2]]
+            at = sentence, head, paths.ancestors[last][..., None]  # type: ignore[assignment]
+        pool = jax.tree.map(lambda old, new: old.at[at].set(new.astype(old.dtype)), pool, new)
         pool = split_by_head(pool, config.mesh)
     return form(pool, queries, paths, config.attention_cap), pool

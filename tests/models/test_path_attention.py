@@ -30,4 +30,6 @@ def case(positions, steps):
 def test_each_form_equals_numpy(form, positions):
     pool, queries, paths, expected = case(positions, steps=80)
     pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
+    if form is over_pool:
+        pool = Nodes(*(part.reshape(2, -1, 3, 8).swapaxes(1, 2) for part in pool))
     np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)
