@@ -10,7 +10,7 @@ namespace {
 template <int kRows, class Line>
 INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms, Line line,
                     int64_t columns, float* out, int64_t out_stride) {
-  constexpr int kMost = kRows == 1 && kLanes == 8 ? 8 : kLanes == 16 || kRows < 3 ? 4 : 2;
+  constexpr int kMost = kRows == 1 && kLanes < 16 ? 8 : kLanes != 8 || kRows < 3 ? 4 : 2;
   for (int64_t column = 0; column < columns; column += kMost * kLanes)
     with_constant<kMost>((columns - column + kLanes - 1) / kLanes, [&](auto vectors) {
       constexpr int kVectors = decltype(vectors)::value;
@@ -75,22 +75,6 @@ void attend_to_shared(const Attention a, int64_t first_head, int64_t end_head, f
                        a.depth, a.mixed + at, width);
       });
   }
-}
-
-// Lane i of the result is the sum of the lanes of `striped(i)`, which gives striped sums.
-template <class Striped>
-INLINE Floats sums_of(Striped striped) {
-  Floats eights[8];  // Eight lanes for each sum, so that both widths add in the same order.
-  UNROLL for (int v = 0; v < 8; v++) {
-#ifdef __AVX512F__
-    const Floats a = striped(2 * v), b = striped(2 * v + 1);
-    eights[v] = _mm512_shuffle_f32x4(a, b, 0x44) + _mm512_shuffle_f32x4(a, b, 0xee);
-#else
-    eights[v] = striped(v);
-#endif
-  }
-  return pair_sums(pair_sums(pair_sums(eights[0], eights[1]), pair_sums(eights[2], eights[3])),
-                   pair_sums(pair_sums(eights[4], eights[5]), pair_sums(eights[6], eights[7])));
 }
 
 // With a `kDepth` other than 0, the compiler knows the depth and unrolls the loops over it.

@@ -1,11 +1,7 @@
-// The entry points: XLA's calls, and the choice of an instruction set. Any x86-64 runs this file.
+// The entry points for XLA and for Python. It needs no special instructions.
 //
 // Each call checks its shapes before any arithmetic, and keeps the indices that it is given in
 // range. An optional array that is absent comes as an empty one.
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <initializer_list>
@@ -18,10 +14,6 @@
 #define EXPORT extern "C" __attribute__((visibility("default")))
 #define REQUIRE(condition) \
   if (!(condition)) return ffi::Error::InvalidArgument("jaxdebias kernels: expected " #condition)
-
-// Weak, since an old compiler leaves out the instruction sets that it does not know.
-#define OPTIONAL __attribute__((weak))
-extern const Kernels avx2 OPTIONAL, avx512bw OPTIONAL, avx512 OPTIONAL, amx OPTIONAL;
 
 namespace {
 
@@ -271,26 +263,11 @@ ffi::Error remember(ffi::AnyBuffer, ffi::AnyBuffer, Floats<4> keys, Floats<4> va
   });
 }
 
-bool may_use_amx() {
-  constexpr int kAmxTileAndInt8 = 3 << 24, kRequestPermission = 0x1023, kTileData = 18;
-  unsigned a, b, c, d;
-  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & kAmxTileAndInt8) == kAmxTileAndInt8 &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-}
-
 }  // namespace
 
 // Uses the named instruction set from now on, if it was built and this processor has it.
 EXPORT bool jaxdebias_select(const char* name, const int* spare_cores) {
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
-  const Kernels* found = nullptr;
-  if (!strcmp(name, "avx2") && has_avx2) found = &avx2;
-  if (!strcmp(name, "avx512bw") && has_avx512) found = &avx512bw;
-  if (!strcmp(name, "avx512") && has_vnni) found = &avx512;
-  if (!strcmp(name, "amx") && has_vnni && may_use_amx()) found = &amx;
+  const Kernels* found = kernels_named(name);
   if (!found) return false;
   kernels = found;
   team.spare_cores = spare_cores;

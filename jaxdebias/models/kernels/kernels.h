@@ -81,3 +81,6 @@ struct Kernels {
   void (*attend)(const Attention&, int64_t first_head, int64_t end_head, float* scratch);
   void (*to_halves)(const float* from, uint16_t* to, int64_t count);  // A multiple of 16.
 };
+
+// Those of an instruction set, or null if it was not built or this processor lacks it.
+const Kernels* kernels_named(const char* name);

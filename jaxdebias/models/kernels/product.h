@@ -1,8 +1,12 @@
 // Products of a few hundred rows with packed weights.
 #pragma once
 #include "kernels.h"
-#include "tiles.h"
 #include "vectors.h"
+#ifdef __aarch64__
+#include "neon_tiles.h"
+#else
+#include "x86_tiles.h"
+#endif
 
 namespace {
 
@@ -12,7 +16,11 @@ namespace {
 typedef MatrixTiler ByteTiler;
 constexpr int kFewestDenseRows = 0;
 constexpr float kSparseBytes = 0;
-#elif defined(__AVX512VNNI__)
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+typedef MatrixTiler ByteTiler;
+constexpr int kFewestDenseRows = 2;
+constexpr float kSparseBytes = 0;
+#elif defined(__AVX512VNNI__) || defined(__aarch64__)
 typedef PlainTiler<Int8> ByteTiler;
 constexpr int kFewestDenseRows = 0;
 constexpr float kSparseBytes = 0;
@@ -91,11 +99,11 @@ void multiply_with(const Product& p, int64_t first_block, int64_t end_block, int
       for (int64_t r = first; r < end; r += Tiler::kRows) {
         const int64_t count = smaller<int64_t>(Tiler::kRows, end - r);
         tiler.sum(p, r, count, block, tile);
-        finish<!__is_same(Tiler, RunTiler)>(p, p.rows + r, count, number, tile);
+        finish<Tiler::kHoldsZero>(p, p.rows + r, count, number, tile);
       }
     }
   }
-  _mm_sfence();
+  finish_streams();
 }
 
 // All tilers of a format give the same sums, so the choice may depend on all rows together.

@@ -22,23 +22,24 @@ void round_row(const Product p, const float* x, Row& row, uint8_t* bytes) {
   const float lowest = max_of(below), range = larger(max_of(above) + lowest, 1e-28f);
 
   const float per_range = 1 / range;
-  __m128 longest{};  // Squared, and relative to the range, so that no square overflows.
+  Four longest{};  // Squared, and relative to the range, so that no square overflows.
   for (int64_t run = 0; run < p.width; run += 4 * kRunWords) {
-    const Floats squares = striped_sums(4 * kRunWords, [&](Floats sums, int64_t i) {
+    const Stripes squares = striped_sums(4 * kRunWords, [&](Floats sums, int64_t i) {
       const Floats share = scaled(run + i) * per_range;
       return multiply_add(share, share, sums);
     });
-    longest = _mm_max_ps(longest, two_sums(squares));
+    longest = larger(longest, two_sums(squares));
   }
   const float length = __builtin_sqrtf(larger(longest[0], longest[2]));
 
   row.step = range * larger(1.f / 255, length / kLongestInputs);
   const float per_step = 1 / row.step;
-  row.zero = uint8_t(_mm_cvt_ss2si(_mm_set_ss(lowest * per_step)));  // A byte even from a NaN.
+  const uint8_t zero_byte = nearest(lowest * per_step);  // A byte even from a NaN.
+  row.zero = zero_byte - kByteOffset;
   row.times_mean = sum_of(p.width, [&](Floats sums, int64_t i) {
     return multiply_add(floats(x + i), floats(p.mean + i), sums);
   });
-  const Floats zero = splat(float(row.zero));
+  const Floats zero = splat(float(zero_byte));
   for (int64_t i = 0; i < p.width; i += kLanes) store_bytes(bytes + i, multiply_add(scaled(i), splat(per_step), zero));
 }
 

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import os
-import platform
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +18,8 @@ from jaxdebias.models.quantization import quantize
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.workers import SPARE_CORES
 
-INSTRUCTION_SETS = ("amx", "avx512", "avx512bw", "avx2")
-"""Fastest first. `avx512` needs VNNI, and `avx512bw` does not. All give the same bits."""
+INSTRUCTION_SETS = ("amx", "avx512", "avx512bw", "avx2", "i8mm", "dotprod", "neon")
+"""Fastest first, for x86-64 and for Arm. `avx512` needs VNNI. All give the same bits."""
 _LIBRARY = Path(__file__).with_name("libkernels.so")
 
 
@@ -54,13 +53,12 @@ def _choose() -> _Choice:
         raise unknown_name("JAXDEBIAS_KERNELS", wanted, (*INSTRUCTION_SETS, "none"))
     if wanted == "none":
         return _Choice(None)
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        return _Choice(None, "exist only for x86-64 Linux")
     try:
         _library()
     except (OSError, jax.errors.JaxRuntimeError) as error:
         cause = f"do not load ({error})" if _LIBRARY.exists() else "were not built"
-        return _Choice(None, f"{cause}: install jaxdebias again with a C++ compiler at hand")
+        remedy = "on x86-64 or Arm, install jaxdebias again with GCC or Clang at hand"
+        return _Choice(None, f"{cause}: {remedy}")
     for name in filter(select, [wanted] if wanted else INSTRUCTION_SETS):
         if _answers_are_right():
             return _Choice(name)

@@ -36,8 +36,12 @@ class Team {
   int spare() const { return spare_cores ? *spare_cores : 0; }
 
   static void relax(int spins) {
-    if (spins % 128) __builtin_ia32_pause();
-    else std::this_thread::yield();  // Another process may want the core.
+    if (spins % 128 == 0) return std::this_thread::yield();  // Another process may want the core.
+#ifdef __aarch64__
+    asm volatile("isb");
+#else
+    __builtin_ia32_pause();
+#endif
   }
 
   bool take_part() {
