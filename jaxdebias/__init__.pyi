@@ -1,3 +1,5 @@
+from .diagnosis.diagnose import Diagnosis as Diagnosis
+from .diagnosis.diagnose import diagnose as diagnose
 from .errors import JaxdebiasError as JaxdebiasError
 from .errors import JaxdebiasWarning as JaxdebiasWarning
 from .evaluation.report import Report as Report
@@ -5,10 +7,15 @@ from .evaluation.report import evaluate as evaluate
 from .evaluation.tuning import Tuned as Tuned
 from .evaluation.tuning import tune as tune
 from .features.match import Match as Match
+from .features.neural_metric import NeuralMetric as NeuralMetric
 from .lists.fit import LinearFit as LinearFit
 from .lists.nbest import NBest as NBest
 from .lists.records import Hypothesis as Hypothesis
 from .lists.records import Segment as Segment
+from .reviewing.findings import Finding as Finding
+from .reviewing.findings import Review as Review
+from .reviewing.findings import Reviews as Reviews
+from .reviewing.reviewer import review as review
 from .scoring.candidates import Candidates as Candidates
 from .scoring.hsr import hsr as hsr
 from .scoring.method import stage as stage
@@ -18,6 +25,8 @@ from .search.protocol import StepOutput as StepOutput
 from .search.terms.hook import StepContext as StepContext
 from .search.terms.term import SearchStep as SearchStep
 from .search.terms.term import SearchTerm as SearchTerm
+from .text.memory import MemoryMatch as MemoryMatch
+from .text.memory.memory import TranslationMemory as TranslationMemory
 from .training.train import Trained as Trained
 from .training.train import train as train
 from .translate.length_predictor import LengthPredictor as LengthPredictor

@@ -31,6 +31,15 @@ class Folder:
     def name(self) -> str:
         return f"{self._repository}@{self.path.name[:10]}" if self._repository else str(self.path)
 
+    @property
+    def is_from_hub(self) -> bool:
+        return self._repository is not None
+
+    @property
+    def known_name(self) -> str:
+        """Its name on the hub, or its folder's without the path."""
+        return self._repository or self.path.resolve().name
+
     def known_as(self) -> list[str]:
         """The model's names without owner or path: its own, and that of the one it came from."""
         path = self.path.resolve()
@@ -135,7 +144,7 @@ class Folder:
                     )
                 self._has_small_files = True
             is_sharded = (self.path / f"{file}.index.json").is_file()
-            if file.endswith((".safetensors", ".bin")) and not is_sharded:
+            if file.endswith((".safetensors", ".bin", ".ckpt")) and not is_sharded:
                 with suppress(RemoteEntryNotFoundError):
                     hf_hub_download(repository, file, revision=commit)
 
@@ -182,7 +191,7 @@ class Adapter(Folder):
 def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
     """The files that no output may overwrite. For a name on the hub there are none."""
     settings = ("config.json", "*_config.json", "tokenizer.json", "*vocab.json")
-    patterns = (*settings, *_SMALL_FILES[1:], *_WEIGHT_FILES)
+    patterns = (*settings, *_SMALL_FILES[1:], *_WEIGHT_FILES, "hparams.yaml", "checkpoints/*.ckpt")
     return [("a file of the model", path) for each in patterns for path in Path(folder).glob(each)]
 
 
@@ -195,6 +204,14 @@ def locate(name: str | os.PathLike[str], revision: str | None) -> Folder:
         folder.file("config.json")
         return folder
     return _with_base(folder)
+
+
+def locate_metric(name: str | os.PathLike[str], revision: str | None) -> Folder:
+    """Find a neural metric. COMET's folder has hparams.yaml in the place of config.json."""
+    path = Path(name).expanduser()
+    if path.suffix == ".ckpt" and path.is_file():  # `unbabel-comet` takes this file.
+        name = path.parent.parent
+    return _find(name, revision, ("hparams.yaml", "config.json"))
 
 
 def _with_base(folder: Folder) -> Folder:
@@ -218,22 +235,27 @@ def _with_base(folder: Folder) -> Folder:
     return Adapter(folder, base)
 
 
-def _find(name: str | os.PathLike[str], revision: str | None) -> Folder:
+def _find(
+    name: str | os.PathLike[str],
+    revision: str | None,
+    markers: tuple[str, str] = ("config.json", ADAPTER_CONFIG),
+) -> Folder:
+    """A model on the hub is known by the first of the `markers` that it has."""
     path = Path(name).expanduser()
     if path.is_dir():
         if revision is not None:
             raise JaxdebiasError(f"{name} is a folder, so it has no revision {revision!r}")
         return Folder(path)
     if path.exists():
-        raise JaxdebiasError(f"{name} is a file. Give the folder that holds config.json")
+        raise JaxdebiasError(f"{name} is a file. Give the folder that holds {markers[0]}")
     from huggingface_hub import hf_hub_download  # Slow to import, and a folder does not need it.
     from huggingface_hub.errors import EntryNotFoundError
 
     with _hub_errors(str(name)):
         try:
-            config = hf_hub_download(str(name), "config.json", revision=revision)
+            config = hf_hub_download(str(name), markers[0], revision=revision)
         except EntryNotFoundError:
-            config = hf_hub_download(str(name), ADAPTER_CONFIG, revision=revision)
+            config = hf_hub_download(str(name), markers[1], revision=revision)
     return Folder(Path(config).parent, str(name))
 
 

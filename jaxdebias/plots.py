@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.evaluation.tuning import Tuned, weights_in
+from jaxdebias.lists.fit import LinearFit
+from jaxdebias.lists.length_fits import fitted_lengths, stage_on_length
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
-from jaxdebias.scoring.hsr import SentenceHSR
-from jaxdebias.scoring.method import as_method
 from jaxdebias.translate.translation import Scored
 
 __all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
@@ -37,7 +37,7 @@ def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None =
     Returns:
         The axes.
     """
-    ax = _draw_curves(curves, _axes(ax, "Beam size", "BLEU"))
+    ax = _draw_curves(curves, labelled_axes(ax, "Beam size", "BLEU"))
     beams = sorted({beam for curve in curves.values() for beam in curve})
     ax.set_xscale("log")
     ax.set_xticks(beams, map(str, beams))
@@ -59,7 +59,8 @@ def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) 
     if isinstance(curves, Tuned) or any(isinstance(value, Real) for value in curves.values()):
         curves = {"Trials": curves}
     return _draw_curves(
-        {name: _by_alpha(curve) for name, curve in curves.items()}, _axes(ax, "Alpha", "BLEU")
+        {name: _by_alpha(curve) for name, curve in curves.items()},
+        labelled_axes(ax, "Alpha", "BLEU"),
     )
 
 
@@ -99,7 +100,7 @@ def length_ratios(
     Raises:
         JaxdebiasError: If the line counts differ.
     """
-    ax = _axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
+    ax = labelled_axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
     for name, output in systems.items():
         texts = output.best_texts() if isinstance(output, NBest) else output
         if len(texts) != len(references):
@@ -110,16 +111,23 @@ def length_ratios(
         edges = np.arange(-0.05, _LONGEST_RATIO + 0.1, 0.1)
         counts, _ = np.histogram(np.minimum(ratios, _LONGEST_RATIO), edges)
         ax.stairs(counts, edges, linewidth=1.8)
-    _add_legend(ax, ax.patches[-len(systems) :], systems)
+    add_legend(ax, ax.patches[-len(systems) :], systems)
     return ax
 
 
-def length_fit(segment: Segment, method: str = "s-hsr", *, ax: Axes | None = None) -> Axes:
-    """Draw one list's log-probabilities against length, with S-HSR's fit and the winners.
+def length_fit(
+    segment: Segment | NBest,
+    method: str | None = None,
+    *,
+    fit: LinearFit | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw log-probabilities against length, with HSR's fit and the winners.
 
     Args:
-        segment: The list.
-        method: `s-hsr`, with any regressor.
+        segment: One list. For C-HSR, all the lists, or else one list and a `fit`.
+        method: `s-hsr` or `c-hsr`, with any regressor. By default, the one that suits the lists.
+        fit: A line that C-HSR found on other lists.
         ax: The axes to draw on. By default, those of a new figure.
 
     Returns:
@@ -128,25 +136,25 @@ def length_fit(segment: Segment, method: str = "s-hsr", *, ax: Axes | None = Non
     Raises:
         JaxdebiasError: For another method, or an empty list.
     """
-    (stage, *others) = as_method(method).stages
-    if others or not isinstance(stage, SentenceHSR) or stage.on != "length":
-        raise JaxdebiasError(f"length_fit draws s-hsr on length alone, not {method!r}")
-    if not segment.hypotheses:
-        raise JaxdebiasError(f"id {segment.id} has no hypotheses to draw")
-    nbest = NBest([segment])
-    residuals = nbest.rescore(stage.replace(alpha=1.0))[0].hypotheses
-    fitted = sorted({h.length: h.log_prob - (h.score or 0) for h in residuals}.items())
+    nbest = NBest([segment]) if isinstance(segment, Segment) else segment
+    stage = stage_on_length(method or ("c-hsr" if fit or len(nbest) > 1 else "s-hsr"))
+    if len(nbest) > 1 and not stage.needs_all_lists:
+        raise JaxdebiasError("s-hsr has a fit for each list, so give one, such as nbest[0]")
+    if not (nbest := NBest(each for each in nbest if each.can_be_ranked)):
+        raise JaxdebiasError("there are no hypotheses to draw")
+    fitted = {n: value for own in fitted_lengths(nbest, stage, fit) for n, value in own.items()}
 
-    ax = _axes(ax, "Length in tokens", "Log-probability")
-    points = [(h.length, h.log_prob) for h in residuals]
+    ax, is_one = labelled_axes(ax, "Length in tokens", "Log-probability"), len(nbest) == 1
+    points = np.array([(h.length, h.log_prob) for each in nbest for h in each.hypotheses])
     drawn = {
-        "Candidates": ax.plot(*zip(*points, strict=True), ".", color="0.6"),
-        f"Fit ({stage.regressor})": ax.plot(*zip(*fitted, strict=True)),
+        "Candidates": ax.plot(*points.T, ".", color="0.6", markersize=6 if is_one else 1),
+        f"Fit ({stage.regressor})": ax.plot(*zip(*sorted(fitted.items()), strict=True), zorder=3),
     }
-    for name, ranking, marker in (("raw", "raw", "X"), ("S-HSR", stage, "*")):
-        best = nbest.rescore(ranking)[0].hypotheses[0]
-        drawn[f"Winner by {name}"] = ax.plot(best.length, best.log_prob, marker, markersize=12)
-    _add_legend(ax, [line for (line,) in drawn.values()], drawn)
+    rankings = {"raw": nbest.rescore("raw"), stage.name.upper(): nbest.rescore(stage, fit=fit)}
+    for (name, ranked), marker in zip(rankings.items(), "X*", strict=True):
+        best = np.array([(s.hypotheses[0].length, s.hypotheses[0].log_prob) for s in ranked])
+        drawn[f"Winner by {name}"] = ax.plot(*best.T, marker, markersize=12 if is_one else 4)
+    add_legend(ax, [line for (line,) in drawn.values()], drawn)
     return ax
 
 
@@ -167,7 +175,7 @@ def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:
     if not columns:
         raise JaxdebiasError("the source is empty, so there is no attention to draw")
     size = (min(3.5 + 0.25 * columns, 20), min(3 + 0.22 * rows, 20))
-    ax = _axes(ax, "Source", "Target", size)
+    ax = labelled_axes(ax, "Source", "Target", size)
     image = ax.imshow(scored.attention, cmap="Blues", vmin=0, aspect="auto")
     ax.set_xticks(range(columns), scored.source_pieces, rotation=90, parse_math=False)
     ax.set_yticks(range(rows), scored.target_pieces, parse_math=False)
@@ -179,7 +187,7 @@ def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4)) -> Axes:
+def labelled_axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4)) -> Axes:
     ax = ax or plt.subplots(figsize=size, layout="constrained")[1]
     ax.set(xlabel=x, ylabel=y)
     ax.grid(alpha=0.3)
@@ -191,11 +199,11 @@ def _draw_curves(curves: Mapping[str, Mapping[_X, float]], ax: Axes) -> Axes:
         ax.plot(*np.reshape(sorted(curve.items()), (-1, 2)).T, marker=_MARKERS[i % len(_MARKERS)])
         for i, curve in enumerate(curves.values())
     ]
-    _add_legend(ax, [line for (line,) in lines], curves)
+    add_legend(ax, [line for (line,) in lines], curves)
     return ax
 
 
-def _add_legend(ax: Axes, handles: Sequence, names: Iterable[str]) -> None:
+def add_legend(ax: Axes, handles: Sequence, names: Iterable[str]) -> None:
     """Show the names as typed. As labels, Matplotlib would hide `_this` and typeset `$that$`."""
     for text in ax.legend(handles, list(names)).get_texts():
         text.set_parse_math(False)

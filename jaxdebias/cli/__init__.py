@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from jaxdebias import __version__
-from jaxdebias.cli import evaluate, fit_length, rescore, score, train, translate, tune
+from jaxdebias.cli import (
+    diagnose,
+    evaluate,
+    fit_length,
+    rescore,
+    review,
+    score,
+    train,
+    translate,
+    tune,
+)
 from jaxdebias.cli.groups import with_groups
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
 from jaxdebias.runtime.progress import say
@@ -22,9 +32,11 @@ app = typer.Typer(
 )
 for command in (
     translate.translate,
+    review.review,
     rescore.rescore,
     score.score,
     evaluate.evaluate,
+    diagnose.diagnose,
     tune.tune,
     train.train,
     fit_length.fit_length,

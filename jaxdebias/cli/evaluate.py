@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jaxdebias.cli import options
-from jaxdebias.cli.groups import OtherLists
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.cli.files import read_systems
+from jaxdebias.cli.groups import Loading, OtherLists
 
 
 def evaluate(
@@ -23,6 +23,8 @@ def evaluate(
     target_lang: options.TargetLang = None,
     tokenize: options.Tokenize = None,
     lowercase: options.Lowercase = False,
+    metric: options.Metric = None,
+    dtype: options.Dtype = "float32",
     resamples: Annotated[int, Option(help="For the bootstrap that compares systems.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
     encoding: options.Encoding = "utf-8",
@@ -31,24 +33,18 @@ def evaluate(
 ) -> None:
     """BLEU, chrF, length ratio, and the empty, copied and looping outputs."""
     from jaxdebias.evaluation import report
-    from jaxdebias.text.reading import label, read_text
+    from jaxdebias.evaluation.metrics import NAMES
+    from jaxdebias.text.reading import read_text
 
-    paths, lists = systems or ([] if nbest else ["-"]), nbest or []
-    if len({*paths, *lists}) < len(paths) + len(lists):
-        raise JaxdebiasError("a system is named twice")
-    if not lists:
-        other_lists.refuse()
-    outputs: dict[str, report.Output] = {label(path): read_text(path, encoding) for path in paths}
-    for path in lists:
-        outputs[label(path)] = other_lists.load(path, None, encoding)
     result = report.evaluate(
-        outputs,
+        read_systems(systems, nbest, other_lists, encoding),
         [read_text(path, encoding) for path in reference],
         sources=None if source is None else read_text(source, encoding),
         target_lang=target_lang,
         tokenize=tokenize,
         lowercase=lowercase,
-        oracle=bool(lists),
+        metric=None if metric in (None, *NAMES) else Loading(dtype=dtype).load_metric(str(metric)),
+        oracle=bool(nbest),
         resamples=resamples,
     )
     print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)

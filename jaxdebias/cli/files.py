@@ -3,9 +3,14 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from jaxdebias.errors import check_aligned
+from jaxdebias.cli.groups import OtherLists
+from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.runtime.progress import waiting
+
+if TYPE_CHECKING:
+    from jaxdebias.evaluation.report import Output
 
 
 def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
@@ -14,6 +19,23 @@ def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], l
     sources, targets = read_text(source, encoding), read_text(target, encoding)
     check_aligned((label(source), len(sources)), (label(target), len(targets)))
     return sources, targets
+
+
+def read_systems(
+    systems: list[str] | None, nbest: list[str] | None, other_lists: OtherLists, encoding: str
+) -> dict[str, "Output"]:
+    """The outputs and then the lists, by the names of their files. With neither, standard input."""
+    from jaxdebias.text.reading import label, read_text
+
+    paths, lists = systems or ([] if nbest else ["-"]), nbest or []
+    if len({*paths, *lists}) < len(paths) + len(lists):
+        raise JaxdebiasError("a system is named twice")
+    if not lists:
+        other_lists.refuse()
+    outputs: dict[str, Output] = {label(path): read_text(path, encoding) for path in paths}
+    for path in lists:
+        outputs[label(path)] = other_lists.load(path, None, encoding)
+    return outputs
 
 
 def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]]:

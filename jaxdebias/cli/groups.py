@@ -13,6 +13,7 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.formats.conventions import Conventions
 
 if TYPE_CHECKING:
+    from jaxdebias.features.neural_metric import NeuralMetric
     from jaxdebias.lists.nbest import NBest
     from jaxdebias.translate.translator import Translator
 
@@ -42,13 +43,9 @@ class Loading:
 
     source_lang: options.SourceLang = None
     target_lang: options.TargetLang = None
-    dtype: Annotated[
-        str, Option(help="float32, tensorfloat32, bfloat16, float16, int8 or auto.")
-    ] = "float32"
+    dtype: options.Dtype = "float32"
     revision: Annotated[str | None, Option(help="The hub's branch, tag or commit.")] = None
-    devices: Annotated[
-        str | None, Option(metavar="N,N", help="Local devices by number. By default, all.")
-    ] = None
+    devices: options.Devices = None
     shard: Annotated[bool, Option("--shard", help="Split the model over the devices.")] = False
     ensemble: Annotated[
         list[str] | None, Option(metavar="NAME_OR_DIR", help="A model to average with. Repeatable.")
@@ -63,6 +60,11 @@ class Loading:
     @property
     def device_numbers(self) -> list[int] | None:
         return _numbers(self.devices, int, "--devices")
+
+    def load_metric(self, name: str) -> "NeuralMetric":
+        from jaxdebias.features.neural_metric import NeuralMetric
+
+        return NeuralMetric.from_pretrained(name, dtype=self.dtype, devices=self.device_numbers)
 
     def load(self, name: str, **more: Any) -> "Translator":
         from jaxdebias.translate.translator import Translator

@@ -19,6 +19,13 @@ MatchModel = Annotated[
     str | None,
     Option(metavar="NAME_OR_DIR", help="A BERT or XLM-R encoder, for the feature match."),
 ]
+Metric = Annotated[
+    str | None, Option(metavar="NAME_OR_DIR", help="A neural metric: COMET or MetricX-24.")
+]
+Dtype = Annotated[str, Option(help="float32, tensorfloat32, bfloat16, float16, int8 or auto.")]
+Devices = Annotated[
+    str | None, Option(metavar="N,N", help="Local devices by number. By default, all.")
+]
 
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where the result goes.")]
 NBestOut = Annotated[str | None, Option(metavar="FILE", help="Also save the ranked lists.")]

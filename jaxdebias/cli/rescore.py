@@ -30,9 +30,9 @@ def rescore(
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
     from jaxdebias.jobs import saved_lists
     from jaxdebias.jobs.results import Results
+    from jaxdebias.lists.default_method import default_method
     from jaxdebias.lists.fit import LinearFit, method_for
     from jaxdebias.lists.formats.detection import read_records
-    from jaxdebias.lists.nbest import default_method
     from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method

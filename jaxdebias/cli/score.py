@@ -25,6 +25,7 @@ def score(
     language_model: Annotated[
         str | None, Option(metavar="NAME_OR_DIR", help="A decoder-only model, for the feature lm.")
     ] = None,
+    metric: options.Metric = None,
     encoding: options.Encoding = "utf-8",
     *,
     loading: Loading,
@@ -40,8 +41,10 @@ def score(
     from jaxdebias.translate.length_predictor import LengthPredictor
 
     if model is None:
-        if nbest is None or not (match_model or language_model):
-            raise JaxdebiasError("give --model, or --nbest with --match-model or --language-model")
+        if not (metric or (nbest is not None and (match_model or language_model))):
+            raise JaxdebiasError(
+                "give --model or --metric, or --nbest with --match-model or --language-model"
+            )
         own = {f"--{name}": getattr(loading, name) for name in ("ensemble", "prompt", "revision")}
         own |= {"--layer": layer, "--head": head, "--length-predictor": length_predictor}
         if idle := [flag for flag, value in own.items() if value is not None]:
@@ -58,7 +61,7 @@ def score(
         given = saved_lists.open_pairs(source, target, encoding=encoding)
     else:
         raise JaxdebiasError("give --source with --target, or --nbest")
-    names = filter(None, [model, match_model, language_model, *(loading.ensemble or ())])
+    names = filter(None, [model, match_model, language_model, metric, *(loading.ensemble or ())])
     files = [file for name in names for file in model_files(name)]
     check_no_overwrite([*inputs, *files], [("the output", output)])
     predictor = None if length_predictor is None else LengthPredictor.load(length_predictor)
@@ -70,6 +73,8 @@ def score(
             scorers["match"] = Match.from_pretrained(
                 match_model, dtype=loading.dtype, devices=devices
             )
+        if metric:
+            scorers["metric"] = loading.load_metric(metric)
         if language_model:
             plain = Loading(dtype=loading.dtype, devices=loading.devices, shard=loading.shard)
             scorers["lm"] = plain.load(language_model).scorer(with_source=False)

@@ -32,12 +32,21 @@ _OWN_FLAGS = {
     "forbidden": Annotated[
         list[str] | None, Option(metavar="PHRASE", help="No line may hold it. Repeatable.")
     ],
+    "translation_memory": Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE", help="Past translations: TSV, CSV, TMX, PO, MO or XLIFF. Repeatable."
+        ),
+    ],
+    "metric": options.Metric,
     "stop": Annotated[str, Option(help="The stopping rule: standard or optimal.")],
     "memory_budget": Annotated[
         int | None, Option(metavar="MIB", help="Memory for batches, beside the weights.")
     ],
 }
 """Options whose flag is not simply made from their field."""
+_NO_FLAG = ("details", "review", "source_lang", "target_lang")
+"""These have none, or one that is declared elsewhere."""
 _PLAIN_TYPES = [each for kind in (bool, int, float, str) for each in (kind, kind | None)]
 
 
@@ -48,7 +57,7 @@ def _flags() -> Iterator[tuple[str, Any, Any]]:
         kind, default = fields[name].annotation, fields[name].default
         if name in _OWN_FLAGS:
             yield name, _OWN_FLAGS[name], default
-        elif kind in _PLAIN_TYPES and name not in ("details", "source_lang", "target_lang"):
+        elif kind in _PLAIN_TYPES and name not in _NO_FLAG:
             flag = Option(help=" ".join(text.replace("`", "").split()))
             yield name, Annotated[kind | None, flag], default
 
@@ -65,6 +74,9 @@ def translate(
     resume: Annotated[bool, Option("--resume", help="Go on from a run that was stopped.")] = False,
     nbest_out: options.NBestOut = None,
     nbest_format: options.NBestFormat = None,
+    review: Annotated[
+        str | None, Option(metavar="FILE", help="Also review the output: .html, or JSON lines.")
+    ] = None,
     ban: Annotated[
         list[str] | None, Option(metavar="WORD", help="Never use this one-token word. Repeatable.")
     ] = None,
@@ -98,7 +110,7 @@ def translate(
     if (predictor := keywords["length_predictor"]) is not None:
         keywords["length_predictor"] = LengthPredictor.load(predictor)
     # A bad option or output should not have to wait for the model.
-    checked = FileOptions(resume=resume, encoding=encoding, **keywords)
+    checked = FileOptions(resume=resume, review=review, encoding=encoding, **keywords)
     keywords |= {"glossary": checked.glossary, "method": keywords["method"] and checked.method}
     Results(output, nbest_out, nbest_format).check(
         [("the input", input), ("--length-predictor", predictor)]
@@ -110,7 +122,9 @@ def translate(
     if ban:
         keywords["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        line = translator.signature(**keywords | recorded_settings(checked, output))
+        line = translator.signature(
+            **keywords | recorded_settings(checked, output), review=bool(review)
+        )
         print(printable(line), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(
@@ -119,6 +133,7 @@ def translate(
             resume=resume,
             nbest_out=nbest_out,
             nbest_format=nbest_format,
+            review=review,
             prefix_file=target_prefix,
             encoding=encoding,
             progress=progress,

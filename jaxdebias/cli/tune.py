@@ -1,6 +1,7 @@
 """`jaxdebias tune`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -24,7 +25,9 @@ def tune(
     work_dir: Annotated[
         str | None, Option(metavar="DIR", help="Keep decoded lists here, to resume from.")
     ] = None,
-    metric: Annotated[str, Option(help="bleu or chrf.")] = "bleu",
+    metric: Annotated[
+        str, Option(help="bleu, chrf, or a neural metric's name or folder.")
+    ] = "bleu",
     tokenize: options.Tokenize = None,
     lowercase: options.Lowercase = False,
     encoding: options.Encoding = "utf-8",
@@ -36,10 +39,19 @@ def tune(
     from jaxdebias.evaluation import tuning
     from jaxdebias.text.reading import read_text
 
-    settings: dict[str, Any] = {"metric": metric, "work_dir": work_dir}
+    is_neural = "/" in metric or Path(metric).is_dir()
+    chosen = loading.load_metric(metric) if is_neural else metric
+    settings: dict[str, Any] = {"metric": chosen, "work_dir": work_dir}
     references = [read_text(path, encoding) for path in reference]
     if nbest_file is not None and model is None:
-        if beam is not None or fast or loading != Loading(target_lang=loading.target_lang):
+        shared: dict[str, Any] = (
+            {"dtype": loading.dtype, "devices": loading.devices} if is_neural else {}
+        )
+        if (
+            beam is not None
+            or fast
+            or loading != Loading(target_lang=loading.target_lang, **shared)
+        ):
             raise JaxdebiasError("--from, --beam, --fast and the options for a model need --model")
         settings["data"] = other_lists.load(nbest_file, source, encoding)
     elif nbest_file is None and model is not None and source is not None:
@@ -49,14 +61,17 @@ def tune(
     else:
         raise JaxdebiasError("give a file of saved lists, or --model with --source")
 
+    digits = 4 if is_neural else 2
     tuned = tuning.tune(
         method,
         references=references,
         target_lang=loading.target_lang,
         tokenize=tokenize,
         lowercase=lowercase,
-        on_trial=lambda spec, score: print(f"{score:6.2f}  {printable(spec)}", file=sys.stderr),
+        on_trial=lambda spec, score: print(
+            f"{score:6.{digits}f}  {printable(spec)}", file=sys.stderr
+        ),
         **settings,
     )
-    print(f"best {metric} {tuned.score:.2f} ({tuned.signature})", file=sys.stderr)
+    print(f"best {metric} {tuned.score:.{digits}f} ({tuned.signature})", file=sys.stderr)
     print(tuned.spec)

@@ -1,6 +1,8 @@
 """A metric as tuning needs it: statistics for each text, computed once, whose sums give a score."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -10,23 +12,49 @@ from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.evaluation.metrics import NAMES, Metrics
 
 OwnMetric: TypeAlias = Callable[[list[str], list[str], list[str]], Sequence[float]]
-"""Maps sources, hypotheses and references to a score each, as COMET does. Higher is better."""
+"""Maps sources, hypotheses and references to a score each, as COMET does.
+
+Higher is better, unless its attribute `higher_is_better` is false.
+"""
 Totals: TypeAlias = Float[np.ndarray, "*choice statistic"]
+
+
+def resolved(metric: str | os.PathLike[str] | OwnMetric) -> str | OwnMetric:
+    """A name on the hub or a folder is a neural metric's, which is loaded."""
+    if callable(metric) or metric in NAMES:
+        return metric  # type: ignore[return-value]
+    if not isinstance(metric, str | os.PathLike) or not (
+        "/" in str(metric) or Path(metric).exists()
+    ):
+        raise unknown_name("metric", metric, [*NAMES, "Unbabel/wmt22-comet-da"])
+    from jaxdebias.features.neural_metric import as_metric
+
+    return as_metric(metric, "float32", None)
 
 
 class Objective:
     def __init__(
         self, metric: str | OwnMetric, metrics: Metrics, sources: Sequence[str] | None
     ) -> None:
-        if not callable(metric) and metric not in NAMES:
-            raise unknown_name("metric", metric, NAMES)
+        if sources is None and hasattr(metric, "needs_reference"):
+            raise JaxdebiasError("a neural metric reads the sources. Give them, as with --source")
         self._metric, self._metrics, self._sources = metric, metrics, sources
+        self.sign = 1 if getattr(metric, "higher_is_better", True) else -1
+        """Turns a score into a gain, which is to be made as high as it can be."""
         self._known: dict[tuple[int, str], Sequence[float]] = {}
+
+    @property
+    def name(self) -> str:
+        if isinstance(self._metric, str):
+            return NAMES[self._metric]
+        return getattr(self._metric, "name", None) or getattr(
+            self._metric, "__name__", "a function"
+        )
 
     @property
     def signature(self) -> str:
         if callable(self._metric):
-            return f"the mean of {getattr(self._metric, '__name__', 'a function')}"
+            return getattr(self._metric, "signature", None) or f"the mean of {self.name}"
         return self._metrics.signature(self._metric)
 
     def statistics(self, texts: Sequence[tuple[int, str]]) -> Float[np.ndarray, "text statistic"]:
@@ -36,13 +64,13 @@ class Objective:
         return np.array([self._known[each] for each in texts], float)
 
     def of(self, texts: Sequence[str]) -> float:
-        """The score of one text for each line."""
+        """The gain of one text for each line."""
         return float(self.scores(self.statistics(list(enumerate(texts))).sum(axis=0)))
 
     def scores(self, totals: Totals) -> Float[np.ndarray, "*choice"]:
-        """Score many sums of statistics at once. sacreBLEU would take too long over thousands."""
+        """The gains of many sums of statistics. sacreBLEU would take too long over thousands."""
         if callable(self._metric):
-            return totals[..., 0] / totals[..., 1]
+            return self.sign * totals[..., 0] / totals[..., 1]
         return _bleu(totals) if self._metric == "bleu" else _chrf(totals)
 
     def _measure(self, texts: Sequence[tuple[int, str]]) -> Iterable[Sequence[float]]:

@@ -1,16 +1,20 @@
 """Score systems on a test set, and compare them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, check_aligned, check_count
 from jaxdebias.evaluation import bootstrap
 from jaxdebias.evaluation.faults import is_copy, is_loop
-from jaxdebias.evaluation.metrics import NAMES, Metrics, References
+from jaxdebias.evaluation.metrics import NAMES, Metrics, References, Statistics
+from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.text.display import html_table, markdown_table
+from jaxdebias.text.reading import FilePath
 from jaxdebias.text.sentences import join_parts
 
 Output: TypeAlias = Sequence[str] | NBest
@@ -25,14 +29,18 @@ class Score:
     """The p-value of the difference from the first system, by paired bootstrap."""
 
     def __str__(self) -> str:
-        interval = "" if self.interval is None else f" ±{self.interval:.2f}"
+        return format(self)
+
+    def __format__(self, digits: str) -> str:
+        digits = digits or ".2f"
+        interval = "" if self.interval is None else f" ±{self.interval:{digits}}"
         significance = "" if self.p_value is None else f" (p={self.p_value:.3f})"
-        return f"{self.value:.2f}{interval}{significance}"
+        return f"{self.value:{digits}}{interval}{significance}"
 
 
 @dataclass(frozen=True)
 class SystemReport:
-    """One row of a report. The last three fields count lines, and `copied` needs the sources."""
+    """One row of a report. `empty`, `copied` and `looping` count lines."""
 
     name: str
     bleu: Score
@@ -40,7 +48,10 @@ class SystemReport:
     length_ratio: float
     empty: int
     copied: int | None
+    """It needs the sources."""
     looping: int
+    metric: Score | None = None
+    """The mean of the metric that `evaluate` was given."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Report:
     systems: tuple[SystemReport, ...]
     lines: int
     signatures: dict[str, str]
+    metric: str | None = None
+    """The title of the column for the metric that `evaluate` was given."""
 
     def records(self) -> list[dict[str, Any]]:
         """Flatten the table, as for `pandas.DataFrame(report.records())`.
@@ -58,10 +71,10 @@ class Report:
             One dict for each system. A metric has `bleu`, `bleu_interval` and `bleu_p_value`.
         """
         return [
-            vars(system)
+            {key: value for key, value in vars(system).items() if key != "metric"}
             | {
                 (name if key == "value" else f"{name}_{key}"): value
-                for name in NAMES
+                for name in (*NAMES, *["metric"] * bool(self.metric))
                 for key, value in vars(getattr(system, name)).items()
             }
             for system in self.systems
@@ -78,9 +91,15 @@ class Report:
         def share(count: int | None) -> str:
             return "-" if count is None else f"{count} ({count / self.lines:.1%})"
 
-        rows = [["System", "BLEU", "chrF", "Length ratio", "Empty", "Copied", "Looping"]]
+        own = [self.metric] if self.metric else []
+        rows = [["System", "BLEU", "chrF", *own, "Length ratio", "Empty", "Copied", "Looping"]]
         for s in self.systems:
-            figures = [str(s.bleu), str(s.chrf), f"{s.length_ratio:.3f}"]
+            figures = [
+                str(s.bleu),
+                str(s.chrf),
+                *(f"{s.metric:.4f}" for _ in own),
+                f"{s.length_ratio:.3f}",
+            ]
             rows.append([s.name, *figures, *map(share, (s.empty, s.copied, s.looping))])
         return rows
 
@@ -93,6 +112,7 @@ def evaluate(
     target_lang: str | None = None,
     tokenize: str | None = None,
     lowercase: bool = False,
+    metric: FilePath | OwnMetric | None = None,
     oracle: bool = False,
     resamples: int = 1000,
 ) -> Report:
@@ -101,10 +121,12 @@ def evaluate(
     Args:
         systems: Output lines, or an `NBest`, whose best texts are scored.
         references: One text for each line, or several such lists.
-        sources: Needed to count copies. An `NBest` may bring its own.
+        sources: Needed to count copies, and by a neural metric. An `NBest` may bring its own.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
         lowercase: Ignore case in BLEU. As with sacreBLEU's flag, chrF still heeds it.
+        metric: A further column: a `NeuralMetric` or its name, or any function that maps lists of
+            sources, hypotheses and references to one score for each.
         oracle: Add a row for each `NBest`, with the candidates that the references favour.
         resamples: For the bootstrap that compares several systems.
 
@@ -115,28 +137,40 @@ def evaluate(
         JaxdebiasError: If the line counts differ, or the tokenizer is not available.
     """
     check_count("resamples", resamples, 1, 1_000_000)
-    named = dict(systems) if isinstance(systems, Mapping) else {"system": systems}
-    lists = {name: output for name, output in named.items() if isinstance(output, NBest)}
-    texts = {name: _texts(output) for name, output in named.items()}
+    texts, lists, sources = read_systems(systems, sources)
     if oracle and not lists:
         raise JaxdebiasError("an oracle needs n-best lists to choose from")
-    if sources is None:
-        sources = next(filter(None, map(sources_of, lists.values())), None)
-    counts = {name: len(lines) for name, lines in texts.items()}
-    counts |= {} if sources is None else {"the source": len(sources)}
-    check_aligned(*counts.items())
-
-    lines = next(iter(counts.values()), 0)
+    lines = len(next(iter(texts.values()), ()))
     metrics = Metrics(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
     metrics.warn_of_tokenized([text for output in texts.values() for text in output])
-    reports = _reports(texts, metrics, sources, resamples)
+    chosen = None if metric is None else resolved(metric)
+    own = Objective(chosen, metrics, sources) if callable(chosen) else None
+    reports = _reports(texts, metrics, own, sources, resamples)
     for name, nbest in lists.items() if oracle else ():
-        reports += _reports({f"{name} (oracle)": metrics.oracle(nbest)}, metrics, sources, 0)
+        reports += _reports({f"{name} (oracle)": metrics.oracle(nbest)}, metrics, own, sources, 0)
     test = {"seed": str(bootstrap.seed()).lower(), "bs": resamples} if len(texts) > 1 else {}
     signatures = {shown: metrics.signature(name, **test) for name, shown in NAMES.items()}
-    return Report(tuple(reports), lines, signatures)
+    if own is None:
+        return Report(tuple(reports), lines, signatures)
+    title = own.name if own.sign > 0 else f"{own.name} (lower is better)"
+    signatures[own.name] = "|".join([own.signature, *(f"{k}:{v}" for k, v in test.items())])
+    return Report(tuple(reports), lines, signatures, title)
+
+
+def read_systems(
+    systems: Output | Mapping[str, Output], sources: Sequence[str] | None
+) -> tuple[dict[str, list[str]], dict[str, NBest], Sequence[str] | None]:
+    """Each system's texts, the lists of those that have them, and the sources if any are known."""
+    named = dict(systems) if isinstance(systems, Mapping) else {"system": systems}
+    lists = {name: output for name, output in named.items() if isinstance(output, NBest)}
+    texts = {name: _texts(output) for name, output in named.items()}
+    if sources is None:
+        sources = next(filter(None, map(sources_of, lists.values())), None)
+    counts = {name: len(lines) for name, lines in texts.items()}
+    check_aligned(*counts.items(), *([] if sources is None else [("the source", len(sources))]))
+    return texts, lists, sources
 
 
 def _texts(output: Output) -> list[str]:
@@ -157,15 +191,14 @@ def sources_of(nbest: NBest) -> list[str] | None:
 def _reports(
     systems: Mapping[str, Sequence[str]],
     metrics: Metrics,
+    own: Objective | None,
     sources: Sequence[str] | None,
     resamples: int,
 ) -> list[SystemReport]:
     statistics = {name: metrics.statistics(name, list(systems.values())) for name in NAMES}
 
     def scores(metric: str) -> list[Score]:
-        score, found = partial(metrics.score, metric), statistics[metric]
-        tests = bootstrap.compare(found, score, resamples) if len(found) > 1 else [()]
-        return [Score(score(s.sum(axis=0)), *test) for s, test in zip(found, tests, strict=True)]
+        return _tested(statistics[metric], partial(metrics.score, metric), resamples)
 
     reports = []
     for (name, texts), bleu, chrf, counts in zip(
@@ -184,4 +217,16 @@ def _reports(
             looping=sum(is_loop(text, refs) for text, refs in rows),
         )
         reports.append(report)
-    return reports
+    if own is None:
+        return reports
+    texts_by_line = [each for texts in systems.values() for each in enumerate(texts)]
+    found = np.split(own.statistics(texts_by_line), len(systems))
+    means = _tested(found, lambda totals: float(totals[0] / totals[1]), resamples)
+    return [replace(report, metric=mean) for report, mean in zip(reports, means, strict=True)]
+
+
+def _tested(
+    systems: Sequence[Statistics], score: Callable[[np.ndarray], float], resamples: int
+) -> list[Score]:
+    tests = bootstrap.compare(systems, score, resamples) if len(systems) > 1 else [()]
+    return [Score(score(s.sum(axis=0)), *test) for s, test in zip(systems, tests, strict=True)]

@@ -10,13 +10,13 @@ import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.evaluation.feature_weights import candidates_for
 from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
-from jaxdebias.evaluation.objective import Objective, OwnMetric
+from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.evaluation.report import sources_of
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.reranking import rerank
@@ -71,7 +71,7 @@ def tune(
     references: References,
     *,
     translator: "Translator | None" = None,
-    metric: Literal["bleu", "chrf"] | OwnMetric = "bleu",
+    metric: FilePath | OwnMetric = "bleu",
     target_lang: str | None = None,
     tokenize: str | None = None,
     lowercase: bool = False,
@@ -90,8 +90,9 @@ def tune(
             decodes again for each setting of a stage that steers the search.
         references: One text for each line, or several such lists.
         translator: Decodes `data`, if that is sources.
-        metric: `bleu`, `chrf`, or a function that maps lists of sources, hypotheses and references
-            to one score for each. Their mean is then made as high as it can be.
+        metric: `bleu`, `chrf`, a `NeuralMetric` or its name, or a function that maps lists of
+            sources, hypotheses and references to one score for each. Their mean is then made as
+            high as it can be, or for MetricX as low.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of the language's.
         lowercase: Ignore case in BLEU.
@@ -125,7 +126,8 @@ def tune(
     )
     if isinstance(data, NBest):
         metrics.warn_of_tokenized(data.best_texts())
-    objective = Objective(metric, metrics, sources_of(data) if isinstance(data, NBest) else data)
+    sources = sources_of(data) if isinstance(data, NBest) else data
+    objective = Objective(resolved(metric), metrics, sources)
     trials: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -141,10 +143,11 @@ def tune(
             trial = Method((*earlier, stage))
             if (spec := str(trial)) not in trials:
                 lists = lists_for(trial.in_search)
-                trials[spec] = objective.of(NBest(rerank(lists, trial, None, keep=1)).best_texts())
+                winners = NBest(rerank(lists, trial, None, keep=1)).best_texts()
+                trials[spec] = objective.sign * objective.of(winners)
                 if on_trial:
                     on_trial(spec, trials[spec])
-            return trials[spec]
+            return objective.sign * trials[spec]
 
         for place, fixed in enumerate(given):
             earlier, stage = stages[:place], stages[place]

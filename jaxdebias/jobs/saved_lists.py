@@ -84,7 +84,7 @@ def rank(passes: Passes, method: Method, fit: LinearFit | None = None) -> Iterat
         if not method.can_be_fitted:
             yield NBest(itertools.chain(*passes())).rescore(method)
             return
-        if any(segment.hypotheses for nbest in passes() for segment in nbest):
+        if any(segment.can_be_ranked for nbest in passes() for segment in nbest):
             fit = reranking.fit_corpus(passes(), method)
     for nbest in passes():
         yield nbest.rescore(method, fit=fit)

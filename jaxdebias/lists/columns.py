@@ -18,6 +18,7 @@ class Columns(Protocol):
     segment: Segment
     """The facts about the whole list."""
     log_probs: Float[np.ndarray, " hypothesis"]
+    """With what a translation memory added."""
     lengths: Int[np.ndarray, " hypothesis"]
 
     def texts(self, rows: Sequence[int]) -> list[str]: ...
@@ -37,6 +38,8 @@ class SavedColumns:
     def __init__(self, segment: Segment) -> None:
         self.segment, self._all = segment, segment.hypotheses
         self.log_probs = np.fromiter(map(attrgetter("log_prob"), self._all), np.float64)
+        if segment.matches:
+            self.log_probs += [h.memory_gain for h in self._all]
         self.lengths = np.fromiter(map(attrgetter("length"), self._all), np.int64)
 
     def texts(self, rows: Sequence[int]) -> list[str]:

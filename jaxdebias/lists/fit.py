@@ -24,6 +24,8 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
     """The number of hypotheses that the line was fitted to."""
     alpha: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1.0
     """How much of the line to remove, unless the method that applies it names an alpha."""
+    of: str = "log_prob"
+    """The score that the line predicts."""
 
     def save(self, path: FilePath) -> None:
         """Write the line as JSON, whole or not at all.
@@ -59,7 +61,7 @@ def method_for(fit: LinearFit, method: Method | None) -> Method:
 
     The confounders of a given method must be those of the fit, which reranking checks.
     """
-    method = method or Method((CorpusHSR(on="+".join(fit.slopes)),))
+    method = method or Method((CorpusHSR(on="+".join(fit.slopes), of=fit.of),))
 
     def lacks_alpha(stage: object) -> bool:
         return isinstance(stage, CorpusHSR) and "alpha" not in stage.given and stage.alpha == 1

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
-from jaxdebias.errors import JaxdebiasError, check_count, warn
+from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists import reranking
+from jaxdebias.lists.default_method import default_method
 from jaxdebias.lists.fit import LinearFit, method_for
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_segments, writer_for
+from jaxdebias.lists.merging import merged
 from jaxdebias.lists.records import (
     MAX_CANDIDATES,
     Count,
@@ -21,9 +24,9 @@ from jaxdebias.lists.records import (
     Segment,
     check_feature_name,
     join_line,
+    line_order,
 )
-from jaxdebias.scoring.guard import holds_no_translation
-from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, MethodLike, as_method
+from jaxdebias.scoring.method import MethodLike, as_method
 from jaxdebias.text.display import html_table
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.writing import open_output
@@ -134,7 +137,9 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the file cannot be written, or the format cannot hold the lists.
         """
-        write = writer_for(format)
+        write, places = writer_for(format), list(map(line_order, self))
+        if len(set(places)) < len(places):
+            raise JaxdebiasError("a file holds each id once. `join()` numbers the lines anew")
         with open_output(path) as file:
             write(self, file)
 
@@ -186,7 +191,43 @@ class NBest(Sequence[Segment]):
         Returns:
             For each line, its segments: one, or one for each part of a split line.
         """
-        return [list(parts) for _, parts in itertools.groupby(self, lambda segment: segment.id)]
+        lines: list[list[Segment]] = []
+        for before, segment in zip([None, *self], self, strict=False):
+            if before and before.id == segment.id and line_order(before) < line_order(segment):
+                lines[-1].append(segment)
+            else:
+                lines.append([segment])
+        return lines
+
+    def join(self, *others: "NBest") -> "NBest":
+        """Put the lists of other lines after these, as `+` does.
+
+        Args:
+            others: Any number of `NBest`. With none, the lines are only numbered anew.
+
+        Returns:
+            All lists, with ids that count from 0.
+        """
+        lines = (line for each in (self, *others) for line in each.lines())
+        return NBest(replace(part, id=id_) for id_, line in enumerate(lines) for part in line)
+
+    def merge(self, *others: "NBest") -> "NBest":
+        """Pool the candidates that several searches found for the same lines.
+
+        Args:
+            others: Lists of the same sources, split alike. Their log-probabilities must come from
+                the same model, as they do after `Translator.score_nbest`.
+
+        Returns:
+            Unranked lists in order of log-probability. A text stays once, unless all are samples.
+
+        Raises:
+            JaxdebiasError: If the lists are not of the same lines.
+        """
+        if len({len(each) for each in (self, *others)}) > 1:
+            sizes = " and ".join(f"{len(each):,}" for each in (self, *others))
+            raise JaxdebiasError(f"to be merged, the lists must be equally many, but are {sizes}")
+        return NBest(map(merged, zip(self, *others, strict=True)))
 
     def top(self, count: int) -> "NBest":
         """Shorten each list.
@@ -211,7 +252,8 @@ class NBest(Sequence[Segment]):
         Args:
             name: Letters, digits, `_`, `-` and `.`.
             values: `[segment][hypothesis]`, in the present order. Or a scorer: a function that maps
-                a list of sources and one of hypotheses to a number for each pair.
+                a list of sources and one of hypotheses to a number for each pair. Of a
+                `NeuralMetric`, the `gains` are kept.
             batch_size: The most pairs that a scorer is given at a time. Equal pairs are scored
                 once.
 
@@ -223,7 +265,7 @@ class NBest(Sequence[Segment]):
         """
         check_feature_name(name)
         if callable(values):
-            values = self._scored_by(values, batch_size)
+            values = self._scored_by(getattr(values, "gains", values), batch_size)
         _check_shape(name, values, [len(segment.hypotheses) for segment in self])
 
         def extended(line: int, hypothesis: Hypothesis, value: float) -> Hypothesis:
@@ -284,7 +326,8 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If there is not one for each line.
         """
-        first, needed = (self[0].id, self[-1].id - self[0].id + 1) if self else (0, 0)
+        lines = self.lines()
+        needed = len(lines)
         for name, given in (("source", sources), ("lengths", lengths)):
             if given is not None and (isinstance(given, str) or len(given) != needed):
                 raise JaxdebiasError(
@@ -292,17 +335,17 @@ class NBest(Sequence[Segment]):
                     f"{1 if isinstance(given, str) else len(given):,}"
                 )
 
-        def completed(segment: Segment) -> Segment:
+        def completed(line: int, segment: Segment) -> Segment:
             if segment.source is None and sources is not None:
-                segment = replace(segment, source=sources[segment.id - first])
+                segment = replace(segment, source=sources[line])
             if lengths is not None and segment.part is None:
-                length = _checked(segment.id, Count, _plain(lengths[segment.id - first]))
+                length = _checked(segment.id, Count, _plain(lengths[line]))
                 return replace(segment, source_length=length)
             if segment.source_length is None and segment.source is not None:
                 return replace(segment, source_length=len(foreign.subwords(segment.source)))
             return segment
 
-        return NBest(map(completed, self))
+        return NBest(completed(n, part) for n, parts in enumerate(lines) for part in parts)
 
     def join_subwords(self) -> "NBest":
         """Undo `@@ ` and `▁` in sources and texts.
@@ -324,9 +367,18 @@ class NBest(Sequence[Segment]):
     @overload
     def __getitem__(self, index: int) -> Segment: ...
     @overload
-    def __getitem__(self, index: slice) -> "NBest": ...
-    def __getitem__(self, index: int | slice) -> "Segment | NBest":
-        return NBest(self._segments[index]) if isinstance(index, slice) else self._segments[index]
+    def __getitem__(self, index: slice | Iterable[int]) -> "NBest": ...
+    def __getitem__(self, index: Any) -> "Segment | NBest":
+        """One list, or those of a slice, of some indices or of a mask. They keep their ids."""
+        if isinstance(index, slice):
+            return NBest(self._segments[index])
+        if isinstance(index, int) or getattr(index, "ndim", None) == 0:
+            return self._segments[index]
+        chosen = np.arange(len(self))[np.array(list(index) or np.arange(0))]
+        return NBest(self._segments[place] for place in chosen)
+
+    def __add__(self, other: "NBest") -> "NBest":
+        return self.join(other) if isinstance(other, NBest) else NotImplemented
 
     def __iter__(self) -> Iterator[Segment]:
         return iter(self._segments)
@@ -371,30 +423,3 @@ def _checked(line: int, kind: Any, value: Any) -> Any:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
-
-
-def default_method(segments: Iterable[Segment]) -> Method:
-    """The best method for these lists, given how they were found and what they hold."""
-    have_sources, are_guarded, are_samples, hopeless = True, True, True, []
-    for s in (segment for segment in segments if segment.hypotheses):
-        have_sources &= s.source is not None
-        are_samples &= s.sampled
-        are_guarded &= (s.search or "").startswith("guard") and all(
-            h.coverage is not None for h in s.hypotheses
-        )
-        if s.source and holds_no_translation((h.text for h in s.hypotheses), s.source, s.greedy):
-            hopeless.append(s.id + 1)
-    if hopeless:
-        warn(
-            f"{len(hopeless):,} list(s) hold only copies and empty or very short output, which no "
-            "ranking can mend. Decode these lines with a narrower beam: "
-            + ", ".join(map(str, hopeless))
-        )
-    method = as_method("mbr" if are_samples else DEFAULT_METHOD if are_guarded else FOR_OTHER_LISTS)
-    if not have_sources and method.guard:
-        warn(
-            "the lists lack their sources, so guard is left out and a copy may win. "
-            "Give them with --source, or `with_sources`"
-        )
-        return Method(tuple(stage for stage in method.stages if "source" not in stage.needs))
-    return method

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.sentences import join_parts
 
 MAX_ID = 100_000_000
@@ -34,6 +35,8 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
     coverage: tuple[Number, ...] | None = None
     """The attention that each token of the source text received."""
     features: dict[str, Number] | None = None
+    memory_gain: Number = 0.0
+    """What a translation memory added to `log_prob` in the search. Ranking starts from the sum."""
 
 
 class AttentionMap(Struct, frozen=True, gc=False):
@@ -81,6 +84,16 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     after: str | None = None
     sampled: bool = False
     """The hypotheses are samples, repeats included, so `mbr` weighs them alike."""
+    proven: bool | None = None
+    """After an exact search: whether its hypothesis is certainly the most probable output."""
+    matches: tuple[MemoryMatch, ...] = ()
+    """The entries of a translation memory that it drew on, nearest first."""
+    recalled: bool = False
+    """Its one hypothesis is such an entry's target. The model never saw it, so nothing ranks it."""
+
+    @property
+    def can_be_ranked(self) -> bool:
+        return bool(self.hypotheses) and not self.recalled
 
 
 def check_feature_name(name: str) -> None:

@@ -16,7 +16,7 @@ from jaxdebias.lists.to_device import Ranking, check_needs, uploaded
 from jaxdebias.regression import linear
 from jaxdebias.runtime.compilation import program
 from jaxdebias.scoring.candidates import Candidates
-from jaxdebias.scoring.hsr import CorpusHSR, FittedHSR, as_problems
+from jaxdebias.scoring.hsr import CorpusHSR, FittedHSR
 from jaxdebias.scoring.length import Raw
 from jaxdebias.scoring.method import Method
 from jaxdebias.scoring.stage import Stage
@@ -26,9 +26,9 @@ def rerank(
     segments: Sequence[Segment], method: Method, fit: LinearFit | None, keep: int | None = None
 ) -> list[Segment]:
     """Score saved lists afresh, sort them, and `keep` the best of each, or with None, all."""
-    lists = [SavedColumns(segment) for segment in segments if segment.hypotheses]
+    lists = [SavedColumns(segment) for segment in segments if segment.can_be_ranked]
     ranked = iter(as_segments(rankings_by(method, lists, fit), method, keep))
-    return [next(ranked) if segment.hypotheses else segment for segment in segments]
+    return [next(ranked) if segment.can_be_ranked else segment for segment in segments]
 
 
 def rankings_by(
@@ -66,7 +66,7 @@ def as_segments(rankings: Iterable[Ranking], method: Method, keep: int | None) -
 
 def fit_corpus(windows: Iterable[Sequence[Segment]], method: Method) -> LinearFit:
     """The line that linear C-HSR finds in all these lists together."""
-    columns = ([SavedColumns(s) for s in window if s.hypotheses] for window in windows)
+    columns = ([SavedColumns(s) for s in window if s.can_be_ranked] for window in windows)
     return _fit((_filtered(lists, method) for lists in columns), method)
 
 
@@ -117,7 +117,7 @@ def _sorted(
             for ranking, row, order, has_score in zip(chunk, scores, orders, mask, strict=True):
                 places = order[has_score[order]]
                 texts = ranking.columns.texts(ranking.rows[places].tolist())
-                row[places] = stage.finish(texts, row[places])
+                row[places] = stage.finish(texts, row[places], ranking.columns.segment.source)
         if len(faulty := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
             raise JaxdebiasError(f"{stage} overflows on id {chunk[faulty[0]].columns.segment.id}")
         if (dropped := real & ~mask).any():  # They keep their gaps, and start below all others.
@@ -145,13 +145,14 @@ def _fit(windows: Iterable[Sequence[Ranking]], method: Method) -> LinearFit:
         intercept=float(total.mean[0, -1] - slopes @ total.mean[0, :-1]),
         candidates=int(total.size[0]),
         alpha=stage.alpha,
+        of=stage.of,
     )
 
 
 def _with_fit(method: Method, fit: LinearFit) -> tuple[FittedHSR | Stage, ...]:
     stage = _linear_stage(method)
-    if set(fit.slopes) != set(stage.confounder_names):
-        raise JaxdebiasError(f"this fit was made for c-hsr:on={'+'.join(fit.slopes)}")
+    if set(fit.slopes) != set(stage.confounder_names) or fit.of != stage.of:
+        raise JaxdebiasError(f"this fit was made for c-hsr:on={'+'.join(fit.slopes)},of={fit.of}")
     line = [fit.intercept, *(fit.slopes[name] for name in stage.confounder_names)]
     return stage.with_line(line), *method.rerankers[1:]
 
@@ -165,5 +166,4 @@ def _linear_stage(method: Method) -> CorpusHSR:
 
 @jax.jit
 def _moments(stage: CorpusHSR, candidates: Candidates) -> linear.Moments:
-    confounders = stage.confounders(candidates)
-    return linear.moments(as_problems(candidates.log_prob, confounders, candidates.mask))
+    return linear.moments(stage.problems(candidates))

@@ -1,5 +1,7 @@
 """An encoder on its own, such as BERT or XLM-R."""
 
+from collections.abc import Iterator
+
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Int
@@ -22,5 +24,12 @@ class TextEncoder(nnx.Module):
     def __call__(
         self, tokens: Int[Array, "sentence row"], mask: Bool[Array, "sentence row"]
     ) -> Hidden:
+        *_, last = self.layers(tokens, mask)
+        return last
+
+    def layers(
+        self, tokens: Int[Array, "sentence row"], mask: Bool[Array, "sentence row"]
+    ) -> Iterator[Hidden]:
+        """The embedded tokens, and then their states after each layer."""
         embedded = rows_of(self.embedding.get_value(), tokens)
-        return self.encoder.read(embedded, mask, jnp.arange(tokens.shape[1])[None], None, mask)
+        return self.encoder.states(embedded, mask, jnp.arange(tokens.shape[1])[None], None, mask)

@@ -1,6 +1,6 @@
 """The encoder-decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import jax
@@ -69,11 +69,23 @@ class Stack(nnx.Module):
         live: Live,
     ) -> Hidden:
         """Run it as an encoder."""
+        *_, last = self.states(embedded, mask, positions, dropout, live)
+        return self.end(last)
+
+    def states(
+        self,
+        embedded: Hidden,
+        mask: Visible,
+        positions: Int[Array, "#sentence row"],
+        dropout: Dropout,
+        live: Live,
+    ) -> Iterator[Hidden]:
+        """An encoder's input, and then the output of each of its layers."""
         x, mix = self.begin(embedded, positions), self.over_sequence(mask, live)
-        x = dropout(x) if dropout else x
+        yield (x := dropout(x) if dropout else x)
         for layer in self.layers:
             x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
-        return self.end(x)
+            yield x
 
     def offset_bias(self, offsets: Int[Array, "*shape"]) -> Float[Array, "*shape #head"]:
         """What to add to attention scores, by key position minus query position."""

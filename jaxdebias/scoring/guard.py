@@ -66,7 +66,7 @@ class _Source:
     def is_looped_by(self, output: Sequence[str]) -> bool:
         """A trigram occurs more often than the source gives reason to."""
         may_be = len(output) - len(set(output)) >= 4  # A trigram thrice repeats at least 4 words.
-        repeats = _most_repeated(output, 3) if may_be else 0
+        repeats = most_repeated(output, 3) if may_be else 0
         return repeats > 2 and repeats > self._repeats_allowed
 
     @cached_property
@@ -113,10 +113,10 @@ def is_summary(output: Sequence[_Unit], source: Sequence[_Unit]) -> bool:
 
 def repeats_allowed(source: Sequence[Hashable]) -> int:
     """How often a phrase may occur: twice, or as often as one of the source's does."""
-    return max(2, _most_repeated(source, 2))
+    return max(2, most_repeated(source, 2))
 
 
-def _most_repeated(units: Sequence[Hashable], size: int) -> int:
+def most_repeated(units: Sequence[Hashable], size: int) -> int:
     found = ngrams(units, size)
     return max(Counter(found).values()) if len(set(found)) < len(found) else min(len(found), 1)
 

@@ -18,7 +18,7 @@ from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.regression.problem import Problems, own_keys
 from jaxdebias.scoring.candidates import Candidates, Scores, column, need_for
-from jaxdebias.scoring.stage import Range, Stage, weight
+from jaxdebias.scoring.stage import Range, Role, Stage, weight
 
 _ALPHAS = Range(0.1, 1.0, 0.1, high=1.0)
 _DEFAULT_REGRESSORS = {"sentence": "mlp", "corpus": "linear"}
@@ -34,13 +34,13 @@ def hsr(
     alpha: float | Float[Array, ""] = 1.0,
     seed: int | Array = 0,
 ) -> Scores:
-    """Remove from log-probabilities what a regression on length explains.
+    """Remove from log-probabilities, or any scores, what a regression on length explains.
 
     It works under `jit`, `vmap` and `grad`, and on sharded arrays. One list needs no sentence axis.
     `svr` has no gradient, and `knn` and `forest` have one only by the log-probabilities.
 
     Args:
-        log_probs: Each candidate's summed log-probability.
+        log_probs: Each candidate's summed log-probability, or another score such as a reward.
         lengths: Its length or, along a third axis, several confounders.
         mask: Which candidates are real. By default, all.
         scope: `sentence` fits each row on its own (S-HSR); `corpus` makes one fit (C-HSR).
@@ -124,9 +124,10 @@ def _check_regressor(name: str, scope: str, confounders: int) -> None:
 
 
 class HSR(Stage):
-    """Remove from the log-probability what the confounders explain.
+    """Remove from a score what the confounders explain.
 
-    `on` names them, joined by `+`: `length`, `source_length` or feature columns.
+    `on` names them, joined by `+`: `length`, `source_length` or feature columns. `of` names the
+    score: `log_prob`, a feature column, or `score` for that of the stages before.
     """
 
     scope: ClassVar[Literal["sentence", "corpus"]]
@@ -134,12 +135,18 @@ class HSR(Stage):
     alpha: float = weight(default=1.0, within=_ALPHAS)
     regressor: str = ""
     on: str = "length"
+    of: str = "log_prob"
     seed: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not all(self.confounder_names):
             raise JaxdebiasError(f"{self.name}: on={self.on!r} holds an empty name")
+        if self.of in ("", "length", "source_length", *self.confounder_names):
+            raise JaxdebiasError(
+                f"{self.name}: of names log_prob, score or a feature that is no confounder, "
+                f"and not {self.of!r}"
+            )
         _check_regressor(self.regressor, self.scope, len(self.confounder_names))
         check_count(f"{self.name}: seed", self.seed, 0, 2**31 - 1)
 
@@ -149,19 +156,28 @@ class HSR(Stage):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset(filter(None, map(need_for, self.confounder_names)))
+        own = {"log_prob": None, "score": "earlier_score"}.get(self.of, need_for(self.of))
+        return frozenset(filter(None, [own, *map(need_for, self.confounder_names)]))
+
+    @property
+    def role(self) -> Role:  # type: ignore[override]
+        return Role.ADJUST if self.of == "score" else Role.SCORE
 
     @property
     def unused(self) -> frozenset[str]:
         return frozenset(() if REGRESSORS[self.regressor].random else {"seed"})
 
-    def confounders(self, candidates: Candidates) -> Float[Array, "sentence candidate confounder"]:
-        return jnp.stack([column(candidates, name) for name in self.confounder_names], axis=-1)
+    def problems(self, candidates: Candidates) -> Problems:
+        known = {"log_prob": candidates.log_prob, "score": candidates.earlier_score}
+        scores = jnp.asarray(known[self.of] if self.of in known else column(candidates, self.of))
+        confounders = jnp.stack([column(candidates, n) for n in self.confounder_names], axis=-1)
+        is_known = ~(jnp.isnan(scores) | jnp.isnan(confounders).any(axis=-1))
+        return as_problems(scores, confounders, candidates.mask & is_known)
 
     def score(self, candidates: Candidates) -> Scores:
-        data = candidates.log_prob, self.confounders(candidates), candidates.mask
+        confounders, scores, mask = self.problems(candidates)
         fit = partial(hsr, scope=self.scope, regressor=self.regressor, seed=self.seed)
-        return fit(*data, alpha=self.alpha)
+        return fit(scores, confounders, mask, alpha=self.alpha)
 
 
 class SentenceHSR(HSR):
@@ -190,7 +206,7 @@ class CorpusHSR(HSR):
 
     def with_line(self, line: Sequence[float]) -> "FittedHSR":
         """This stage with a known line: its intercept, and then a slope for each confounder."""
-        return FittedHSR(alpha=self.alpha, on=self.on, line=tuple(line))
+        return FittedHSR(alpha=self.alpha, on=self.on, of=self.of, line=tuple(line))
 
 
 class FittedHSR(CorpusHSR):
@@ -204,6 +220,6 @@ class FittedHSR(CorpusHSR):
         return super().unused | {"line"}
 
     def score(self, candidates: Candidates) -> Scores:
-        problems = as_problems(candidates.log_prob, self.confounders(candidates), candidates.mask)
+        problems = self.problems(candidates)
         fitted = self.line[0] + (problems.x * jnp.array(self.line[1:])[None, None]).sum(axis=-1)
         return _without(fitted, self.alpha, problems)

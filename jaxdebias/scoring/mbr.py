@@ -1,7 +1,7 @@
 """Minimum Bayes risk: prefer the candidate that most resembles the other likely ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import jax.numpy as jnp
 import numpy as np
@@ -19,6 +19,23 @@ _MOST_REFERENCES = 1024
 """A list of up to this many distinct texts is compared in full. No search gives a longer one."""
 _MOST_CHARACTERS = 4_000_000
 """The limit for all texts of one list. Comparing that many takes up to a gigabyte."""
+
+
+@runtime_checkable
+class MetricUtility(Protocol):
+    """A utility that reads the source too, as a neural metric does."""
+
+    def pairwise(
+        self, source: str, hypotheses: Sequence[str], references: Sequence[str]
+    ) -> Float[np.ndarray, "hypothesis reference"]: ...
+
+
+def metric(hypothesis: str, reference: str) -> float:
+    """What `utility=metric` means until a metric takes its place."""
+    raise JaxdebiasError(
+        "mbr:utility=metric needs a neural metric. Give `translate` one with metric= or --metric, "
+        "or make the stage with jd.stage('mbr', utility=a_metric)"
+    )
 
 
 class MBR(Stage):
@@ -45,7 +62,8 @@ class MBR(Stage):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"earlier_score", "sampled"})
+        reads_source = isinstance(self.utility, MetricUtility)
+        return frozenset({"earlier_score", "sampled", *["source"] * reads_source})
 
     @property
     def unused(self) -> frozenset[str]:
@@ -62,7 +80,7 @@ class MBR(Stage):
         return jnp.exp(lead / jnp.maximum(self.temperature, 1e-9))
 
     def finish(
-        self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"]
+        self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"], source: str | None
     ) -> Float[np.ndarray, " candidate"]:
         if self.utility is None:
             return expected_chrf(texts, weights, self.beta)
@@ -70,7 +88,9 @@ class MBR(Stage):
         if len(texts) > self.references and np.ptp(weights) == 0:  # The first would be biased.
             heaviest = np.linspace(0, len(texts) - 1, self.references).round().astype(int)
         utility, references = self.utility, [texts[place] for place in heaviest]
-        if self.batched:
+        if isinstance(utility, MetricUtility):
+            gains = utility.pairwise(source or "", texts, references)
+        elif self.batched:
             gains = np.asarray(utility(list(texts), references), float)
         else:
             gains = np.array([[float(utility(text, r)) for r in references] for text in texts])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, unknown_name, warn
-from jaxdebias.scoring import coverage, hsr, length
+from jaxdebias.scoring import coverage, hsr, length, mbr
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.mbr import MBR, Utility
 from jaxdebias.scoring.stage import Formula, Role, Stage
@@ -116,7 +116,17 @@ class Method:
     @property
     def can_be_fitted(self) -> bool:
         """Whether it is linear C-HSR, whose fit can be saved and applied to other lists."""
-        return self.needs_all_lists and getattr(self.rerankers[0], "regressor", None) == "linear"
+        first, *later = self.rerankers
+        is_linear = first.needs_all_lists and getattr(first, "regressor", None) == "linear"
+        return is_linear and not any(stage.needs_all_lists for stage in later)
+
+    @property
+    def awaits_metric(self) -> bool:
+        return any(stage.utility is mbr.metric for stage in self.having(Role.DECIDE))
+
+    def with_utility(self, utility: Utility) -> "Method":
+        *earlier, last = self.stages
+        return Method((*earlier, last.replace(utility=utility)))
 
     def without_steering(self) -> "Method":
         """The same stages, acting only on the finished lists, as they do for samples."""
@@ -239,7 +249,9 @@ def _as_type(kind: Any, value: Any, label: str) -> Any:
     """Convert a key's value, which may be text from a spec, to its field's type."""
     text = str(value)
     if kind == Utility | None and not callable(value):
-        raise JaxdebiasError(f"{label} is a function, so give it in Python, to `jd.stage`")
+        if text == mbr.metric.__name__:
+            return mbr.metric
+        raise JaxdebiasError(f"{label} is `metric`, or a function to give in Python, to `jd.stage`")
     if kind in (str, Utility | None):
         return text if kind is str else value
     if kind is bool:

@@ -105,7 +105,7 @@ class Stage:
         """The layer and head whose coverage it asks for, if it names either."""
         return None
 
-    def finish(self, texts: Sequence[str], scores: np.ndarray) -> np.ndarray:
+    def finish(self, texts: Sequence[str], scores: np.ndarray, source: str | None) -> np.ndarray:
         """If `finishes_on_host`, turn one list's texts and scores into its final scores."""
         raise NotImplementedError
 

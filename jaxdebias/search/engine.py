@@ -27,9 +27,11 @@ from jaxdebias.search.planning import (
 )
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.search.rules import room_for, rules_for, with_phrases
+from jaxdebias.search.rules import room_for, rules_for, with_examples, with_phrases
 from jaxdebias.search.slots import Finished, run_with_retries
 from jaxdebias.search.state import Rules, Shape
+from jaxdebias.search.terms.recall import places_for
+from jaxdebias.search.terms.term import SearchTerm
 
 _MOST_DRAWS = 16
 """Searches for one sentence's samples. A constraint that so many cannot keep leaves fewer."""
@@ -47,6 +49,8 @@ class Engine:
     has_attention: bool = True
     spellings: Callable[[], np.ndarray] | None = None
     """Gives each token's bytes, for requests that have phrases."""
+    observers: Sequence[SearchTerm] = ()
+    """Further terms, which only keep a state."""
 
     def __post_init__(self) -> None:
         if self.options.fast and not all(
@@ -104,7 +108,8 @@ class Engine:
 
     @cached_property
     def rules(self) -> Rules:
-        return rules_for(self.method, self.options, self.eos, self.vocab_size, self.has_attention)
+        rules = rules_for(self.method, self.options, self.eos, self.vocab_size, self.has_attention)
+        return dataclasses.replace(rules, terms=(*self.observers, *rules.terms))
 
     @cached_property
     def _greedy_rules(self) -> Rules:
@@ -116,10 +121,10 @@ class Engine:
         return next(iter(self.models.values()))
 
     def _plan(self, requests: Sequence[Request]) -> list[Batch]:
-        """Sentences with phrases have batches of their own, so that the others pay nothing."""
+        """Sentences with phrases or examples have batches of their own. The others pay nothing."""
         groups = defaultdict(list)
         for index, request in enumerate(requests):
-            groups[room_for(request.phrases)].append(index)
+            groups[room_for(request.phrases), places_for(request.examples)].append(index)
         return [
             batch._replace(indices=[indices[member] for member in batch.indices])
             for indices in groups.values()
@@ -133,12 +138,10 @@ class Engine:
         ]
 
     def _rules_of(self, request: Request) -> Rules:
-        room = room_for(request.phrases)
-        return (
-            with_phrases(self.rules, self.spellings(), room)
-            if room and self.spellings
-            else self.rules
-        )
+        rules, room = self.rules, room_for(request.phrases)
+        if places := places_for(request.examples):
+            rules = with_examples(rules, places)
+        return with_phrases(rules, self.spellings(), room) if room and self.spellings else rules
 
     def _check_budget(self, longest: Sequence[Batch]) -> None:
         """A batch cannot be smaller than one sentence."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 DEFAULT_BEAM = 32
 MAX_BEAM = 1024
 MAX_LENGTH = 4096
+_UNSET: Any = (None, False, (), [])
 _UNCHOSEN: Any = None
 """The default of a field that is filled in from the other fields."""
 
@@ -43,6 +44,8 @@ class SearchOptions:
         top_p: Draw samples only among the fewest tokens that hold this much probability.
         epsilon: Draw samples only among the tokens that have at least this probability.
         seed: With a sentence's text and line number, it decides the samples.
+        exact: Find the model's most probable output, and prove it. `beam_size` is then the budget:
+            the most prefixes of one length to keep, by default 1,024.
     """
 
     beam_size: int = _UNCHOSEN
@@ -64,9 +67,12 @@ class SearchOptions:
     top_p: float | None = None
     epsilon: float | None = None
     seed: int = 0
+    exact: bool = False
 
     def __post_init__(self) -> None:
-        self._fill_in(beam_size=self.samples or DEFAULT_BEAM, fast=False)
+        usual_beam = MAX_BEAM if self.exact else DEFAULT_BEAM
+        self._fill_in(beam_size=self.samples or usual_beam, fast=False)
+        self._check_exact()
         self._check_sampling()
         self._check_counts()
         self._check_stopping()
@@ -89,6 +95,23 @@ class SearchOptions:
             if getattr(self, name) is None:
                 vars(self)[name] = value
                 self.unchosen.add(name)
+
+    def _check_exact(self) -> None:
+        if not self.exact:
+            return
+        check_count("beam_size, for an exact search,", self.beam_size, 2, MAX_BEAM)
+        others = "samples", "fast", "terms", "logits_hook", "required", "forbidden"
+        given = [
+            name
+            for name in (*others, "translation_memory")
+            if getattr(self, name, None) not in _UNSET
+        ]
+        given += ["n_best"] * (self.n_best not in (None, 1))
+        given += ["stop"] * (self.stop != "standard") + ["patience"] * (self.patience != 1)
+        if given:
+            raise JaxdebiasError(
+                f"exact finds the model's one most probable output, so leave out {given[0]}"
+            )
 
     def _check_counts(self) -> None:
         check_count("beam_size", self.beam_size, 1, MAX_BEAM)

@@ -12,7 +12,7 @@ from jaxdebias.search import shortlists
 from jaxdebias.search.protocol import Memory, SearchModel, ShortlistModel, StepOutput
 from jaxdebias.search.state import Hypotheses, Rules, Shape, State, Task, new_search, new_task
 from jaxdebias.search.step import search_step
-from jaxdebias.search.terms.coverage import Coverage
+from jaxdebias.search.terms.coverage import AlignedCoverage, Coverage
 
 
 class Report(NamedTuple):
@@ -21,6 +21,7 @@ class Report(NamedTuple):
     slots: Int[Array, " slot"]
     finished: Hypotheses
     coverage: Float[Array, "slot beam source"] | None
+    received: Float[Array, "slot beam source"] | None
     alignment: Float[Array, "slot beam step source"] | None
     greedy: Int[Array, "slot step"] | None
     step_rewards: Float[Array, "slot step"]
@@ -28,6 +29,7 @@ class Report(NamedTuple):
     saw_nan: Bool[Array, " slot"]
     overflowed: Bool[Array, " slot"]
     shortlist: Int[Array, "slot token"] | None
+    proven: Bool[Array, " slot"] | None
 
 
 @jax.jit  # So that asking for its shapes and compiling it share one trace.
@@ -130,6 +132,7 @@ def _report(
         slots,
         search.finished._replace(term_states={}, rows=None),
         search.finished.term_states.get(Coverage.name),
+        search.finished.term_states.get(AlignedCoverage.name),
         alignment,
         None if search.greedy_row is None else search.live.tokens[:, -1],
         search.step_rewards,
@@ -137,6 +140,7 @@ def _report(
         search.saw_nan,
         search.overflowed,
         None if peaks is None else shortlists.choose(peaks, task, rules.eos),
+        rules.strategy.is_proven(search.strategy_state),
     )
     occupied = state.search.occupied.at[slots].set(False, mode="drop")
     return state._replace(search=state.search._replace(occupied=occupied)), report

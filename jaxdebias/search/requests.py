@@ -1,11 +1,18 @@
 """What the search is asked for one sentence, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
+
+from jaxdebias.runtime.shapes import pad_rows
+
+_COLUMNS = (
+    *("tokens", "lengths", "log_probs", "features", "recalled"),
+    *("coverage", "received", "alignment"),
+)
 
 
 class Phrase(NamedTuple):
@@ -19,6 +26,15 @@ class Phrase(NamedTuple):
     next_tokens: Sequence[tuple[int, int]]
     """After so many of its bytes, the token that goes on."""
     required: bool
+
+
+class Example(NamedTuple):
+    """A past translation of a similar source."""
+
+    tokens: Sequence[int]
+    log_probs: Sequence[float]
+    """Of each token, by the model, given that source."""
+    weight: float
 
 
 class Request(NamedTuple):
@@ -42,6 +58,9 @@ class Request(NamedTuple):
     """Its line of the input."""
     aligned: bool = False
     """Its result needs an `alignment`."""
+    examples: Sequence[Example] = ()
+    to_beat: float = -np.inf
+    """For an exact search, the log-probability of an output that is known already."""
 
     @classmethod
     def empty(cls) -> "Request":
@@ -57,8 +76,12 @@ class Found(NamedTuple):
     lengths: Int[np.ndarray, " hypothesis"]
     log_probs: Float[np.ndarray, " hypothesis"]
     coverage: Float[np.ndarray, "hypothesis text"] | None
+    received: Float[np.ndarray, "hypothesis text"] | None
+    """The sum of `alignment` over the steps, if it was asked for."""
     features: dict[str, Float[np.ndarray, " hypothesis"]]
     """The totals of the user's terms."""
+    recalled: Float[np.ndarray, " hypothesis"] | None
+    """What the request's examples added to the log-probabilities."""
     alignment: Float[np.ndarray, "hypothesis step text"] | None
     """The attention of each step, by the maps of `Model.with_alignment`, if it was asked for."""
     greedy: list[int] | None
@@ -69,6 +92,8 @@ class Found(NamedTuple):
     saw_nan: bool
     overflowed: bool
     """It needs more steps or a larger cache than its batch had."""
+    proven: bool | None = None
+    """After an exact search: no output is more probable."""
 
     @property
     def written(self) -> Bool[np.ndarray, "hypothesis step"]:
@@ -87,10 +112,28 @@ class Found(NamedTuple):
 
         return other._replace(**jax.tree.map(joined, self._columns(), other._columns()))
 
+    def followed_by(
+        self, other: "Found", outputs: Sequence[Sequence[int]], alignments: Sequence[np.ndarray]
+    ) -> "Found":
+        """The result for its source's text and then another's, given what each row has become."""
+        ours, theirs = self._columns(), other._columns()
+        shape = len(outputs), max(map(len, outputs))
+        padded = [np.pad(each, ((0, shape[1] - len(each)), (0, 0))) for each in alignments]
+
+        def combined(how: Callable[..., np.ndarray], *names: str) -> dict[str, Any]:
+            return {name: jax.tree.map(how, ours[name], theirs[name]) for name in names}
+
+        return self._replace(
+            tokens=pad_rows(outputs, shape, np.int32),
+            lengths=np.array(list(map(len, outputs))),
+            alignment=np.stack(padded) if padded else None,
+            **combined(np.add, "log_probs", "features", "recalled"),
+            **combined(lambda *both: np.hstack(both), "coverage", "received"),
+        )
+
     def _columns(self) -> dict[str, Any]:
         """The fields that have a row for each hypothesis."""
-        names = "tokens", "lengths", "log_probs", "coverage", "features", "alignment"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in _COLUMNS}
 
     def tokens_of(self, hypothesis: int) -> list[int]:
         return self.tokens[hypothesis, : self.lengths[hypothesis]].tolist()

@@ -17,12 +17,14 @@ from jaxdebias.search.requests import Phrase
 from jaxdebias.search.state import Rules
 from jaxdebias.search.strategies.beam import BeamSearch
 from jaxdebias.search.strategies.constrained import ConstrainedBeamSearch
+from jaxdebias.search.strategies.exact import ExactSearch
 from jaxdebias.search.strategies.sampling import Sampling
 from jaxdebias.search.strategies.strategy import Strategy
 from jaxdebias.search.terms.coverage import Coverage
 from jaxdebias.search.terms.guard import CopyPenalty, LoopPenalty
 from jaxdebias.search.terms.hook import Hook
 from jaxdebias.search.terms.phrases import ENDS_WORD, Phrases, SampledPhrases
+from jaxdebias.search.terms.recall import Recall
 from jaxdebias.search.terms.term import SearchTerm
 
 
@@ -33,7 +35,7 @@ def rules_for(
     for token in (*eos, *options.banned_tokens):
         check_count("a token id", token, 0, vocab_size - 1)
     return Rules(
-        strategy=_strategy(options, len(eos)),
+        strategy=_strategy(options, eos),
         formula=method.search_score,
         terms=tuple(_terms(method, options, coverage)),
         bans=_bans(options, eos, vocab_size),
@@ -42,11 +44,14 @@ def rules_for(
     )
 
 
-def _strategy(options: SearchOptions, eos_count: int) -> Strategy:
+def _strategy(options: SearchOptions, eos: Sequence[int]) -> Strategy:
+    if options.exact:
+        ends_at_limit = np.bool_(options.min_length == options.max_length)
+        return ExactSearch(np.array(eos, np.int32), ends_at_limit, False, int(options.beam_size))
     if not options.samples:
         enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
         standard = options.stop == "standard"
-        return BeamSearch(enough if standard else None, int(options.beam_size), eos_count)
+        return BeamSearch(enough if standard else None, int(options.beam_size), len(eos))
     top_p = None if options.top_p in (None, 1) else np.float32(options.top_p)
     most = options.top_k or (options.epsilon and top_p is None and int(1 / options.epsilon))
     return Sampling(
@@ -86,6 +91,12 @@ def room_for(phrases: Sequence[Phrase]) -> tuple[int, int] | None:
         return None
     longest = max(len(phrase.spelling) for phrase in phrases)
     return bucket(len(phrases), 8, factor=4), bucket(math.ceil((longest + 2) / 32), 2, factor=4)
+
+
+def with_examples(rules: Rules, places: int) -> Rules:
+    """The same search, steered by each request's examples. They speak before any other term."""
+    terms, features = (Recall(places=places), *rules.terms), (Recall.name, *rules.features)
+    return dataclasses.replace(rules, terms=terms, features=features)
 
 
 def with_phrases(rules: Rules, spellings: np.ndarray, room: tuple[int, int]) -> Rules:

@@ -16,6 +16,7 @@ from jaxdebias.search.options import MAX_LENGTH
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.state import Rules, Shape, new_task
+from jaxdebias.search.terms.recall import Recall
 
 Finished: TypeAlias = list[tuple[int, Found]]
 """Some results, each with the key of its request."""
@@ -104,17 +105,21 @@ def _found(report: Any, requests: Iterable[Request]) -> Iterator[Found]:
         mine, steps = (row, slice(counts[row])), report.position.item(row)
         text = slice(request.text.start, request.text.stop)
         greedy = None if report.greedy is None else report.greedy[row, :steps]
+        features = {name: totals[mine] for name, totals in finished.features.items()}
         yield Found(
             request=request,
             tokens=finished.tokens[mine][:, :steps],
             lengths=finished.length[mine],
             log_probs=finished.log_prob[mine],
             coverage=None if report.coverage is None else report.coverage[mine][:, text],
-            features={name: totals[mine] for name, totals in finished.features.items()},
+            received=None if report.received is None else report.received[mine][:, text],
+            recalled=features.pop(Recall.name, None),
+            features=features,
             alignment=report.alignment[mine][:, :steps, text] if request.aligned else None,
             greedy=None if greedy is None else greedy[greedy >= 0].tolist(),
             step_rewards=report.step_rewards[row, :steps],
             shortlist=() if report.shortlist is None else report.shortlist[row],
             saw_nan=report.saw_nan.item(row),
             overflowed=report.overflowed.item(row),
+            proven=None if report.proven is None else report.proven.item(row),
         )

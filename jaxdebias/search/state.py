@@ -34,7 +34,7 @@ class Rules:
     bans: Bans
     eos: Int[ArrayLike, " eos"]
     features: tuple[str, ...] = static()
-    """The terms whose totals stay on each hypothesis, which are the user's."""
+    """The terms whose totals stay on each hypothesis, such as the user's."""
 
     @property
     def vocab_size(self) -> int:
@@ -90,6 +90,7 @@ class Task(NamedTuple):
     unscored: Int[Array, " slot"]
     max_length: Int[Array, " slot"]
     expected_length: Float[Array, "slot 1"]
+    to_beat: Float[Array, " slot"]
     shortlist: Int[Array, "slot token"] | None
     term_inputs: dict[str, Any]
 
@@ -102,7 +103,7 @@ class Task(NamedTuple):
     ) -> SearchStep:
         """What a term, or with None the strategy, may look at."""
         sentences = self.source, self.text_mask, self.number
-        inputs = None if term is None else self.term_inputs[term.name]
+        inputs = self.to_beat if term is None else self.term_inputs[term.name]
         return SearchStep(
             rows.tokens, position, *sentences, rows.log_prob, rows.total, attention, inputs=inputs
         )
@@ -189,6 +190,7 @@ def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules
         "unscored": np.array(r.unscored, np.int32),
         "max_length": np.array(r.max_length, np.int32),
         "expected_length": np.array(r.expected_length, np.float32)[:, None],
+        "to_beat": np.array(r.to_beat, np.float32),
         "shortlist": shortlists if shape.shortlist_size else None,
         "term_inputs": {t.name: t.prepare(filled, shape.source_length) for t in rules.terms},
     }

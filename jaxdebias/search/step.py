@@ -26,6 +26,7 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     live = search.live
     for term in rules.terms:
         step = task.seen_by(term, search.live, search.position, output.attention)
+        step = step._replace(alignment=alignment)
         live, _ = live.scored_by(term, *term.before_token(live.term_states[term.name], step))
     overflowed = False if output.overflowed is None else output.overflowed
     stepped = search._replace(

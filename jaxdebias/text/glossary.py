@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 import regex
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.glossary_file import GlossaryFile, Row
 from jaxdebias.text.inflection import lemmas, plural
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.spans import Place
 from jaxdebias.text.spelling import SPACED_LETTER
+from jaxdebias.text.table_file import GlossaryFile, Row
 
 _UNIT = regex.compile(rf"{SPACED_LETTER}++|\S")
 """A word or a mark. In a script without spaces, one character."""

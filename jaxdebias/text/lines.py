@@ -12,7 +12,7 @@ from jaxdebias.text.spelling import whole_words
 
 PhraseLists: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | None
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 _PLURALS = {
     "prefix": "target prefixes",
     "required": "lists of required phrases",
@@ -95,7 +95,13 @@ def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator
 
 
 def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
-    """Check each line and compose its accents, as models expect. A bare string is one line."""
+    """Check each line and compose its accents, as models expect."""
+    for line in checked_lines(lines, name):
+        yield unicodedata.normalize("NFC", line).removeprefix("\ufeff")
+
+
+def checked_lines(lines: str | Iterable[str], name: str = "line") -> Iterator[str]:
+    """The lines as they are, if each is valid text. A bare string is one line."""
     if isinstance(lines, bytes) or not (
         isinstance(lines, Iterable) or hasattr(lines, "__getitem__")
     ):
@@ -105,6 +111,6 @@ def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
             raise JaxdebiasError(f"{name} {number} must be a string, not {type(line).__name__}")
         if len(line) > MAX_LINE:
             raise JaxdebiasError(f"{name} {number} is over the limit of {MAX_LINE:,} characters")
-        if _SURROGATE.search(line):
+        if SURROGATE.search(line):
             raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
-        yield unicodedata.normalize("NFC", line).removeprefix("\ufeff")
+        yield line

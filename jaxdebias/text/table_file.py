@@ -1,11 +1,12 @@
-"""Read a glossary as spreadsheets, DeepL and OmegaT save it."""
+"""Read a table of sources and targets, as spreadsheets, DeepL and OmegaT save it."""
 
+import _csv
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import dropwhile, islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import langcodes
 
@@ -19,6 +20,9 @@ _CODE = re.compile(r"[A-Za-z]{2,3}([_-][A-Za-z]{2,4})?")
 _SAMPLE = 200
 """The rows from which the delimiter is chosen."""
 _MOST_TITLES = 5
+_AS_SPREADSHEETS_QUOTE = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)[\t\n])*+')
+_NEEDS_QUOTES = re.compile(r'""|\A(?:"[^"]*+"[\t\n])++\Z|(?:^|\t)"[^"\t\n]*+[\t\n]', re.MULTILINE)
+"""A doubled quote, quotes round every cell, or a cell that holds a tab or a line end."""
 _Languages = tuple[str | None, str | None]
 
 
@@ -41,38 +45,42 @@ class _Cells(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-class GlossaryFile:
+class _Table:
     """A table of entries, perhaps for several pairs of languages."""
+
+    _kind: ClassVar[str]
 
     def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
         self.path = path
         self._table = self._read(encoding)
 
-    def rows(self, source_lang: str | None, target_lang: str | None) -> list[Row]:
-        """The entries for a pair of languages. A language that is not known is None."""
+    def _entries(
+        self, source_lang: str | None, target_lang: str | None
+    ) -> Iterator[tuple[_Cells, tuple[str, str]]]:
         body, columns = self._body(wanted := (source_lang, target_lang))
-        rows, lacking = [], []
+        has_entries, lacking = False, []
         for row in body:
             source, target = map(row.at, columns)
-            if not _is_for(row, max(columns) + 1, wanted):
+            if len(row.cells) > 2 and not _is_for(row, max(columns) + 1, wanted):
                 continue
             if source and target:
-                rows.append(Row(self._where(row), source, target))
+                has_entries = True
+                yield row, (source, target)
             elif source or target:
                 lacking.append(row)
-        if not rows:
+        if not has_entries:
             pair = f" from {source_lang} to {target_lang}" if all(wanted) else ""
             raise JaxdebiasError(
-                f"{label(self.path)} has no glossary entries{pair}. Each row needs a source and a "
-                "target, with a tab, comma or semicolon between them"
+                f"{label(self.path)} has no {self._kind} entries{pair}. Each row needs a source "
+                "and a target, with a tab, comma or semicolon between them"
             )
-        if lacking:
-            others = f", as are {len(lacking) - 1:,} more" * (len(lacking) > 1)
-            warn(
-                f"{self._where(lacking[0])}: the row lacks its source or target, "
-                f"and is skipped{others}"
-            )
-        return rows
+        self._mention(lacking)
+
+    def _mention(self, lacking: list[_Cells]) -> None:
+        """Say that these rows lack a source or a target, if that is unusual."""
+
+    def _cells_between_tabs(self, lines: list[str]) -> "_csv.Reader":
+        raise NotImplementedError
 
     def _where(self, row: _Cells) -> str:
         return f"{label(self.path)}, line {row.line}"
@@ -126,9 +134,7 @@ class GlossaryFile:
             lines[0], delimiter = "\n", declared[1]
         else:
             delimiter = max("\t;,", key=lambda mark: _rows_with_two_cells(lines, mark))
-        if delimiter == "\t":  # OmegaT and DeepL quote nothing, so a quote may be plain text.
-            lines = [re.sub(r'(?<![^\t])"[^\t\n]*"[^\t\n"]+(?=[\t\n])', _quoted, n) for n in lines]
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = self._cells_between_tabs(lines) if delimiter == "\t" else _reader(lines, delimiter)
         try:
             table = [_Cells(reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
@@ -136,6 +142,48 @@ class GlossaryFile:
                 f"{label(self.path)}, line {reader.line_num}: {error}. Check its quotes"
             ) from None
         return [row for row in table if row.filled > row.at(0).startswith("#")]
+
+
+class GlossaryFile(_Table):
+    _kind = "glossary"
+
+    def rows(self, source_lang: str | None, target_lang: str | None) -> list[Row]:
+        """The entries for a pair of languages. A language that is not known is None."""
+        return [
+            Row(self._where(row), *pair) for row, pair in self._entries(source_lang, target_lang)
+        ]
+
+    def _mention(self, lacking: list[_Cells]) -> None:
+        if lacking:
+            others = f", as are {len(lacking) - 1:,} more" * (len(lacking) > 1)
+            warn(
+                f"{self._where(lacking[0])}: the row lacks its source or target, "
+                f"and is skipped{others}"
+            )
+
+    def _cells_between_tabs(self, lines: list[str]) -> "_csv.Reader":
+        """OmegaT and DeepL quote nothing, so a quote may be plain text."""
+        plain = r'(?<![^\t])"[^\t\n]*"[^\t\n"]+(?=[\t\n])'
+        return _reader([re.sub(plain, _quoted, line) for line in lines], "\t")
+
+
+class MemoryTable(_Table):
+    _kind = "translation memory"
+
+    def pairs(self, source_lang: str | None, target_lang: str | None) -> Iterator[tuple[str, str]]:
+        codes = (language and language_of(language) for language in (source_lang, target_lang))
+        return (pair for _, pair in self._entries(*codes))
+
+    def _cells_between_tabs(self, lines: list[str]) -> "_csv.Reader":
+        """Quotes in sentences are plain text, unless a spreadsheet wrote them all."""
+        text = "".join(line for line in lines if '"' in line)
+        if _AS_SPREADSHEETS_QUOTE.fullmatch(text) and _NEEDS_QUOTES.search(text):
+            return _reader(lines, "\t")
+        return csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+
+
+def _reader(lines: list[str], delimiter: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def _quoted(cell: re.Match[str]) -> str:

@@ -32,6 +32,10 @@ class Vocabulary(ABC):
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return self._encode_all([t if t.isascii() else t.translate(self._stand_ins) for t in texts])
 
+    def encode_exactly(self, texts: Sequence[str]) -> list[list[int]]:
+        """As the model's own tokenizer does, even where that gives an unknown token for a quote."""
+        return self._encode_all(texts)
+
     @cached_property
     def _stand_ins(self) -> dict[int, str]:
         """ASCII for the typographic quotes and dashes that the vocabulary lacks, as NLLB's does."""
@@ -145,7 +149,8 @@ class TokenizersVocabulary(Vocabulary):
 
     def locate_all(self, texts: Sequence[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
         """Each text's tokens, and the characters that each of those spans."""
-        encoded = self._tokenizer.encode_batch(texts, add_special_tokens=False)
+        plain = [text.translate(self._stand_ins) for text in texts]
+        encoded = self._tokenizer.encode_batch(plain, add_special_tokens=False)
         return [(each.ids, each.offsets) for each in encoded]
 
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,9 +21,10 @@ from jaxdebias.jobs.journal import Journal, journal_path, open_journal, recorded
 from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
+from jaxdebias.reviewing.findings import open_reviews
 from jaxdebias.text.lines import Line
 from jaxdebias.text.reading import FilePath, iter_text
-from jaxdebias.text.writing import is_stream
+from jaxdebias.text.writing import check_writable, is_stream
 from jaxdebias.translate.options import FileOptions
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.prepare import Part
@@ -43,7 +45,7 @@ def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
         return {}
     recorded = {"method": facts["method"], "protect": "protect" in facts}
     if not (options.samples or "samples" in facts):
-        recorded |= {"beam_size": int(facts["beam_size"])}
+        recorded |= {"beam_size": int(facts["beam_size"]), "repair": "repair" in facts}
         recorded |= {"fast": "fast" in facts} if options.preset else {}
     left_open = {*options.unchosen, *(["protect"] if options.protect is None else [])}
     return {name: value for name, value in recorded.items() if name in left_open}
@@ -81,10 +83,21 @@ class FileJob:
             ("the input", self.source),
             ("--target-prefix", self.options.prefix_file),
             ("the glossary", getattr(self.options.glossary, "path", None)),
+            *(("the translation memory", each) for each in self._memory_files),
             *self.pipeline.direction.checkpoint.files,
         ]
         journal = None if is_stream(self.output) else self._journal_path
-        self._results.check(inputs, [("the output's journal", journal)])
+        self._results.check(
+            inputs, [("the output's journal", journal), ("the review", self.options.review)]
+        )
+        if self.options.review is not None:
+            check_writable(self.options.review)
+
+    @property
+    def _memory_files(self) -> list[FilePath]:
+        entries = self.options.translation_memory
+        listed = entries if isinstance(entries, tuple) else ()
+        return [each for each in listed if isinstance(each, str | os.PathLike)]
 
     def _run_on_file(self) -> None:
         with ExitStack() as stack:
@@ -128,9 +141,20 @@ class FileJob:
     def _write(self, ranked: Iterable[NBest], *, only_writer: bool = False) -> None:
         if jax.process_index() == 0:
             kept = self.options.kept or self.options.beam_size
-            self._results.write((nbest.top(kept) for nbest in ranked), only_writer=only_writer)
+            with ExitStack() as stack:
+                shortened = (nbest.top(kept) for nbest in self._reviewed(ranked, stack))
+                self._results.write(shortened, only_writer=only_writer)
         else:
             deque(ranked, maxlen=0)  # The lists are lazy, so this is what does this host's share.
+
+    def _reviewed(self, ranked: Iterable[NBest], stack: ExitStack) -> Iterator[NBest]:
+        """Pass the lists on, and write their review if one was asked for."""
+        path, reviewer = self.options.review, self.pipeline.reviewer
+        write = stack.enter_context(open_reviews(path)) if path else None
+        for nbest in ranked:
+            yield nbest
+            if write and reviewer:
+                write(reviewer.of_lists(nbest))
 
     def _prepared(
         self, todo: Iterable[list[Line]], ahead: int
@@ -140,7 +164,7 @@ class FileJob:
         with ThreadPoolExecutor(1) as pool:
             for window in todo:
                 mine = window[jax.process_index() :: jax.process_count()]
-                queued.append((window, pool.submit(self.pipeline.prepare, mine)))
+                queued.append((window, pool.submit(self.pipeline.parts, mine)))
                 if len(queued) > ahead:
                     yield queued.popleft()
             yield from queued

@@ -96,7 +96,7 @@ class Scorer:
 
     def explain(self, parts: Sequence[Part], nbest: NBest) -> dict[int, list[Scored]]:
         """Score each line's winners token by token, which is cheaper than recording the search."""
-        won = [(p, s.hypotheses[0]) for p, s in zip(parts, nbest, strict=True) if s.hypotheses]
+        won = [(p, s.hypotheses[0]) for p, s in zip(parts, nbest, strict=True) if s.can_be_ranked]
         scored = self._score([self._ways(part, winner.tokens or ()) for part, winner in won])
         by_line = defaultdict(list)
         for (part, winner), each in zip(won, scored, strict=True):

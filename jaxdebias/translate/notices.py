@@ -19,6 +19,7 @@ class Notices:
         self._tokenizer, self._protects, self._options = tokenizer, protects, options
         self._cut_off, self._marked, self._unplaced = list[int](), list[int](), list[int]()
         self._unknown_read, self._unknown_written = list[int](), list[int]()
+        self.unrepaired, self._unproven = list[int](), list[int]()
 
     def note(self, parts: Sequence[Part], segments: Sequence[Segment]) -> None:
         """Look for faults in the parts, and in the winner of each one's list."""
@@ -33,6 +34,7 @@ class Notices:
                 self._unknown_written += [line] * (winner.tokens or ()).count(unknown)
             elif winner.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
                 self._marked.append(line)
+        self._unproven += [segment.id + 1 for segment in segments if segment.proven is False]
         self._unplaced += _lacking_phrases(parts, segments)
 
     def report(self) -> None:
@@ -46,6 +48,11 @@ class Notices:
         if self._unplaced:
             where = _named(self._unplaced)
             warn(f"a required phrase could not be placed on {where}")
+        if self.unrepaired:
+            warn(f"text may be missing or made up, and repair failed, on {_named(self.unrepaired)}")
+        if self._unproven:
+            where, budget = _named(self._unproven), self._options.beam_size
+            warn(f"a beam of {budget:,} could not prove that the output is the best, on {where}")
 
 
 def _lacking_phrases(parts: Sequence[Part], segments: Sequence[Segment]) -> Iterator[int]:
@@ -71,7 +78,7 @@ def unknown_lines(parts: Iterable[Part], tokenizer: Tokenizer) -> list[int]:
 
 def warn_of_cut_off(lines: list[int]) -> None:
     if lines:
-        warn(f"the length limit cut off {len(lines):,} output(s), the first on line {lines[0]}")
+        warn(f"the length limit cut off {len(lines):,} output(s), on {_named(lines)}")
 
 
 def warn_of_unknown(read: list[int], written: list[int]) -> None:

@@ -5,6 +5,7 @@ keyword, the signature and the journal record it, and if it is a number, a word 
 command has a flag for it. The command's help reads this module, so it imports JAX only when used.
 """
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,9 @@ from jaxdebias.text.markup.keep import PatternLike, compile_patterns
 from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
+    from jaxdebias.features.neural_metric import NeuralMetric
     from jaxdebias.scoring.method import Method, MethodLike
+    from jaxdebias.text.memory.memory import MemoryLike
     from jaxdebias.translate.length_predictor import LengthPredictor
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -31,7 +34,7 @@ class Options(SearchOptions):
 
     Attributes:
         method: How to search and rank, such as `"s-hsr"`. By default, the preset's.
-        preset: `quick`, `default` or `best`: a method and a beam, which other options override.
+        preset: `quick`, `default`, `best` or `wide`: a method and a beam, for options to override.
         source_lang: The source language, if not the translator's own.
         target_lang: The target language, if not the translator's own.
         split: Translate a line sentence by sentence, if its language is known.
@@ -43,6 +46,11 @@ class Options(SearchOptions):
         forbidden: Phrases that the output must not hold: one list for all lines, or one each.
         target_prefix: Text with which the output must begin: one for all lines, or one each.
         length_predictor: Gives the expected length to the methods that use one.
+        translation_memory: Past translations to draw on: pairs, files or a `TranslationMemory`.
+        repair: Search again where text was left out or made up. By default it is on with every
+            preset but `quick`. It acts only on a model that is known to translate.
+        metric: A `NeuralMetric` or its name, for `add:metric=1`, `mbr:utility=metric` or `review`.
+        review: Look for omissions and other faults with a second model, and give a confidence.
         details: Add the log-probabilities and the alignment of each token and word.
         progress: Called with how much of the work is done, and how much there is.
     """
@@ -59,6 +67,10 @@ class Options(SearchOptions):
     forbidden: PhraseLists = None
     target_prefix: str | Iterable[str] | None = None
     length_predictor: "LengthPredictor | None" = None
+    translation_memory: "MemoryLike | None" = None
+    repair: bool | None = None
+    metric: "NeuralMetric | FilePath | None" = None
+    review: bool = False
     details: bool = False
     progress: Progress | None = None
 
@@ -68,6 +80,28 @@ class Options(SearchOptions):
         vars(self)["method"] = self.checked_method
         vars(self)["glossary"] = opened(self.glossary) if self.glossary else None
         vars(self)["keep"] = None if self.keep is None else compile_patterns(self.keep)
+        self._check_extras()
+
+    def _check_extras(self) -> None:
+        if isinstance(self.translation_memory, Iterable | os.PathLike):
+            from jaxdebias.text.memory.memory import listed
+
+            vars(self)["translation_memory"] = listed(self.translation_memory)
+        if self.repair and (self.samples or self.exact):
+            raise JaxdebiasError("repair belongs to beam search, and not to samples or exact")
+        if not isinstance(self.review, bool) and not isinstance(self, FileOptions):
+            raise JaxdebiasError("review is True or False. Only `translate_file` takes a file")
+        method = self.checked_method
+        is_ranked_by = method.awaits_metric or any(
+            "feature:metric" in s.needs for s in method.stages
+        )
+        if self.metric is not None and not (is_ranked_by or self.review):
+            raise JaxdebiasError(
+                "nothing reads the metric. Give a method such as 'length-norm add:metric=1' or "
+                "'length-norm mbr:utility=metric', or ask for a review"
+            )
+        if is_ranked_by and self.metric is None and "metric" not in (t.name for t in self.terms):
+            raise JaxdebiasError("the method names a metric, so give one, with metric= or --metric")
 
     @cached_property
     def checked_method(self) -> "Method":
@@ -89,7 +123,7 @@ class Options(SearchOptions):
     @property
     def scored(self) -> int | None:
         """How many leading hypotheses of a list get a feature such as the match. None is all."""
-        return 8  # With the match, more gained nothing.
+        return 8 if self.metric is None else None  # With the match, more gained nothing.
 
     def _apply_preset(self) -> None:
         """A method given on its own has the usual beam, and samples on their own go to MBR."""
@@ -98,9 +132,15 @@ class Options(SearchOptions):
         if self.preset is not None and self.preset not in PRESETS:
             raise unknown_name("preset", self.preset, PRESETS)
         preset = PRESETS[self.preset or "default"]
-        if self.samples is not None:
+        if self.exact:
+            if self.preset is not None:
+                raise JaxdebiasError("exact finds the most probable output, so it takes no preset")
+            self._fill_in(method="raw")
+        elif self.samples is not None:
             self._fill_in(method=preset.method if self.preset else "mbr")
         elif self.preset or self.method is None:
+            if self.terms or self.logits_hook is not None:  # These decide what the output holds.
+                self._fill_in(repair=False)
             self._fill_in(**preset._asdict())
 
 
@@ -112,11 +152,13 @@ class ListOptions(Options):
         method: How to search and rank, such as `"s-hsr"`. By default a preset's, or else `raw`.
         split: Give a list for each sentence of a line, if its language is known.
         protect: Keep tags, placeholders, layout and whatever the tokenizer would lose.
+        repair: Search again where text was left out or made up.
     """
 
     method: "MethodLike | None" = None
     split: bool = False
     protect: bool | None = False
+    repair: bool | None = False
 
     def __post_init__(self) -> None:
         if self.preset is None:
@@ -124,6 +166,8 @@ class ListOptions(Options):
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("search gives no details. `translate` and `score` do")
+        if self.review:
+            raise JaxdebiasError("search gives no review. Give its `best_texts` to `jd.review`")
 
     @property
     def kept(self) -> int | None:
@@ -164,6 +208,7 @@ class FileOptions(Options):
         nbest_format: `native`, the default, or `moses`.
         prefix_file: How each output must begin, line by line.
         encoding: Of the files that are read, unless they have a byte order mark.
+        review: Where to save a review of the output: an `.html` page, or else JSON lines.
     """
 
     resume: bool = False
@@ -171,6 +216,7 @@ class FileOptions(Options):
     nbest_format: str | None = None
     prefix_file: FilePath | None = None
     encoding: str = "utf-8"
+    review: FilePath | None = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.glossary:
@@ -178,6 +224,8 @@ class FileOptions(Options):
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("a file has no room for details. `stream` gives them")
+        if self.review is True:  # type: ignore[comparison-overlap]
+            raise JaxdebiasError("here review names the file to write, such as 'review.html'")
         if self.prefix_file is not None and self.target_prefix is not None:
             raise JaxdebiasError("give prefix_file or target_prefix, and not both")
         if not isinstance(self.target_prefix, str | None):  # The job reads its lines twice.

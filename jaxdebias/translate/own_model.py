@@ -12,7 +12,7 @@ from jaxdebias.lists.records import Segment
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.scoring.method import Method, MethodLike, as_method
 from jaxdebias.search import programs
-from jaxdebias.search.engine import Engine
+from jaxdebias.search.exact import engine_for
 from jaxdebias.search.options import MAX_LENGTH, SearchOptions
 from jaxdebias.search.planning import SHORTEST_SOURCE
 from jaxdebias.search.protocol import SearchModel
@@ -70,7 +70,9 @@ def beam_search(
     models = {device: jax.device_put(model, device) for device in choose_devices(options.devices)}
     logits, _, attention, _ = programs.step_shapes(next(iter(models.values())), SHORTEST_SOURCE)
     _check_method(method, has_attention=attention is not None)
-    engine = Engine(models, method, options, eos, logits.shape[-1], attention is not None)
+    engine = engine_for(options)(
+        models, method, options, eos, logits.shape[-1], attention is not None
+    )
 
     def texts_of(rows: Sequence[Sequence[int]]) -> list[str]:
         text_of = options.detokenize or (lambda row: " ".join(map(str, row)))

@@ -1,11 +1,12 @@
 """Take lines through the four stages: prepare, search, restore and rank."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import jax
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.features import Feature
 from jaxdebias.jobs import migrations, saved_lists
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
@@ -16,30 +17,36 @@ from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_scoring import Scorer
+from jaxdebias.translate.helpers import Helpers
 from jaxdebias.translate.notices import Notices
 from jaxdebias.translate.options import Options, Progress
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
+from jaxdebias.translate.repair import Repairer
 from jaxdebias.translate.required import with_required
 from jaxdebias.translate.restore import Restorer
-from jaxdebias.translate.search import Searcher
+from jaxdebias.translate.search import FoundList, Searcher
 from jaxdebias.translate.translation import Translation, assemble
+
+if TYPE_CHECKING:
+    from jaxdebias.translate.recall import Recaller
 
 
 class Pipeline:
     """The stages, set up for one model, one pair of languages and one set of options."""
 
-    def __init__(
-        self, direction: Direction, options: Options, features: Mapping[str, Callable[[], Feature]]
-    ) -> None:
-        """Each of `features` is loaded only if the method reads it."""
+    def __init__(self, direction: Direction, options: Options, helpers: Helpers) -> None:
         self.direction, self.options, self.method = direction, options, options.checked_method
         self.protects = direction.framing.translates if options.protect is None else options.protect
         if options.keep and not self.protects:
             raise JaxdebiasError("keep has no effect while protect is off. Give protect=True")
         self.notices = Notices(direction.tokenizer, self.protects, options)
         wanted = features_of(self.method) - {term.name for term in options.terms}
-        loaded = {name: load() for name, load in features.items() if name in wanted}
+        self.metric = None if options.metric is None else helpers.metric(options.metric)
+        if self.metric is not None and self.method.awaits_metric:
+            self.metric.pairwise("", [], [])  # One that cannot serve says so before any search.
+            self.method = self.method.with_utility(self.metric)
+        self.reviewer = helpers.reviewer(self.metric) if options.review else None
 
         languages = direction.source_language, direction.target_language
         self.glossary = Glossary.of(options.glossary, *languages) if options.glossary else None
@@ -50,9 +57,18 @@ class Pipeline:
             glossary=self.glossary,
             keep=compile_patterns(options.keep or ()),
         )
-        self.search = Searcher(direction, options)
+        self.recall = _recaller(direction, options, self.protects)
+        self.repairs = bool(options.repair) and direction.framing.translates
+        self.search = Searcher(direction, options, repairs=self.repairs)
+        self._find: Callable[[Sequence[Part]], Iterator[dict[int, FoundList]]] = (
+            Repairer(direction, self.search, self.notices.unrepaired)
+            if self.repairs
+            else self.search
+        )
         self.restore = Restorer(direction, protects=self.protects)
-        self.rank = Ranker(self.method, options.kept, loaded, options.scored)
+        self.rank = Ranker(
+            self.method, options.kept, helpers.features(wanted, self.metric), options.scored
+        )
 
     @property
     def window_size(self) -> int:
@@ -78,16 +94,20 @@ class Pipeline:
         )
         return self.prepare.structured(lines, quietly=quietly)
 
+    def parts(self, lines: Iterable[Line]) -> list[Part]:
+        parts = self.prepare(lines)
+        return self.recall(parts) if self.recall else parts
+
     def run(self, texts: str | Iterable[str]) -> tuple[list[Part], NBest]:
         """Take texts that are all in memory through the stages."""
-        parts = self.prepare(self.lines(texts))
+        parts = self.parts(self.lines(texts))
         nbest = self.lists(parts, self.options.progress, is_corpus=True)
         self.notices.report()
         return parts, nbest
 
     def stream(self, windows: Iterable[list[Line]]) -> Iterator[Translation]:
         """Translate one window of lines at a time."""
-        prepared = ((self.prepare(lines), self.progress_in(lines)) for lines in windows)
+        prepared = ((self.parts(lines), self.progress_in(lines)) for lines in windows)
         found = ((parts, self.lists(parts, progress)) for parts, progress in prepared)
         if self.method.needs_all_lists:
             ranked = saved_lists.rank_together((nbest for _, nbest in found), self.method)
@@ -140,11 +160,29 @@ class Pipeline:
         count, details = self.options.n_best or 1, {}
         if self.options.details:
             details = Scorer(self.direction, self.search.attention).explain(parts, nbest)
-        return [assemble(line, count, details.get(line[0].id, ())) for line in nbest.lines()]
+        results = [assemble(line, count, details.get(line[0].id, ())) for line in nbest.lines()]
+        if self.reviewer:
+            reviews = zip(results, self.reviewer.of_lists(nbest), strict=True)
+            return [dataclasses.replace(result, review=review) for result, review in reviews]
+        return results
 
     def _ranked(self, parts: Sequence[Part]) -> Iterator[list[Segment]]:
         """Each group of lists is restored and ranked while the devices go on with the others."""
-        for group in self.search(parts):
+        parts = self.recall.with_examples(parts) if self.recall else parts
+        for group in self._find(parts):
             lists = list(group.values())
             self.restore([parts[index] for index in group], lists)
             yield self.rank(lists)
+
+
+def _recaller(direction: Direction, options: Options, protects: bool) -> "Recaller | None":
+    """The readers of a memory are imported only by a call that has one."""
+    if options.translation_memory is None:
+        return None
+    from jaxdebias.text.memory.languages import Languages
+    from jaxdebias.text.memory.memory import prepared
+    from jaxdebias.translate.recall import Recaller
+
+    languages = Languages(direction.framing.source_lang, direction.framing.target_lang)
+    memory = prepared(options.translation_memory, languages, getattr(options, "encoding", "utf-8"))
+    return Recaller(memory, direction, split=options.split, protect=protects)

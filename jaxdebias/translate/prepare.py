@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.records import Segment
+from jaxdebias.search.requests import Example
 from jaxdebias.text.blocks import with_structure
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masked, Masker
+from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.segmentation import Segmenter, Sentence
 from jaxdebias.text.sentences import shorten, split_sentences
 from jaxdebias.text.spans import Marked, Place
@@ -39,6 +41,20 @@ class Part(NamedTuple):
     forced: Sequence[str] = ()
     """The required phrases that the search itself must write."""
     needs_alignment: bool = False
+    precedents: Sequence["Precedent"] = ()
+    """The nearest entries of a translation memory."""
+    examples: Sequence[Example] = ()
+    """The same, as the search takes them."""
+
+
+class Precedent(NamedTuple):
+    """One sentence of a past translation, as the model would read it and write it."""
+
+    match: MemoryMatch
+    part: Part
+    target: str
+    quoting: dict[tuple[str, str], tuple[str, str]]
+    """The marks that the target puts round a protected span, by those in the source."""
 
 
 class _Draft(NamedTuple):
@@ -67,7 +83,7 @@ class Preparer:
         self._positions = direction.facts.max_positions
         self._language = direction.source_language if split else None
         self._segmenter = Segmenter(source.alphabet, self._language, glossary, keep)
-        self._masker = Masker(source.alphabet, target.alphabet, protect)
+        self._masker, self.protects = Masker(source.alphabet, target.alphabet, protect), protect
 
     def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
         """Mark what depends on the lines before, such as being inside a code fence."""

@@ -9,10 +9,12 @@ class Preset(NamedTuple):
     method: str
     beam_size: int
     fast: bool = False
+    repair: bool = True
 
 
 PRESETS = {
-    "quick": Preset("length-norm:search=true", 4),
+    "quick": Preset("length-norm:search=true", 4, repair=False),
     "default": Preset(DEFAULT_METHOD, 5),
     "best": Preset("guard length-norm:search=true cs:search=false add:match=25", 32, fast=True),
+    "wide": Preset("guard cs s-hsr:of=score mbr", 200),
 }

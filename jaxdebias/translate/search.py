@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
 from jaxdebias.search.engine import Engine
+from jaxdebias.search.exact import engine_for
 from jaxdebias.search.requests import Found, Request
+from jaxdebias.search.terms.coverage import AlignedCoverage
 from jaxdebias.text.alignment import alignment_layers
 from jaxdebias.tokenization import phrasing
 from jaxdebias.translate import length_prediction
@@ -41,7 +43,8 @@ class FoundList:
     def rewrite(self, found: Found, texts: Sequence[str]) -> None:
         """Replace the hypotheses, and give them other texts than their tokens spell."""
         self.found, self._texts = found, dict(enumerate(texts))
-        self.log_probs, self.lengths, self.coverage = found.log_probs, found.lengths, found.coverage
+        self.lengths, self.coverage = found.lengths, found.coverage
+        self.log_probs = found.log_probs + (0 if found.recalled is None else found.recalled)
 
     @staticmethod
     def decode(lists: Sequence["FoundList"], rows: Sequence[Sequence[int]]) -> None:
@@ -80,11 +83,12 @@ class FoundList:
             cut_off=tokens[-1] not in self._eos,
             features={name: round(v.item(row), 8) for name, v in found.features.items()} or None,
             coverage=None if found.coverage is None else tuple(compact(found.coverage[row])),
+            memory_gain=0.0 if found.recalled is None else round(found.recalled.item(row), 8),
         )
 
 
 class Searcher:
-    def __init__(self, direction: Direction, options: Options) -> None:
+    def __init__(self, direction: Direction, options: Options, *, repairs: bool = False) -> None:
         facts, tokenizer, method = direction.facts, direction.tokenizer, options.checked_method
         check_count("max_length, for this model,", options.max_length or 1, 1, facts.max_positions)
         if options.length_predictor is not None:
@@ -92,13 +96,14 @@ class Searcher:
         self._direction, self._options = direction, options
         self.attention = direction.attention_for(method)
         maps = [(layer, None) for layer in alignment_layers(facts.layers)]
-        self.engine = Engine(
+        self.engine = engine_for(options)(
             {d: m.with_alignment(maps) for d, m in direction.reporting(self.attention).items()},
             method,
             options,
             tokenizer.eos,
             facts.vocab_size,
             spellings=partial(phrasing.spellings, tokenizer.target, facts.vocab_size),
+            observers=[AlignedCoverage()] * repairs,
         )
 
     def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
@@ -134,6 +139,7 @@ class Searcher:
             phrases=phrases,
             number=part.line.number,
             aligned=part.needs_alignment or bool(phrases),  # One program serves phrases.
+            examples=part.examples,
         )
 
     def _prefix(self, part: Part) -> Sequence[int]:
@@ -169,6 +175,7 @@ def find(
             source_length=len(found.request.text),
             expected_length=requests[index].expected_length or None,
             greedy=greedy,
+            proven=found.proven,
             step_rewards=tuple(compact(found.step_rewards)),
             **facts,
         )

@@ -11,7 +11,7 @@ from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
 
-_WITHOUT_EFFECT = ("batch_size", "memory_budget", "details", "progress")
+_WITHOUT_EFFECT = ("batch_size", "memory_budget", "details", "progress", "review")
 _DESCRIBED_BY_OTHERS = ("preset", "source_lang", "target_lang")
 
 
@@ -19,6 +19,7 @@ def describe(pipeline: Pipeline) -> dict[str, str]:
     """The settings by name. Most options are left out while they have their default."""
     options, framing, facts = pipeline.options, pipeline.direction.framing, pipeline.direction.facts
     hook, terms, predictor = options.logits_hook, options.terms, options.length_predictor
+    is_utility = options.checked_method.awaits_metric
     settings: dict[str, object] = {
         "dtype": facts.dtype,
         "from": framing.source_lang,
@@ -32,6 +33,9 @@ def describe(pipeline: Pipeline) -> dict[str, str]:
         or None,
         "beam_size": options.beam_size,
         "fast": options.fast or None,
+        "repair": pipeline.repairs or None,
+        "translation_memory": pipeline.recall and pipeline.recall.memory.digest,
+        "metric": pipeline.metric.signature if pipeline.metric and is_utility else None,
         "terms": ",".join(term.name for term in terms) or None,
         "code": code_digest(hook, terms, facts.vocab_size) if hook or terms else None,
         "length_predictor": predictor and _digest(msgspec.json.encode(predictor)),

@@ -9,6 +9,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
+from jaxdebias.reviewing.findings import Review
+from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.translate.words import Side, Word
 
 
@@ -101,15 +103,17 @@ class Translation:
     """With `n_best`, the runners-up in order. Their texts all differ."""
     details: tuple[Scored, ...] = field(default=(), repr=False, compare=False)
     """With `details=True`, the token log-probabilities and alignment of each part."""
+    matches: tuple[MemoryMatch, ...] = field(default=(), repr=False)
+    """The entries of a translation memory that it drew on. An exact match has a `log_prob` of 0."""
+    review: Review | None = field(default=None, repr=False)
+    """With `review=True`, its confidence and its findings."""
 
 
 def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -> Translation:
     """Join the best hypotheses of a line's parts, and find the next best combinations."""
     if n_best == len(parts) == 1 and parts[0].hypotheses:  # As nearly always.
-        h = parts[0].hypotheses[0]
-        return Translation(
-            join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, (), tuple(details)
-        )
+        h, rest = parts[0].hypotheses[0], ((), tuple(details), parts[0].matches)
+        return Translation(join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, *rest)
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
         distinct = _distinct(part.hypotheses)
@@ -121,6 +125,7 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
             score=_mean_score(chosen),
             log_prob=float(sum(h.log_prob for h in chosen)),
             cut_off=any(h.cut_off for h in chosen),
+            matches=tuple(match for part in parts for match in part.matches),
         )
         for chosen in choices
     )

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, overload
 
 import jax
@@ -12,7 +12,6 @@ import jax
 from jaxdebias import __version__
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.features import match
-from jaxdebias.features.token_states import TokenStates
 from jaxdebias.jobs import windows
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.models.checkpoints import joining
@@ -29,6 +28,7 @@ from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.file_job import FileJob, recorded_settings
 from jaxdebias.translate.forced_scoring import Scorer
+from jaxdebias.translate.helpers import Helpers
 from jaxdebias.translate.keywords import takes
 from jaxdebias.translate.length_predictor import LengthPredictor
 from jaxdebias.translate.options import (
@@ -67,8 +67,7 @@ class Translator:
             else {device: jax.device_put(model, device) for device in devices}
         )
         self._models_after = lru_cache(8)(partial(_having_read, self._models))
-        self._encoder = cache(partial(TokenStates, match_model, None, model.facts.dtype, devices))
-        self._features = {"match": lambda: match.as_feature(self._encoder())}
+        self._helpers = Helpers(match_model, model.facts.dtype, devices)
         self._source_lang, self._target_lang = source_lang, target_lang
         if source_lang and target_lang:
             self._direction(None, None)  # A wrong code should fail now.
@@ -105,8 +104,8 @@ class Translator:
             prompt: For a decoder-only model: all that it is given, with `{text}` for the sentence.
                 By default, a request to translate, in the model's chat template.
             shard: Split the model over the devices, so that each holds only its part.
-            match_model: The encoder behind `add:match` and the preset `best`. It is loaded only if
-                one of them is used.
+            match_model: The encoder behind `review`, `add:match` and the preset `best`. It is
+                loaded only if one of them is used.
 
         Returns:
             The translator.
@@ -427,7 +426,7 @@ class Translator:
 
     def _pipeline(self, options: Options) -> Pipeline:
         direction = self._direction(options.source_lang, options.target_lang)
-        return Pipeline(direction, options, self._features)
+        return Pipeline(direction, options, self._helpers)
 
     def _direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         framing = self._checkpoint.tokenizer.framing(

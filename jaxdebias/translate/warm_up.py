@@ -8,6 +8,7 @@ import jax
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.runtime.shapes import bucket
+from jaxdebias.search.requests import Example
 from jaxdebias.text.lines import Line
 from jaxdebias.tokenization.phrasing import phrase_of
 from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
@@ -21,12 +22,17 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
     framing, positions = direction.framing, direction.facts.max_positions
     check_count("source_length", options.source_length, 1, positions)
     check_count("sentences", sentences, 1, 1_000_000)
+    sentences *= 2 if pipeline.repairs else 1  # A faulty one is searched again as two.
     frame, empty = len(framing.before) + len(framing.after), Segment(id=0, hypotheses=())
     requests = search.requests([
         Part(Line(0, ""), empty, (0,) * min(size + frame, positions), range(size))
         for size in range(1, options.source_length + 1)
     ])  # fmt: skip
     search.engine.warm_up(requests, sentences)
+    if pipeline.recall:
+        steered = [r._replace(examples=[Example([0], [0.0], 0.0)]) for r in requests]
+        for aligned_too in (False, True):
+            search.engine.warm_up([r._replace(aligned=aligned_too) for r in steered], sentences)
     aligned = [request._replace(aligned=True) for request in requests]
     if options.spans or options.keep or options.glossary or options.required:
         search.engine.warm_up(aligned, sentences)
@@ -36,6 +42,8 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
 
     width, longest = len(requests[-1].source), requests[-1].max_length
     passes = [(search.attention, longest, sentences)] if options.details else []
+    if pipeline.recall:
+        passes.append((direction.attention(), longest, 4 * sentences))
     if options.required:  # The places for a phrase are scored together.
         nodes = max(longest, min(LARGEST_TREE - 1, positions))
         passes.append((direction.attention(), nodes, sentences * longest))

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.hub import locate
+from jaxdebias.hub import Folder, locate
 from jaxdebias.models.checkpoints.load import arithmetic_for
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.weights import fill, tensor_name
@@ -45,9 +45,27 @@ def load_encoder(
 ) -> LoadedEncoder:
     """Load the encoder up to `layer`, which is by default three quarters of the way up."""
     folder = locate(name, None)
-    setting, kind = folder.setting, folder.setting("model_type", str, "none")
-    if kind not in ("bert", "xlm-roberta", "roberta"):
-        raise JaxdebiasError(f"{name}: the match needs a BERT or XLM-R encoder, not {kind!r}")
+    _kind_of(folder)
+    found = read_tensors(folder).by_name.items()
+    tensors = Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
+    return build_encoder(folder, tensors, layer, dtype, device)
+
+
+def _kind_of(folder: Folder) -> str:
+    if (kind := folder.setting("model_type", str, "none")) not in (
+        "bert",
+        "xlm-roberta",
+        "roberta",
+    ):
+        raise JaxdebiasError(f"{folder.name}: a BERT or XLM-R encoder is needed, not {kind!r}")
+    return kind
+
+
+def build_encoder(
+    folder: Folder, tensors: Tensors, layer: int | None, dtype: str, device: jax.Device
+) -> LoadedEncoder:
+    """The config and the tokenizer are the folder's, but the tensors may come from elsewhere."""
+    setting, kind = folder.setting, _kind_of(folder)
     if (activation := setting("hidden_act", str, "gelu")) not in ACTIVATIONS:
         raise unknown_name(f"activation in {folder.name}:", activation, ACTIVATIONS)
     width, heads = setting("hidden_size", int), setting("num_attention_heads", int)
@@ -70,8 +88,6 @@ def load_encoder(
         head_width=width // heads,
         hidden_width=setting("intermediate_size", int),
     )
-    found = read_tensors(folder).by_name.items()
-    tensors = Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
 
     def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
         if path != "encoder.positions":

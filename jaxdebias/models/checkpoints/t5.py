@@ -82,7 +82,7 @@ def blueprint(folder: Folder) -> Blueprint:
 
 
 def tokenizer(folder: Folder) -> Tokenizer:
-    vocabulary, eos = _vocabulary(folder), eos_tokens(folder, 1)
+    vocabulary, eos = vocabulary_of(folder), eos_tokens(folder, 1)
     prefixes: dict[str, dict[str, str]] = {}
     for task, settings in folder.setting("task_specific_params", dict[str, dict], {}).items():
         match task.split("_"):
@@ -125,7 +125,7 @@ def tokenizer(folder: Folder) -> Tokenizer:
     return Tokenizer(vocabulary, vocabulary, eos, framing)
 
 
-def _vocabulary(folder: Folder) -> Vocabulary:
+def vocabulary_of(folder: Folder) -> Vocabulary:
     if folder.has("tokenizer.json"):
         return TokenizersVocabulary.read(folder)
     processor = read_sentencepiece(folder.file("spiece.model"))

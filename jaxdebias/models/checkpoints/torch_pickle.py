@@ -1,4 +1,4 @@
-"""Read `pytorch_model.bin` without `torch`, and without running code from the file.
+"""Read PyTorch's and Lightning's checkpoints without `torch`, and without running their code.
 
 The pickle may name only the few constructors of a state dict, and each is replaced by one that
 merely records its arguments.
@@ -41,8 +41,21 @@ class _View(NamedTuple):
     strides: tuple[int, ...]
 
 
+class _Unread(dict):
+    """Stands for any other object of a training run. It keeps only items that are put into it."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__()
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+    def extend(self, items: Any) -> None:
+        pass
+
+
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], path: Path) -> None:
+    def __init__(self, file: IO[bytes], path: Path, *, skips_others: bool = False) -> None:
         start = file.tell()
         # The memo is an array, so a damaged index into it would take gigabytes.
         for count, (code, argument, _) in enumerate(pickletools.genops(file)):
@@ -50,7 +63,7 @@ class _Unpickler(pickle.Unpickler):
                 raise ValueError("it is not a PyTorch file: its pickle has an impossible index")
         size = file.tell() - file.seek(start)
         super().__init__(io.BytesIO(file.read(size)))
-        self.path = path
+        self.path, self._skips_others = path, skips_others
         self.dtypes: dict[str, np.dtype] = {}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -64,6 +77,8 @@ class _Unpickler(pickle.Unpickler):
                 return lambda tensor, *_: tensor
             case "torch", _ if name in _STORAGE_TYPES:
                 return name
+        if self._skips_others:
+            return type("Unread", (_Unread,), {})
         raise JaxdebiasError(f"{self.path} refers to {module}.{name}, which is not part of weights")
 
     def persistent_load(self, pid: Any) -> str:
@@ -76,7 +91,20 @@ def read_state_dict(path: Path) -> dict[str, np.ndarray]:
     """The tensors as views of the mapped file, so that none takes memory until it is used."""
     with path.open("rb") as file:
         mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        views, storages = (_read_zip if mapped[:2] == b"PK" else _read_legacy)(file, mapped, path)
+        read: Any = _read_zip if mapped[:2] == b"PK" else _read_legacy
+        views, storages = read(file, mapped, path)
+    return _tensors(views, storages)
+
+
+def read_lightning(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The tensors and the hyperparameters of a PyTorch Lightning checkpoint."""
+    with path.open("rb") as file:
+        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        contents, storages = _read_zip(file, mapped, path, skips_others=True)
+    return _tensors(contents["state_dict"], storages), dict(contents.get("hyper_parameters", {}))
+
+
+def _tensors(views: dict[str, Any], storages: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {
         name: _resolve(view, storages[view.storage])
         for name, view in views.items()
@@ -84,7 +112,9 @@ def read_state_dict(path: Path) -> dict[str, np.ndarray]:
     }
 
 
-def _read_zip(file: IO[bytes], mapped: memoryview, path: Path) -> _Contents:
+def _read_zip(
+    file: IO[bytes], mapped: memoryview, path: Path, skips_others: bool = False
+) -> _Contents:
     def content(entry: zipfile.ZipInfo) -> bytes | memoryview:
         if entry.compress_type != zipfile.ZIP_STORED:  # PyTorch itself never compresses.
             return archive.read(entry)
@@ -94,7 +124,7 @@ def _read_zip(file: IO[bytes], mapped: memoryview, path: Path) -> _Contents:
 
     with zipfile.ZipFile(file) as archive:
         root = archive.namelist()[0].partition("/")[0]
-        unpickler = _Unpickler(archive.open(f"{root}/data.pkl"), path)
+        unpickler = _Unpickler(archive.open(f"{root}/data.pkl"), path, skips_others=skips_others)
         views = unpickler.load()
         return views, {
             key: np.frombuffer(content(archive.getinfo(f"{root}/data/{key}")), dtype)

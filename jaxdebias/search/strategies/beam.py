@@ -79,3 +79,6 @@ class BeamSearch:
         if self.enough_finished is None:
             return ~can_improve()
         return state.best_has_ended & (state.finished >= self.enough_finished)
+
+    def is_proven(self, state: _Progress) -> None:
+        return None

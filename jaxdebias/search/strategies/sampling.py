@@ -105,6 +105,9 @@ class Sampling:
     ) -> Bool[Array, " slot"]:
         return (state.row < 0).all(axis=1)
 
+    def is_proven(self, state: _Samples) -> None:
+        return None
+
     def _weights(
         self, scores: TokenScores
     ) -> tuple[Int[Array, "slot beam block"], Float[Array, "slot beam block place"]]:

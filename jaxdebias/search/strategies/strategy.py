@@ -69,3 +69,6 @@ class Strategy(Protocol):
         self, state: Any, can_improve: Callable[[], Bool[Array, " slot"]]
     ) -> Bool[Array, " slot"]:
         """Whether to stop early. `can_improve` tells if a live row could still enter the result."""
+
+    def is_proven(self, state: Any) -> Bool[Array, " slot"] | None:
+        """Whether no output is more probable than the best one known, if it can tell."""

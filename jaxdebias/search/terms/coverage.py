@@ -19,3 +19,13 @@ class Coverage(SearchTerm):
     def before_token(self, state: _Received, step: SearchStep) -> tuple[_Received, float]:
         assert step.attention is not None
         return state + step.attention, 0.0
+
+
+class AlignedCoverage(Coverage):
+    """The same sum over the attention that aligns words best. It shows what was left out."""
+
+    name = "search:aligned"
+
+    def before_token(self, state: _Received, step: SearchStep) -> tuple[_Received, float]:
+        assert step.alignment is not None
+        return state + step.alignment, 0.0

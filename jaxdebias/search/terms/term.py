@@ -35,6 +35,8 @@ class SearchStep(NamedTuple):
         attention: This step's attention, or None if the model has none. In `start` it is zero.
         token_scores: In `for_tokens`: each token's log-probability, plus what earlier terms added.
         inputs: What the term's `prepare` gave for these sentences.
+        alignment: In `before_token`: this step's attention by the layers that align words best,
+            if the model reports it.
     """
 
     tokens: Int[Array, "sentence row step"]
@@ -47,6 +49,7 @@ class SearchStep(NamedTuple):
     attention: Attention | None
     token_scores: RowScores | None = None
     inputs: Any = None
+    alignment: Attention | None = None
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(static,))

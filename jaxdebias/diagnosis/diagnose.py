@@ -1,0 +1,128 @@
+"""Ask all the questions, and put their answers on one page."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from jaxdebias.diagnosis.changes import change_table
+from jaxdebias.diagnosis.errors import error_tables
+from jaxdebias.diagnosis.fits import fit_table
+from jaxdebias.diagnosis.lengths import length_table
+from jaxdebias.diagnosis.study import Study
+from jaxdebias.diagnosis.table import SHOWN, Row, Table
+from jaxdebias.errors import JaxdebiasError
+from jaxdebias.evaluation.metrics import Metrics, References
+from jaxdebias.evaluation.report import Output, read_systems
+from jaxdebias.scoring.method import MethodLike
+from jaxdebias.text import page
+from jaxdebias.text.reading import FilePath
+from jaxdebias.text.writing import open_output
+
+if TYPE_CHECKING:
+    from jaxdebias.translate.translator import Translator
+
+
+@dataclasses.dataclass(frozen=True)
+class Diagnosis:
+    """What `diagnose` found. Each table has `records()` and `plot()`.
+
+    Attributes:
+        errors: For each system, its search errors and its model errors.
+        verdicts: The same for each line.
+        lengths: Quality and length ratio, by the source's length.
+        changes: The lines on which a system differs from the first, side by side.
+        fits: The regressor's fit to each n-best list.
+    """
+
+    errors: Table
+    verdicts: Table
+    lengths: Table
+    changes: Table
+    fits: Table
+
+    def records(self) -> list[Row]:
+        """Flatten all tables.
+
+        Returns:
+            The rows of each, with its name as `table`.
+        """
+        return [{"table": name} | row for name, table in vars(self).items() for row in table.rows]
+
+    def save(self, path: FilePath) -> None:
+        """Write one self-contained HTML page, whole or not at all.
+
+        Args:
+            path: The file. With the `plots` extra, the page has plots too.
+
+        Raises:
+            JaxdebiasError: If the file cannot be written.
+        """
+        with open_output(path) as file:
+            file.write(page.document("Diagnosis", *self._sections(None)).encode())
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self._shown))
+
+    def _repr_html_(self) -> str:
+        return page.fragment(*self._sections(SHOWN))
+
+    @property
+    def _shown(self) -> list[Table]:
+        return [self.errors, self.lengths, self.fits, self.changes]
+
+    def _sections(self, most_changes: int | None) -> list[page.Html]:
+        sections = []
+        for table in self._shown:
+            most = most_changes if table is self.changes else SHOWN if table is self.fits else None
+            heading, note, *rows = table._sections(most)
+            sections += [heading, note, *_picture(table), *rows]
+        return sections
+
+
+def diagnose(
+    systems: Output | Mapping[str, Output],
+    references: References | None = None,
+    *,
+    sources: Sequence[str] | None = None,
+    translator: "Translator | None" = None,
+    method: MethodLike = "s-hsr",
+    target_lang: str | None = None,
+    tokenize: str | None = None,
+) -> Diagnosis:
+    """Explain where one system, or several by name, lose quality, and how they differ.
+
+    Args:
+        systems: Output lines, or an `NBest`. The lists' log-probabilities must be one model's.
+        references: One text for each line, or several such lists.
+        sources: An `NBest` may bring its own.
+        translator: The model. It scores the outputs and the references, to tell whose error it is.
+        method: The `s-hsr` or `c-hsr` whose fits are shown.
+        target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
+        tokenize: One of sacreBLEU's tokenizers, in place of that choice.
+
+    Returns:
+        Five tables. One that cannot be made from what was given is empty, and says what it needs.
+
+    Raises:
+        JaxdebiasError: If the line counts differ.
+    """
+    outputs, lists, sources = read_systems(systems, sources)
+    if not (lines := len(next(iter(outputs.values()), ()))):
+        raise JaxdebiasError("there is nothing to diagnose: the outputs are empty")
+    metrics = None
+    if references is not None:
+        metrics = Metrics(references, lines=lines, target_lang=target_lang, tokenize=tokenize)
+    study = Study(outputs, lists, None if sources is None else list(sources), metrics)
+    fits = fit_table(study, method)
+    return Diagnosis(
+        *error_tables(study, translator), length_table(study), change_table(study), fits
+    )
+
+
+def _picture(table: Table) -> list[page.Html]:
+    if not (table.rows and find_spec("matplotlib")):
+        return []
+    from jaxdebias.diagnosis.drawing import as_png
+
+    return [page.image(as_png(table.name, table.rows), table.question)]

@@ -1,0 +1,1 @@
+"""Say which translations are likely to be wrong, and where. No reference is needed."""

@@ -1,0 +1,35 @@
+"""Turn the signals of a pair into probabilities.
+
+`python -m benchmarks.quality.review DATA --fit` finds these weights on the development sets.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+Signals: TypeAlias = Mapping[str, float]
+
+OMISSION = {"bias": -5.12, "omitted": 1.91}
+ADDITION = {"bias": -4.8, "added": 1.84}
+_SIGNALS = ("bias", "precision", "omitted", "repetition", "number", "length", "log_prob")
+CONFIDENCE = dict(zip(_SIGNALS, (-2.13, 5.5, -0.23, -4.04, -1.08, -0.63), strict=False))
+CONFIDENCE_WITH_LOG_PROB = dict(
+    zip(_SIGNALS, (1.87, 3.23, -0.27, -3.6, -1.08, -0.7, 4.56), strict=True)
+)
+
+
+def confidence(signals: Signals) -> float:
+    """The rated sentences hold few omissions and copies, so those count as risks of their own."""
+    fitted = probability(CONFIDENCE_WITH_LOG_PROB if "log_prob" in signals else CONFIDENCE, signals)
+    return fitted * (1 - probability(OMISSION, signals)) * (1 - signals["untranslated"] ** 2)
+
+
+def probability(weights: Signals, signals: Signals) -> float:
+    """A logistic regression.
+
+    >>> probability({"bias": -1.0, "added": 2.0}, {"added": 0.5})
+    0.5
+    """
+    values = {"bias": 1.0, **signals}
+    odds = sum(weight * values[name] for name, weight in weights.items())
+    return 0.5 + 0.5 * math.tanh(odds / 2)

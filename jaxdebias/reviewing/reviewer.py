@@ -1,0 +1,177 @@
+"""Review pairs of texts, a window at a time."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import jax
+
+from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.features.match import DEFAULT_ENCODER
+from jaxdebias.features.neural_metric import NeuralMetric, as_metric, quality_of
+from jaxdebias.features.token_states import TokenStates
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Segment, join_line
+from jaxdebias.reviewing import calibration
+from jaxdebias.reviewing.findings import Review, Reviews
+from jaxdebias.reviewing.signals import Examined, examine
+from jaxdebias.runtime.caches import keep_compiled_programs
+from jaxdebias.runtime.devices import Devices, choose_devices
+from jaxdebias.runtime.progress import waiting
+from jaxdebias.text.lines import checked_lines
+
+_WINDOW = 200_000
+"""Characters whose states are held at once, in about 100 MB."""
+
+
+class Pair(NamedTuple):
+    source: str
+    translation: str
+    log_prob: float | None = None
+    """The mean over the translation's tokens."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Reviewer:
+    embed: TokenStates
+    metric: NeuralMetric | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric is not None and self.metric.needs_reference:
+            raise JaxdebiasError(
+                f"{self.metric.name} needs references, and a review has none. Use a metric "
+                "that needs none, such as CometKiwi or MetricX-24"
+            )
+
+    def __call__(self, pairs: Iterable[Pair]) -> Iterator[Review]:
+        for window in _windows(pairs):
+            reviews = list(map(_verdict, window, self.examine(window)))
+            yield from reviews if self.metric is None else _with_metric(reviews, self.metric)
+
+    def of_lists(self, nbest: NBest) -> Iterator[Review]:
+        """Review each line's winner, with the model's own log-probability if it wrote it all."""
+        return self(map(_winner_of, nbest.lines()))
+
+    def examine(self, pairs: Sequence[Pair]) -> list[Examined]:
+        embedded = self.embed(text for pair in pairs for text in pair[:2])
+        return [examine(source, text, embedded, log_prob) for source, text, log_prob in pairs]
+
+
+def review(
+    sources: str | Iterable[str],
+    translations: str | Iterable[str],
+    *,
+    log_probs: Iterable[float] | None = None,
+    metric: NeuralMetric | str | os.PathLike[str] | None = None,
+    match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
+    dtype: str = "auto",
+    devices: Devices | None = None,
+) -> Reviews:
+    """Say which translations are probably wrong, and where. They may come from any system.
+
+    Args:
+        sources: A line, or several, in any language that the encoder knows.
+        translations: One for each source.
+        log_probs: For each translation, the mean natural log-probability of its tokens, by the
+            model that wrote it. They make `confidence` better.
+        metric: A neural metric that needs no reference, or its name. It gives half of `confidence`.
+        match_model: A BERT or XLM-R encoder. The scores are calibrated for the default one.
+        dtype: As for `Translator.from_pretrained`.
+        devices: By default, all local ones.
+
+    Returns:
+        A list with one `Review` for each pair.
+
+    Raises:
+        JaxdebiasError: If the counts differ, a line is no text, or a model cannot be loaded.
+    """
+    left, right = list(checked_lines(sources, "source")), list(checked_lines(translations))
+    scores = [None] * len(right) if log_probs is None else list(map(_checked_log_prob, log_probs))
+    counts = [("the list of sources", len(left)), ("that of translations", len(right))]
+    check_aligned(*counts, *[("log_probs", len(scores))] * (log_probs is not None))
+    reviewer, reviews = load_reviewer(match_model, metric, dtype, devices), Reviews()
+    with waiting("Reviewing", len(left)) as advance:
+        for each in reviewer(map(Pair, left, right, scores)):
+            reviews.append(each)
+            advance(1)
+    return reviews
+
+
+def load_reviewer(
+    match_model: str | os.PathLike[str],
+    metric: NeuralMetric | str | os.PathLike[str] | None,
+    dtype: str,
+    devices: Devices | None,
+) -> Reviewer:
+    keep_compiled_programs()
+    chosen = tuple(choose_devices(devices))
+    load = _encoder if match_model == DEFAULT_ENCODER else _encoder.__wrapped__
+    return Reviewer(
+        load(match_model, dtype, chosen),
+        None if metric is None else as_metric(metric, dtype, chosen),
+    )
+
+
+@lru_cache(1)
+def _encoder(
+    name: str | os.PathLike[str], dtype: str, devices: tuple[jax.Device, ...]
+) -> TokenStates:
+    """The default encoder stays loaded between calls. A folder's files may change."""
+    return TokenStates(name, None, dtype, devices)
+
+
+def _winner_of(parts: Sequence[Segment]) -> Pair:
+    listed = [part for part in parts if part.hypotheses]
+    winners = [part.hypotheses[0] for part in listed]
+    is_scored = bool(winners) and not any(part.recalled for part in parts)
+    return Pair(
+        join_line(parts, (part.source or "" for part in listed)),
+        join_line(parts, (winner.text for winner in winners)),
+        sum(h.log_prob for h in winners) / sum(h.length for h in winners) if is_scored else None,
+    )
+
+
+def _checked_log_prob(value: float) -> float:
+    if not (hasattr(value, "__float__") and -math.inf < float(value) <= 0):
+        raise JaxdebiasError(
+            f"a log-probability is a finite number of at most 0, not {value!r:.60}"
+        )
+    return float(value)
+
+
+def _windows(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+    window, size = list[Pair](), 0
+    for pair in pairs:
+        window.append(pair)
+        size += len(pair.source) + len(pair.translation) + 1
+        if size >= _WINDOW:
+            yield window
+            window, size = [], 0
+    if window:
+        yield window
+
+
+def _verdict(pair: Pair, examined: Examined) -> Review:
+    has_source, has_translation = (bool(text.strip()) for text in pair[:2])
+    if not (has_source and has_translation):  # Nothing is uncertain about these.
+        scores = has_source == has_translation, has_source, has_translation
+        return Review(pair.source, pair.translation, *map(float, scores), examined.findings)  # type: ignore[call-arg,arg-type]
+    return Review(
+        pair.source,
+        pair.translation,
+        confidence=calibration.confidence(examined.signals),
+        omission=calibration.probability(calibration.OMISSION, examined.signals),
+        addition=calibration.probability(calibration.ADDITION, examined.signals),
+        findings=examined.findings,
+    )
+
+
+def _with_metric(reviews: list[Review], metric: NeuralMetric) -> Iterator[Review]:
+    scores = metric([each.source for each in reviews], [each.translation for each in reviews])
+    for each, score in zip(reviews, scores, strict=True):
+        confidence = (each.confidence + quality_of(metric, score)) / 2
+        is_blank = not (each.source.strip() and each.translation.strip())
+        yield each if is_blank else dataclasses.replace(each, confidence=confidence, metric=score)

@@ -1,0 +1,193 @@
+"""Past translations, ready to be looked up."""
+
+import hashlib
+import os
+import threading
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.text.lines import SURROGATE
+from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.memory.files import read_pairs
+from jaxdebias.text.memory.index import WordIndex, similarity, units_of
+from jaxdebias.text.memory.languages import Languages
+from jaxdebias.text.reading import FilePath
+
+Entries: TypeAlias = FilePath | Mapping[str, str] | Iterable[FilePath | tuple[str, str]]
+"""A file, a dict, or any number of files and pairs."""
+
+_CANDIDATES = 100
+"""The entries whose edit distance is worked out in a look-up."""
+
+
+class TranslationMemory:
+    """Pairs of texts, for `translation_memory=`. Several threads may use it and add to it.
+
+    Of entries with the same source, the latest is the exact match.
+
+    Args:
+        entries: Pairs, a dict, or files: TSV, CSV, TMX, gettext `.po` or `.mo`, or XLIFF.
+        source_lang: With `target_lang`, it chooses the languages of a multilingual file.
+        target_lang: Likewise.
+        encoding: Of a TSV or CSV file, unless it has a byte order mark.
+
+    >>> memory = TranslationMemory([("Open the file", "Ouvrir le fichier")])
+    >>> memory.matches("Open the old file")
+    [MemoryMatch(source='Open the file', target='Ouvrir le fichier', similarity=0.75)]
+    """
+
+    def __init__(
+        self,
+        entries: Entries = (),
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
+        self.source_lang, self.target_lang, self._encoding = source_lang, target_lang, encoding
+        self._sources, self._targets, self._latest = list[str](), list[str](), dict[str, str]()
+        self._index, self._hasher, self._lock = WordIndex(), hashlib.sha256(), threading.Lock()
+        self.extend(entries)
+
+    def add(self, source: str, target: str) -> None:
+        """Add one pair. It counts from the next sentence that is looked up.
+
+        Args:
+            source: A text.
+            target: Its translation. If either is blank, the pair is left out.
+
+        Raises:
+            JaxdebiasError: If either is no text.
+        """
+        self.extend([(source, target)])
+
+    def extend(self, entries: Entries) -> None:
+        """Add many pairs: all of them or, if one is faulty, none.
+
+        Args:
+            entries: As for the constructor.
+
+        Raises:
+            JaxdebiasError: If a file cannot be read, or an entry is no pair of texts.
+        """
+        pairs = list(self._pairs(entries))
+        with self._lock:
+            for source, target in pairs:
+                if source and target and self._latest.get(source) != target:
+                    self._hasher.update(f"{source}\0{target}\0".encode())
+                    self._sources.append(source)
+                    self._targets.append(target)
+                    self._latest[source] = target
+                    self._index.add(source)
+
+    def get(self, source: str) -> str | None:
+        """Look up an exact match. Only the spaces at the ends of a text are ignored.
+
+        Args:
+            source: A text.
+
+        Returns:
+            Its latest translation, or None.
+        """
+        return self._latest.get(_clean(source))
+
+    def matches(self, source: str, count: int = 4) -> list[MemoryMatch]:
+        """Look up the nearest entries, by the edit distance between their words and marks.
+
+        Args:
+            source: A text.
+            count: The most entries to return.
+
+        Returns:
+            Those that share a word with it, nearest first, and of equals the latest.
+
+        Raises:
+            JaxdebiasError: If `count` is not from 1 to 100.
+        """
+        check_count("count", count, 1, _CANDIDATES)
+        units = units_of(_clean(source))
+        with self._lock:
+            numbers = self._index.candidates(units, _CANDIDATES)
+        found = sorted((similarity(units, units_of(self._sources[n])), n) for n in numbers)
+        return [MemoryMatch(self._sources[n], self._targets[n], s) for s, n in found[::-1][:count]]
+
+    @property
+    def digest(self) -> str:
+        """Changes with the entries, and not with the file that they came from."""
+        with self._lock:
+            return self._hasher.hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __repr__(self) -> str:
+        return f"<TranslationMemory of {len(self):,} pairs>"
+
+    def _pairs(self, entries: Entries) -> Iterator[tuple[str, str]]:
+        languages = Languages(self.source_lang, self.target_lang)
+        for entry in listed(entries):
+            is_file = isinstance(entry, str | os.PathLike)
+            for pair in read_pairs(entry, languages, self._encoding) if is_file else [entry]:
+                yield _clean(pair[0]), _clean(pair[1])
+
+
+MemoryLike: TypeAlias = Entries | TranslationMemory
+
+
+def listed(entries: Entries) -> tuple[Any, ...]:
+    """The files and the pairs, checked. An iterator is read once, here."""
+    if isinstance(entries, str | os.PathLike):
+        return (entries,)
+    if not isinstance(entries, Iterable) or isinstance(entries, bytes):
+        raise JaxdebiasError(f"a translation memory is a file or pairs, not {entries!r:.60}")
+    return tuple(map(_checked, entries.items() if isinstance(entries, Mapping) else entries))
+
+
+def prepared(given: MemoryLike, languages: Languages, encoding: str) -> TranslationMemory:
+    """The last two that were given as files or pairs are kept, until their files change."""
+    if isinstance(given, TranslationMemory):
+        if not languages.suit(given.source_lang, given.target_lang):
+            raise JaxdebiasError(
+                f"the translation memory is from {given.source_lang} to {given.target_lang}, but "
+                f"the translation is from {languages.source} to {languages.target}"
+            )
+        return given
+    entries = given if isinstance(given, tuple) else listed(given)
+    paths = [Path(entry) for entry in entries if not isinstance(entry, tuple)]
+    if not all(path.is_file() for path in paths):  # A pipe is read anew, and a fault is named.
+        return _prepared.__wrapped__(entries, (), languages, encoding)
+    states = tuple(
+        (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths)
+    )
+    return _prepared(entries, states, languages, encoding)
+
+
+@lru_cache(2)
+def _prepared(
+    entries: tuple[Any, ...], states: tuple, languages: Languages, encoding: str
+) -> TranslationMemory:
+    source, target = languages
+    return TranslationMemory(entries, source_lang=source, target_lang=target, encoding=encoding)
+
+
+def _checked(entry: Any) -> Any:
+    match entry:
+        case str() | os.PathLike():
+            return entry
+        case [str(), str()]:
+            return tuple(entry)
+    raise JaxdebiasError(
+        f"an entry of a translation memory is a source and a target, or a file, not {entry!r:.60}"
+    )
+
+
+def _clean(text: str) -> str:
+    if text.isascii():
+        return text.strip()
+    if SURROGATE.search(text):
+        raise JaxdebiasError(f"{text[:40]!a} is not valid Unicode: it holds a lone surrogate")
+    return unicodedata.normalize("NFC", text).strip()
