@@ -110,7 +110,7 @@ def traps(setting: Setting, each: int = 40) -> list[Trap]:
     pairs = [pair for pair in setting.pairs if 5 <= len(pair[0].split()) <= 16]
     random.Random(setting.seed).shuffle(pairs)
     by_kind: dict[str, list[Trap]] = {}
-    for trap in (t for pair in pairs for t in _changed(*pair, setting.language)):  # type: ignore[call-arg,arg-type]
+    for trap in (t for pair in pairs for t in _changed(*pair, setting.language)):  # type: ignore[call-arg]
         by_kind.setdefault(trap.kind, []).append(trap)
     return [trap for kind in sorted(by_kind) for trap in by_kind[kind][:each]]
 

@@ -86,7 +86,7 @@ def _row(corpus: corpora.Corpus, sources: int, news: int) -> dict[str, str]:
         row[f"Clauses left out, {name}"] = f"{sum(lost)} of {len(lost)}"
         row[f"BLEU, chrF on news, {name}"] = score(plain.sources, plain.references, repair)
     some = plain.sources[:250]
-    seconds = in_turns({on: lambda on=on: translate(some, on) for on in (False, True)}, 2)  # type: ignore[misc]
+    seconds = in_turns({on: lambda on=on: translate(some, on) for on in (False, True)}, 2)
     return row | {"Time on news": ratio(seconds[True], seconds[False])}
 
 

@@ -29,10 +29,10 @@ def review(
     from jaxdebias.hub import model_files
     from jaxdebias.reviewing.findings import open_reviews
     from jaxdebias.reviewing.reviewer import Pair, load_reviewer
-    from jaxdebias.text.writing import check_no_overwrite, check_writable
+    from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable
 
     files = [file for name in (metric, match_model) if name for file in model_files(name)]
-    inputs = [("--source", source), ("--translation", translation), *files]
+    inputs: Paths = [("--source", source), ("--translation", translation), *files]
     check_no_overwrite(inputs, [("the output", output)])
     check_writable(output)
     sources, targets = read_parallel(source, translation, encoding)

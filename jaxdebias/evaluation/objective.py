@@ -22,7 +22,7 @@ Totals: TypeAlias = Float[np.ndarray, "*choice statistic"]
 def resolved(metric: str | os.PathLike[str] | OwnMetric) -> str | OwnMetric:
     """A name on the hub or a folder is a neural metric's, which is loaded."""
     if callable(metric) or metric in NAMES:
-        return metric  # type: ignore[return-value]
+        return metric
     if not isinstance(metric, str | os.PathLike) or not (
         "/" in str(metric) or Path(metric).exists()
     ):

@@ -160,11 +160,9 @@ def as_metric(
         sorted(Path(metric).expanduser().rglob("*")) if Path(metric).expanduser().is_dir() else []
     )
     changed = tuple(file.stat().st_mtime_ns for file in files)
-    return _loaded(metric, changed, dtype, tuple(choose_devices(devices)))
+    return _loaded(os.fspath(metric), changed, dtype, tuple(choose_devices(devices)))
 
 
 @lru_cache(1)
-def _loaded(
-    name: str | os.PathLike[str], changed: tuple[int, ...], dtype: str, devices: Devices
-) -> NeuralMetric:
+def _loaded(name: str, changed: tuple[int, ...], dtype: str, devices: Devices) -> NeuralMetric:
     return NeuralMetric.from_pretrained(name, dtype=dtype, devices=devices)

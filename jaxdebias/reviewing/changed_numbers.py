@@ -12,7 +12,7 @@ _NUMBER = regex.compile(
 )
 _SCALE = regex.compile(
     r"\s?(?:[万萬億亿千百兆만억조천]|(?:k|m|bn|mn|mio|mrd|mld|md|тыс|млн|млрд)\b|"
-    r"mil|bil|tril|bi[lł]|thousand|tausend|lakh|crore|тысяч|милли|трилли|लाख|करोड|ලක්ෂ)",
+    r"mil(?!es?\b|li[mglst])|bil|tril|thousand|tausend|lakh|crore|тысяч|милли|трилли|लाख|करोड|ලක්ෂ)",
     regex.IGNORECASE,
 )
 _AFTERNOON = regex.compile(r"\s?(?:p\.?\s?m\b|o['’]clock)", regex.IGNORECASE)
@@ -66,7 +66,7 @@ def _numbers(text: str) -> Iterator[_Number]:
         if len(plain) > _MOST_DIGITS:
             yield _Number(found.span(), {plain}, [{plain}], False)
             continue
-        fields = [_field_values(int(run)) for run in regex.findall(r"\d+", plain)]
+        fields = [_field_values(int(run)) for run in regex.findall(r"\d+", found[0])]
         if _AFTERNOON.match(text, found.end()):
             fields[0] |= {int(regex.split(r"\D", plain)[0]) + 12}
         yield _Number(found.span(), _values(plain), fields, bool(_SCALE.match(text, found.end())))

@@ -110,7 +110,7 @@ def load_reviewer(
     chosen = tuple(choose_devices(devices))
     load = _encoder if match_model == DEFAULT_ENCODER else _encoder.__wrapped__
     return Reviewer(
-        load(match_model, dtype, chosen),
+        load(os.fspath(match_model), dtype, chosen),
         None if metric is None else as_metric(metric, dtype, chosen),
     )
 

@@ -64,10 +64,12 @@ class ExactEngine(Engine):
         widest = self.options.beam_size
         beams = [beam for power in range(3) if (beam := _FIRST_BEAM * _GROWTH**power) * 2 < widest]
         same: dict[str, Any] = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+        del same["options"]
         return [
             _Attempt(
-                **same | {"options": dataclasses.replace(self.options, beam_size=beam)},
+                options=dataclasses.replace(self.options, beam_size=beam),
                 gives_up=_FIRST_BEAM < beam < widest,
+                **same,
             )
             for beam in (*beams, widest)
         ]

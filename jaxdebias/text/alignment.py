@@ -36,7 +36,7 @@ class Alignment:
         """`attention` has a row for the step that wrote each token of the target, EOS included."""
         self.source, self.target = source.text, target.text
         self.words = [range(*found.span()) for found in _WORD.finditer(target.text)]
-        links = _token_links(attention, np.array(target.sizes) > 0)
+        links = token_links(attention, np.array(target.sizes) > 0)
         by_character = _spread(target).T @ links @ _spread(source)
         starts = [word.start for word in self.words]
         self.weights: Float[np.ndarray, "word character"] = _normalised(
@@ -101,7 +101,7 @@ def best_run(gains: Float[np.ndarray, " word"], within: range) -> range:
     return best
 
 
-def _token_links(
+def token_links(
     attention: Float[np.ndarray, "step source"], is_text: Bool[np.ndarray, " step"]
 ) -> Float[np.ndarray, "step source"]:
     """Low layers look at a token's source one step late, as they read it (Chen et al. 2020).

@@ -27,7 +27,9 @@ _FAILURE = 10.0
 def severity(found: Found, eos: Sequence[int], facts: Facts) -> Float[np.ndarray, " hypothesis"]:
     """How bad each hypothesis's worst fault is. Below 1 it has none."""
     failed, request = is_astray(found, facts), found.request
-    for row in np.flatnonzero(found.lengths >= min(2 * len(request.text), request.max_length)):
+    for row in np.flatnonzero(
+        found.lengths >= min(2 * len(request.text), request.max_length)
+    ).tolist():
         tokens = found.tokens_of(row)
         loops = most_repeated(tokens, PHRASE) > repeats_allowed(request.source)
         failed[row] |= loops or tokens[-1] not in eos

@@ -224,7 +224,7 @@ class FileOptions(Options):
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("a file has no room for details. `stream` gives them")
-        if self.review is True:  # type: ignore[comparison-overlap]
+        if self.review is True:
             raise JaxdebiasError("here review names the file to write, such as 'review.html'")
         if self.prefix_file is not None and self.target_prefix is not None:
             raise JaxdebiasError("give prefix_file or target_prefix, and not both")

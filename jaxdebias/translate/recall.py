@@ -4,12 +4,16 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import regex
 from msgspec.structs import replace
+from rapidfuzz.distance import Levenshtein
 
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.search.requests import Example
+from jaxdebias.text.alignment import alignment_layers, token_links
 from jaxdebias.text.lines import Line
+from jaxdebias.text.markup.messages import without_directives
 from jaxdebias.text.masking import StandIn
 from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.memory.index import similarity, units_of
@@ -19,11 +23,17 @@ from jaxdebias.text.spelling import holds
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
 from jaxdebias.translate.prepare import Part, Precedent, Preparer
+from jaxdebias.translate.translation import Scored
 
-_LEAST_SIMILARITY = 0.4
+_LEAST_SIMILARITY = 0.5
 _MOST_EXAMPLES = 4
 _STRENGTH, _SHARPNESS = 10.0, 4
 """An example's votes weigh `_STRENGTH * similarity ** _SHARPNESS`, where the model's weigh 1."""
+_STALE, _STRAY_ATTENTION = 8.0, 0.15
+"""A token's bar rises by this many nats, times its attention on changed words beyond this."""
+_BEFORE_INSERTION = 0.5
+_FURTHEST = 0.15
+"""An entry is left out if it is this much less similar than the nearest."""
 _LONGEST = 600
 """Characters. A longer entry counts only as an exact match."""
 _QUOTED = regex.compile(r"""(['"`‘“]?)(.+?)(['"’”]?)""", regex.DOTALL)
@@ -51,14 +61,34 @@ class Recaller:
         for precedent in (each for part in parts for each in part.precedents):
             tokens, source = direction.ways_to_write(precedent.target)[0], precedent.part
             pairs.append(Pair(0, source.tokens, source.span, tokens[: self._most_tokens]))
-        scored = dict(score_pairs(direction, direction.attention(), pairs))
+        layers = alignment_layers(direction.facts.layers)
+        attention = direction.attention(layers[len(layers) // 2])
+        scored = dict(score_pairs(direction, attention, pairs))
         in_order = (scored[index] for index in range(len(pairs)))
 
-        def example(precedent: Precedent) -> Example:
-            each, weight = next(in_order), _STRENGTH * precedent.match.similarity**_SHARPNESS
-            return Example(each.tokens, each.token_log_probs.tolist(), weight)
+        return [
+            part._replace(
+                examples=[self._example(part, p, next(in_order)) for p in part.precedents]
+            )
+            for part in parts
+        ]
 
-        return [part._replace(examples=list(map(example, part.precedents))) for part in parts]
+    def _example(self, part: Part, precedent: Precedent, scored: Scored) -> Example:
+        """A token that translates a changed part of the past source must clear a higher bar."""
+        new, old = (
+            self._direction.tokenizer.source.words(each.tokens[each.span.start : each.span.stop])
+            for each in (part, precedent.part)
+        )
+        changes, by_token = (
+            _changes(*([w.lower() for w, _ in each] for each in (old, new))),
+            np.zeros(len(precedent.part.span)),
+        )
+        for change, (_, places) in zip(changes, old, strict=True):
+            by_token[places] = change
+        shares = token_links(scored.attention, np.ones(scored.length, bool)) @ by_token
+        bars = scored.token_log_probs + _STALE * np.maximum(shares - _STRAY_ATTENTION, 0)
+        weight = _STRENGTH * precedent.match.similarity**_SHARPNESS
+        return Example(scored.tokens, bars.tolist(), weight)
 
     @property
     def _most_tokens(self) -> int:
@@ -86,7 +116,8 @@ class Recaller:
             max(self._precedents(m, units), key=_nearness, default=None) for m in entries.values()
         )
         chosen = sorted(filter(None, nearest), key=_nearness, reverse=True)[:_MOST_EXAMPLES]
-        if not (chosen := [each for each in chosen if _nearness(each) >= _LEAST_SIMILARITY]):
+        least = max([_LEAST_SIMILARITY, *(_nearness(each) - _FURTHEST for each in chosen)])
+        if not (chosen := [each for each in chosen if _nearness(each) >= least]):
             return part
         quoting = {old: new for each in chosen[::-1] for old, new in each.quoting.items()}
         stand_ins = [_requoted(each, quoting) for each in part.masked.stand_ins]
@@ -116,6 +147,19 @@ class Recaller:
             yield Precedent(match._replace(similarity=nearness), part, *_masked_like(part, target))
 
 
+def _changes(old: list[str], new: list[str]) -> list[float]:
+    """How much each old word has changed: wholly if it is gone, and partly if a new one follows.
+
+    >>> _changes(["it", "is", "open"], ["it", "is", "not", "shut"])
+    [0.0, 0.5, 1.0]
+    """
+    changes = [float(word not in new) for word in old]
+    for edit in Levenshtein.opcodes(old, new):
+        if edit.tag == "insert" and edit.src_start:
+            changes[edit.src_start - 1] = max(changes[edit.src_start - 1], _BEFORE_INSERTION)
+    return changes
+
+
 def _nearness(precedent: Precedent) -> float:
     return precedent.match.similarity
 
@@ -139,7 +183,12 @@ def _obeys(target: str, line: Line, parts: Sequence[Part]) -> bool:
 
 def _masked_like(part: Part, target: str) -> tuple[str, dict[tuple[str, str], tuple[str, str]]]:
     """The target with the stand-ins of its source and no tags, and how it quotes those spans."""
-    quoting, tags = {}, list(part.masked.tags)
+    quoting, tags = dict[tuple[str, str], tuple[str, str]](), list(part.masked.tags)
+    before, after = (
+        r"\s*".join(map(regex.escape, "".join((edge or "").split())))
+        for edge in (part.segment.before, part.segment.after)
+    )
+    target = regex.sub(f"^{before}|{after}$", "", target)  # The model never sees these.
     for tag in tags:
         tags += tag.inner
         for text in filter(None, (tag.opening.strip(), tag.closing)):
@@ -154,7 +203,7 @@ def _masked_like(part: Part, target: str) -> tuple[str, dict[tuple[str, str], tu
             target = target.replace(inner, stand_in.spelling, 1)
     if part.masked.accelerator:
         target = target.replace(part.masked.accelerator[0], "", 1)
-    return " ".join(target.split()), quoting
+    return " ".join(without_directives(target).split()), quoting
 
 
 def _requoted(stand_in: StandIn, quoting: dict[tuple[str, str], tuple[str, str]]) -> StandIn:

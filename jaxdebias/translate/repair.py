@@ -61,7 +61,9 @@ class Repairer:
 
     def _sound_rows(self, found: Found) -> _Piece:
         """The hypotheses with no fault, or all of them if there is none. A copy is no cure."""
-        is_sound = self._faults(found) < 1
+        severity = self._faults(found)
+        # A runner-up that is only just sound has mostly the same fault as the leader.
+        is_sound = severity < (1 if (severity[:1] < 1).all() else 0.5)
         if is_sound.any() and not is_sound.all():
             tokenizer, request = self._direction.tokenizer, found.request
             source = tokenizer.source.decode(request.source[request.text.start : request.text.stop])

@@ -112,8 +112,8 @@ class Translation:
 def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -> Translation:
     """Join the best hypotheses of a line's parts, and find the next best combinations."""
     if n_best == len(parts) == 1 and parts[0].hypotheses:  # As nearly always.
-        h, rest = parts[0].hypotheses[0], ((), tuple(details), parts[0].matches)
-        return Translation(join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, *rest)
+        h, more = parts[0].hypotheses[0], ((), tuple(details), parts[0].matches)
+        return Translation(join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, *more)
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
         distinct = _distinct(part.hypotheses)

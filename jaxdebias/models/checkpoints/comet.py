@@ -45,7 +45,7 @@ def load_comet(folder: Folder, dtype: str, device: jax.Device) -> LoadedComet:
     with reading(weights := folder.file(_WEIGHTS)):
         stored, trained_with = read_lightning(weights)
     # As in `unbabel-comet`, the checkpoint's own settings count, but for this one correction.
-    settings = _DEFAULTS | stated | trained_with
+    settings: dict[str, Any] = _DEFAULTS | stated | trained_with
     if stated.get("layer_transformation") == "sparsemax_patch":
         settings["layer_transformation"] = "softmax"
     if is_unified := kind == "unified_metric":
@@ -53,7 +53,9 @@ def load_comet(folder: Folder, dtype: str, device: jax.Device) -> LoadedComet:
         settings |= {"layer": settings.get("sent_layer", "mix"), "pool": "cls"}
     _check_supported(folder, "encoder_model", settings.get("encoder_model"), ["XLM-RoBERTa"])
 
-    loaders = {name.removeprefix("encoder.model."): each.copy for name, each in stored.items()}
+    loaders: dict[str, Any] = {
+        name.removeprefix("encoder.model."): each.copy for name, each in stored.items()
+    }
     tensors, base = Tensors(folder.name, loaders), _base_of(folder, settings)
     depth = base.setting("num_hidden_layers", int)
     encoder = build_encoder(base, tensors, depth, dtype, device)

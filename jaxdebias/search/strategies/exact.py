@@ -91,7 +91,7 @@ class ExactSearch:
     def is_settled(
         self, state: _Bounds, can_improve: Callable[[], Bool[Array, " slot"]]
     ) -> Bool[Array, " slot"]:
-        return self.gives_up & (state.unexplored > state.reached)
+        return (state.unexplored > state.reached) & self.gives_up
 
     def is_proven(self, state: _Bounds) -> Bool[Array, " slot"]:
         return state.unexplored <= state.reached

@@ -41,7 +41,12 @@ class Recall(SearchTerm):
     places: int = static()
     by_context: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6, 1.0)
     """A factor on a vote, by how many tokens the row has followed its example."""
-    doubt: float = 1.0
+    tolerance: float = 0.5
+    """The nats that a token may have lost before it is doubted."""
+    doubt: float = 2.0
+    """Beyond that, its vote falls by this many nats for each."""
+    penalty: float = 1.0
+    """And where the row follows its example, the model's own probability for it by this many."""
 
     def prepare(self, sentences: Sequence[Request], source_length: int) -> _Examples:
         columns = zip(*(_laid_out(each.examples) for each in sentences), strict=True)
@@ -65,10 +70,15 @@ class Recall(SearchTerm):
         token, _, first, log_prob, weight = (array[:, None] for array in step.inputs)
         sentence, row, _ = jnp.ogrid[: len(state), : state.shape[1], :1]
         now = step.token_scores[sentence, row, token]
-        trust = jnp.exp(self.doubt * jnp.minimum(now - log_prob, 0))
-        votes = weight * trust * jnp.take(jnp.asarray(self.by_context), state, mode="clip")
+        lost = jnp.maximum(log_prob - now - self.tolerance, 0)
+        context = jnp.take(jnp.asarray(self.by_context), state, mode="clip")
+        votes = weight * context * jnp.exp(-self.doubt * lost)
+        stale = jnp.where(
+            context * weight > 0, self.penalty * context * jnp.minimum(weight, 1) * lost, 0
+        )
+        stale = jnp.zeros_like(stale).at[sentence, row, first].max(stale)[sentence, row, first]
         summed = jnp.zeros_like(votes).at[sentence, row, first].add(votes)[sentence, row, first]
-        gains = jnp.where(summed > 0, jnp.logaddexp(0, jnp.log(summed) - now), 0)
+        gains = jnp.logaddexp(-stale, jnp.where(summed > 0, jnp.log(summed) - now, -jnp.inf))
         cost = jnp.log1p(ordered_sum(votes))[..., None]
         voted = jnp.where(weight > 0, token, step.token_scores.shape[2])
         others = jnp.broadcast_to(-cost, step.token_scores.shape)

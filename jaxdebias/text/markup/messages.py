@@ -62,6 +62,10 @@ def has_directive(span: str) -> bool:
     return "://" not in span and bool(_DIRECTIVE.search(span))
 
 
+def without_directives(text: str) -> str:
+    return _DIRECTIVE.sub("", text)
+
+
 def with_directives_of(source: str, text: str) -> str:
     """The text, with the unnumbered directives that it shares with the source in that order.
 

@@ -1,0 +1,115 @@
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import sacrebleu
+
+import jaxdebias as jd
+from jaxdebias import plots
+from jaxdebias.cli import main
+
+SOURCES = ["it is raining", "the cat sleeps", "we have 3 dogs", "good " * 11 + "<b>day</b>"]
+REFERENCES = ["il pleut fort", "le chat dort", "nous avons 3 chiens", "bonne journée à tous"]
+
+
+def lists(*rows):
+    texts, log_probs = [list(row) for row in rows], [list(row.values()) for row in rows]
+    lengths = [[len(text.split()) + 1 for text in row] for row in rows]
+    return jd.NBest.from_lists(texts, log_probs, lengths, sources=SOURCES)
+
+
+NARROW = lists(
+    {"il pleut fort": -3, "il pleut": -4},
+    {"un chien": -5, "un chat": -6},
+    {"nous avons 5 chiens": -4, "nous avons 3 chiens": -2},
+    {"bonne journée à tous": -6, "bonne": -7},
+)
+WIDE = lists(
+    {"": -1, "il": -2, "il pleut fort": -3},
+    {"le chat dort": -2, "un chien": -5},
+    {"nous avons 3 chiens": -2, "nous": -3},
+    {"bonne journée à tous": -6, "bonne": -7},
+)
+
+
+@pytest.fixture(scope="module")
+def diagnosis():
+    return jd.diagnose(
+        {"narrow": NARROW, "wide": WIDE}, REFERENCES, method="s-hsr:regressor=linear"
+    )
+
+
+def column(table, key):
+    return [row[key] for row in table.records()]
+
+
+def test_each_kind_of_error_on_paper(diagnosis):
+    narrow = ["no loss", "search error", "ranking error", "no loss"]
+    assert column(diagnosis.verdicts, "verdict") == [*narrow, "model error", *["no loss"] * 3]
+    assert column(diagnosis.errors, "missed") == [2, 0]
+    assert column(diagnosis.errors, "model_errors") == [0, 1]
+
+
+def test_quality_by_length_is_sacrebleus(diagnosis):
+    short, long, *_ = diagnosis.lengths.records()
+    right = sacrebleu.corpus_chrf(NARROW.best_texts()[:3], [REFERENCES[:3]]).score
+    assert (short["words"], short["chrf"], long["words"]) == (
+        "0 to 9",
+        pytest.approx(right),
+        "10 to 19",
+    )
+
+
+def test_changes_come_worst_first_with_their_faults(diagnosis):
+    rows = [(r["line"], r["fault_before"], r["fault_after"]) for r in diagnosis.changes.records()]
+    assert rows == [(1, None, "empty"), (3, "number", None), (2, None, None)]
+
+
+def test_a_fit_is_numpys(diagnosis):
+    row = diagnosis.fits.records()[4]
+    line = np.polyfit([1, 2, 4], [-1, -2, -3], 1)
+    assert row["slope"] == pytest.approx(line[0], abs=1e-4)
+    assert row["fitted"] == pytest.approx({n: np.polyval(line, n) for n in (1, 2, 4)}, abs=1e-4)
+
+
+def test_length_fit_draws_c_hsr():
+    points = np.array([(h.length, h.log_prob) for s in WIDE for h in s.hypotheses])
+    for ax in (plots.length_fit(WIDE), plots.length_fit(WIDE[0], fit=WIDE.fit("c-hsr:alpha=0.5"))):
+        lengths, fitted = ax.lines[1].get_data()
+        np.testing.assert_allclose(fitted, np.polyval(np.polyfit(*points.T, 1), lengths), atol=1e-4)
+    plt.close("all")
+
+
+def test_a_model_judges_plain_outputs_against_the_references(tiny):
+    outputs = NARROW.best_texts()
+    verdicts = jd.diagnose(outputs, REFERENCES, sources=SOURCES, translator=tiny).verdicts
+    ours, theirs = (tiny.scorer()(SOURCES, texts) for texts in (outputs, REFERENCES))
+    right = ["search error" if b > a else "model error" for a, b in zip(ours, theirs, strict=True)]
+    assert column(verdicts, "verdict") == ["no loss", *right[1:3], "no loss"]
+
+
+@pytest.mark.parametrize("systems", [REFERENCES, WIDE, {"a": WIDE, "b": REFERENCES}], ids=type)
+def test_with_no_references_every_form_still_works(systems, tmp_path):
+    diagnosis = jd.diagnose(systems)
+    diagnosis.save(tmp_path / "page.html")
+    assert "search error" in str(diagnosis)
+    assert all(table.plot().get_ylabel() for table in vars(diagnosis).values())
+    plt.close("all")
+
+
+def test_the_command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    WIDE.save("wide")
+    (tmp_path / "out").write_text("".join(f"<script>{text}\n" for text in REFERENCES))
+    (tmp_path / "ref").write_text("\n".join(REFERENCES) + "\n")
+    with pytest.raises(SystemExit, match="0"):
+        main(["diagnose", "out", "--nbest", "wide", "-r", "ref", "-o", "page.html", "--json"])
+    tables = {json.loads(line)["table"] for line in capsys.readouterr().out.splitlines()}
+    assert tables == {"errors", "verdicts", "lengths", "changes", "fits"}
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert (page.count("data:image/png"), "<script" in page, "&lt;script" in page) == (
+        4,
+        False,
+        True,
+    )
