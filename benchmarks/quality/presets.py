@@ -24,6 +24,7 @@ _SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "quick": (MODEL, {"preset": "quick"}),
     "default": (MODEL, {"preset": "default"}),
     "best": (MODEL, {"preset": "best"}),
+    "wide": (MODEL, {"preset": "wide"}),
 }
 _LARGER = {"t5-base, quick": ("google-t5/t5-base", {"preset": "quick"})}
 """On English-French only."""
@@ -39,7 +40,7 @@ def main(
     timed: Annotated[int, typer.Option(help="English-French sentences to time.")] = 128,
     repeats: int = 2,
     only: Annotated[
-        str | None, typer.Option(help="Score this preset alone, and time nothing.")
+        str | None, typer.Option(help="Score only these presets, against the first. Time nothing.")
     ] = None,
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
@@ -81,9 +82,8 @@ def _quality(sets: Sequence[Corpus], only: str | None) -> None:
     scores = defaultdict(list)
     for corpus in sets:
         outputs = {} if only else {baseline.NAME: baseline.baseline(corpus)}
-        systems = (
-            {only: _SYSTEMS[only]} if only else _SYSTEMS | (_LARGER if corpus is sets[0] else {})
-        )
+        systems = {name: _SYSTEMS[name] for name in (only or "quick,default,best").split(",")}
+        systems |= _LARGER if corpus is sets[0] and not only else {}
         outputs |= {name: _output(corpus, *system) for name, system in systems.items()}
         for system in jd.evaluate(outputs, corpus.references, sources=corpus.sources).systems:
             scores[system.name].append((system.bleu.value, system.chrf.value))

@@ -28,7 +28,7 @@ def main(
     data: Data = None,
     sentences: int = 160,
     calls: Annotated[
-        str, typer.Option(help="Presets, or raw: `search` at beam 4.")
+        str, typer.Option(help="Presets; raw, `search` at beam 4; or review, the default with it.")
     ] = "default,quick,raw",
     batches: Annotated[str, typer.Option(help="The peer gets the best of these.")] = "16,32,64",
     repeats: int = 3,
@@ -45,6 +45,8 @@ def main(
     def ours(call: str) -> object:
         if call == "raw":
             return translator.search(texts, beam_size=_BEAM)
+        if call == "review":
+            return translator.translate(texts, review=True)
         return translator.translate(texts, preset=call)
 
     works: dict[str, Callable[[], object]] = {

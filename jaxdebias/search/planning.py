@@ -145,11 +145,12 @@ def _steps(members: Sequence[Request], source_length: int, options: SearchOption
 def _uses_shortlists(
     model: SearchModel, rules: Rules, request: Request, options: SearchOptions
 ) -> bool:
-    """Phrases, and terms that score every token, may want tokens that no shortlist holds."""
+    """Phrases, and terms that score tokens, may want tokens that no shortlist holds."""
     # The share of a row's work that a shortlist saves. The default is that of small Transformers.
     saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
     pays = saving * options.beam_size > shortlists.COST
-    return options.fast and pays and not (request.phrases or rules.changes_token_scores)
+    wants_others = request.phrases or rules.changes_token_scores or rules.sparse_term
+    return options.fast and pays and not wants_others
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:

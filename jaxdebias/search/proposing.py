@@ -45,6 +45,12 @@ def propose(
     is_forced, normalizer = position < task.prefix_length, logits.log_sum_exp
     broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
 
+    edited = None
+    if term := rules.sparse_term:
+        step = task.seen_by(term, live, position, attention)
+        edited = term.edit(live.term_states[term.name], step, logits)
+        logits, normalizer = edited.scores, edited.scores.log_sum_exp
+
     # A token's score is `scores - shift`. Only terms that score tokens need it written out.
     scores, shift, values = logits, normalizer, dict[str, RowScores]()
     if rules.changes_token_scores:
@@ -68,12 +74,16 @@ def propose(
     score, parent, token = _within_prefix(free, task, search, rules.strategy.draws)
 
     is_real, is_scored = score > -jnp.inf, (position >= task.unscored)[:, None]
-    log_prob = jnp.where(
-        is_real & is_scored, logits.at(parent, token) - normalizer[slot, parent], 0
-    )
+    change = 0 if edited is None else edited.change(parent, token)
+    log_prob = logits.at(parent, token) - normalizer[slot, parent] - change
+    log_prob = jnp.where(is_real & is_scored, log_prob, 0)
     is_free = is_real & ~is_forced[:, None]
     token_score = jnp.where(is_free, scores.at(parent, token) - shift[slot, parent], log_prob)
     token = jnp.minimum(token, logits.scores.shape[-1] - 1)  # A filler may lie in the padding.
+
+    features = {name: value[slot, parent, token] for name, value in values.items()}
+    if rules.sparse_term:
+        features[rules.sparse_term.name] = jnp.where(is_free, change, 0)
 
     greedy_token = None
     if search.greedy_row is not None:
@@ -85,7 +95,7 @@ def propose(
         token=_token_ids(task, token),
         log_prob=log_prob,
         token_score=token_score,
-        features={name: value[slot, parent, token] for name, value in values.items()},
+        features=features,
         slope=slope[slot, parent],
         greedy_token=greedy_token,
         saw_nan=(broken & in_use).any(axis=1),

@@ -32,8 +32,8 @@ class Example(NamedTuple):
     """A past translation of a similar source."""
 
     tokens: Sequence[int]
-    log_probs: Sequence[float]
-    """Of each token, by the model, given that source."""
+    bars: Sequence[float]
+    """The log-probability that each token needs to be trusted: at least what it had back then."""
     weight: float
 
 

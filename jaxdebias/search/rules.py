@@ -94,7 +94,7 @@ def room_for(phrases: Sequence[Phrase]) -> tuple[int, int] | None:
 
 
 def with_examples(rules: Rules, places: int) -> Rules:
-    """The same search, steered by each request's examples. They speak before any other term."""
+    """The same search, steered by each request's examples."""
     terms, features = (Recall(places=places), *rules.terms), (Recall.name, *rules.features)
     return dataclasses.replace(rules, terms=terms, features=features)
 

@@ -19,6 +19,7 @@ from jaxdebias.search.requests import Request
 from jaxdebias.search.strategies.strategy import Strategy
 from jaxdebias.search.terms.coverage import Coverage
 from jaxdebias.search.terms.guard import CopyPenalty
+from jaxdebias.search.terms.sparse import SparseTerm
 from jaxdebias.search.terms.term import Attention, SearchStep, SearchTerm, static
 
 
@@ -47,6 +48,10 @@ class Rules:
     @property
     def follows_greedy_path(self) -> bool:
         return any(isinstance(term, CopyPenalty) for term in self.terms)
+
+    @property
+    def sparse_term(self) -> SparseTerm | None:
+        return next((term for term in self.terms if isinstance(term, SparseTerm)), None)
 
     @property
     def changes_token_scores(self) -> bool:

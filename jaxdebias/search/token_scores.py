@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-_BLOCK = 64
+BLOCK = 64
 
 
 class TokenScores(NamedTuple):
@@ -25,9 +25,9 @@ class TokenScores(NamedTuple):
 
 
 def in_blocks(scores: Float[Array, "slot beam token"]) -> Float[Array, "slot beam block place"]:
-    padding = ((0, 0), (0, 0), (0, -scores.shape[2] % _BLOCK))
+    padding = ((0, 0), (0, 0), (0, -scores.shape[2] % BLOCK))
     padded = jnp.pad(scores, padding, constant_values=-jnp.inf)
-    return padded.reshape(*scores.shape[:2], -1, _BLOCK)
+    return padded.reshape(*scores.shape[:2], -1, BLOCK)
 
 
 def summarize(scores: Float[Array, "slot beam token"]) -> TokenScores:
@@ -51,9 +51,9 @@ def _in_one_pass(scores: Float[Array, "slot beam token"]) -> tuple[Array, Array]
 
 def _in_two_passes(scores: Float[Array, "slot beam token"]) -> tuple[Array, Array]:
     # With tokens first, as they leave XLA's product, reductions run over whole vectors of rows.
-    padding = ((0, -scores.shape[2] % _BLOCK), (0, 0), (0, 0))
+    padding = ((0, -scores.shape[2] % BLOCK), (0, 0), (0, 0))
     padded = jnp.pad(jnp.moveaxis(scores, 2, 0), padding, constant_values=-jnp.inf)
-    blocks = padded.reshape(-1, _BLOCK, *scores.shape[:2])
+    blocks = padded.reshape(-1, BLOCK, *scores.shape[:2])
     # Without the barrier, XLA reads every score again to find the highest peak.
     peaks = jax.lax.optimization_barrier(blocks.max(axis=1))
     top = peaks.max(axis=0)
@@ -79,8 +79,8 @@ def top_continuations(
     parents, blocks = jnp.divmod(best, block_count)
 
     slot = jnp.arange(slots)[:, None]
-    parents = jnp.repeat(parents, _BLOCK, axis=1)
-    tokens = (blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)[None, None]).reshape(slots, -1)
+    parents = jnp.repeat(parents, BLOCK, axis=1)
+    tokens = (blocks[..., None] * BLOCK + jnp.arange(BLOCK)[None, None]).reshape(slots, -1)
     values = ranked(offset[slot, parents], slope[slot, parents], scores.at(parents, tokens))
     values, best = top_k(values, k)
     return values, parents[slot, best], tokens[slot, best]
@@ -88,8 +88,8 @@ def top_continuations(
 
 def best_token(scores: TokenScores, row: Int[Array, " slot"]) -> Int[Array, " slot"]:
     """The token with the highest score in one row of each slot."""
-    first = _BLOCK * scores.peaks[jnp.arange(len(row)), row].argmax(axis=1).astype(jnp.int32)
-    tokens = first[:, None] + jnp.arange(_BLOCK, dtype=jnp.int32)[None]
+    first = BLOCK * scores.peaks[jnp.arange(len(row)), row].argmax(axis=1).astype(jnp.int32)
+    tokens = first[:, None] + jnp.arange(BLOCK, dtype=jnp.int32)[None]
     values = scores.at(jnp.broadcast_to(row[:, None], tokens.shape), tokens)
     return first + values.argmax(axis=1).astype(jnp.int32)
 
@@ -99,7 +99,7 @@ def leading_tokens(
 ) -> tuple[Int[Array, "slot beam leader"], Float[Array, "slot beam leader"]]:
     """The tokens of each row's four best blocks, and their scores."""
     _, blocks = jax.lax.top_k(scores.peaks, min(4, scores.peaks.shape[2]))
-    tokens = (blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)[None, None, None]).reshape(
+    tokens = (blocks[..., None] * BLOCK + jnp.arange(BLOCK)[None, None, None]).reshape(
         *blocks.shape[:2], -1
     )
     return tokens, jnp.take_along_axis(

@@ -18,6 +18,7 @@ from jaxdebias.text.masking import StandIn
 from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.memory.index import similarity, units_of
 from jaxdebias.text.memory.memory import TranslationMemory
+from jaxdebias.text.negation import negations
 from jaxdebias.text.segmentation import Segmenter
 from jaxdebias.text.spelling import holds
 from jaxdebias.translate.direction import Direction
@@ -26,13 +27,15 @@ from jaxdebias.translate.prepare import Part, Precedent, Preparer
 from jaxdebias.translate.translation import Scored
 
 _LEAST_SIMILARITY = 0.5
-_MOST_EXAMPLES = 4
+_MOST_EXAMPLES = 3
 _STRENGTH, _SHARPNESS = 10.0, 4
 """An example's votes weigh `_STRENGTH * similarity ** _SHARPNESS`, where the model's weigh 1."""
 _STALE, _STRAY_ATTENTION = 8.0, 0.15
 """A token's bar rises by this many nats, times its attention on changed words beyond this."""
 _BEFORE_INSERTION = 0.5
-_FURTHEST = 0.15
+_IF_NEGATED = 0.2
+"""A factor on the votes of an entry that has more negations or fewer."""
+_FURTHEST = 0.2
 """An entry is left out if it is this much less similar than the nearest."""
 _LONGEST = 600
 """Characters. A longer entry counts only as an exact match."""
@@ -88,6 +91,9 @@ class Recaller:
         shares = token_links(scored.attention, np.ones(scored.length, bool)) @ by_token
         bars = scored.token_log_probs + _STALE * np.maximum(shares - _STRAY_ATTENTION, 0)
         weight = _STRENGTH * precedent.match.similarity**_SHARPNESS
+        language = self._direction.source_language
+        if len({negations(each.masked.text, language) for each in (part, precedent.part)}) > 1:
+            weight *= _IF_NEGATED
         return Example(scored.tokens, bars.tolist(), weight)
 
     @property
@@ -128,7 +134,7 @@ class Recaller:
         )
 
     def _near(self, text: str) -> list[MemoryMatch]:
-        matches = self.memory.matches(text, _MOST_EXAMPLES + 2)
+        matches = self.memory.matches(text, _MOST_EXAMPLES)
         return [
             match
             for match in matches

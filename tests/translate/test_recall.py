@@ -6,6 +6,7 @@ import jaxdebias as jd
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import Example, Request
 from jaxdebias.search.terms.recall import Recall
+from jaxdebias.search.token_scores import summarize
 from jaxdebias.text.memory import memory as memories
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -19,7 +20,7 @@ NEAR = "The blue car is in the garage."
 
 
 def test_votes_worked_out_on_paper():
-    term = Recall(places=4, by_context=(0.0, 0.5, 1.0), doubt=1.0)
+    term = Recall(places=4, by_context=(0.0, 0.5, 1.0), tolerance=0.0)
     example = Example([2, 3, 1], np.log([0.5, 0.2, 0.1]).tolist(), weight=4.0)
     inputs = term.prepare([Request([], range(0), 0, 4, examples=[example])], 1)
     model = np.array([0.2, 0.3, 0.4, 0.1], np.float32)
@@ -28,10 +29,14 @@ def test_votes_worked_out_on_paper():
         jnp.log(jnp.tile(model, (1, 2, 1))), inputs,
     )  # fmt: skip
     state, _ = term.before_token(term.start(step), step)
-    followed, strayed = model * np.exp(term.for_tokens(state, step)[0])
-    # Token 3 gets 4 * 0.5 for one token of context, and half of that as it is half as likely now.
-    np.testing.assert_allclose(followed, np.array([0.2, 0.3, 0.4, 1.1]) / 2, rtol=1e-5)
+    edited = term.edit(state, step, summarize(step.token_scores)).scores
+    followed, strayed = np.exp(edited.scores[0] - edited.log_sum_exp[0, :, None])
+    # Token 3 has one token of context, and is half as likely as its bar. So its vote is
+    # 4 * 0.5 * 0.5, and its own probability shrinks by 0.5 ** 0.5.
+    right = np.array([0.2, 0.3, 0.4, 1 + 0.1 * 0.5**0.5])
+    np.testing.assert_allclose(followed, right / right.sum(), rtol=1e-5)
     np.testing.assert_allclose(strayed, model, rtol=1e-5)
+    np.testing.assert_array_equal(edited.peaks[..., 0], edited.scores.max(axis=2))
 
 
 def test_an_exact_match_is_returned_as_it_is_with_no_search(tiny, monkeypatch):

@@ -20,8 +20,8 @@ from jaxdebias.text.reading import FilePath
 Entries: TypeAlias = FilePath | Mapping[str, str] | Iterable[FilePath | tuple[str, str]]
 """A file, a dict, or any number of files and pairs."""
 
-_CANDIDATES = 100
-"""The entries whose edit distance is worked out in a look-up."""
+_CANDIDATES = 40
+"""The entries whose edit distance is worked out in a look-up, beyond those that are asked for."""
 
 
 class TranslationMemory:
@@ -106,12 +106,12 @@ class TranslationMemory:
             Those that share a word with it, nearest first, and of equals the latest.
 
         Raises:
-            JaxdebiasError: If `count` is not from 1 to 100.
+            JaxdebiasError: If `count` is not from 1 to 1,000.
         """
-        check_count("count", count, 1, _CANDIDATES)
+        check_count("count", count, 1, 1000)
         units = units_of(_clean(source))
         with self._lock:
-            numbers = self._index.candidates(units, _CANDIDATES)
+            numbers = self._index.candidates(units, count + _CANDIDATES)
         found = sorted((similarity(units, units_of(self._sources[n])), n) for n in numbers)
         return [MemoryMatch(self._sources[n], self._targets[n], s) for s, n in found[::-1][:count]]
 

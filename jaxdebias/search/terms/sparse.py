@@ -1,0 +1,78 @@
+"""Terms that change the probabilities of a few tokens, with no pass over the vocabulary."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxdebias.runtime.sums import ordered_sum
+from jaxdebias.search.terms.term import SearchStep, SearchTerm
+from jaxdebias.search.token_scores import BLOCK, TokenScores
+
+_REFRESHED = 4
+"""The lowered tokens of a row whose blocks get a new maximum. The others keep an upper bound."""
+
+
+class Edits(NamedTuple):
+    """What to add to some tokens' log-probabilities, before each row is normalised again."""
+
+    tokens: Int[Array, "slot place"]
+    """No token occurs twice. One past the vocabulary is a filler."""
+    gains: Float[Array, "slot row place"]
+
+
+class Edited(NamedTuple):
+    scores: TokenScores
+    edits: Edits
+    cost: Float[Array, "slot row"]
+    """How much the row's normaliser has risen."""
+
+    def change(
+        self, parents: Int[Array, "slot pick"], tokens: Int[Array, "slot pick"]
+    ) -> Float[Array, "slot pick"]:
+        """What these continuations' log-probabilities have gained."""
+        slot, matches = (
+            jnp.arange(len(tokens))[:, None],
+            self.edits.tokens[:, None] == tokens[..., None],
+        )
+        gains = self.edits.gains[slot, parents, matches.argmax(axis=2)]
+        return jnp.where(matches.any(axis=2), gains, 0) - self.cost[slot, parents]
+
+
+class SparseTerm(SearchTerm):
+    """A search has at most one. It acts before all other terms, which take it for the model."""
+
+    def for_some_tokens(
+        self, state: Any, step: SearchStep, log_probs_of: Callable[[Array], Array]
+    ) -> Edits:
+        """`log_probs_of` maps tokens `[slot, place]` to each row's `[slot, row, place]`."""
+        raise NotImplementedError
+
+    def edit(self, state: Any, step: SearchStep, logits: TokenScores) -> Edited:
+        scores, peaks, normalizer = logits
+        slot, row, _ = jnp.ogrid[: scores.shape[0], : scores.shape[1], :1]
+
+        def logits_of(tokens: Array) -> Array:
+            return scores.at[slot, row, tokens[:, None]].get(mode="fill", fill_value=-jnp.inf)
+
+        edits = self.for_some_tokens(state, step, lambda t: logits_of(t) - normalizer[..., None])
+        old, tokens = (
+            logits_of(edits.tokens),
+            jnp.broadcast_to(edits.tokens[:, None], edits.gains.shape),
+        )
+        new = old + edits.gains
+        before, after = (ordered_sum(jnp.exp(each - normalizer[..., None])) for each in (old, new))
+        cost = jnp.log(jnp.maximum(1 - before, 1e-6) + after)
+
+        edited = scores.at[slot, row, tokens].set(new, mode="drop")
+        peaks = peaks.at[slot, row, tokens // BLOCK].max(new, mode="drop")
+        lowered = jnp.where(edits.gains < 0, old, -jnp.inf)
+        blocks = tokens[slot, row, jax.lax.top_k(lowered, _REFRESHED)[1]] // BLOCK
+        members = blocks[..., None] * BLOCK + jnp.arange(BLOCK)[None, None, None]
+        values = edited.at[slot[..., None], row[..., None], members].get(
+            mode="fill", fill_value=-jnp.inf
+        )
+        peaks = peaks.at[slot, row, blocks].set(values.max(axis=3), mode="drop")
+        return Edited(TokenScores(edited, peaks, normalizer + cost), edits, cost)
