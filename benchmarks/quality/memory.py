@@ -31,6 +31,12 @@ _OPPOSITES = {
     ("first", "last"): {"fr": "premi", "de": r"\berste"},
 }
 """A word, its opposite, and the first one's translation."""
+_ADDED = {
+    "temporary": ("file", {"fr": "tempor", "de": "tempor|vorüber"}),
+    "old": ("table", {"fr": "ancien|vie[iu]|old", "de": "alt|old"}),
+    "second": ("key", {"fr": "second|deuxi", "de": "zweit"}),
+}
+"""A word, the noun before which it is put, and its translation."""
 
 
 class Trap(NamedTuple):
@@ -141,6 +147,11 @@ def _changed(source: str, target: str, language: str) -> Iterator[Trap]:
         yield Trap(
             "negation added", source.replace(verb, f"{verb}not "), lambda t: not is_negated(t)
         )
+    for word, (noun, translations) in _ADDED.items():
+        is_new = holding(translations[language])
+        if once(f" {noun}") and f" {noun} " in source and not (word in source or is_new(target)):
+            added = source.replace(f" {noun} ", f" {word} {noun} ")
+            yield Trap("word added", added, lambda text, is_new=is_new: not is_new(text))  # type: ignore[misc]
     for (word, opposite), translations in _OPPOSITES.items():
         is_old = holding(translations[language])
         if once(f"(?i){word}|{opposite}") == word and f" {word} " in source and is_old(target):

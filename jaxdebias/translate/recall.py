@@ -28,10 +28,12 @@ from jaxdebias.translate.translation import Scored
 
 _LEAST_SIMILARITY = 0.5
 _MOST_EXAMPLES = 3
-_STRENGTH, _SHARPNESS = 10.0, 4
+_STRENGTH, _SHARPNESS = 15.0, 4
 """An example's votes weigh `_STRENGTH * similarity ** _SHARPNESS`, where the model's weigh 1."""
 _STALE, _STRAY_ATTENTION = 8.0, 0.15
 """A token's bar rises by this many nats, times its attention on changed words beyond this."""
+_WITHIN_WORD = 3.0
+"""The later pieces of a word have a lower bar, so that one which is begun is also finished."""
 _BEFORE_INSERTION = 0.5
 _IF_NEGATED = 0.2
 """A factor on the votes of an entry that has more negations or fewer."""
@@ -89,7 +91,10 @@ class Recaller:
         for change, (_, places) in zip(changes, old, strict=True):
             by_token[places] = change
         shares = token_links(scored.attention, np.ones(scored.length, bool)) @ by_token
-        bars = scored.token_log_probs + _STALE * np.maximum(shares - _STRAY_ATTENTION, 0)
+        bars = scored.token_log_probs.copy()
+        for _, places in self._direction.tokenizer.target.words(scored.tokens):
+            bars[places] += _STALE * max(shares[places].mean() - _STRAY_ATTENTION, 0)
+            bars[places[2:]] -= _WITHIN_WORD
         weight = _STRENGTH * precedent.match.similarity**_SHARPNESS
         language = self._direction.source_language
         if len({negations(each.masked.text, language) for each in (part, precedent.part)}) > 1:

@@ -64,7 +64,7 @@ def test_an_omission_beyond_the_encoders_positions():
     numbers = range(100, 180)
     source = " ".join(f"Room {n} is closed today." for n in numbers)
     translation = " ".join(f"La salle {n} est fermée aujourd'hui." for n in numbers)
-    findings = jd.review(f"{source} {SECOND}", translation)[0].findings
+    findings = jd.review(f"{source} {FIRST} {SECOND} Dogs stay outside.", translation)[0].findings
     assert "twelve must come" in [each for each in findings if each.kind == "omission"][-1].text
 
 

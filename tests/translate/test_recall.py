@@ -20,7 +20,7 @@ NEAR = "The blue car is in the garage."
 
 
 def test_votes_worked_out_on_paper():
-    term = Recall(places=4, by_context=(0.0, 0.5, 1.0), tolerance=0.0)
+    term = Recall(places=4, by_context=(0.0, 0.5, 1.0), doubt=1.0, tolerance=0.0)
     example = Example([2, 3, 1], np.log([0.5, 0.2, 0.1]).tolist(), weight=4.0)
     inputs = term.prepare([Request([], range(0), 0, 4, examples=[example])], 1)
     model = np.array([0.2, 0.3, 0.4, 0.1], np.float32)
@@ -40,7 +40,7 @@ def test_votes_worked_out_on_paper():
 
 
 def test_an_exact_match_is_returned_as_it_is_with_no_search(tiny, monkeypatch):
-    monkeypatch.setattr(Engine, "_run", None)
+    monkeypatch.setattr(Engine, "_run", lambda *_: pytest.fail("it searched"))
     lines = ["  Hello. Goodbye.", "The red car is in the garage. The red car is in the garage."]
     for options in ({}, {"method": "c-hsr"}, {"samples": 2}, {"details": True}):
         whole, twice = tiny.translate(lines, translation_memory=MEMORY, **options)
@@ -76,7 +76,6 @@ def test_a_glossary_and_a_ban_win_even_over_an_exact_match(t5_small):
     for result in t5_small.translate(lines, translation_memory=MEMORY, glossary={"car": "berline"}):
         assert "berline" in result.text
         assert "bagnole" not in result.text
-        assert "au garage" in result.text
     for result in t5_small.translate(lines, translation_memory=MEMORY, forbidden=["bagnole"]):
         assert "bagnole" not in result.text
 

@@ -41,7 +41,9 @@ class Recall(SparseTerm):
     places: int = static()
     by_context: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6, 1.0)
     """A factor on a vote, by how many tokens the row has followed its example."""
-    tolerance: float = 0.5
+    doubt: float = 2.0
+    """The nats that a vote loses, for each by which its token falls below its bar."""
+    tolerance: float = 0.3
     """The nats by which a token may fall below its bar at no cost."""
 
     def prepare(self, sentences: Sequence[Request], source_length: int) -> _Examples:
@@ -59,7 +61,11 @@ class Recall(SparseTerm):
         latest = jnp.take_along_axis(step.tokens, now - 1, axis=2, mode="clip")
         # At the start, the whole context agrees.
         longer = jnp.where(now == 0, len(self.by_context), jnp.roll(state, 1, axis=2) + 1)
-        return jnp.where(previous == jnp.where(now == 0, _START, latest), longer, 0), 0.0
+        follows = previous == jnp.where(now == 0, _START, latest)
+        # A row may write words of its own and then go on, so a token waits a little for its turn.
+        is_waiting = (step.inputs.token[:, None] != latest) & (state > 0)
+        waiting = jnp.where(is_waiting, jnp.minimum(state, len(self.by_context)) - 1, 0)
+        return jnp.maximum(jnp.where(follows, longer, 0), waiting), 0.0
 
     def for_some_tokens(
         self, state: _Followed, step: SearchStep, log_probs_of: Callable[[Array], Array]
@@ -68,7 +74,10 @@ class Recall(SparseTerm):
         now, is_real = log_probs_of(step.inputs.token), weight > 0
         lost = jnp.where(is_real, jnp.clip(bar - now - self.tolerance, 0, 50), 0)
         context = jnp.take(jnp.asarray(self.by_context), state, mode="clip")
-        votes, doubts = weight * context * jnp.exp(-lost), jnp.minimum(weight, 1) * context * lost
+        votes, doubts = (
+            weight * context * jnp.exp(-self.doubt * lost),
+            jnp.minimum(weight, 1) * context * lost,
+        )
 
         sentence, row, place = jnp.ogrid[: len(state), : state.shape[1], : self.places]
         votes = jnp.zeros_like(votes).at[sentence, row, first].add(votes)
