@@ -13,7 +13,8 @@ from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.slots import Finished
 from jaxdebias.search.state import Rules
 
-_FIRST_BEAM, _GROWTH = 8, 8
+_BEAMS = (8, 64, 256, 1024)
+"""Tried before the budget itself. All but the first give up as soon as they are too narrow."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,13 +63,13 @@ class ExactEngine(Engine):
 
     def _attempts(self) -> list[Engine]:
         widest = self.options.beam_size
-        beams = [beam for power in range(3) if (beam := _FIRST_BEAM * _GROWTH**power) * 2 < widest]
+        beams = [beam for beam in _BEAMS if 2 * beam <= widest]
         same: dict[str, Any] = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
         del same["options"]
         return [
             _Attempt(
                 options=dataclasses.replace(self.options, beam_size=beam),
-                gives_up=_FIRST_BEAM < beam < widest,
+                gives_up=_BEAMS[0] < beam < widest,
                 **same,
             )
             for beam in (*beams, widest)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BEAM = 32
 MAX_BEAM = 1024
+EXACT_BEAM, MAX_EXACT_BEAM = 2048, 4096
 MAX_LENGTH = 4096
 _UNSET: Any = (None, False, (), [])
 _UNCHOSEN: Any = None
@@ -45,7 +46,7 @@ class SearchOptions:
         epsilon: Draw samples only among the tokens that have at least this probability.
         seed: With a sentence's text and line number, it decides the samples.
         exact: Find the model's most probable output, and prove it. `beam_size` is then the budget:
-            the most prefixes of one length to keep, by default 1,024.
+            the most prefixes of one length to keep, by default 2,048 and at most 4,096.
     """
 
     beam_size: int = _UNCHOSEN
@@ -70,7 +71,7 @@ class SearchOptions:
     exact: bool = False
 
     def __post_init__(self) -> None:
-        usual_beam = MAX_BEAM if self.exact else DEFAULT_BEAM
+        usual_beam = EXACT_BEAM if self.exact else DEFAULT_BEAM
         self._fill_in(beam_size=self.samples or usual_beam, fast=False)
         self._check_exact()
         self._check_sampling()
@@ -99,7 +100,7 @@ class SearchOptions:
     def _check_exact(self) -> None:
         if not self.exact:
             return
-        check_count("beam_size, for an exact search,", self.beam_size, 2, MAX_BEAM)
+        check_count("beam_size, for an exact search,", self.beam_size, 2, MAX_EXACT_BEAM)
         others = "samples", "fast", "terms", "logits_hook", "required", "forbidden"
         given = [
             name
@@ -114,7 +115,7 @@ class SearchOptions:
             )
 
     def _check_counts(self) -> None:
-        check_count("beam_size", self.beam_size, 1, MAX_BEAM)
+        check_count("beam_size", self.beam_size, 1, MAX_EXACT_BEAM if self.exact else MAX_BEAM)
         check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, 0, MAX_LENGTH)
         for name, high in (
             ("n_best", MAX_BEAM),
