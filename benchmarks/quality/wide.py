@@ -17,14 +17,15 @@ from jaxdebias import plots
 from jaxdebias.evaluation.tuning import saved_search, search_file
 
 _LISTS = RESULTS / "lists"
+_WIDEST_RAW = 200
 _SKIPPED = 700
 """The first sentences of the shuffled newstest2014, from which other tables draw."""
 
 
 def main(
     data: Data = None,
-    sentences: int = 100,
-    beams: str = "4,16,64,200,500",
+    sentences: int = 80,
+    beams: str = "4,32,200,500",
     only: Annotated[str, typer.Option(help="Which tables.")] = "curve,exact",
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
@@ -53,7 +54,7 @@ def _curve(corpus: corpora.Corpus, beams: list[int]) -> None:
     curves: dict[str, dict[int, float]] = {}
     rows: list[dict[str, Any]] = []
     for name, options in (("Plain beam search", {}), ('preset="wide"', cured)):
-        for beam in beams:
+        for beam in (beam for beam in beams if options or beam <= _WIDEST_RAW):
             nbest, _ = _searched(corpus, beam_size=beam, **options)
             (found,) = jd.evaluate(nbest, corpus.references, sources=corpus.sources).systems
             curves.setdefault(name, {})[beam] = found.bleu.value
@@ -76,7 +77,7 @@ def _curve(corpus: corpora.Corpus, beams: list[int]) -> None:
 
 def _exact(corpus: corpora.Corpus, beams: list[int]) -> None:
     exact, seconds = _searched(corpus, exact=True)
-    raw = {beam: _searched(corpus, beam_size=beam) for beam in (1, *beams)}
+    raw = {beam: _searched(corpus, beam_size=beam) for beam in (1, *beams) if beam <= _WIDEST_RAW}
     systems = {"exact": exact} | {f"beam {beam}": nbest for beam, (nbest, _) in raw.items()}
     errors = jd.diagnose(systems, method="s-hsr:regressor=linear").errors.records()
     proven = [segment for segment in exact if segment.proven]

@@ -1,11 +1,11 @@
 """Read the faults of hypotheses off what the search knows of them. No second model is needed."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxdebias.models.interface import Facts
 from jaxdebias.scoring.guard import most_repeated, repeats_allowed
 from jaxdebias.search.requests import Found
 from jaxdebias.search.terms.guard import PHRASE
@@ -18,22 +18,54 @@ Being relative, it suits models that spend more or less of their attention on sp
 """
 _OMISSION = 3.5
 """The least shortfall of a run, in tokens, that counts."""
-_LEAST_ATTENTION, _LEAST_LOG_PROB = 0.12, -0.4
-"""For each token written. An output below both has been made up."""
+_LEAST_LOG_PROB = -0.4
+"""For each token. A model that is surer than this has not made its output up."""
 _FAILURE = 10.0
 """The severity of a loop, of a made-up output and of one that was cut off."""
 
 
-def severity(found: Found, eos: Sequence[int], facts: Facts) -> Float[np.ndarray, " hypothesis"]:
-    """How bad each hypothesis's worst fault is. Below 1 it has none."""
-    failed, request = is_astray(found, facts), found.request
-    for row in np.flatnonzero(
-        found.lengths >= min(2 * len(request.text), request.max_length)
-    ).tolist():
-        tokens = found.tokens_of(row)
-        loops = most_repeated(tokens, PHRASE) > repeats_allowed(request.source)
-        failed[row] |= loops or tokens[-1] not in eos
-    return np.maximum(shortfalls(found), _FAILURE * failed)
+@dataclasses.dataclass(frozen=True)
+class Judge:
+    eos: Sequence[int]
+    is_limited: bool
+    """The user has set a length limit, so an output that reaches it is meant to stop short."""
+    least_attention: float = 0.12
+    """What the source's text must get at an average step."""
+
+    def severity(self, found: Found) -> Float[np.ndarray, " hypothesis"]:
+        """How bad each hypothesis's worst fault is. Below 1 it has none."""
+        failed, request = self.is_made_up(found), found.request
+        is_long = found.lengths >= min(2 * len(request.text), request.max_length)
+        for row in np.flatnonzero(is_long).tolist():
+            tokens = found.tokens_of(row)
+            loops = most_repeated(tokens, PHRASE) > repeats_allowed(request.source)
+            failed[row] |= loops or tokens[-1] not in self.eos
+        severity = np.maximum(shortfalls(found), _FAILURE * failed)
+        return severity * (found.lengths < request.max_length) if self.is_limited else severity
+
+    def is_made_up(self, found: Found) -> Bool[np.ndarray, " hypothesis"]:
+        """Whether the model hardly looked at the source, and was unsure of what it wrote."""
+        is_unsure = found.log_probs < _LEAST_LOG_PROB * found.lengths
+        return is_unsure & (attention_per_step(found) < self.least_attention)
+
+    def worst_run(self, found: Found) -> range:
+        """The source tokens that the first hypothesis left out, or none if it has another fault."""
+        if shortfalls(found)[0] < 1 or self.is_made_up(found)[0]:
+            return range(0)
+        return best_run(_token_shortfalls(found)[0], range(len(found.request.text)))
+
+    def covers_more(self, retry: Found, first: Found) -> bool:
+        """An omission is mended only by writing more, and an invention by reading more."""
+        if self.is_made_up(first)[0]:
+            return attention_per_step(retry)[0] > 1.5 * attention_per_step(first)[0]
+        is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.eos
+        is_better = self.severity(retry)[0] < max(1, self.severity(first)[0] / 2)
+        return is_better and (retry.lengths[0] > first.lengths[0] or not is_omission)
+
+
+def attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
+    assert found.received is not None
+    return found.received.sum(axis=1) / found.lengths
 
 
 def shortfalls(found: Found) -> Float[np.ndarray, " hypothesis"]:
@@ -41,27 +73,6 @@ def shortfalls(found: Found) -> Float[np.ndarray, " hypothesis"]:
     totals = _token_shortfalls(found).cumsum(axis=1)
     lowest = np.minimum(np.minimum.accumulate(totals, axis=1), 0)
     return (totals - lowest).max(axis=1, initial=0) / _OMISSION
-
-
-def is_astray(found: Found, facts: Facts) -> Bool[np.ndarray, " hypothesis"]:
-    """Whether the model hardly looked at the source, and was unsure of what it wrote.
-
-    A decoder-only model always spends most of its attention elsewhere.
-    """
-    assert found.received is not None
-    is_blind = found.received.sum(axis=1) < _LEAST_ATTENTION * found.lengths * (
-        not facts.decoder_only
-    )
-    is_long = found.lengths > len(found.request.text) + 4
-    return is_blind & is_long & (found.log_probs < _LEAST_LOG_PROB * found.lengths)
-
-
-def worst_run(found: Found, facts: Facts) -> range:
-    """The source tokens that the first hypothesis left out, or all if that is not its fault."""
-    whole = range(len(found.request.text))
-    if shortfalls(found)[0] < 1 or is_astray(found, facts)[0]:
-        return whole
-    return best_run(_token_shortfalls(found)[0], whole)
 
 
 def _token_shortfalls(found: Found) -> Float[np.ndarray, "hypothesis text"]:

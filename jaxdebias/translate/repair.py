@@ -4,6 +4,7 @@ If a list has sound hypotheses, the faulty ones are dropped. If it has none, its
 two near the fault, and each half is translated on its own.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,21 +12,19 @@ import numpy as np
 
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.text.spelling import is_spaced_letter
-from jaxdebias.translate import faults
+from jaxdebias.translate import halves
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.faults import Judge, attention_per_step
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.search import FoundList, Searcher
 
-_ROUNDS = 3
+_ROUNDS = 4
 """Times that a source may be cut in two."""
-_AFTER_MARK, _BEFORE_CAPITAL = 24, 6
-"""A cut at such a place is worth being this many tokens further from the fault."""
+_PROBE, _LEAST_SHARE = "Paris, Berlin, Madrid: 1789, 1848, 1975.", 0.35
+"""Any model must read this. Made-up output gets under this share of the attention that it gets."""
 
 
-class _Piece(NamedTuple):
-    """Some tokens of a source, and what the search found for them."""
-
+class _Outcome(NamedTuple):
     found: Found
     is_sound: bool
 
@@ -33,157 +32,88 @@ class _Piece(NamedTuple):
 class Repairer:
     def __init__(self, direction: Direction, search: Searcher, failed: list[int]) -> None:
         """`failed` gains the lines that stay faulty, but for those that were cut off."""
-        self._direction, self._search, self._failed = direction, search, failed
+        self._tokenizer, self._search, self._failed = direction.tokenizer, search, failed
         options = search.engine.options
-        # These hold for a whole output, and would not survive its being joined from pieces.
-        self._may_cut = not (
-            options.max_length or options.min_length or options.no_repeat_ngram_size
-        )
+        self._judge = Judge(self._tokenizer.eos, is_limited=options.max_length is not None)
+        # These hold for a whole output, and would not survive its being joined from halves.
+        controls = options.max_length, options.min_length, options.no_repeat_ngram_size
+        self._may_cut = not any(controls)
+        self._usual_attention: dict[tuple, float] = {}
 
     def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
-        """As the `Searcher`. The lists that need another search come last."""
-        faulty: dict[int, FoundList] = {}
+        """As the `Searcher`. The lists that hold a faulty hypothesis come last."""
+        doubted: dict[int, FoundList] = {}
         for group in self._search(parts):
-            for index, each in list(group.items()):
-                found, is_sound = self._sound_rows(each.found)
-                each.rewrite(found, ())
-                if not is_sound:
-                    faulty[index] = group.pop(index)
-            if group:
-                yield group
-        mended = self._mended([each.found for each in faulty.values()], _ROUNDS)
-        for each, (found, is_sound) in zip(faulty.values(), mended, strict=True):
+            doubted |= {
+                i: each for i, each in group.items() if self._judge.severity(each.found).max() >= 1
+            }
+            if sound := {index: each for index, each in group.items() if index not in doubted}:
+                yield sound
+        if not doubted:
+            return
+        lists = list(doubted.values())
+        outcomes = self._repaired([each.found for each in lists], _ROUNDS)
+        for each, (found, is_sound) in zip(lists, outcomes, strict=True):
             each.rewrite(found, ())
-            if not is_sound and found.tokens_of(0)[-1] in self._direction.tokenizer.eos:
+            if not is_sound and found.tokens_of(0)[-1] in self._tokenizer.eos:
                 self._failed.append(each.segment.id + 1)
-        if faulty:
-            yield faulty
+        yield doubted
 
-    def _sound_rows(self, found: Found) -> _Piece:
+    def _repaired(self, lists: Sequence[Found], rounds: int) -> list[_Outcome]:
+        """The halves of all lists are searched together, and are repaired in their turn."""
+        judge = self._calibrated(lists)
+        outcomes = [self._sound_rows(found, judge) for found in lists]
+        pairs = [self._halves(each, judge) if rounds else [] for each in outcomes]
+        if not any(pairs):
+            return outcomes
+        searched = self._searched([request for pair in pairs for request in pair])
+        mended = iter(self._repaired(searched, rounds - 1))
+        return [
+            self._better(whole.found, next(mended), next(mended), judge) if pair else whole
+            for whole, pair in zip(outcomes, pairs, strict=True)
+        ]
+
+    def _calibrated(self, lists: Sequence[Found]) -> Judge:
+        """Some models always spend most of their attention on special tokens. A probe shows it."""
+        suspects = [found.request for found in lists if self._judge.is_made_up(found).any()]
+        if not suspects:
+            return self._judge
+        request = suspects[0]._replace(max_length=48, phrases=(), examples=(), aligned=False)
+        tokens = self._tokenizer.source.encode(_PROBE)
+        probe = halves.with_text(request, tokens, request.prefix[: request.unscored])
+        if (key := (probe.source, tuple(probe.prefix))) not in self._usual_attention:
+            (found,) = self._searched([probe._replace(expected_length=len(tokens))])
+            self._usual_attention[key] = float(attention_per_step(found).max(initial=0))
+        least = min(self._judge.least_attention, _LEAST_SHARE * self._usual_attention[key])
+        return dataclasses.replace(self._judge, least_attention=least)
+
+    def _sound_rows(self, found: Found, judge: Judge) -> _Outcome:
         """The hypotheses with no fault, or all of them if there is none. A copy is no cure."""
-        severity = self._faults(found)
+        severity = judge.severity(found)
         # A runner-up that is only just sound has mostly the same fault as the leader.
         is_sound = severity < (1 if (severity[:1] < 1).all() else 0.5)
         if is_sound.any() and not is_sound.all():
-            tokenizer, request = self._direction.tokenizer, found.request
-            source = tokenizer.source.decode(request.source[request.text.start : request.text.stop])
-            texts = tokenizer.target.decode_all(list(map(found.tokens_of, range(len(is_sound)))))
-            is_sound &= Guard().trusted(texts, source, greedy=None)
+            source, text = found.request.source, found.request.text
+            texts = self._tokenizer.target.decode_all([*map(found.tokens_of, range(len(is_sound)))])
+            read = self._tokenizer.source.decode(source[text.start : text.stop])
+            is_sound &= Guard().trusted(texts, read, greedy=None)
             found = found.take(np.flatnonzero(is_sound).tolist()) if is_sound.any() else found
-        return _Piece(found, bool(is_sound.any()))
+        return _Outcome(found, bool(is_sound.any()))
 
-    def _faults(self, found: Found) -> np.ndarray:
-        """An output is meant to stop short at a length limit that the user has set."""
-        severity = faults.severity(found, self._direction.tokenizer.eos, self._direction.facts)
-        if self._search.engine.options.max_length:
-            severity[found.lengths >= found.request.max_length] = 0
-        return severity
-
-    def _mended(self, faulty: Sequence[Found], rounds: int) -> list[_Piece]:
-        """For each list, the join of its halves' if that is better, and else the list itself."""
-        halves = [self._halves(found) if rounds and self._may_cut else [] for found in faulty]
-        pieces = self._searched([request for pair in halves for request in pair])
-        if again := [place for place, piece in enumerate(pieces) if not piece.is_sound]:
-            retried = self._mended([pieces[place].found for place in again], rounds - 1)
-            for place, piece in zip(again, retried, strict=True):
-                pieces[place] = piece
-        in_order = iter(pieces)
-        return [
-            self._better(found, next(in_order), next(in_order)) if pair else _Piece(found, False)
-            for found, pair in zip(faulty, halves, strict=True)
-        ]
-
-    def _searched(self, requests: Sequence[Request]) -> list[_Piece]:
-        groups = self._search.engine.search(requests) if requests else ()
-        found = dict(each for group in groups for each in group)
-        return [self._sound_rows(found[index]) for index in range(len(requests))]
-
-    def _better(self, whole: Found, left: _Piece, right: _Piece) -> _Piece:
-        if not (len(left.found.tokens) and len(right.found.tokens)):
-            return _Piece(whole, False)
-        joined = self._joined(whole.request, left.found, right.found)
-        before, after = self._faults(whole).min(), self._faults(joined).min()
-        # Each half must be covered, but an omission is only mended by writing more.
-        omitted = faults.shortfalls(whole)[0] * (
-            not faults.is_astray(whole, self._direction.facts)[0]
-        )
-        is_cut_off = whole.tokens_of(0)[-1] not in self._direction.tokenizer.eos
-        says_more = omitted < 1 or is_cut_off or joined.lengths[0] > whole.lengths[0]
-        if says_more and (after < 1 or after < before / 2):
-            return _Piece(joined, left.is_sound and right.is_sound)
-        return _Piece(whole, False)
-
-    def _halves(self, found: Found) -> list[Request]:
-        """Two requests that share the source's text, or none if it cannot be cut."""
-        request = found.request
-        text, cut = request.text, None if request.phrases else self._cut(found)
-        if cut is None or not len(found.tokens):
+    def _halves(self, outcome: _Outcome, judge: Judge) -> list[Request]:
+        """A phrase may run across any cut, so a request that has one stays whole."""
+        found = outcome.found
+        if outcome.is_sound or not self._may_cut or found.request.phrases or not len(found.tokens):
             return []
+        return halves.cut_near(found.request, judge.worst_run(found), self._tokenizer.source)
 
-        def half(start: int, stop: int, prefix: Sequence[int]) -> Request:
-            source, share = request.source, (stop - start) / len(text)
-            own = (*source[: text.start], *source[text[start] : text.start + stop])
-            limit = self._search.engine.options.length_limit(
-                stop - start, len(prefix), request.max_length
-            )
-            return request._replace(
-                source=(*own, *source[text.stop :]),
-                text=range(text.start, len(own)),
-                max_length=limit,
-                prefix=prefix,
-                expected_length=request.expected_length * share,
-            )
+    def _searched(self, requests: Sequence[Request]) -> list[Found]:
+        found = dict(each for group in self._search.engine.search(requests) for each in group)
+        return [found[index] for index in range(len(requests))]
 
-        forced = request.prefix[: request.unscored]
-        return [half(0, cut, request.prefix), half(cut, len(text), forced)]
-
-    def _cut(self, found: Found) -> int | None:
-        """The token that begins the second half: a word's first, near an edge of the fault."""
-        request, vocabulary = found.request, self._direction.tokenizer.source
-        pieces = [
-            vocabulary.written(request.source[at]).decode(errors="ignore") for at in request.text
-        ]
-        fault = faults.worst_run(found, self._direction.facts)
-        edges = [at for at in (fault.start, fault.stop) if 2 < at < len(pieces) - 2]
-
-        def worth(at: int) -> float:
-            bonus = _BEFORE_CAPITAL * "".join(pieces[at : at + 2]).lstrip()[:1].isupper()
-            if pieces[at - 1].rstrip("\"'”’»)").endswith(tuple(",;:.!?-–—，；。、")):
-                bonus = _AFTER_MARK
-            return bonus - min(abs(at - edge) for edge in edges or [len(pieces) // 2])
-
-        has_letter = np.cumsum([any(map(str.isalpha, piece)) for piece in pieces])
-        starts = [
-            at
-            for at in range(2, len(pieces) - 1)
-            if (pieces[at].startswith(" ") or pieces[at - 1].endswith(tuple("，；。、")))
-            and 0 < has_letter[at - 1] < has_letter[-1]
-        ]
-        return max(starts, key=worth, default=None)
-
-    def _joined(self, request: Request, left: Found, right: Found) -> Found:
-        """Row by row, the left output without its EOS and the right without its forced tokens."""
-        tokenizer, skipped = self._direction.tokenizer, request.unscored
-        rows, width = range(min(len(left.tokens), len(right.tokens))), len(request.text)
-        outputs, alignments = [], []
-        for row in rows:
-            first, second = left.tokens_of(row), right.tokens_of(row)[skipped:]
-            first = first[: len(first) - (first[-1] in tokenizer.eos)]
-            opening = tokenizer.target.written(second[0]).decode(errors="ignore")[:1]
-            needs_space = is_spaced_letter(opening) and second[0] not in tokenizer.eos
-            gap = tokenizer.target.encode(" ") if needs_space else []
-            outputs.append([*first, *gap, *second])
-            if left.alignment is not None and right.alignment is not None:
-                both, size = np.zeros((len(outputs[-1]), width), np.float32), len(left.request.text)
-                both[: len(first), :size] = left.alignment[row, : len(first)]
-                both[-len(second) :, size:] = right.alignment[row, skipped:][: len(second)]
-                alignments.append(both)
-        return (
-            left.take(list(rows))
-            .followed_by(right.take(list(rows)), outputs, alignments)
-            ._replace(
-                request=request._replace(
-                    max_length=left.request.max_length + right.request.max_length
-                )
-            )
-        )
+    def _better(self, whole: Found, left: _Outcome, right: _Outcome, judge: Judge) -> _Outcome:
+        if len(left.found.tokens) and len(right.found.tokens):
+            retry = halves.joined(whole.request, left.found, right.found, self._tokenizer)
+            if judge.covers_more(retry, whole):
+                return _Outcome(retry, left.is_sound and right.is_sound)
+        return _Outcome(whole, False)
