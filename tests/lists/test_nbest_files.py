@@ -50,7 +50,7 @@ def test_a_native_file_keeps_everything(tmp_path, seed):
 
 def test_every_record_names_its_version(load, tmp_path):
     load(RECORD).save(tmp_path / "out")
-    assert json.loads((tmp_path / "out").read_text()) == {"version": 2, **json.loads(RECORD)}
+    assert json.loads((tmp_path / "out").read_text()) == {"version": 3, **json.loads(RECORD)}
 
 
 def test_a_moses_file_keeps_log_probability_length_and_features(tmp_path):

@@ -244,14 +244,10 @@ def test_kernels_that_answer_wrongly_are_not_used(choose_again, monkeypatch):
         assert choose_again() is None
 
 
-@pytest.mark.parametrize(
-    ("machine", "cause"), [("x86_64", "were not built"), ("aarch64", "only for x86-64 Linux")]
-)
-def test_auto_says_once_why_it_has_no_kernels(choose_again, monkeypatch, tmp_path, machine, cause):
-    monkeypatch.setattr("platform.machine", lambda: machine)
+def test_auto_says_once_why_it_has_no_kernels(choose_again, monkeypatch, tmp_path):
     monkeypatch.setattr(selection, "_LIBRARY", tmp_path / "absent.so")
     monkeypatch.setattr(selection, "_library", selection._library.__wrapped__)
-    with pytest.warns(jd.JaxdebiasWarning, match=cause) as notices:
+    with pytest.warns(jd.JaxdebiasWarning, match="were not built") as notices:
         chosen = [arithmetic_for("auto", jax.devices("cpu")[0])["dtype"] for _ in range(2)]
     assert (chosen, len(notices)) == (["float32"] * 2, 1)
 

@@ -40,7 +40,8 @@ def test_lists_keep_their_layout_and_their_repeats():
     nbest = jd.NBest.load("lists.jsonl")
     assert nbest.best_texts() == ["  - Oui.\tNon.  ", "Merci."]
     nbest.save("again")
-    assert Path("again").read_bytes() == Path("lists.jsonl").read_bytes()
+    stored = Path("lists.jsonl").read_bytes()
+    assert Path("again").read_bytes() == stored.replace(b'{"version":2,', b'{"version":3,')
 
 
 def test_a_fine_tuning_run_resumes():
