@@ -13,6 +13,7 @@ import jaxdebias as jd
 from jaxdebias import plots
 from jaxdebias.scoring.method import STAGES
 from jaxdebias.training.settings import PRESETS, Settings
+from tests.support.metrics import save_comet
 
 DOCS = Path(__file__).parent.parent / "docs"
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -51,6 +52,24 @@ def test_the_usage_examples(tiny, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: tiny)
     assert len(run_examples("usage.md")["best"]) == 2
+
+
+@pytest.mark.parametrize(
+    "page", ["review.md", "memory.md", "diagnosis.md", "methods.md", "../README.md"]
+)
+def test_an_example_gives_what_its_comments_say(page, t5_small, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: t5_small)
+    names, text = run_examples(page), (DOCS / page).read_text("utf-8")
+    assert "jd" in names
+    for expression, shown in re.findall(r"(?m)^([\w.\[\](), ]+)  # ([\d'\"\[].*)$", text):
+        assert eval(expression, names) == ast.literal_eval(shown)
+
+
+def test_the_example_of_a_metric(monkeypatch, tmp_path):
+    metric = jd.NeuralMetric.from_pretrained(save_comet(tmp_path, "da"))
+    monkeypatch.setattr(jd.NeuralMetric, "from_pretrained", lambda *_: metric)
+    assert run_examples("metrics.md")["comet"].needs_reference
 
 
 def test_the_examples_of_extending(tiny, monkeypatch):

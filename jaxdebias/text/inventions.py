@@ -1,6 +1,7 @@
 """What a model adds of its own accord: loops, other currencies, and percent signs."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import regex
 
@@ -25,6 +26,7 @@ _NAMES = {
 """A source may name a currency in these ways, for which a sign is a fair translation."""
 
 
+@lru_cache(256)  # It is asked again for each hypothesis of a source.
 def repeats_itself(text: str) -> bool:
     """Whether it has a run such as `!!!!` or `ha ha ha`, which tempts a model to go on."""
     return bool(_STUTTER.search(text))

@@ -1,6 +1,7 @@
 """Quotation marks and brackets, which must come in pairs."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -42,6 +43,7 @@ def _unpaired(text: str) -> list[int]:
     return [at for at in marks if at not in paired]
 
 
+@lru_cache(256)  # It is asked again for each hypothesis of a source.
 def has_only_pairs(text: str) -> bool:
     """Whether the text has such marks, and each has its partner."""
     return bool(pairs(text)) and not _unpaired(text)

@@ -74,6 +74,7 @@ class FoundList:
 
     def _hypothesis(self, row: int, text: str, score: float) -> Hypothesis:
         found, tokens = self.found, self.found.tokens_of(row)
+        gain = {} if found.recalled is None else {"memory_gain": round(found.recalled.item(row), 8)}
         return Hypothesis(
             text=text,
             log_prob=round(found.log_probs.item(row), 8),
@@ -83,7 +84,7 @@ class FoundList:
             cut_off=tokens[-1] not in self._eos,
             features={name: round(v.item(row), 8) for name, v in found.features.items()} or None,
             coverage=None if found.coverage is None else tuple(compact(found.coverage[row])),
-            memory_gain=0.0 if found.recalled is None else round(found.recalled.item(row), 8),
+            **gain,
         )
 
 

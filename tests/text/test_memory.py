@@ -111,6 +111,7 @@ def test_a_compiled_catalogue_with_plurals_and_several_files_at_once(tmp_path):
         ("a.xlf", XLIFF_1, "no translations from en to es"),
         ("a.po", FILES["a.po"], "into fr_FR, but the translation is from en to es"),
         ("a.po", 'msgid "a"\nmsgstr "b"\nnonsense here\n', "line 3"),
+        ("a.po", "", "is empty"),
         ("a.mo", b"not a catalogue at all, really not", "magic number"),
         ("a.csv", 'a,b\n"c,d\n', "line 2"),
         ("a.tsv", "one column\n", "no translation memory entries"),
@@ -129,6 +130,17 @@ def test_a_missing_file_and_a_bad_pair_add_nothing(tmp_path, name):
         with pytest.raises(jd.JaxdebiasError):
             memory.extend(entries)
     assert len(memory) == 0
+
+
+def test_a_no_break_space_is_a_space_and_a_hash_may_begin_an_entry(tmp_path):
+    memory = read(
+        tmp_path, "a.tsv", "# A comment\nOpen\u00a0it\tOuvrir\n#1 wins\tLe premier gagne\n"
+    )
+    assert (len(memory), memory.get("Open it"), memory.get("#1 wins")) == (
+        2,
+        "Ouvrir",
+        "Le premier gagne",
+    )
 
 
 def test_the_nearest_entry_is_that_of_brute_force():

@@ -103,6 +103,12 @@ OPTIONS = {
         {"length_predictor": jd.LengthPredictor.load(STORED / "length.json")},
         lambda run: all(segment.expected_length for segment in run.lists),
     ),
+    "translation_memory": Option(
+        {"translation_memory": {"one two one?": "eins", "one two? Two one two": "eins"}},
+        lambda run: bool(run.result.matches),
+        "memory",
+    ),
+    "repair": Option({"repair": True}, lambda run: run.found[0].received is not None, "repair"),
     "details": Option({"details": True}, lambda run: len(run.result.details) == len(run.lists)),
     "beam_size": Option({"beam_size": 3}, lambda run: max(run.sizes) <= 3, "3"),
     "n_best": Option({"n_best": 2}, has_a_runner_up),
@@ -139,11 +145,13 @@ OPTIONS = {
     ),
 }
 NEVER_CHANGE_A_RESULT = {"progress", "batch_size", "memory_budget"}
+HAVE_TESTS_OF_THEIR_OWN = {"exact", "metric", "review"}
+"""Exact search refuses most other options, and the other two load a second model."""
 SAMPLING = ["samples", "seed", "temperature", "cuts"]
 REFUSED = [
     ("keep", "protect"),
     *itertools.product(["stop"], ["preset", "patience", "logits_hook", "terms"]),
-    *itertools.product(["beam_size", "stop", "patience", "fast"], SAMPLING),
+    *itertools.product(["beam_size", "stop", "patience", "fast", "repair"], SAMPLING),
 ]
 
 
@@ -201,7 +209,8 @@ def combinations():
 def test_every_option_is_tried():
     tried = {name for option in OPTIONS.values() for name in option.keywords}
     fields = {field.name for field in dataclasses.fields(Options)}
-    assert fields - tried == {"source_lang", "target_lang", *NEVER_CHANGE_A_RESULT}
+    untried = NEVER_CHANGE_A_RESULT | HAVE_TESTS_OF_THEIR_OWN
+    assert fields - tried == {"source_lang", "target_lang", *untried}
 
 
 def test_no_effect_shows_without_its_option(translate):

@@ -36,6 +36,8 @@ def unusual(marked: Marked) -> Iterator[Place]:
         }
     )
     for chunk in _CHUNK.finditer(view):
+        if chunk[0].isalpha() and (chunk[0].islower() or chunk[0].istitle()):  # As most are.
+            continue
         start, stop = _core(chunk[0])
         if _is_unusual(chunk[0][start:stop]):
             yield Place(chunk.start() + start, chunk.start() + stop)

@@ -39,6 +39,8 @@ def _read_catalogue(path: FilePath, languages: Languages, is_binary: bool) -> li
         raise
     except (OSError, ValueError, struct.error) as error:
         raise JaxdebiasError(f"cannot read {label(path)}: {_cause(error)}") from error
+    if not (catalogue or catalogue.metadata):
+        raise JaxdebiasError(f"{label(path)} is empty")
     pairs = [pair for entry in catalogue for pair in _translations(entry)]
     return list(languages.oriented(pairs, None, catalogue.metadata.get("Language"), label(path)))
 

@@ -77,15 +77,15 @@ class TranslationMemory:
         pairs = list(self._pairs(entries))
         with self._lock:
             for source, target in pairs:
-                if source and target and self._latest.get(source) != target:
+                if source and target and self._latest.get(key := _key(source)) != target:
                     self._hasher.update(f"{source}\0{target}\0".encode())
                     self._sources.append(source)
                     self._targets.append(target)
-                    self._latest[source] = target
+                    self._latest[key] = target
                     self._index.add(source)
 
     def get(self, source: str) -> str | None:
-        """Look up an exact match. Only the spaces at the ends of a text are ignored.
+        """Look up an exact match. Spaces at the ends are ignored, and a no-break space is a space.
 
         Args:
             source: A text.
@@ -93,7 +93,7 @@ class TranslationMemory:
         Returns:
             Its latest translation, or None.
         """
-        return self._latest.get(_clean(source))
+        return self._latest.get(_key(_clean(source)))
 
     def matches(self, source: str, count: int = 4) -> list[MemoryMatch]:
         """Look up the nearest entries, by the edit distance between their words and marks.
@@ -183,6 +183,10 @@ def _checked(entry: Any) -> Any:
     raise JaxdebiasError(
         f"an entry of a translation memory is a source and a target, or a file, not {entry!r:.60}"
     )
+
+
+def _key(text: str) -> str:
+    return text if text.isascii() else text.replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def _clean(text: str) -> str:
