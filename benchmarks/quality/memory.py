@@ -50,11 +50,14 @@ class Trap(NamedTuple):
 def main(
     data: Annotated[Path, typer.Argument(help="A folder with catalogues/ and wmt/.")],
     split: corpora.Split = "test",
-    only: Annotated[str, typer.Option(help="Which tables.")] = "size,quality,traps,time",
+    only: Annotated[str, typer.Option(help="Which tables.")] = "size,quality,traps,time,tuning",
+    steps: Annotated[int, typer.Option(help="Of fine-tuning, on French.")] = 50,
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     if "size" in only:  # First, while the process is small.
         publish("memory-size", [_size(data)])
+    if "tuning" in only:
+        publish("memory-fine-tuning", [_fine_tuning(Setting(data, split, "fr"), steps)])
     tables: dict[str, Any] = {"quality": _quality, "traps": _traps, "time": _time}
     for name in (name for name in tables if name in only):
         rows = [row for to in ("fr", "de") for row in tables[name](Setting(data, split, to))]
@@ -178,6 +181,28 @@ def _time(setting: Setting) -> Iterator[dict[str, Any]]:
             "Text": name,
             "Time": ratio(seconds[True], seconds[False]),
         }
+
+
+def _fine_tuning(setting: Setting, steps: int) -> dict[str, Any]:
+    sources, targets = zip(*setting.pairs, strict=True)
+    row: dict[str, Any] = {"Steps": steps}
+    with tempfile.TemporaryDirectory() as folder:
+        languages: dict[str, Any] = {"source_lang": "en", "target_lang": setting.language}
+        held_out: dict[str, Any] = {"valid_sources": sources[:32], "valid_targets": targets[:32]}
+        train = partial(jd.train, output=folder, init=MODEL, **languages, **held_out)
+        row["Minutes"] = (
+            timed(
+                lambda: train(
+                    sources[32:], targets[32:], max_steps=steps, warmup_steps=10, max_length=64
+                )
+            )[0]
+            / 60
+        )
+        tuned = jd.Translator.from_pretrained(folder, dtype="int8", **languages)
+    for name, memory in (("BLEU", None), ("With the memory too", setting.path)):
+        outputs = [t.text for t in tuned.translate(setting.sources, translation_memory=memory)]
+        row[name] = sacrebleu.corpus_bleu(outputs, [setting.references]).score
+    return row
 
 
 def _size(data: Path, count: int = 1_000_000) -> dict[str, Any]:

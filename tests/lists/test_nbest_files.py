@@ -117,7 +117,7 @@ def test_missing_and_shuffled_ids_stay_aligned(load):
         ([RECORD.replace("-0.41", "NaN")], "line 1: .*NaN"),
         ([RECORD.replace("-0.41", "-1e999")], "line 1"),
         ([RECORD.replace('"length": 3', '"size": 3')], "line 1: .*`length`"),
-        (['{"version": 3, "lists": []}'], "line 1: format version 3"),
+        (['{"version": 4, "lists": []}'], "line 1: format version 4"),
         (['{"x": ' + "[" * 1_000_000], "line 1: .*limit"),
         ([RECORD, RECORD], "id 0 occurs twice"),
         ([RECORD.replace('"id": 0', '"id": 0, "part": 1')], "id 0 lacks a part"),
