@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.lax import PrecisionLike
 from jaxtyping import Array, Float, Int
 
 from jaxdebias.models.attention import MASKED, Attended, Heads, soft_cap
@@ -46,7 +47,13 @@ def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None =
     return Attended(*kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[:2])
 
 
-def over_pool(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
+def over_pool(
+    pool: Nodes,
+    queries: Heads,
+    paths: Paths,
+    cap: float | None = None,
+    precision: PrecisionLike = None,
+) -> Attended:
     """For accelerators: score every node of a sentence's pool, and mask those off the row's path.
 
     Nothing is gathered, so this is two matrix products, and the rows share what they read.
@@ -59,7 +66,7 @@ def over_pool(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = Non
     step_of = step_of.at[sentence, row, visited].set(step.astype(jnp.int16), mode="drop")
     bias = paths.bias[sentence[..., 0], step_of.max(axis=1)].swapaxes(1, 2)[:, :, None]
 
-    product = partial(jnp.einsum, precision="highest", preferred_element_type=jnp.float32)
+    product = partial(jnp.einsum, precision=precision, preferred_element_type=jnp.float32)
     scores = product("shrd,shnd->shrn", queries.swapaxes(1, 2).astype(keys.dtype), keys)
     scores = jnp.where(step_of[:, None] >= 0, soft_cap(scores, cap) + bias, MASKED)
     weights = jax.nn.softmax(scores).astype(values.dtype)

@@ -111,4 +111,6 @@ def attend_to_ancestors(
             at = sentence, head, paths.ancestors[last][..., None]  # type: ignore[assignment]
         pool = jax.tree.map(lambda old, new: old.at[at].set(new.astype(old.dtype)), pool, new)
         pool = split_by_head(pool, config.mesh)
+    if form is path_attention.over_pool:
+        form = partial(form, precision=config.precision)
     return form(pool, queries, paths, config.attention_cap), pool

@@ -1,0 +1,89 @@
+"""Cut and mask an entry of a translation memory, just as a new line is."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import regex
+
+from jaxdebias.text.lines import Line
+from jaxdebias.text.markup.messages import has_directive, without_directives
+from jaxdebias.text.masking import Masked, StandIn
+from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.memory.index import similarity, units_of
+from jaxdebias.text.segmentation import Segmenter
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.prepare import Part, Precedent, Preparer
+
+_Quoting: TypeAlias = dict[tuple[str, str], tuple[str, str]]
+
+_QUOTED = regex.compile(r"""(['"`‘“]?)(.+?)(['"’”]?)""", regex.DOTALL)
+_OPENS, _CLOSES = r"""(?:[«‹]\s?|[»„“”‚‘'"`「])""", r"""(?:\s?[»›]|[«“”‘’'"」])"""
+
+
+class Precedents:
+    def __init__(self, direction: Direction, *, split: bool, protect: bool) -> None:
+        # Entries get no glossary. So the model doubts their own word for a term, which then loses.
+        self._prepare = Preparer(direction, split=split, protect=protect)
+        language = direction.target_language if split else None
+        self._segmenter = Segmenter(direction.tokenizer.target.alphabet, language)
+
+    def __call__(self, match: MemoryMatch, new: Part) -> Iterator[Precedent]:
+        """The entry's sentences, each with its similarity to the new part as the model reads them.
+
+        Sentences are paired in order if the two sides have equally many.
+        """
+        line = Line(0, f"{new.segment.language_tag or ''} {match.source}".lstrip())
+        parts = [part for part in self._prepare([line]) if part.tokens]
+        targets = [str(each.marked) for each in self._segmenter.segment(Line(0, match.target))[0]]
+        if len(targets) != len(parts) or not (self._prepare.protects or len(parts) > 1):
+            targets = [match.target] * len(parts)
+        for part, target in zip(parts, targets, strict=True):
+            nearness = similarity(units_of(new.masked.text), units_of(part.masked.text))
+            yield Precedent(match._replace(similarity=nearness), part, *_masked_like(part, target))
+
+
+def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
+    """Its placeholders get the quotes that the nearest precedent with such a span gave them."""
+    quoting = {old: new for each in precedents[::-1] for old, new in each.quoting.items()}
+    return dataclasses.replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
+
+
+def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
+    """The target with the stand-ins of its source and no tags, and how it quotes those spans."""
+    quoting, tags = _Quoting(), list(part.masked.tags)
+    before, after = (
+        r"\s*".join(map(regex.escape, "".join((edge or "").split())))
+        for edge in (part.segment.before, part.segment.after)
+    )
+    target = regex.sub(f"^{before}|{after}$", "", target)  # The model never sees these.
+    for tag in tags:
+        tags += tag.inner
+        for text in filter(None, (tag.opening.strip(), tag.closing)):
+            target = target.replace(text, "", 1)
+    for stand_in in (each for each in part.masked.stand_ins if each.role == "span"):
+        left, inner, right = _in_quotes(stand_in.text)
+        marks = (_OPENS, _CLOSES) if left else ("", "")
+        if found := regex.search(f"({marks[0]}){regex.escape(inner)}({marks[1]})", target):
+            quoting |= {(left, right): (found[1], found[2])} if left else {}
+            target = f"{target[: found.start()]}{stand_in.spelling}{target[found.end() :]}"
+        else:
+            target = target.replace(inner, stand_in.spelling, 1)
+    if part.masked.accelerator:
+        target = target.replace(part.masked.accelerator[0], "", 1)
+    return " ".join(without_directives(target).split()), quoting
+
+
+def _requoted(stand_in: StandIn, quoting: _Quoting) -> StandIn:
+    """Round anything but a placeholder, the quotes may be part of what must be kept."""
+    left, inner, right = _in_quotes(stand_in.text)
+    if stand_in.role != "span" or not (has_directive(inner) or inner.startswith("{")):
+        return stand_in
+    left, right = quoting.get((left, right), (left, right))
+    return stand_in._replace(text=f"{left}{inner}{right}")
+
+
+def _in_quotes(text: str) -> tuple[str, str, str]:
+    """The opening mark, the rest and the closing mark. Backticks on both sides are code."""
+    found = _QUOTED.fullmatch(text)
+    return (found[1], found[2], found[3]) if found and found[1] and found[3] else ("", text, "")
