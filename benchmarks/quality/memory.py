@@ -189,7 +189,7 @@ def _fine_tuning(setting: Setting, steps: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         languages: dict[str, Any] = {"source_lang": "en", "target_lang": setting.language}
         held_out: dict[str, Any] = {"valid_sources": sources[:32], "valid_targets": targets[:32]}
-        train = partial(jd.train, output=folder, init=MODEL, **languages, **held_out)
+        train: Any = partial(jd.train, output=folder, init=MODEL, **languages, **held_out)
         row["Minutes"] = (
             timed(
                 lambda: train(

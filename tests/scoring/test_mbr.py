@@ -100,7 +100,7 @@ def test_an_own_utility_sees_only_the_heaviest_references():
     assert "utility=closeness" in nbest.rescore(method)[0].method
     with pytest.raises(jd.JaxdebiasError, match="NaN"):
         nbest.rescore(jd.stage("mbr", utility=lambda *_: np.nan))
-    with pytest.raises(jd.JaxdebiasError, match="give it in Python"):
+    with pytest.raises(jd.JaxdebiasError, match="to give in Python"):
         nbest.rescore("mbr:utility=closeness")
 
 
