@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from jaxdebias.models.checkpoints.bert import load_encoder
 from jaxdebias.models.text_encoder import TextEncoder
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.devices import Devices, choose_devices
+from jaxdebias.text.sentences import sentence_starts
 
 
 class Embedded(NamedTuple):
@@ -44,10 +46,28 @@ class TokenStates:
             for text, rows, (_, at) in zip(distinct, stretches, located, strict=True)
         }
 
+    def by_sentence(self, texts: Iterable[str]) -> dict[str, Embedded]:
+        """Read each sentence alone. In a long text, a token's state says less about the token."""
+        sentences = {text: _sentences(text) for text in texts}
+        embedded = self(sentence for each in sentences.values() for sentence in each.values())
+        return {
+            text: Embedded(
+                np.concatenate([embedded[sentence].states for sentence in each.values()]),
+                [(at + a, at + b) for at, part in each.items() for a, b in embedded[part].spans],
+            )
+            for text, each in sentences.items()
+        }
+
     def _stretches(self, tokens: list[int]) -> list[Row]:
         """A text that is too long for the encoder is read in several parts."""
         (first, last), room = self._encoder.ends, self._config.max_positions - 2
         return [(first, *tokens[at : at + room], last) for at in range(0, len(tokens), room)]
+
+
+def _sentences(text: str) -> dict[int, str]:
+    """Each sentence by its start. The language is unknown, and a wrong cut only costs context."""
+    edges = [0, *sentence_starts(text, "en"), len(text)]
+    return {start: text[start:stop].rstrip() for start, stop in pairwise(edges)}
 
 
 @program()

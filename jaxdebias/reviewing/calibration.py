@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 Signals: TypeAlias = Mapping[str, float]
 
-OMISSION = {"bias": -5.12, "omitted": 1.91}
-ADDITION = {"bias": -4.8, "added": 1.84}
+OMISSION = {"bias": -5.01, "omitted": 1.79}
+ADDITION = {"bias": -4.61, "added": 1.84}
 _SIGNALS = ("bias", "precision", "omitted", "repetition", "number", "length", "log_prob")
 CONFIDENCE = dict(zip(_SIGNALS, (-2.13, 5.5, -0.23, -4.04, -1.08, -0.63), strict=False))
 CONFIDENCE_WITH_LOG_PROB = dict(

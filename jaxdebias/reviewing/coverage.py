@@ -18,8 +18,10 @@ _ENOUGH = 0.5
 """A token that receives less falls short."""
 _UNRELATED = 0.35
 """A token whose best cosine is below this has no counterpart, and keeps most of its unit."""
-_BLOCK, _WINDOW = 512, 4096
-"""Tokens. A block sees only the window at the same place of the other text, so time is linear."""
+_BLOCK, _NEAR, _WINDOW = 64, 256, 4096
+"""Tokens. A block of one text gives only to the `_NEAR` of the other that match it best, or else
+a common word anywhere in a long text would cover a gap. It looks for them in a window at its own
+place, so time is linear."""
 
 
 class Side(NamedTuple):
@@ -65,17 +67,29 @@ def _received(
     """What each of the `takers` receives in all, and its best cosine with any giver."""
     received, best = np.zeros((2, len(takers)), np.float32)
     block = max(1, min(_BLOCK, _WINDOW * len(givers) // (2 * len(takers))))
-    block = _BLOCK if len(takers) <= _WINDOW else block
     for at in range(0, len(givers), block):
         middle = (2 * at + block) * len(takers) // (2 * len(givers))
         first = max(min(middle - _WINDOW // 2, len(takers) - _WINDOW), 0)
-        window = slice(first, first + _WINDOW)
-        cosines = takers[window] @ givers[at : at + block].T
-        top = cosines.max(axis=0, initial=_UNRELATED)
-        weights, kept = (np.exp((each - top) / temperature) for each in (cosines, _UNRELATED))
-        received[window] += (weights / (weights.sum(axis=0) + kept)).sum(axis=1)
-        best[window] = np.maximum(best[window], cosines.max(axis=1))
+        cosines = takers[first : first + _WINDOW] @ givers[at : at + block].T
+        start = _counterpart(_shares(cosines, temperature)) if len(cosines) > _NEAR else 0
+        cosines, near = cosines[start : start + _NEAR], slice(first + start, first + start + _NEAR)
+        received[near] += _shares(cosines, temperature)
+        best[near] = np.maximum(best[near], cosines.max(axis=1))
     return received, best
+
+
+def _shares(
+    cosines: Float[np.ndarray, "taker giver"], temperature: float
+) -> Float[np.ndarray, " taker"]:
+    top = cosines.max(axis=0, initial=_UNRELATED)
+    weights, kept = (np.exp((each - top) / temperature) for each in (cosines, _UNRELATED))
+    return (weights / (weights.sum(axis=0) + kept)).sum(axis=1)
+
+
+def _counterpart(shares: Float[np.ndarray, " taker"]) -> int:
+    """Where the `_NEAR` tokens begin that receive the most, with the most in their middle."""
+    middle = int(np.convolve(shares, np.bartlett(_NEAR), "same").argmax())
+    return max(min(middle - _NEAR // 2, len(shares) - _NEAR), 0)
 
 
 def _runs(shortfalls: list[float], limit: float) -> Iterator[range]:

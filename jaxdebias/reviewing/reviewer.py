@@ -56,7 +56,7 @@ class Reviewer:
         return self(map(_winner_of, nbest.lines()))
 
     def examine(self, pairs: Sequence[Pair]) -> list[Examined]:
-        embedded = self.embed(text for pair in pairs for text in pair[:2])
+        embedded = self.embed.by_sentence(text for pair in pairs for text in pair[:2])
         return [examine(source, text, embedded, log_prob) for source, text, log_prob in pairs]
 
 
