@@ -49,7 +49,7 @@ def test_the_drawn_fit_is_the_least_squares_line_whatever_the_alpha():
     expected = np.polyval(np.polyfit(lengths, log_probs, 1), lengths)
     np.testing.assert_allclose(fit.get_ydata(), expected, atol=1e-5)
     assert (raw.get_xdata()[0], hsr.get_xdata()[0]) == (1, 4)
-    with pytest.raises(jd.JaxdebiasError, match="s-hsr on length"):
+    with pytest.raises(jd.JaxdebiasError, match="on length alone"):
         plots.length_fit(segment, "gnmt")
 
 

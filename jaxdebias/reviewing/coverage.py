@@ -34,7 +34,7 @@ class Side(NamedTuple):
     share: float
 
 
-SOURCE = Side(temperature=0.03, most=8, least=1, share=0.25)
+SOURCE = Side(temperature=0.03, most=4, least=1, share=0.25)
 TARGET = Side(temperature=0.01, most=24, least=2, share=0.4)
 """Translations often have more tokens than their sources, so they are given more room."""
 

@@ -17,6 +17,7 @@ from jaxdebias.translate.prepare import Part, Precedent, Preparer
 
 _Quoting: TypeAlias = dict[tuple[str, str], tuple[str, str]]
 
+_DIGITS = regex.compile(r"\d+")
 _QUOTED = regex.compile(r"""(['"`‘“]?)(.+?)(['"’”]?)""", regex.DOTALL)
 _OPENS, _CLOSES = r"""(?:[«‹]\s?|[»„“”‚‘'"`「])""", r"""(?:\s?[»›]|[«“”‘’'"」])"""
 
@@ -31,13 +32,17 @@ class Precedents:
     def __call__(self, match: MemoryMatch, new: Part) -> Iterator[Precedent]:
         """The entry's sentences, each with its similarity to the new part as the model reads them.
 
-        Sentences are paired in order if the two sides have equally many.
+        Sentences are paired in order. If several cannot be, the entry is of no use: one
+        sentence's vote for the whole target would bring in what the others said.
         """
         line = Line(0, f"{new.segment.language_tag or ''} {match.source}".lstrip())
         parts = [part for part in self._prepare([line]) if part.tokens]
-        targets = [str(each.marked) for each in self._segmenter.segment(Line(0, match.target))[0]]
-        if len(targets) != len(parts) or not (self._prepare.protects or len(parts) > 1):
-            targets = [match.target] * len(parts)
+        whole = _renumbered(match, new.segment.source or "")
+        targets = [str(each.marked) for each in self._segmenter.segment(Line(0, whole))[0]]
+        if len(parts) == 1 and (len(targets) != 1 or not self._prepare.protects):
+            targets = [whole]
+        if len(targets) != len(parts):
+            return
         for part, target in zip(parts, targets, strict=True):
             nearness = similarity(units_of(new.masked.text), units_of(part.masked.text))
             yield Precedent(match._replace(similarity=nearness), part, *_masked_like(part, target))
@@ -47,6 +52,17 @@ def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
     """Its placeholders get the quotes that the nearest precedent with such a span gave them."""
     quoting = {old: new for each in precedents[::-1] for old, new in each.quoting.items()}
     return dataclasses.replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
+
+
+def _renumbered(match: MemoryMatch, source: str) -> str:
+    """The entry's target, with the new source's numbers in the places of its own.
+
+    >>> _renumbered(MemoryMatch("see page 5 of 9", "voir p.5 sur 9", 0.8), "see page 12 of 9")
+    'voir p.12 sur 9'
+    """
+    old, new = _DIGITS.findall(match.source), _DIGITS.findall(source)
+    changed = dict(zip(old, new, strict=True)) if len(set(old)) == len(old) == len(new) else {}
+    return _DIGITS.sub(lambda found: changed.get(found[0], found[0]), match.target)
 
 
 def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:

@@ -49,6 +49,12 @@ def test_an_exact_match_is_returned_as_it_is_with_no_search(tiny, monkeypatch):
         assert twice.text == "La bagnole rouge est au garage. La bagnole rouge est au garage."
 
 
+def test_an_entry_whose_sentences_cannot_be_paired_brings_in_no_text(t5_small):
+    memory = {"The door is open. We leave at 5.": "La porte est ouverte et nous partons à 5 h."}
+    result = t5_small.translate("The door is open. We stay here.", translation_memory=memory)
+    assert result.text == t5_small.translate("The door is open. We stay here.").text
+
+
 def test_near_matches_lend_their_words_but_the_source_decides_what_differs(t5_small):
     lines = [NEAR, 'could not open 7 files in "%d"', "The printer is connected to the network."]
     car, files, printer = t5_small.translate(lines, translation_memory=MEMORY)
