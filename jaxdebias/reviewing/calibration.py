@@ -9,12 +9,12 @@ from typing import TypeAlias
 
 Signals: TypeAlias = Mapping[str, float]
 
-OMISSION = {"bias": -5.01, "omitted": 1.79}
+OMISSION = {"bias": -5.45, "omitted": 1.6}
 ADDITION = {"bias": -4.61, "added": 1.84}
 _SIGNALS = ("bias", "precision", "omitted", "repetition", "number", "length", "log_prob")
-CONFIDENCE = dict(zip(_SIGNALS, (-2.13, 5.5, -0.23, -4.04, -1.08, -0.63), strict=False))
+CONFIDENCE = dict(zip(_SIGNALS, (-2.19, 5.42, -0.22, -4.01, -1.13, -0.57), strict=False))
 CONFIDENCE_WITH_LOG_PROB = dict(
-    zip(_SIGNALS, (1.87, 3.23, -0.27, -3.6, -1.08, -0.7, 4.56), strict=True)
+    zip(_SIGNALS, (1.81, 3.11, -0.26, -3.47, -1.16, -0.62, 4.6), strict=True)
 )
 
 
