@@ -162,7 +162,7 @@ class Engine:
         """Search one batch, after its greedy pass if it has one."""
         model, members = self.models[device], {index: requests[index] for index in batch.indices}
         if batch.greedy_shape is not None:
-            plain = {index: r._replace(aligned=False) for index, r in members.items()}
+            plain = {i: r._replace(aligned=False, shortlist=()) for i, r in members.items()}
             passes = run_with_retries(model, self._greedy_rules, plain, batch.greedy_shape)
             for index, found in itertools.chain.from_iterable(passes):
                 members[index] = members[index]._replace(shortlist=found.shortlist)

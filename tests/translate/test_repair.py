@@ -19,6 +19,11 @@ def test_a_made_up_translation_is_replaced_and_a_sound_one_is_left_alone(t5_smal
     assert mended.text == t5_small.translate(MADE_UP).text
 
 
+def test_the_halves_get_shortlists_of_their_own_in_the_fast_mode(t5_small):
+    result = t5_small.translate(MADE_UP, preset="wide", beam_size=24)
+    assert "déjeuner" in result.text
+
+
 def test_a_mended_list_is_whole(t5_small, tmp_path):
     marked = MADE_UP.replace("parking", "<b>parking</b>")
     options = {"preset": "default", "repair": True, "protect": True}
