@@ -21,7 +21,9 @@ CONFIDENCE_WITH_LOG_PROB = dict(
 def confidence(signals: Signals) -> float:
     """The rated sentences hold few omissions and copies, so those count as risks of their own."""
     fitted = probability(CONFIDENCE_WITH_LOG_PROB if "log_prob" in signals else CONFIDENCE, signals)
-    return fitted * (1 - probability(OMISSION, signals)) * (1 - signals["untranslated"] ** 2)
+    # A missing share is only credible if the rest matches well, as it does in a known language.
+    omitted = max(probability(OMISSION, signals), signals["omission"] * signals["precision"] ** 4)
+    return fitted * (1 - omitted) * (1 - signals["untranslated"] ** 2)
 
 
 def probability(weights: Signals, signals: Signals) -> float:

@@ -43,11 +43,13 @@ def examine(
     )
 
     def share(kind: Kind) -> float:
-        return sum(stop - start for start, stop in spans[kind]) / max(len(translation), 1)
+        whole = source if kind == "omission" else translation
+        return min(sum(stop - start for start, stop in spans[kind]) / max(len(whole), 1), 1)
 
     signals = {
         "precision": precise.match * (1 - share("untranslated")),  # A copy matches perfectly.
         "untranslated": share("untranslated"),
+        "omission": share("omission"),
         "length": math.log(min(max(len(ours.states), 1), _LONGEST)),
         "omitted": math.log1p(4 * recalled.severity),
         "added": math.log1p(4 * precise.severity),

@@ -63,7 +63,7 @@ def _is_watched() -> bool:
 def _show(wait: Wait, ended: threading.Event) -> None:
     from tqdm import tqdm
 
-    with tqdm(desc=wait.description, delay=DELAY, leave=False, miniters=0) as bar:
+    with tqdm(desc=wait.description, delay=DELAY, leave=False, miniters=0, smoothing=0) as bar:
         while not ended.wait(_REFRESH):
             within = {each.description.lower() for each in _waits[1:] if each.total is None}
             bar.set_postfix_str(", ".join(sorted(within - {wait.description.lower()})), False)

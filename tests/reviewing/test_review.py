@@ -33,6 +33,7 @@ def test_a_missing_and_an_added_sentence_are_found_where_they_are():
     assert "enfants de moins" in long.translation[added.start : added.stop]
     assert short.omission > 5 * whole.omission
     assert max(short.confidence, long.confidence) < whole.confidence
+    assert short.confidence < 0.4  # Two thirds of it are missing.
 
 
 def test_a_copy_gets_no_confidence_however_sure_the_model_was():
