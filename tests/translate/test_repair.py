@@ -20,7 +20,7 @@ def test_a_made_up_translation_is_replaced_and_a_sound_one_is_left_alone(t5_smal
 
 
 def test_the_halves_get_shortlists_of_their_own_in_the_fast_mode(t5_small):
-    result = t5_small.translate(MADE_UP, preset="wide", beam_size=24)
+    result = t5_small.translate(MADE_UP, beam_size=24, fast=True)
     assert "déjeuner" in result.text
 
 
