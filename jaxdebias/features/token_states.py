@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 import jax
@@ -15,7 +14,7 @@ from jaxdebias.models.checkpoints.bert import load_encoder
 from jaxdebias.models.text_encoder import TextEncoder
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.devices import Devices, choose_devices
-from jaxdebias.text.sentences import sentence_starts
+from jaxdebias.text.sentences import sentence_spans
 
 
 class Embedded(NamedTuple):
@@ -66,8 +65,7 @@ class TokenStates:
 
 def _sentences(text: str) -> dict[int, str]:
     """Each sentence by its start. The language is unknown, and a wrong cut only costs context."""
-    edges = [0, *sentence_starts(text, "en"), len(text)]
-    return {start: text[start:stop].rstrip() for start, stop in pairwise(edges)}
+    return {start: text[start:stop].rstrip() for start, stop in sentence_spans(text, "en")}
 
 
 @program()

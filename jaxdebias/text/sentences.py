@@ -31,8 +31,12 @@ _WINDOW = 2000
 
 
 def split_sentences(text: str, language: str) -> list[str]:
-    edges = [0, *sentence_starts(text, language), len(text)]
-    return [text[start:stop].strip() for start, stop in itertools.pairwise(edges)]
+    return [text[start:stop].strip() for start, stop in sentence_spans(text, language)]
+
+
+def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
+    """The characters of each sentence, with the space after it."""
+    return itertools.pairwise([0, *sentence_starts(text, language), len(text)])
 
 
 def sentence_starts(text: str, language: str) -> list[int]:
