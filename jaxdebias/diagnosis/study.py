@@ -8,7 +8,7 @@ from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics
 from jaxdebias.evaluation.objective import Objective
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.reviewing.changed_numbers import changed_numbers
+from jaxdebias.text.checks.numbers import changed_numbers
 
 _SHORT, _LONG = 0.6, 1.6
 """Characters, over those of the reference."""

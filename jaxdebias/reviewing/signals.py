@@ -7,9 +7,10 @@ from typing import NamedTuple
 import regex
 
 from jaxdebias.features.token_states import Embedded
-from jaxdebias.reviewing import coverage, wording
-from jaxdebias.reviewing.changed_numbers import changed_numbers
+from jaxdebias.reviewing import coverage
 from jaxdebias.reviewing.findings import Finding, Kind
+from jaxdebias.text.checks import wording
+from jaxdebias.text.checks.numbers import changed_numbers
 from jaxdebias.text.spelling import SPACED_LETTER
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")

@@ -9,8 +9,8 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.cli import main
 from jaxdebias.reviewing import coverage
-from jaxdebias.reviewing.changed_numbers import changed_numbers
-from jaxdebias.reviewing.wording import repetitions, untranslated
+from jaxdebias.text.checks.numbers import changed_numbers
+from jaxdebias.text.checks.wording import repetitions, untranslated
 
 FIRST, SECOND = "The museum opens at nine.", "Children under twelve must come with an adult."
 PREMIER, SUIVANT = (

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
-from jaxdebias.scoring.guard import ngrams
 from jaxdebias.text.inventions import loops
 from jaxdebias.text.spelling import UNSPACED
 
@@ -55,6 +54,10 @@ def repetitions(source: str, translation: str) -> Iterator[tuple[int, int]]:
         again += [at] * (seen[phrase] > allowed)
     spans += [(run[0].start(), run[-1].end()) for run in _runs(again, size, words)]
     return _merged(spans)
+
+
+def ngrams(words: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[at:] for at in range(size)), strict=False)
 
 
 def _weight(word: str) -> float:
