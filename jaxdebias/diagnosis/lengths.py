@@ -8,7 +8,7 @@ import numpy as np
 from jaxdebias.diagnosis.study import Study
 from jaxdebias.diagnosis.table import Row, Table
 from jaxdebias.evaluation.metrics import NAMES
-from jaxdebias.text.memory.index import units_of
+from jaxdebias.text.words import units_of
 
 _QUESTION = "How do quality and length change with the source's length?"
 _WIDTH, _GROUPS = 10, 6

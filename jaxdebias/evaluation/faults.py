@@ -1,32 +1,21 @@
-"""The ways in which a wide beam goes wrong, counted on words between spaces."""
+"""The ways in which a wide beam goes wrong. The references say what is meant."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from jaxdebias.scoring.guard import ngrams, share_of
+from jaxdebias.text.copies import Copies
+from jaxdebias.text.loops import Loops
 
 
 def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
-    """Whether over half of its bigrams are the source's, while that is true of no reference.
+    """Whether over half of it is copied from the source, while that is true of no reference.
 
     >>> is_copy("The cat sat .", "The cat sat .", ["Le chat est assis ."])
     True
     """
-    known = set(ngrams(source.split(), 2))
-
-    def mostly_source(text: str) -> bool:
-        return share_of(known, text.split()) > 0.5
-
-    return mostly_source(output) and not any(map(mostly_source, references))
+    copies = Copies(source)
+    return copies.share(output) > 0.5 and all(copies.share(each) <= 0.5 for each in references)
 
 
 def is_loop(output: str, references: Sequence[str]) -> bool:
-    """Whether some trigram occurs three times or more, and at most once in each reference."""
-    return any(
-        count >= 3 and all(_trigrams(reference)[trigram] <= 1 for reference in references)
-        for trigram, count in _trigrams(output).items()
-    )
-
-
-def _trigrams(text: str) -> Counter[tuple[str, ...]]:
-    return Counter(ngrams(text.split(), 3))
+    """Whether it repeats itself more than any reference gives reason to."""
+    return all(Loops(reference).are_in(output) for reference in references or [""])

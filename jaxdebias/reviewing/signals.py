@@ -11,7 +11,7 @@ from jaxdebias.reviewing import coverage
 from jaxdebias.reviewing.findings import Finding, Kind
 from jaxdebias.text.checks import wording
 from jaxdebias.text.checks.numbers import changed_numbers
-from jaxdebias.text.spelling import SPACED_LETTER
+from jaxdebias.text.words import SPACED_LETTER
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")
 _WORD_AFTER = regex.compile(rf"{SPACED_LETTER}{{0,40}}")

@@ -9,10 +9,10 @@ import numpy as np
 import regex
 from jaxtyping import Bool, Float
 
-from jaxdebias.text.spelling import SPACED_LETTER
+from jaxdebias.text.words import UNIT, WORD
 
-_WORD = regex.compile(rf"(?:{SPACED_LETTER}|(?<=\d)[.,](?=\d))++(?:['’](?=\p{{L}}{{2}}))?|(?=\S)\X")
-"""A word with its apostrophe, or one mark. In a script without spaces, one character."""
+_WORD = regex.compile(rf"{WORD}(?:['’](?=\p{{L}}{{2}}))?|{UNIT}")
+"""A word with its apostrophe, or one mark."""
 
 
 def alignment_layers(depth: int) -> range:

@@ -13,11 +13,10 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.inflection import lemmas, plural
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.spans import Place
-from jaxdebias.text.spelling import SPACED_LETTER
 from jaxdebias.text.table_file import GlossaryFile, Row
+from jaxdebias.text.words import UNIT
 
-_UNIT = regex.compile(rf"{SPACED_LETTER}++|\S")
-"""A word or a mark. In a script without spaces, one character."""
+_UNIT = regex.compile(UNIT)
 _MARK_PLURALS = ("en", "fr", "es", "pt", "it")
 """In these languages, a noun's ending means the plural and no case."""
 

@@ -2,7 +2,7 @@
 
 import regex
 
-from jaxdebias.text.spelling import is_spaced_letter
+from jaxdebias.text.words import is_spaced_letter
 
 _SLAVIC = "а я у ю ы и е о ом ем ам ям ах ях ов ев ей ой ою ами ями і ів"
 _NORDIC = "en et er ar or na ne ene erne arna erna orna s"

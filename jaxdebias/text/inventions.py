@@ -6,13 +6,11 @@ from functools import lru_cache
 import regex
 
 from jaxdebias.text.edits import Edit, deletion
+from jaxdebias.text.loops import Loops
 
-_REPEATS = regex.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", regex.IGNORECASE)
 _STUTTER = regex.compile(
     r"(\D)\1{3}|\b(\w{1,20}+)(?:\W{1,2}\2\b){2}|(\p{L}{2,3})\3\3", regex.IGNORECASE
 )
-_USUAL_REPEATS = 3
-"""As in `www` and `...`."""
 _CURRENCY = regex.compile(r"\p{Sc}")
 _AMOUNT = regex.compile(r"\p{Sc}|(?<=\d |\d de |\d d')(?P<name>dollar|euro)s?\b", regex.IGNORECASE)
 _SIGNS = {"dollar": "$", "euro": "€"}
@@ -33,22 +31,8 @@ def repeats_itself(text: str) -> bool:
 
 
 def loops(output: str, source: str) -> Iterator[Edit]:
-    """Shorten each run of repeats that is longer than any in the source.
-
-    >>> list(loops("hi hi hi hi hi hi h", "ha ha ha ha"))
-    [Edit(start=11, stop=19, text='')]
-    """
-    allowed = max((len(_ends(run)) for run in _REPEATS.finditer(source)), default=0)
-    for run in _REPEATS.finditer(output):
-        if len(ends := _ends(run)) > (allowed or _USUAL_REPEATS):
-            rest = output[run.end() :].lstrip(" ,")
-            is_cut_off = run["unit"].lower().startswith(rest.lower())
-            yield Edit(ends[max(allowed, 1) - 1], len(output) if is_cut_off else run.end())
-
-
-def _ends(run: regex.Match[str]) -> list[int]:
-    unit = regex.compile(regex.escape(run["unit"]), regex.IGNORECASE)
-    return [found.end() for found in unit.finditer(run.string, *run.span())]
+    """Shorten each run of repeats that is longer than any in the source."""
+    return (Edit(*span) for span in Loops(source).runs(output))
 
 
 def has_currency(text: str) -> bool:

@@ -13,8 +13,9 @@ import regex
 
 from jaxdebias.text.markup.accelerators import key_of
 from jaxdebias.text.spans import TAGS, Marked, Span
-from jaxdebias.text.spelling import Alphabet, is_spaced_letter
+from jaxdebias.text.spelling import Alphabet
 from jaxdebias.text.tags import Tag
+from jaxdebias.text.words import is_spaced_letter
 
 _STAND_INS_TRIED = 200
 

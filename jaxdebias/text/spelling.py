@@ -7,13 +7,17 @@ from functools import cache
 
 import regex
 
+from jaxdebias.text.words import (  # noqa: F401
+    SPACED_LETTER,
+    UNSPACED,
+    holds,
+    is_spaced_letter,
+    is_unspaced,
+    whole_words,
+)
+
 UNKNOWN = "\ufffd"
 """Stands in a text for the model's unknown token."""
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-"""For a character class: the scripts that put no spaces between words."""
-SPACED_LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d])"
-"""A pattern for a letter, accent or digit of any other script."""
-_UNSPACED, _SPACED_LETTER = regex.compile(f"[{UNSPACED}]"), regex.compile(SPACED_LETTER)
 
 _LIGATURES = {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
 _SAME_VALUE = (
@@ -131,26 +135,3 @@ def mend_words(text: str, alphabet: Alphabet, language: str | None, source: str)
         return alphabet.mend(found[0], language, begins) or found[0]
 
     return re.sub(rf"(?<!\w)\w*+{UNKNOWN}[\w{UNKNOWN}]*", mended, text)
-
-
-def is_unspaced(character: str) -> bool:
-    """Whether its script puts no spaces between words."""
-    return bool(_UNSPACED.match(character))
-
-
-def is_spaced_letter(character: str) -> bool:
-    """Whether it is a letter or digit of a script that puts spaces between words."""
-    return bool(_SPACED_LETTER.match(character))
-
-
-def whole_words(phrase: str) -> str:
-    """A pattern for a phrase that is no part of a longer word, with any apostrophes and spaces."""
-    left = r"(?<![^\W_])" * is_spaced_letter(phrase[0])
-    right = r"(?![^\W_])" * is_spaced_letter(phrase[-1])
-    body = r"\s+".join(re.sub("['’]", "['’]", re.escape(word)) for word in phrase.split())
-    return f"{left}{body}{right}"
-
-
-def holds(text: str, phrase: str) -> bool:
-    """Whether a text has the phrase as whole words, in any letter case."""
-    return bool(re.search(whole_words(phrase), text, re.IGNORECASE))

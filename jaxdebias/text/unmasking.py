@@ -15,8 +15,8 @@ from jaxdebias.text.inflection import any_form
 from jaxdebias.text.markup import accelerators
 from jaxdebias.text.markup.messages import UNNUMBERED, has_directive, with_directives_of
 from jaxdebias.text.masking import Masked, StandIn
-from jaxdebias.text.spelling import whole_words
 from jaxdebias.text.tags import place_tags
+from jaxdebias.text.words import whole_words
 
 _NAME = regex.compile(r"X\d+")
 _STRAY_NAME = regex.compile(r"(?<![A-Z])X(?:[ -]?\d++|(?![\w-]))")

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 import regex
 
 from jaxdebias.text.spans import MARK, Kind, Marked, Place
-from jaxdebias.text.spelling import SPACED_LETTER, Alphabet
-
-_UNIT = regex.compile(rf"(?:{SPACED_LETTER}|(?<=\d)[.,](?=\d))++|(?![\s{MARK}])\X")
-"""A word, a number, or one other character."""
+from jaxdebias.text.spelling import Alphabet
+from jaxdebias.text.words import find_units
 
 
 def unspellable(marked: Marked, alphabet: Alphabet) -> Iterator[Place]:
@@ -18,7 +16,7 @@ def unspellable(marked: Marked, alphabet: Alphabet) -> Iterator[Place]:
     if not (lost := alphabet.lost(text.replace(MARK, ""))):
         return
     runs: list[list[regex.Match[str]]] = []
-    for unit in _UNIT.finditer(text):
+    for unit in find_units(text.replace(MARK, " ")):
         if unit[0][0].isdigit() or not lost.isdisjoint(unit[0]):
             if runs and runs[-1][-1].end() == unit.start():
                 runs[-1].append(unit)

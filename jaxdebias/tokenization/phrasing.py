@@ -9,7 +9,7 @@ from jaxtyping import UInt8
 
 from jaxdebias.runtime.shapes import pad_rows
 from jaxdebias.search.requests import Phrase
-from jaxdebias.text.spelling import is_unspaced
+from jaxdebias.text.words import is_unspaced
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _UNKNOWN = b"\xff"

@@ -1,15 +1,16 @@
 """Read the faults of hypotheses off what the search knows of them. No second model is needed."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxdebias.scoring.guard import most_repeated, repeats_allowed
 from jaxdebias.search.requests import Found
 from jaxdebias.search.terms.guard import PHRASE
 from jaxdebias.text.alignment import best_run
+from jaxdebias.text.words import ngrams
 
 _ENOUGH = 0.3
 """A token falls short below this share of what the best covered third of its source receives.
@@ -38,7 +39,7 @@ class Judge:
         is_long = found.lengths >= min(2 * len(request.text), request.max_length)
         for row in np.flatnonzero(is_long).tolist():
             tokens = found.tokens_of(row)
-            loops = most_repeated(tokens, PHRASE) > repeats_allowed(request.source)
+            loops = _most_repeated(tokens, PHRASE) > max(2, _most_repeated(request.source, 2))
             failed[row] |= loops or tokens[-1] not in self.eos
         severity = np.maximum(shortfalls(found), _FAILURE * failed)
         return severity * (found.lengths < request.max_length) if self.is_limited else severity
@@ -61,6 +62,10 @@ class Judge:
         is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.eos
         is_better = self.severity(retry)[0] < max(1, self.severity(first)[0] / 2)
         return is_better and (retry.lengths[0] > first.lengths[0] or not is_omission)
+
+
+def _most_repeated(tokens: Sequence[int], length: int) -> int:
+    return max(Counter(ngrams(tokens, length)).values(), default=0)
 
 
 def attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxdebias.search.options import default_max_length
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.text.spelling import is_spaced_letter
+from jaxdebias.text.words import is_spaced_letter
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.tokenization.vocabulary import Vocabulary
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.search.requests import Phrase
-from jaxdebias.text.spelling import holds
+from jaxdebias.text.words import holds
 from jaxdebias.tokenization.phrasing import phrase_of
 from jaxdebias.tokenization.vocabulary import Vocabulary
 from jaxdebias.translate.prepare import Part

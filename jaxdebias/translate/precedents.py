@@ -10,8 +10,9 @@ from jaxdebias.text.lines import Line
 from jaxdebias.text.markup.messages import has_directive, without_directives
 from jaxdebias.text.masking import Masked, StandIn
 from jaxdebias.text.memory import MemoryMatch
-from jaxdebias.text.memory.index import similarity, units_of
+from jaxdebias.text.memory.index import similarity
 from jaxdebias.text.segmentation import Segmenter
+from jaxdebias.text.words import units_of
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part, Precedent, Preparer
 

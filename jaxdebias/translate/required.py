@@ -15,7 +15,7 @@ import regex
 
 from jaxdebias.text.alignment import Alignment
 from jaxdebias.text.spans import Place
-from jaxdebias.text.spelling import holds, whole_words
+from jaxdebias.text.words import holds, whole_words
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import Pair, score_pairs
 from jaxdebias.translate.prepare import Part, Preparer

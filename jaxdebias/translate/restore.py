@@ -11,8 +11,9 @@ from functools import partial
 
 from jaxdebias.search.requests import Found
 from jaxdebias.text.alignment import Alignment, Tokens
-from jaxdebias.text.spelling import UNKNOWN, holds, mend_words
+from jaxdebias.text.spelling import UNKNOWN, mend_words
 from jaxdebias.text.unmasking import Unmasked, needs_checking, unmask
+from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part

@@ -30,7 +30,8 @@ def test_scores_equal_sacrebleus_and_faults_are_counted():
     assert (system.bleu.value, system.length_ratio) == (bleu.score, bleu.ratio)
     assert system.chrf.value == sacrebleu.corpus_chrf(OUTPUTS, [REFERENCES, second]).score
     assert "case:mixed" in report.signatures["chrF"]
-    assert (system.empty, system.copied, system.looping) == (1, 1, 1)
+    assert (system.empty, system.copied, system.looping) == (1, 0, 1)  # A reference copies too.
+    assert jd.evaluate(OUTPUTS, REFERENCES, sources=SOURCES).systems[0].copied == 1
     assert "nrefs:2|case:lc|eff:no|tok:intl" in report.signatures["BLEU"]
 
 

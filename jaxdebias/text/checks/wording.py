@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from jaxdebias.text.inventions import loops
-from jaxdebias.text.spelling import UNSPACED
+from jaxdebias.text.words import UNSPACED
 
 _LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}])"
 _WORD = regex.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from jaxdebias.text.spans import MARK, Marked, Place
-from jaxdebias.text.spelling import UNSPACED
+from jaxdebias.text.words import UNSPACED
 
 _CLOSERS = {"<!--": "-->", "<![CDATA[": "]]>", "<%": "%>", "<?": "?>", "{%": "%}", "{#": "#}"}
 _ANCHORS = ("<!--", "{%", "{#")

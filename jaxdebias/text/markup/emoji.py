@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from jaxdebias.text.spans import Marked, Place
-from jaxdebias.text.spelling import UNSPACED
+from jaxdebias.text.words import UNSPACED
 
 _ONE = (
     r"(?=[^\P{Extended_Pictographic}©®™‼⁉↔-↪]|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X"

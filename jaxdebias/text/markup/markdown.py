@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from jaxdebias.text.markup.brackets import closers
 from jaxdebias.text.spans import Marked, Place
-from jaxdebias.text.spelling import is_spaced_letter
+from jaxdebias.text.words import is_spaced_letter
 
 _DESTINATION = regex.compile(r"""\((?:[^\s()]|\([^\s()]*+\))*+(?: "[^"]*+")?\)|\[[\w -]*+\]""")
 _NOTE = regex.compile(r"\[\^[\w-]++\]|(?<=[\w.,;])(?:\[\d++\])++(?![(\[])")

@@ -1,26 +1,18 @@
 """Find the texts that are fewest word edits away from a given one, without reading them all."""
 
 import math
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import regex
 from rapidfuzz.distance import Levenshtein
 
-from jaxdebias.text.spelling import SPACED_LETTER
+from jaxdebias.text.words import units_of
 
-_UNITS, _ASCII_UNITS = regex.compile(rf"{SPACED_LETTER}++|\S"), re.compile(r"[a-z0-9]+|\S")
 _POSTINGS = 30_000
 """The occurrences of a query's words that are read, from its rarest word on."""
-
-
-def units_of(text: str) -> list[str]:
-    """Words and marks, in lower case. In a script without spaces, characters."""
-    return (_ASCII_UNITS if text.isascii() else _UNITS).findall(text.lower())
 
 
 def similarity(first: Sequence[str], second: Sequence[str]) -> float:

@@ -1,0 +1,63 @@
+"""Find where an output copies its source, in any script.
+
+A copy is made of pairs of neighbouring words that the source has too. A pair of names or numbers
+does not count, and nor do tags, code and addresses, since those stay the same in any language.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from jaxdebias.text.words import find_words, is_ordinary, size, words_of
+
+_SIGN_OF_CODE = r"[/\\@_={}%$#]|\.[a-z]{2}"
+_MAY_HOLD_CODE = re.compile(rf"[<`]|{_SIGN_OF_CODE}")
+_CODE = re.compile(
+    rf"<[^<>]{{1,200}}+>|`[^`]{{1,200}}+`|(?<![!-~])(?=[!-~]{{0,200}}?(?:{_SIGN_OF_CODE}))[!-;=-~]++"
+)
+
+
+def prose_of(text: str) -> str:
+    """The text with spaces in the place of its tags, code and addresses, so offsets still hold."""
+    if not _MAY_HOLD_CODE.search(text):
+        return text
+    return _CODE.sub(lambda found: " " * len(found[0]), text)
+
+
+class Copies:
+    """Judges the outputs of one source.
+
+    >>> copies = Copies("The shop is closed on Sunday.")
+    >>> copies.share("Le magasin is closed on Sunday."), copies.share("Le magasin est fermé.")
+    (0.6, 0.0)
+    >>> list(copies.spans("Le magasin is closed on Sunday."))
+    [(11, 30)]
+    """
+
+    def __init__(self, source: str) -> None:
+        self._prose = prose_of(source)
+        self._words = words_of(self._prose.lower())
+
+    def share(self, output: str) -> float:
+        """How much of the output is copied, from 0 to 1."""
+        words = words_of(prose_of(output).lower())
+        if set(itertools.pairwise(self._words)).isdisjoint(itertools.pairwise(words)):
+            return 0.0
+        copied = (pair[1] for pair in itertools.pairwise(words) if pair in self._pairs)
+        return sum(map(size, copied)) / sum(map(size, words[1:]))
+
+    def spans(self, output: str) -> Iterator[tuple[int, int]]:
+        """The characters of each run of copied words. A run has at least two."""
+        pairs = itertools.pairwise(find_words(prose_of(output)))
+        runs = itertools.groupby(pairs, lambda p: (p[0][0].lower(), p[1][0].lower()) in self._pairs)
+        for run in (list(run) for is_copied, run in runs if is_copied):
+            yield run[0][0].start(), run[-1][1].end()
+
+    @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        return {
+            (first.lower(), second.lower())
+            for first, second in itertools.pairwise(words_of(self._prose))
+            if is_ordinary(first) or is_ordinary(second)
+        }

@@ -1,0 +1,101 @@
+"""Find where an output repeats itself more than its source does, in any script."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import regex
+
+from jaxdebias.text.words import find_words, size, words_of
+
+PHRASE = 3
+"""The words that make a phrase."""
+_USUAL_TIMES = 2
+"""A phrase may occur this often, whatever the source does."""
+_USUAL_RUN = 3
+"""A word, a syllable or a mark may stand this often in a row, as in `www` and `...`."""
+_RUN = regex.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", regex.IGNORECASE)
+_STUTTER = re.compile(r"([^\d\s]{1,4}?)\1\1\1")
+
+
+class Loops:
+    """Judges the outputs of one source.
+
+    A loop is a phrase that occurs more often than the source gives reason to, or a run of repeats
+    that is longer than any in the source.
+
+    >>> loops = Loops("It is good.")
+    >>> loops.are_in("C'est bon bon bon bon."), loops.are_in("很好很好很好很好")
+    (True, True)
+    """
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def are_in(self, output: str) -> bool:
+        return bool(self.spans(output))
+
+    def spans(self, output: str) -> list[tuple[int, int]]:
+        """The characters of the repeats that are too many, in order."""
+        if not may_repeat(output):
+            return []
+        merged: list[tuple[int, int]] = []
+        for start, stop in sorted([*self.runs(output), *self._phrases_again(output)]):
+            start = stop - len(output[start:stop].lstrip(" ,"))
+            if merged and start < merged[-1][1]:
+                start, stop = merged[-1][0], max(merged.pop()[1], stop)
+            merged.append((start, stop))
+        return merged
+
+    def runs(self, output: str) -> Iterator[tuple[int, int]]:
+        """What to delete, so that no run of repeats is longer than the source's longest.
+
+        >>> list(Loops("ha ha ha ha").runs("hi hi hi hi hi hi h"))
+        [(11, 19)]
+        """
+        for run in _RUN.finditer(output):
+            if len(ends := _ends(run)) > max(self.longest_run, _USUAL_RUN):
+                rest = output[run.end() :].lstrip(" ,")
+                is_cut_off = run["unit"].lower().startswith(rest.lower())
+                yield ends[max(self.longest_run, 1) - 1], len(output) if is_cut_off else run.end()
+
+    @cached_property
+    def longest_run(self) -> int:
+        """How often the source has one thing in a row, as `ha ha ha` does. Under three is 0."""
+        return max((len(_ends(run)) for run in _RUN.finditer(self._source)), default=0)
+
+    @cached_property
+    def times_allowed(self) -> int:
+        """How often a phrase may occur: twice, or as often as two words of the source do."""
+        counts = Counter(_phrases(words_of(self._source.lower()), 2))
+        return max([_USUAL_TIMES, *counts.values()])
+
+    def _phrases_again(self, output: str) -> Iterator[tuple[int, int]]:
+        words, seen = list(find_words(output)), Counter[tuple[str, ...]]()
+        for first, phrase in enumerate(_phrases([word[0].lower() for word in words], PHRASE)):
+            seen[phrase] += 1
+            if seen[phrase] > _USUAL_TIMES and seen[phrase] > self.times_allowed:
+                yield words[first].start(), words[first + len(phrase) - 1].end()
+
+
+def may_repeat(text: str) -> bool:
+    """A quick test that clears most texts: no loop is without repeated pairs or a stutter."""
+    words = words_of(text.lower())
+    return len(words) - len(set(itertools.pairwise(words))) > 2 or bool(_STUTTER.search(text))
+
+
+def _phrases(words: Sequence[str], length: int) -> Iterator[tuple[str, ...]]:
+    """From each word on, the fewest words whose sizes add up to `length`."""
+    totals, stop = [0.0, *itertools.accumulate(map(size, words))], 0
+    for start in range(len(words)):
+        while totals[stop] - totals[start] < length - 1e-6:
+            if (stop := stop + 1) > len(words):
+                return
+        yield tuple(words[start:stop])
+
+
+def _ends(run: regex.Match[str]) -> list[int]:
+    unit = regex.compile(regex.escape(run["unit"]), regex.IGNORECASE)
+    return [found.end() for found in unit.finditer(run.string, *run.span())]

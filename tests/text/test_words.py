@@ -1,0 +1,61 @@
+import random
+
+import pytest
+import regex
+
+from jaxdebias.text import words
+from jaxdebias.text.copies import Copies
+from jaxdebias.text.loops import Loops
+
+SENTENCES = {
+    "en": "the committee will meet again next week",
+    "ru": "комитет снова соберётся на следующей неделе",
+    "hi": "समिति अगले हफ़्ते फिर से बैठक करेगी",
+    "th": "คณะกรรมการจะประชุมอีกครั้งในสัปดาห์หน้า",
+    "zh": "委员会将于下周再次开会",
+    "ja": "委員会は来週また開かれます",
+    "he": "הוועדה תתכנס שוב בשבוע הבא",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("किताबें पढ़ो।", ["किताबें", "पढ़ो"]),
+        ("ที่นี่", ["ที่", "นี่"]),
+        ("100美元", ["100", "美", "元"]),
+        ('ארה"ב ו"עוד"', ['ארה"ב', "ו", "עוד"]),
+        ("cafe\u0301 ❤️ 1,000.5, a_b", ["cafe\u0301", "1,000.5", "a", "b"]),
+    ],
+)
+def test_words(text, expected):
+    assert words.words_of(text) == expected
+
+
+def test_the_quick_pattern_finds_what_the_general_one_does():
+    generator, alphabet = random.Random(0), [*map(chr, range(32, 0x530)), *"1.,2 " * 100, *"’—€"]
+    for _ in range(3000):
+        text = "".join(generator.choices(alphabet, k=6))
+        assert words.words_of(text) == regex.findall(words.WORD, text)
+
+
+def test_a_combining_mark_continues_a_word():
+    assert words.holds("कम है", "कम")
+    assert not words.holds("कमी है", "कम")
+
+
+@pytest.mark.parametrize("language", SENTENCES)
+def test_copies_and_loops_are_found_in_any_script(language):
+    own = SENTENCES[language]
+    assert Copies(own).share(own) == 1
+    assert list(Copies(own).spans(f"1 {own}!")) == [(2, len(own) + 2)]
+    for other in set(SENTENCES.values()) - {own}:
+        assert Copies(other).share(own) < 0.2
+        assert Loops(other).are_in(f"{own} " * 3)
+        assert not Loops(other).are_in(f"{own} " * 2)
+        assert not Loops(f"{other} " * 3).are_in(f"{own} " * 3)
+
+
+def test_code_and_names_are_no_copies():
+    line = "Jean Dupont https://example.org/some/long/path <a href='the page'> `run it now`"
+    assert Copies(line).share(line) == 0
