@@ -27,6 +27,7 @@ from .search.terms.term import SearchStep as SearchStep
 from .search.terms.term import SearchTerm as SearchTerm
 from .text.memory import MemoryMatch as MemoryMatch
 from .text.memory.memory import TranslationMemory as TranslationMemory
+from .text.notices import Notice as Notice
 from .training.train import Trained as Trained
 from .training.train import train as train
 from .translate.length_predictor import LengthPredictor as LengthPredictor

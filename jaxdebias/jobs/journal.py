@@ -17,7 +17,7 @@ from jaxdebias.jobs.spool import Spool, open_database
 from jaxdebias.lists.records import Segment
 from jaxdebias.text.reading import FilePath
 
-VERSION = 1
+VERSION = 2
 _Value = TypeVar("_Value")
 
 
@@ -38,6 +38,9 @@ class Journal:
         self._database.execute("INSERT OR IGNORE INTO notes VALUES (?,?)", (key, json.dumps(value)))
         query = "SELECT value FROM notes WHERE key = ?"
         return json.loads(self._database.execute(query, (key,)).fetchone()[0])
+
+    def overwrite(self, key: str, value: object) -> None:
+        self._database.execute("REPLACE INTO notes VALUES (?,?)", (key, json.dumps(value)))
 
     def check_whole(self) -> None:
         """Read every record, and raise a `ValueError` or a `DatabaseError` if one is damaged."""
@@ -141,4 +144,5 @@ def _check_same_job(journal: Journal, facts: Mapping[str, str], path: Path) -> N
         raise JaxdebiasError(
             f"cannot resume from {path}: {'; '.join(changes)}. Leave out --resume to start afresh"
         )
+    journal.overwrite("facts", facts)  # It has today's format from here on.
     journal.commit()

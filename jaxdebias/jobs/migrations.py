@@ -7,7 +7,13 @@ from jaxdebias.scoring.method import Method
 
 
 def facts(recorded: Mapping[str, str], todays: Mapping[str, str]) -> Mapping[str, str]:
-    """Complete a journal's facts. Release 0.1 did not note the code of a logits hook."""
+    """Complete a journal's facts.
+
+    Release 0.1 did not note the code of a logits hook. Format 1 differs from 2 only in that its
+    lists have no notices.
+    """
+    if recorded.get("format") == "1":
+        recorded = {**recorded, "format": "2"}
     return {"code": todays["code"], **recorded} if "code" in todays else recorded
 
 

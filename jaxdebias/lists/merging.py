@@ -45,4 +45,5 @@ def merged(segments: Sequence[Segment]) -> Segment:
         approximate=any(each.approximate for each in segments),
         proven=any(each.proven for each in segments) or None,
         matches=tuple(dict.fromkeys(match for each in segments for match in each.matches)),
+        notices=tuple(dict.fromkeys(notice for each in segments for notice in each.notices)),
     )

@@ -1,7 +1,7 @@
 """How the files of earlier releases become today's.
 
 Each table maps a version to the function that turns its JSON object into the next version's.
-The n-best file needs none: versions 2 and 3 only added optional fields.
+The n-best file needs none: versions 2, 3 and 4 only added optional fields.
 """
 
 from collections.abc import Callable, Mapping

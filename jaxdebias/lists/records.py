@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.notices import Notice
 from jaxdebias.text.sentences import join_parts
 
 MAX_ID = 100_000_000
@@ -37,6 +38,8 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
     features: dict[str, Number] | None = None
     memory_gain: Number = 0.0
     """What a translation memory added to `log_prob` in the search. Ranking starts from the sum."""
+    notices: tuple[Notice, ...] = ()
+    """What is wrong with this text, or was changed in it."""
 
 
 class AttentionMap(Struct, frozen=True, gc=False):
@@ -90,10 +93,17 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     """The entries of a translation memory that it drew on, nearest first."""
     recalled: bool = False
     """Its one hypothesis is such an entry's target. The model never saw it, so nothing ranks it."""
+    notices: tuple[Notice, ...] = ()
+    """Those that hold whichever hypothesis wins. Each hypothesis has its own besides."""
 
     @property
     def can_be_ranked(self) -> bool:
         return bool(self.hypotheses) and not self.recalled
+
+    @property
+    def notices_of_winner(self) -> tuple[Notice, ...]:
+        """The list's own notices, and those of its first hypothesis."""
+        return self.notices + self.hypotheses[0].notices if self.hypotheses else self.notices
 
 
 def check_feature_name(name: str) -> None:

@@ -13,11 +13,12 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import AttentionMap, Hypothesis, Segment, compact
 from jaxdebias.text.lines import clean_lines
+from jaxdebias.text.notices import Summary
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import Pair, score_pairs
 from jaxdebias.translate.length_predictor import LengthPredictor
-from jaxdebias.translate.notices import unknown_lines, warn_of_unknown
+from jaxdebias.translate.notices import unread
 from jaxdebias.translate.options import Progress
 from jaxdebias.translate.prepare import Part, whole_lines
 from jaxdebias.translate.translation import Scored, with_texts
@@ -32,7 +33,10 @@ class Scorer:
         if len(sources) != len(targets):
             raise JaxdebiasError(f"there are {len(sources):,} sources but {len(targets):,} targets")
         parts = whole_lines(self.direction, enumerate(sources))
-        warn_of_unknown(unknown_lines(parts, self.direction.tokenizer), [])
+        summary = Summary()
+        for part in parts:
+            summary.add(part.line.number, unread(part, self.direction.tokenizer))
+        summary.report()
         pairs = [self._ways(part, target) for part, target in zip(parts, targets, strict=True)]
         return self._score(pairs)
 
@@ -69,6 +73,7 @@ class Scorer:
                     features={keep_as: old.log_prob, **(old.features or {})}
                     if keep_as
                     else old.features,
+                    notices=old.notices,
                 )
                 for old, new in scored
             )

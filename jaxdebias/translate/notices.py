@@ -1,94 +1,89 @@
-"""Faults that are counted over a whole run, and reported once at its end."""
+"""Note on each ranked list what is still wrong with it."""
 
 import html
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
-from jaxdebias.errors import warn
-from jaxdebias.lists.records import Segment, join_line
+from msgspec.structs import replace
+
+from jaxdebias.lists.records import Hypothesis, Segment, join_line
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.text.notices import Notice, Summary
 from jaxdebias.text.spelling import UNKNOWN, holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.prepare import Part
 
+_Record = TypeVar("_Record", Hypothesis, Segment)
 
-class Notices:
-    """Each list holds a line's number once for each such fault on that line."""
-
-    def __init__(self, tokenizer: Tokenizer, protects: bool, options: SearchOptions) -> None:
-        self._tokenizer, self._protects, self._options = tokenizer, protects, options
-        self._cut_off, self._marked, self._unplaced = list[int](), list[int](), list[int]()
-        self._unknown_read, self._unknown_written = list[int](), list[int]()
-        self.unrepaired, self._unproven = list[int](), list[int]()
-
-    def note(self, parts: Sequence[Part], segments: Sequence[Segment]) -> None:
-        """Look for faults in the parts, and in the winner of each one's list."""
-        self._cut_off += cut_off_lines(segments, self._options)
-        self._unknown_read += unknown_lines(parts, self._tokenizer)
-        unknown = self._tokenizer.target.specials.get("<unk>", -1)
-        for segment in segments:
-            if not segment.hypotheses:
-                continue
-            winner, line = segment.hypotheses[0], segment.id + 1
-            if not self._protects:
-                self._unknown_written += [line] * (winner.tokens or ()).count(unknown)
-            elif winner.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
-                self._marked.append(line)
-        self._unproven += [segment.id + 1 for segment in segments if segment.proven is False]
-        self._unplaced += _lacking_phrases(parts, segments)
-
-    def report(self) -> None:
-        warn_of_cut_off(self._cut_off)
-        warn_of_unknown(self._unknown_read, self._unknown_written)
-        if self._marked:
-            warn(
-                f"unknown tokens: {UNKNOWN} stands for what the model could not write, "
-                f"on {_named(self._marked)}"
-            )
-        if self._unplaced:
-            where = _named(self._unplaced)
-            warn(f"a required phrase could not be placed on {where}")
-        if self.unrepaired:
-            warn(f"text may be missing or made up, and repair failed, on {_named(self.unrepaired)}")
-        if self._unproven:
-            where, budget = _named(self._unproven), self._options.beam_size
-            warn(f"a beam of {budget:,} could not prove that the output is the best, on {where}")
+CUT_OFF = Notice("cut_off", "the output reached the length limit, and may be incomplete")
+UNPROVEN = Notice("unproven", "the beam was too small to prove that this is the best output")
+_UNREAD = Notice("unknown_character", "the source has characters that the model cannot read")
+_UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, which is left out")
+_MARKED = Notice("unknown_character", f"{UNKNOWN} stands for what the model could not write")
 
 
-def _lacking_phrases(parts: Sequence[Part], segments: Sequence[Segment]) -> Iterator[int]:
-    needy = (pair for pair in zip(parts, segments, strict=True) if pair[0].line.required)
-    for line, pairs in itertools.groupby(needy, lambda pair: pair[0].line):
-        own = [segment for _, segment in pairs]
+def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
+    """The same hypothesis or list, with those of these notices that it lacks."""
+    if new := [each for each in dict.fromkeys(notices) if each not in record.notices]:
+        return replace(record, notices=(*record.notices, *new))
+    return record
+
+
+def summary_for(options: SearchOptions) -> Summary:
+    return Summary(expected=() if options.max_length is None else ["cut_off"])
+
+
+def count(summary: Summary, segments: Iterable[Segment]) -> Summary:
+    """Add the notices of each list and of its winner."""
+    for segment in segments:
+        if notices := segment.notices_of_winner:
+            summary.add(segment.id, notices)
+    return summary
+
+
+def unread(part: Part, tokenizer: Tokenizer) -> list[Notice]:
+    return [_UNREAD] if tokenizer.source.specials.get("<unk>", -1) in part.tokens else []
+
+
+class Inspector:
+    """Adds the notices that can be read off a part and the texts of its list."""
+
+    def __init__(self, tokenizer: Tokenizer, protects: bool) -> None:
+        self._tokenizer, self._protects = tokenizer, protects
+
+    def __call__(self, parts: Sequence[Part], segments: Sequence[Segment]) -> list[Segment]:
+        inspected = list(map(self._inspected, parts, segments))
+        for index, notice in _missing_phrases(parts, inspected):
+            inspected[index] = with_notices(inspected[index], [notice])
+        return inspected
+
+    def _inspected(self, part: Part, segment: Segment) -> Segment:
+        if not segment.can_be_ranked:
+            return segment
+        hypotheses = tuple(with_notices(h, self._faults(segment, h)) for h in segment.hypotheses)
+        if hypotheses != segment.hypotheses:
+            segment = replace(segment, hypotheses=hypotheses)
+        return with_notices(segment, unread(part, self._tokenizer))
+
+    def _faults(self, segment: Segment, hypothesis: Hypothesis) -> Iterator[Notice]:
+        if not self._protects:
+            if self._tokenizer.target.specials.get("<unk>", -1) in (hypothesis.tokens or ()):
+                yield _UNWRITTEN
+        elif hypothesis.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
+            yield _MARKED
+
+
+def _missing_phrases(
+    parts: Sequence[Part], segments: Sequence[Segment]
+) -> Iterator[tuple[int, Notice]]:
+    """A phrase may stand in any part of its line, so its notice goes to the first."""
+    needy = (index for index, part in enumerate(parts) if part.line.required and part.line.text)
+    for line, group in itertools.groupby(needy, lambda index: parts[index].line):
+        indices = list(group)
+        own = [segments[index] for index in indices]
         text = join_line(own, (each.hypotheses[0].text for each in own if each.hypotheses))
-        if line.text and not all(holds(html.unescape(text), each) for each in line.required):
-            yield line.number + 1
-
-
-def cut_off_lines(segments: Iterable[Segment], options: SearchOptions) -> list[int]:
-    """The lines whose winner reached the length limit, unless the user chose that limit."""
-    cut = (s.id + 1 for s in segments if s.hypotheses and s.hypotheses[0].cut_off)
-    return list(cut) if options.max_length is None else []
-
-
-def unknown_lines(parts: Iterable[Part], tokenizer: Tokenizer) -> list[int]:
-    """The line of each unknown token in the input."""
-    unknown = tokenizer.source.specials.get("<unk>", -1)
-    return [part.line.number + 1 for part in parts for _ in range(part.tokens.count(unknown))]
-
-
-def warn_of_cut_off(lines: list[int]) -> None:
-    if lines:
-        warn(f"the length limit cut off {len(lines):,} output(s), on {_named(lines)}")
-
-
-def warn_of_unknown(read: list[int], written: list[int]) -> None:
-    if read or written:
-        warn(
-            f"unknown tokens: {len(read):,} in the input and {len(written):,} in the output, "
-            f"which leaves them out. The first is on line {min(read + written)}"
-        )
-
-
-def _named(lines: list[int]) -> str:
-    distinct = sorted(set(lines))
-    return f"line{'s' * (len(distinct) > 1)} {', '.join(map(str, distinct))}"
+        for phrase in line.required:
+            if not holds(html.unescape(text), phrase):
+                message = f"the required phrase {phrase!r} is missing"
+                yield indices[0], Notice("missing_phrase", message)

@@ -18,7 +18,7 @@ from jaxdebias.search.planning import SHORTEST_SOURCE
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Request
 from jaxdebias.translate.keywords import takes
-from jaxdebias.translate.notices import cut_off_lines, warn_of_cut_off
+from jaxdebias.translate.notices import count, summary_for
 from jaxdebias.translate.rank import Ranker
 from jaxdebias.translate.search import find
 
@@ -88,7 +88,7 @@ def beam_search(
             for segment in rank(list(group.values())):
                 segments[segment.id] = segment
         nbest = rank.finish(segments)
-    warn_of_cut_off(cut_off_lines(nbest, options))
+    count(summary_for(options), nbest).report()
     return nbest
 
 

@@ -18,7 +18,7 @@ from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.helpers import Helpers
-from jaxdebias.translate.notices import Notices
+from jaxdebias.translate.notices import Inspector, count, summary_for
 from jaxdebias.translate.options import Options, Progress
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
@@ -40,7 +40,8 @@ class Pipeline:
         self.protects = direction.framing.translates if options.protect is None else options.protect
         if options.keep and not self.protects:
             raise JaxdebiasError("keep has no effect while protect is off. Give protect=True")
-        self.notices = Notices(direction.tokenizer, self.protects, options)
+        self.notices = summary_for(options)
+        self.inspect = Inspector(direction.tokenizer, self.protects)
         wanted = features_of(self.method) - {term.name for term in options.terms}
         self.metric = None if options.metric is None else helpers.metric(options.metric)
         if self.metric is not None and self.method.awaits_metric:
@@ -61,9 +62,7 @@ class Pipeline:
         self.repairs = bool(options.repair) and direction.framing.translates
         self.search = Searcher(direction, options, repairs=self.repairs)
         self._find: Callable[[Sequence[Part]], Iterator[dict[int, FoundList]]] = (
-            Repairer(direction, self.search, self.notices.unrepaired)
-            if self.repairs
-            else self.search
+            Repairer(direction, self.search) if self.repairs else self.search
         )
         self.restore = Restorer(direction, protects=self.protects)
         self.rank = Ranker(
@@ -102,7 +101,6 @@ class Pipeline:
         """Take texts that are all in memory through the stages."""
         parts = self.parts(self.lines(texts))
         nbest = self.lists(parts, self.options.progress, is_corpus=True)
-        self.notices.report()
         return parts, nbest
 
     def stream(self, windows: Iterable[list[Line]]) -> Iterator[Translation]:
@@ -143,24 +141,25 @@ class Pipeline:
             done = {line_order(segment): segment for segment in saved}
             sentences = [part for part in parts if part.tokens]
             todo = [part for part in sentences if line_order(part.segment) not in done]
-            count = len(sentences) - len(todo)
+            finished = len(sentences) - len(todo)
             for ranked in self._ranked(todo):
                 done.update(zip(map(line_order, ranked), ranked, strict=True))
                 if journal:
                     journal.add_found(ranked)
                 if progress:
-                    progress(count := count + len(ranked), len(sentences))
+                    progress(finished := finished + len(ranked), len(sentences))
             segments = [done.get(line_order(part.segment), part.segment) for part in parts]
-            nbest = self.rank.finish(segments) if is_corpus else NBest(segments)
-        self.notices.note(parts, nbest)
+            ranked = list(self.rank.finish(segments)) if is_corpus else segments
+        nbest = NBest(self.inspect(parts, ranked))
+        count(self.notices, nbest).report(is_final=is_corpus)
         return nbest
 
     def translations(self, parts: Sequence[Part], nbest: NBest) -> list[Translation]:
         """Join the winners of each line's parts. Only `details` needs the parts themselves."""
-        count, details = self.options.n_best or 1, {}
+        n_best, details = self.options.n_best or 1, {}
         if self.options.details:
             details = Scorer(self.direction, self.search.attention).explain(parts, nbest)
-        results = [assemble(line, count, details.get(line[0].id, ())) for line in nbest.lines()]
+        results = [assemble(line, n_best, details.get(line[0].id, ())) for line in nbest.lines()]
         if self.reviewer:
             reviews = zip(results, self.reviewer.of_lists(nbest), strict=True)
             return [dataclasses.replace(result, review=review) for result, review in reviews]

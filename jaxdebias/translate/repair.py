@@ -12,9 +12,11 @@ import numpy as np
 
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.search.requests import Found, Request
+from jaxdebias.text.notices import Notice
 from jaxdebias.translate import halves
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.faults import Judge, attention_per_step
+from jaxdebias.translate.notices import with_notices
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.search import FoundList, Searcher
 
@@ -22,6 +24,8 @@ _ROUNDS = 4
 """Times that a source may be cut in two."""
 _PROBE, _LEAST_SHARE = "Paris, Berlin, Madrid: 1789, 1848, 1975.", 0.35
 """Any model must read this. Made-up output gets under this share of the attention that it gets."""
+_REPAIRED = Notice("repaired", "the sentence was translated again, in pieces")
+_OMISSION = Notice("omission", "some of the source may be left out, or the text may be made up")
 
 
 class _Outcome(NamedTuple):
@@ -30,9 +34,8 @@ class _Outcome(NamedTuple):
 
 
 class Repairer:
-    def __init__(self, direction: Direction, search: Searcher, failed: list[int]) -> None:
-        """`failed` gains the lines that stay faulty, but for those that were cut off."""
-        self._tokenizer, self._search, self._failed = direction.tokenizer, search, failed
+    def __init__(self, direction: Direction, search: Searcher) -> None:
+        self._tokenizer, self._search = direction.tokenizer, search
         options = search.engine.options
         self._judge = Judge(self._tokenizer.eos, is_limited=options.max_length is not None)
         # These hold for a whole output, and would not survive its being joined from halves.
@@ -54,9 +57,11 @@ class Repairer:
         lists = list(doubted.values())
         outcomes = self._repaired([each.found for each in lists], _ROUNDS)
         for each, (found, is_sound) in zip(lists, outcomes, strict=True):
-            each.rewrite(found, ())
+            if found.request is not each.found.request:
+                each.segment = with_notices(each.segment, [_REPAIRED])
             if not is_sound and found.tokens_of(0)[-1] in self._tokenizer.eos:
-                self._failed.append(each.segment.id + 1)
+                each.segment = with_notices(each.segment, [_OMISSION])
+            each.rewrite(found, ())
         yield doubted
 
     def _repaired(self, lists: Sequence[Found], rounds: int) -> list[_Outcome]:

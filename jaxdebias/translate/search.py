@@ -15,9 +15,11 @@ from jaxdebias.search.exact import engine_for
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.terms.coverage import AlignedCoverage
 from jaxdebias.text.alignment import alignment_layers
+from jaxdebias.text.notices import Notice
 from jaxdebias.tokenization import phrasing
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.notices import CUT_OFF, UNPROVEN
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.phrases import phrases_of
 from jaxdebias.translate.prepare import Part
@@ -40,9 +42,12 @@ class FoundList:
         self.segment, self._eos, self._detokenize = segment, eos, detokenize
         self.rewrite(found, ())
 
-    def rewrite(self, found: Found, texts: Sequence[str]) -> None:
-        """Replace the hypotheses, and give them other texts than their tokens spell."""
+    def rewrite(
+        self, found: Found, texts: Sequence[str], notices: Sequence[Sequence[Notice]] = ()
+    ) -> None:
+        """Replace the hypotheses. Each may get another text than its tokens spell, and notices."""
         self.found, self._texts = found, dict(enumerate(texts))
+        self._notices = dict(enumerate(notices))
         self.lengths, self.coverage = found.lengths, found.coverage
         self.log_probs = found.log_probs + (0 if found.recalled is None else found.recalled)
 
@@ -75,13 +80,15 @@ class FoundList:
     def _hypothesis(self, row: int, text: str, score: float) -> Hypothesis:
         found, tokens = self.found, self.found.tokens_of(row)
         gain = {} if found.recalled is None else {"memory_gain": round(found.recalled.item(row), 8)}
+        cut_off, notices = tokens[-1] not in self._eos, tuple(self._notices.get(row, ()))
         return Hypothesis(
             text=text,
             log_prob=round(found.log_probs.item(row), 8),
             length=len(tokens),
             score=score,
             tokens=tuple(tokens),
-            cut_off=tokens[-1] not in self._eos,
+            cut_off=cut_off,
+            notices=(CUT_OFF, *notices) if cut_off else notices,
             features={name: round(v.item(row), 8) for name, v in found.features.items()} or None,
             coverage=None if found.coverage is None else tuple(compact(found.coverage[row])),
             **gain,
@@ -177,6 +184,7 @@ def find(
             expected_length=requests[index].expected_length or None,
             greedy=greedy,
             proven=found.proven,
+            notices=segments[index].notices + ((UNPROVEN,) if found.proven is False else ()),
             step_rewards=tuple(compact(found.step_rewards)),
             **facts,
         )

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
 from jaxdebias.reviewing.findings import Review
 from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.notices import Notice
 from jaxdebias.translate.words import Side, Word
 
 
@@ -107,12 +108,15 @@ class Translation:
     """The entries of a translation memory that it drew on. An exact match has a `log_prob` of 0."""
     review: Review | None = field(default=None, repr=False)
     """With `review=True`, its confidence and its findings."""
+    notices: tuple[Notice, ...] = field(default=(), repr=False)
+    """What is still wrong with it, or was changed in it. Most translations have none."""
 
 
 def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -> Translation:
     """Join the best hypotheses of a line's parts, and find the next best combinations."""
     if n_best == len(parts) == 1 and parts[0].hypotheses:  # As nearly always.
-        h, more = parts[0].hypotheses[0], ((), tuple(details), parts[0].matches)
+        h = parts[0].hypotheses[0]
+        more = (), tuple(details), parts[0].matches, None, parts[0].notices + h.notices
         return Translation(join_line(parts, [h.text]), h.score or 0.0, h.log_prob, h.cut_off, *more)
     choices: list[tuple[Hypothesis, ...]] = [()]
     for part in (part for part in parts if part.hypotheses):
@@ -126,6 +130,7 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
             log_prob=float(sum(h.log_prob for h in chosen)),
             cut_off=any(h.cut_off for h in chosen),
             matches=tuple(match for part in parts for match in part.matches),
+            notices=tuple(dict.fromkeys(n for each in (*parts, *chosen) for n in each.notices)),
         )
         for chosen in choices
     )

@@ -50,7 +50,7 @@ def test_a_native_file_keeps_everything(tmp_path, seed):
 
 def test_every_record_names_its_version(load, tmp_path):
     load(RECORD).save(tmp_path / "out")
-    assert json.loads((tmp_path / "out").read_text()) == {"version": 3, **json.loads(RECORD)}
+    assert json.loads((tmp_path / "out").read_text()) == {"version": 4, **json.loads(RECORD)}
 
 
 def test_a_moses_file_keeps_log_probability_length_and_features(tmp_path):
@@ -117,7 +117,7 @@ def test_missing_and_shuffled_ids_stay_aligned(load):
         ([RECORD.replace("-0.41", "NaN")], "line 1: .*NaN"),
         ([RECORD.replace("-0.41", "-1e999")], "line 1"),
         ([RECORD.replace('"length": 3', '"size": 3')], "line 1: .*`length`"),
-        (['{"version": 4, "lists": []}'], "line 1: format version 4"),
+        (['{"version": 5, "lists": []}'], "line 1: format version 5"),
         (['{"x": ' + "[" * 1_000_000], "line 1: .*limit"),
         ([RECORD, RECORD], "id 0 occurs twice"),
         ([RECORD.replace('"id": 0', '"id": 0, "part": 1')], "id 0 lacks a part"),

@@ -41,7 +41,7 @@ def test_lists_keep_their_layout_and_their_repeats():
     assert nbest.best_texts() == ["  - Oui.\tNon.  ", "Merci."]
     nbest.save("again")
     stored = Path("lists.jsonl").read_bytes()
-    assert Path("again").read_bytes() == stored.replace(b'{"version":2,', b'{"version":3,')
+    assert Path("again").read_bytes() == stored.replace(b'{"version":2,', b'{"version":4,')
 
 
 def test_a_fine_tuning_run_resumes():

@@ -1,5 +1,6 @@
 """What release 0.3.0 stored must open in every later one. Never regenerate `v3/`."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,18 @@ def test_lists_keep_what_a_memory_and_an_exact_search_noted(tmp_path):
     assert nbest.rescore("raw").best_texts() == ["eins zwei", "eins zwei", ""]
     nbest.save(tmp_path / "again")
     assert jd.NBest.load(tmp_path / "again") == nbest
+
+
+@pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+def test_a_stopped_job_with_every_aid_resumes(tmp_path):
+    """The journal holds a text for the first line that the model would never write."""
+    shutil.copy(LISTS.with_name("output.unfinished"), tmp_path)
+    lines = ["one two", "two", "two one two"]
+    (tmp_path / "input").write_text("\n".join(lines))
+    aids = {"translation_memory": {"two one": "zwei eins"}, "glossary": {"one": "eins"}}
+    model = Path(__file__).with_name("v1") / "run"
+    translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="de")
+    output = tmp_path / "output"
+    translator.translate_file(tmp_path / "input", output, resume=True, max_length=6, **aids)
+    first, *rest = output.read_text("utf-8").splitlines()
+    assert (first, len(rest)) == ("from the journal", 2)

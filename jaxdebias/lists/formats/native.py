@@ -11,7 +11,7 @@ from jaxdebias.lists.migrations import Migrations
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
 from jaxdebias.text.writing import Output
 
-VERSION = 3
+VERSION = 4
 
 _Record = TypeVar("_Record")
 
