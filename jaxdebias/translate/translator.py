@@ -14,7 +14,7 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.features import match
 from jaxdebias.jobs import windows
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.models.checkpoints import joining
+from jaxdebias.models.checkpoints import firefox, joining
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
@@ -91,7 +91,8 @@ class Translator:
         """Load a model by its name on the Hugging Face hub, or from a folder.
 
         Args:
-            name: Such as `google-t5/t5-small`, or a folder that holds `config.json`.
+            name: Such as `google-t5/t5-small`, or a folder that holds `config.json`. With
+                `firefox`, it is Firefox's model for the two languages.
             source_lang: A plain code such as `en`, or the family's own such as `eng_Latn`.
             target_lang: Likewise. Each method may name other languages for its own call.
             revision: A branch, tag or commit on the hub.
@@ -124,9 +125,17 @@ class Translator:
             prompt=prompt,
             split_over=chosen if shard else (),
         )
-        checkpoint = load(name, revision=revision)
+
+        def member(name: str | os.PathLike[str], revision: str | None = None) -> Checkpoint:
+            if not firefox.means_firefox(name):
+                return load(name, revision=revision)
+            if revision is not None:
+                raise JaxdebiasError(f"Firefox's models have no revision {revision!r}")
+            return firefox.load_firefox(source_lang, target_lang, load)
+
+        checkpoint = member(name, revision)
         if others:
-            checkpoint = joining.join([checkpoint, *map(load, others)], shares)
+            checkpoint = joining.join([checkpoint, *map(member, others)], shares)
         return cls(checkpoint, chosen, source_lang, target_lang, match_model)
 
     @property
