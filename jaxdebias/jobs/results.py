@@ -28,12 +28,12 @@ class Results:
             if path is not None:
                 check_writable(path)
 
-    def write(self, windows: Iterable[NBest], *, only_writer: bool = False) -> None:
+    def write(self, windows: Iterable[NBest]) -> None:
         """Write all windows. A pipe gets each at once, and a file appears when it is whole."""
         write_lists = writer_for(self.list_format or "native")
         with ExitStack() as stack:
             files = {
-                path: stack.enter_context(open_output(path, only_writer=only_writer))
+                path: stack.enter_context(open_output(path))
                 for path in (self.texts, self.lists)
                 if path is not None
             }

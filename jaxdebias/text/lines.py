@@ -31,6 +31,17 @@ class Line(NamedTuple):
     is_code: bool = False
     required: Sequence[str] = ()
     forbidden: Sequence[str] = ()
+    file_line: int | None = None
+    """For a text of a document, the line of the file on which it begins."""
+    context: str = ""
+    """Chooses among a memory's translations of the text, as gettext's `msgctxt` does."""
+    plural: tuple[str, int] | None = None
+    """For a plural form: the placeholder of the count, if any, and a number that takes the form."""
+
+    @property
+    def place(self) -> int:
+        """The line to name in a message, counted from 1."""
+        return self.file_line or self.number + 1
 
 
 def numbered_lines(
@@ -82,7 +93,7 @@ def _check_phrases(line: Line) -> None:
         for name, texts in (("required", line.required), ("target_prefix", [line.prefix])):
             if any(re.search(whole_words(phrase), text, re.IGNORECASE) for text in texts):
                 raise JaxdebiasError(
-                    f"line {line.number + 1}: {phrase!r} is forbidden, but {name} demands it"
+                    f"line {line.place}: {phrase!r} is forbidden, but {name} demands it"
                 )
 
 

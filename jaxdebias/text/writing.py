@@ -55,7 +55,7 @@ def _identity(path: FilePath, standard_stream: int) -> Hashable:
 
 def check_writable(path: FilePath) -> None:
     if not is_stream(path):
-        _new_draft(path, only_writer=False).unlink()
+        _new_draft(path).unlink()
 
 
 class Output:
@@ -74,18 +74,15 @@ class Output:
 
 
 @contextmanager
-def open_output(path: FilePath, *, only_writer: bool = False) -> Iterator[Output]:
-    """A stream, compressed as the name suggests, that replaces `path` only if all goes well.
-
-    The `only_writer` of a path reuses the draft that a killed run left.
-    """
+def open_output(path: FilePath) -> Iterator[Output]:
+    """A stream, compressed as the name suggests, that replaces `path` only if all goes well."""
     with _naming(path):
         if is_stream(path):
             with nullcontext(sys.stdout.buffer) if path == "-" else Path(path).open("ab") as stream:
                 yield Output(stream, path)
                 stream.flush()
             return
-        target, draft = Path(path).resolve(), _new_draft(path, only_writer)
+        target, draft = Path(path).resolve(), _new_draft(path)
         try:
             with xopen(draft, "wb", threads=0) as file:
                 yield Output(file, path)
@@ -108,12 +105,22 @@ def _naming(path: FilePath) -> Iterator[None]:
         raise
 
 
-def _new_draft(path: FilePath, only_writer: bool) -> Path:
+def remove_drafts(*paths: FilePath | None) -> None:
+    """Delete what killed runs left of these outputs. No other run may be writing them."""
+    for target in (Path(path).resolve() for path in paths if path and not is_stream(path)):
+        for draft in target.parent.glob(f"{_draft_prefix(target)}*"):
+            draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".unfinished-{uuid.uuid5(uuid.NAMESPACE_URL, target.as_uri()).hex[:8]}"
+
+
+def _new_draft(path: FilePath) -> Path:
     if Path(path).is_dir():
         raise JaxdebiasError(f"cannot write {os.fspath(path)}: it is a folder")
     target = Path(path).resolve()
-    tag = uuid.uuid5(uuid.NAMESPACE_URL, target.as_uri()) if only_writer else uuid.uuid4()
-    draft = target.with_name(f".unfinished-{tag.hex[:8]}{Path(path).suffix}")
+    draft = target.with_name(f"{_draft_prefix(target)}-{uuid.uuid4().hex[:8]}{Path(path).suffix}")
     try:
         draft.touch()
     except OSError as error:

@@ -24,7 +24,7 @@ from jaxdebias.lists.records import Segment
 from jaxdebias.reviewing.findings import open_reviews
 from jaxdebias.text.lines import Line
 from jaxdebias.text.reading import FilePath, iter_text
-from jaxdebias.text.writing import check_writable, is_stream
+from jaxdebias.text.writing import check_writable, is_stream, remove_drafts
 from jaxdebias.translate.options import FileOptions
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.prepare import Part
@@ -95,8 +95,8 @@ class FileJob:
 
     @property
     def _memory_files(self) -> list[FilePath]:
-        entries = self.options.translation_memory
-        listed = entries if isinstance(entries, tuple) else ()
+        given = self.options.translation_memory
+        listed = given if isinstance(given, tuple) else getattr(given, "files", ())
         return [each for each in listed if isinstance(each, str | os.PathLike)]
 
     def _run_on_file(self) -> None:
@@ -112,6 +112,8 @@ class FileJob:
                     return facts, size, 0
                 opened = open_journal(self._journal_path, facts, resume=self.options.resume)
                 journal = stack.enter_context(opened)
+                if jax.process_index() == 0:  # With the journal's lock, no other run is writing.
+                    remove_drafts(self.output, self.options.nbest_out, self.options.review)
                 return facts, journal.settle("window", size), journal.done.lines
 
             (facts, size, done), *others = from_every_host(begin, tuple[dict, int, int])
@@ -136,14 +138,14 @@ class FileJob:
         method, passes = self.pipeline.method, partial(windows.of_lists, journal.done)
         ranked = saved_lists.rank(passes, method) if method.needs_all_lists else passes()
         # The other hosts wait for it, so that none reports a success that the first does not have.
-        from_every_host(lambda: self._write(ranked, only_writer=True), NoneType)
+        from_every_host(lambda: self._write(ranked), NoneType)
 
-    def _write(self, ranked: Iterable[NBest], *, only_writer: bool = False) -> None:
+    def _write(self, ranked: Iterable[NBest]) -> None:
         if jax.process_index() == 0:
             kept = self.options.kept or self.options.beam_size
             with ExitStack() as stack:
                 shortened = (nbest.top(kept) for nbest in self._reviewed(ranked, stack))
-                self._results.write(shortened, only_writer=only_writer)
+                self._results.write(shortened)
         else:
             deque(ranked, maxlen=0)  # The lists are lazy, so this is what does this host's share.
 

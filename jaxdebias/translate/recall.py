@@ -42,7 +42,8 @@ class Recaller:
         line = parts[0].line
         if line.is_code or not line.text:
             return parts
-        if (target := self.memory.get(line.text)) and _obeys(target, line, parts):
+        target = self.memory.get(line.text, line.context, line.plural[1] if line.plural else None)
+        if target and _obeys(target, line, parts):
             edges = {"before": line.indent or None, "after": line.trailing or None}
             whole = Segment(id=line.number, source=line.text, hypotheses=(), **edges)  # type: ignore[arg-type]
             return [Part(line, _recalled(whole, target))]
@@ -52,7 +53,8 @@ class Recaller:
 
     def _of_part(self, part: Part, of_line: list[MemoryMatch]) -> Part:
         source = part.segment.source or ""
-        if (target := self.memory.get(source)) and _obeys(target, part.line, [part]):
+        target = self.memory.get(source, part.line.context)
+        if target and _obeys(target, part.line, [part]):
             return Part(part.line, _recalled(part.segment, target))
         entries = {match[:2]: match for match in (*of_line, *self._near(source))}.values()
         nearest = (max(self._precedents(m, part), key=_nearness, default=None) for m in entries)

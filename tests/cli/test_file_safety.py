@@ -57,6 +57,21 @@ def test_translate_file_refuses_too(tiny):
         tiny.translate_file("text", "hard")
 
 
+@pytest.mark.parametrize("role", ["output", "nbest_out", "review"])
+def test_the_files_of_a_memory_are_inputs(tiny, monkeypatch, role):
+    for name in ("first.tsv", "later.tsv"):
+        Path(name).write_text("Gate\tPorte\n")
+    memory = jd.TranslationMemory("first.tsv")
+    memory.extend("later.tsv")
+    monkeypatch.chdir("model")
+    for name in ("../first.tsv", "../later.tsv"):
+        with pytest.raises(jd.JaxdebiasError, match=r"the translation memory .* the same file"):
+            tiny.translate_file(
+                "../text", **{"output": "new", role: name}, translation_memory=memory
+            )
+        assert Path(name).read_text() == "Gate\tPorte\n"
+
+
 @pytest.mark.parametrize(
     "command",
     [

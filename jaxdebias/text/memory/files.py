@@ -8,6 +8,7 @@ from pathlib import Path
 import polib
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.text.memory import Entry
 from jaxdebias.text.memory.languages import Languages, Pair
 from jaxdebias.text.memory.xml import read_xml
 from jaxdebias.text.reading import FilePath, iter_lines, label
@@ -15,6 +16,17 @@ from jaxdebias.text.table_file import MemoryTable
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _XML = (".tmx", ".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff", ".xml")
+
+
+def read_entries(
+    given: Iterable[FilePath | tuple], languages: Languages, encoding: str
+) -> list[Entry]:
+    """The entries of files and pairs. Of those with one source and context, the last is to win."""
+    return [
+        Entry(*entry)
+        for each in given
+        for entry in ([each] if isinstance(each, tuple) else read_pairs(each, languages, encoding))
+    ]
 
 
 def read_pairs(path: FilePath, languages: Languages, encoding: str) -> Iterable[Pair]:

@@ -4,15 +4,15 @@ import hashlib
 import os
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.text.lines import SURROGATE
-from jaxdebias.text.memory import MemoryMatch
-from jaxdebias.text.memory.files import read_pairs
+from jaxdebias.text.memory import Entry, MemoryMatch
+from jaxdebias.text.memory.files import read_entries
 from jaxdebias.text.memory.index import WordIndex, similarity, units_of
 from jaxdebias.text.memory.languages import Languages
 from jaxdebias.text.reading import FilePath
@@ -49,7 +49,9 @@ class TranslationMemory:
         encoding: str = "utf-8",
     ) -> None:
         self.source_lang, self.target_lang, self._encoding = source_lang, target_lang, encoding
-        self._sources, self._targets, self._latest = list[str](), list[str](), dict[str, str]()
+        self._entries, self._files = list[Entry](), list[Path]()
+        self._latest: dict[tuple[str, int | None], dict[str, str]] = {}
+        """The targets by source and plural form, and then by context, with the latest last."""
         self._index, self._hasher, self._lock = WordIndex(), hashlib.sha256(), threading.Lock()
         self.extend(entries)
 
@@ -74,26 +76,42 @@ class TranslationMemory:
         Raises:
             JaxdebiasError: If a file cannot be read, or an entry is no pair of texts.
         """
-        pairs = list(self._pairs(entries))
+        given, languages = listed(entries), Languages(self.source_lang, self.target_lang)
+        read = read_entries(given, languages, self._encoding)
+        cleaned = [Entry(_clean(source), _clean(target), *rest) for source, target, *rest in read]
         with self._lock:
-            for source, target in pairs:
-                if source and target and self._latest.get(key := _key(source)) != target:
-                    self._hasher.update(f"{source}\0{target}\0".encode())
-                    self._sources.append(source)
-                    self._targets.append(target)
-                    self._latest[key] = target
-                    self._index.add(source)
+            self._files += [Path(each).absolute() for each in given if not isinstance(each, tuple)]
+            for entry in cleaned:
+                if entry.source and entry.target:
+                    self._add(entry)
 
-    def get(self, source: str) -> str | None:
+    def _add(self, entry: Entry) -> None:
+        targets = self._latest.setdefault((_key(entry.source), entry.number), {})
+        is_new = next(reversed(targets.values()), None) != entry.target
+        former = targets.pop(entry.context, None)
+        targets[entry.context] = entry.target
+        if is_new and entry.number is None:  # Journals store the digest, so it stays as it was.
+            self._hasher.update(f"{entry.source}\0{entry.target}\0".encode())
+        if former != entry.target:
+            self._entries.append(entry)
+            self._index.add(entry.source)
+
+    def get(self, source: str, context: str = "", number: int | None = None) -> str | None:
         """Look up an exact match. Spaces at the ends are ignored, and a no-break space is a space.
 
         Args:
             source: A text.
+            context: Such as gettext's `msgctxt`. An entry with this context comes first, then one
+                with none, and then any other.
+            number: For a plural form, the number that stands for it.
 
         Returns:
             Its latest translation, or None.
         """
-        return self._latest.get(_key(_clean(source)))
+        key = _key(_clean(source))
+        with self._lock:
+            targets = self._latest.get((key, number)) or self._latest.get((key, None), {})
+            return targets.get(context) or targets.get("") or next(reversed(targets.values()), None)
 
     def matches(self, source: str, count: int = 4) -> list[MemoryMatch]:
         """Look up the nearest entries, by the edit distance between their words and marks.
@@ -112,8 +130,8 @@ class TranslationMemory:
         units = units_of(_clean(source))
         with self._lock:
             numbers = self._index.candidates(units, count + _CANDIDATES)
-        found = sorted((similarity(units, units_of(self._sources[n])), n) for n in numbers)
-        return [MemoryMatch(self._sources[n], self._targets[n], s) for s, n in found[::-1][:count]]
+        found = sorted((similarity(units, units_of(self._entries[n].source)), n) for n in numbers)
+        return [MemoryMatch(*self._entries[n][:2], s) for s, n in found[::-1][:count]]
 
     @property
     def digest(self) -> str:
@@ -121,18 +139,17 @@ class TranslationMemory:
         with self._lock:
             return self._hasher.hexdigest()[:16]
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that it was read from. No job may write over them."""
+        with self._lock:
+            return list(self._files)
+
     def __len__(self) -> int:
-        return len(self._sources)
+        return len(self._entries)
 
     def __repr__(self) -> str:
         return f"<TranslationMemory of {len(self):,} pairs>"
-
-    def _pairs(self, entries: Entries) -> Iterator[tuple[str, str]]:
-        languages = Languages(self.source_lang, self.target_lang)
-        for entry in listed(entries):
-            is_file = isinstance(entry, str | os.PathLike)
-            for pair in read_pairs(entry, languages, self._encoding) if is_file else [entry]:
-                yield _clean(pair[0]), _clean(pair[1])
 
 
 MemoryLike: TypeAlias = Entries | TranslationMemory
@@ -166,6 +183,17 @@ def prepared(given: MemoryLike, languages: Languages, encoding: str) -> Translat
     return _prepared(entries, states, languages, encoding)
 
 
+def extended(given: MemoryLike | None, entries: Iterable[Entry]) -> MemoryLike:
+    """A memory with further entries, which win over its own. The one that is given stays as is."""
+    if not isinstance(given, TranslationMemory):
+        return (*listed(given or ()), *entries)
+    copy = TranslationMemory(source_lang=given.source_lang, target_lang=given.target_lang)
+    with given._lock:
+        copy._files, own = list(given._files), list(given._entries)
+    copy.extend([*own, *entries])  # type: ignore[list-item]
+    return copy
+
+
 @lru_cache(2)
 def _prepared(
     entries: tuple[Any, ...], states: tuple, languages: Languages, encoding: str
@@ -176,7 +204,7 @@ def _prepared(
 
 def _checked(entry: Any) -> Any:
     match entry:
-        case str() | os.PathLike():
+        case str() | os.PathLike() | Entry():
             return entry
         case [str(), str()]:
             return tuple(entry)
