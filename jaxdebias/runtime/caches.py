@@ -65,11 +65,15 @@ def options_that_miss_the_cache() -> dict[str, Any]:
 
 
 def _trim(folder: Path) -> None:
-    """Remove the oldest entries, until the others fit their limit."""
+    """Remove the oldest files, until the others fit their limit.
+
+    On a GPU, XLA keeps the results of its autotuning in a folder within this one.
+    """
     entries = []
-    for entry in os.scandir(folder):
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
         with suppress(FileNotFoundError):  # Another process may be doing the same.
-            entries.append((entry.stat().st_mtime, entry.stat().st_size, Path(entry)))
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
     held = 0
     for _, size, path in sorted(entries, reverse=True):
         held += size

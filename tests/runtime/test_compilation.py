@@ -98,11 +98,12 @@ def test_an_entry_that_others_could_write_or_that_was_altered_is_not_loaded(fold
 
 def test_the_oldest_entries_go_once_the_folder_is_too_large(tmp_path, monkeypatch):
     monkeypatch.setattr(caches, "_MOST_BYTES", 25)
-    for age, name in enumerate("abc"):
+    (tmp_path / "autotuning").mkdir()
+    for age, name in enumerate(["a", "autotuning/b", "c", "autotuning/d"]):
         (tmp_path / name).write_bytes(bytes(10))
         os.utime(tmp_path / name, (0, 1000 - age))
     caches._trim(tmp_path)
-    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["a", "b"]
+    assert sorted(entry.name for entry in tmp_path.rglob("*")) == ["a", "autotuning", "b"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
