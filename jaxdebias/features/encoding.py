@@ -17,6 +17,8 @@ Row: TypeAlias = tuple[int, ...]
 
 _TOKENS_ON_CPU, _TOKENS_ON_ACCELERATOR = 512, 16_384
 """In one batch, padding included."""
+_FEWEST_TEXTS = 8
+"""An accelerator's batches have this many texts, or 4, 16 or 64 times as many."""
 
 
 class Batched:
@@ -25,12 +27,13 @@ class Batched:
     def __init__(self, network: Any, devices: Sequence[jax.Device], positions: int) -> None:
         self._networks = {device: Flattened(jax.device_put(network, device)) for device in devices}
         self._positions = positions
-        self._tokens = _TOKENS_ON_CPU if devices[0].platform == "cpu" else _TOKENS_ON_ACCELERATOR
+        self._on_cpu = devices[0].platform == "cpu"
 
     def __call__(self, apply: Callable[..., Any], rows: Iterable[Row]) -> dict[Row, np.ndarray]:
         """Give each distinct row its slice of `apply(network, tokens, mask)`.
 
-        The shape of a row's batch follows from its own length, so other rows never change it.
+        On a CPU, the shape of a row's batch follows from its own length, so other rows never change
+        its result. The kernels skip the padding. An accelerator cannot, so its last batch shrinks.
         """
 
         def run(batch: tuple[list[Row], tuple[int, int]], device: jax.Device) -> Iterator[tuple]:
@@ -46,6 +49,8 @@ class Batched:
         for row in sorted(set(rows)):
             by_width[min(bucket(len(row), 32), self._positions)].append(row)
         for width, group in by_width.items():
-            count = max(1, self._tokens // width)
-            for at in range(0, len(group), count):
-                yield group[at : at + count], (count, width)
+            most = max(1, (_TOKENS_ON_CPU if self._on_cpu else _TOKENS_ON_ACCELERATOR) // width)
+            for at in range(0, len(group), most):
+                batch = group[at : at + most]
+                enough = bucket(len(batch), _FEWEST_TEXTS, factor=4)
+                yield batch, (most if self._on_cpu else min(enough, most), width)

@@ -52,7 +52,9 @@ class MetricX:
             texts = [f"{text} reference: {r}" for text, r in zip(texts, references, strict=True)]
         rows = [tuple(row[: _POSITIONS - 1]) for row in self._vocabulary.encode_exactly(texts)]
         logits = self._logits(_score_logit, rows)
-        return np.clip([self._scale * logits[row] for row in rows], self.best, self.worst)
+        scores = self._scale * np.array([logits[row] for row in rows])
+        # Clipping must not make an overflow look like a score.
+        return np.where(np.isfinite(scores), scores.clip(self.best, self.worst), np.nan)
 
 
 def _check_is_metricx(folder: Folder) -> None:

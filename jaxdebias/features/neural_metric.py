@@ -22,7 +22,7 @@ class NeuralMetric:
     """COMET, CometKiwi or MetricX-24. Make one with `from_pretrained`.
 
     Called with sources, hypotheses and perhaps references, it gives the metric's own scores.
-    Whatever ranks or tunes by it turns MetricX's round, so that higher is better.
+    Whatever ranks or tunes by it negates MetricX's scores, so that higher is better.
 
     Attributes:
         name: The model's.
@@ -54,7 +54,8 @@ class NeuralMetric:
             name: Such as `Unbabel/wmt22-comet-da`, `Unbabel/wmt22-cometkiwi-da` or
                 `google/metricx-24-hybrid-large-v2p6`.
             revision: A branch, tag or commit on the hub.
-            dtype: As for `Translator.from_pretrained`.
+            dtype: As for `Translator.from_pretrained`. MetricX overflows in `float16`, and takes
+                `float32` in its place.
             devices: Each holds a copy. By default, all local ones.
 
         Returns:
@@ -66,6 +67,7 @@ class NeuralMetric:
         keep_compiled_programs()
         folder = locate_metric(name, revision)
         kind = Comet if (folder.path / SETTINGS).is_file() else MetricX
+        dtype = "float32" if kind is MetricX and dtype == "float16" else dtype
         return cls(folder.known_name, kind(folder, dtype, choose_devices(devices)), dtype)
 
     def __call__(
@@ -86,7 +88,13 @@ class NeuralMetric:
         check_aligned(*((f"the list of {name} texts", len(each)) for name, each in texts.items()))
         if not texts["source"]:
             return []
-        return self._model(texts["source"], texts["hypothesis"], texts.get("reference")).tolist()
+        scores = self._model(texts["source"], texts["hypothesis"], texts.get("reference"))
+        if (broken := np.flatnonzero(~np.isfinite(scores))).size:
+            raise JaxdebiasError(
+                f"{self.name} gave NaN or infinity for {texts['hypothesis'][broken[0]][:60]!r}. "
+                f"Its weights are damaged, or overflow in its dtype, which is {self._dtype}"
+            )
+        return scores.tolist()
 
     def gains(
         self,

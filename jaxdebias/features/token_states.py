@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.errors import JaxdebiasError
 from jaxdebias.features.encoding import Batched, Row
 from jaxdebias.models.checkpoints.bert import load_encoder
 from jaxdebias.models.text_encoder import TextEncoder
@@ -39,6 +40,11 @@ class TokenStates:
         located = self._encoder.vocabulary.locate_all(distinct)
         stretches = [self._stretches(tokens) for tokens, _ in located]
         found = self._batched(_unit_states, (row for rows in stretches for row in rows))
+        if not all(np.isfinite(states[: len(row)]).all() for row, states in found.items()):
+            raise JaxdebiasError(
+                "the encoder of the match gave NaN or infinity. Its weights are damaged, or "
+                f"overflow in its dtype, which is {self._config.dtype}"
+            )
         nothing = np.zeros((0, self._config.width), np.float32)
         return {
             text: Embedded(np.concatenate([nothing, *(found[r][1 : len(r) - 1] for r in rows)]), at)

@@ -1,6 +1,7 @@
 """`comet.json` is from `unbabel-comet` 2.2.7, and `metricx.json` from MetricX-24's forward pass."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,45 @@ def test_what_cannot_be_read_says_what_to_do(folders, saved, tmp_path):
     (tmp_path / "checkpoints/model.ckpt").write_bytes(whole[:5000])
     with pytest.raises(jd.JaxdebiasError, match="damaged or truncated"):
         jd.NeuralMetric.from_pretrained(tmp_path)
+
+
+def test_an_xl_encoder_is_refused_before_the_weights_are_asked_for(tmp_path):
+    settings = "class_identifier: unified_metric\nencoder_model: XLM-RoBERTa-XL"
+    (tmp_path / "hparams.yaml").write_text(settings)
+    with pytest.raises(jd.JaxdebiasError, match="its encoder_model is 'XLM-RoBERTa-XL'"):
+        jd.NeuralMetric.from_pretrained(tmp_path)
+
+
+def test_an_encoders_sentencepiece_model_serves_without_tokenizer_json(tmp_path):
+    (save_comet(tmp_path, "da") / "encoder/tokenizer.json").unlink()
+    scores = jd.NeuralMetric.from_pretrained(tmp_path)(SOURCES, HYPOTHESES, REFERENCES)
+    np.testing.assert_allclose(scores, expected("comet")["da"], atol=1e-4)
+
+
+@pytest.mark.parametrize("factor", [1e6, np.nan])
+def test_metricx_avoids_float16_and_returns_no_nan(factor, folders, tmp_path):
+    import torch
+
+    path = shutil.copytree(folders["metricx"], tmp_path / "metricx") / "pytorch_model.bin"
+    weights = torch.load(path)
+    weights["encoder.block.0.layer.1.DenseReluDense.wi_1.weight"] *= factor
+    torch.save(weights, path)
+    half, full = (jd.NeuralMetric.from_pretrained(path.parent, dtype=f"float{n}") for n in (16, 32))
+    if np.isnan(factor):
+        with pytest.raises(jd.JaxdebiasError, match="gave NaN or infinity for 'Le chat"):
+            half(SOURCES, HYPOTHESES)
+    else:
+        assert half(SOURCES, HYPOTHESES) == full(SOURCES, HYPOTHESES)
+        assert half.signature.endswith("dtype:float32")
+
+
+def test_an_accelerator_pads_a_few_texts_to_a_small_batch(metrics, monkeypatch):
+    batched = metrics["da"]._model._vectors
+    monkeypatch.setattr(batched, "_on_cpu", False)
+    shapes = [[s for _, s in batched._batches((n,) for n in range(count))] for count in (5, 530)]
+    assert shapes == [[(8, 32)], [(512, 32), (32, 32)]]
+    scores = metrics["da"](SOURCES, HYPOTHESES, REFERENCES)
+    np.testing.assert_allclose(scores, expected("comet")["da"], atol=1e-4)
 
 
 def test_a_checkpoint_runs_no_code(tmp_path):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -16,8 +16,9 @@ from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.weights import fill, tensor_name
 from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
 from jaxdebias.models.text_encoder import TextEncoder
-from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
+from jaxdebias.tokenization.vocabulary import TokenizersVocabulary, Vocabulary
 
+_Vocabulary = TypeVar("_Vocabulary", bound=Vocabulary)
 _RENAMES = {
     r"^embedding$": "embeddings.word_embeddings.weight",
     r"encoder\.embedding_norm": "embeddings.LayerNorm",
@@ -32,9 +33,9 @@ _RENAMES = {
 _OLDER_NAMES = {r"\.gamma$": ".weight", r"\.beta$": ".bias"}
 
 
-class LoadedEncoder(NamedTuple):
+class LoadedEncoder(NamedTuple, Generic[_Vocabulary]):
     network: TextEncoder
-    vocabulary: TokenizersVocabulary
+    vocabulary: _Vocabulary
     ends: tuple[int, int]
     """The tokens before and after every text."""
     identity: Callable[[], str]
@@ -42,13 +43,13 @@ class LoadedEncoder(NamedTuple):
 
 def load_encoder(
     name: str | os.PathLike[str], layer: int | None, dtype: str, device: jax.Device
-) -> LoadedEncoder:
+) -> LoadedEncoder[TokenizersVocabulary]:
     """Load the encoder up to `layer`, which is by default three quarters of the way up."""
     folder = locate(name, None)
     _kind_of(folder)
     found = read_tensors(folder).by_name.items()
     tensors = Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
-    return build_encoder(folder, tensors, layer, dtype, device)
+    return build_encoder(folder, tensors, TokenizersVocabulary.read(folder), layer, dtype, device)
 
 
 def _kind_of(folder: Folder) -> str:
@@ -62,9 +63,14 @@ def _kind_of(folder: Folder) -> str:
 
 
 def build_encoder(
-    folder: Folder, tensors: Tensors, layer: int | None, dtype: str, device: jax.Device
-) -> LoadedEncoder:
-    """The config and the tokenizer are the folder's, but the tensors may come from elsewhere."""
+    folder: Folder,
+    tensors: Tensors,
+    vocabulary: _Vocabulary,
+    layer: int | None,
+    dtype: str,
+    device: jax.Device,
+) -> LoadedEncoder[_Vocabulary]:
+    """The config is the folder's, but the tensors may come from elsewhere."""
     setting, kind = folder.setting, _kind_of(folder)
     if (activation := setting("hidden_act", str, "gelu")) not in ACTIVATIONS:
         raise unknown_name(f"activation in {folder.name}:", activation, ACTIVATIONS)
@@ -97,7 +103,6 @@ def build_encoder(
         return table[unused:] + tensors.get("embeddings.token_type_embeddings.weight", types)[:1]
 
     network = fill(jax.eval_shape(lambda: TextEncoder(config, stack)), stored, device)
-    vocabulary = TokenizersVocabulary.read(folder)
     first, last = (
         next(
             (token for text, token in vocabulary.specials.items() if re.fullmatch(names, text)),

@@ -20,10 +20,12 @@ from jaxdebias.models.checkpoints.torch_pickle import read_lightning
 from jaxdebias.models.checkpoints.weights import fill
 from jaxdebias.models.comet import HEAD_ACTIVATIONS, Estimator, Pooling, SentenceEncoder
 from jaxdebias.models.config import NetworkConfig
+from jaxdebias.tokenization.vocabulary import Vocabulary, fairseq_vocabulary
 
 SETTINGS, _WEIGHTS = "hparams.yaml", "checkpoints/model.ckpt"
 _VECTORS = {"regression_metric": 6, "referenceless_regression_metric": 4, "unified_metric": 1}
 """The kinds of model that are read, and how many vectors the estimator of each is given."""
+_ENCODERS = ["XLM-RoBERTa"]
 _DEFAULTS = {"layer": "mix", "pool": "avg", "layer_norm": True, "activations": "Tanh"}
 
 
@@ -31,7 +33,7 @@ class LoadedComet(NamedTuple):
     kind: str
     sentences: SentenceEncoder
     estimator: Estimator
-    encoder: LoadedEncoder
+    encoder: LoadedEncoder[Vocabulary]
     segments: tuple[str, ...]
     """Of `mt`, `src` and `ref`, those that it reads."""
     identity: Callable[[], str]
@@ -42,6 +44,8 @@ def load_comet(folder: Folder, dtype: str, device: jax.Device) -> LoadedComet:
         stated = dict(yaml.safe_load(path.read_text("utf-8-sig")))
     kind = stated.get("class_identifier")
     _check_supported(folder, "class_identifier", kind, _VECTORS)
+    if "encoder_model" in stated:  # The weights of an XL or XXL are many gigabytes to download.
+        _check_supported(folder, "encoder_model", stated["encoder_model"], _ENCODERS)
     with reading(weights := folder.file(_WEIGHTS)):
         stored, trained_with = read_lightning(weights)
     # As in `unbabel-comet`, the checkpoint's own settings count, but for this one correction.
@@ -51,14 +55,14 @@ def load_comet(folder: Folder, dtype: str, device: jax.Device) -> LoadedComet:
     if is_unified := kind == "unified_metric":
         settings = {"layer_transformation": "sparsemax"} | settings
         settings |= {"layer": settings.get("sent_layer", "mix"), "pool": "cls"}
-    _check_supported(folder, "encoder_model", settings.get("encoder_model"), ["XLM-RoBERTa"])
+    _check_supported(folder, "encoder_model", settings.get("encoder_model"), _ENCODERS)
 
     loaders: dict[str, Any] = {
         name.removeprefix("encoder.model."): each.copy for name, each in stored.items()
     }
     tensors, base = Tensors(folder.name, loaders), _base_of(folder, settings)
     depth = base.setting("num_hidden_layers", int)
-    encoder = build_encoder(base, tensors, depth, dtype, device)
+    encoder = build_encoder(base, tensors, fairseq_vocabulary(base, ()), depth, dtype, device)
     width = encoder.network.config.width
     usual = ("mt", "src") if kind == "referenceless_regression_metric" else ("mt", "src", "ref")
 
