@@ -1,4 +1,4 @@
-"""The decoder-only Transformer: Llama, Mistral, Qwen and Gemma."""
+"""The decoder-only Transformer: Llama, Mistral, Qwen, Gemma and Hunyuan."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,6 +49,8 @@ class LanguageModelConfig(NetworkConfig):
     decoder: StackConfig
     reaches: tuple[Reach, ...]
     """One for each layer."""
+    norm_after_rotary: bool = False
+    """Normalise each head's queries and keys once they are rotated, and only then scale them."""
 
     @property
     def group(self) -> int:
@@ -69,6 +71,20 @@ class Earlier(NamedTuple):
         return self.start + self.mask.sum(axis=1, dtype=jnp.int32)
 
 
+class HeadNorms(nnx.Module):
+    """One layer's norms for its rotated queries and keys."""
+
+    def __init__(self, config: LanguageModelConfig):
+        self.depth = config.decoder.head_width
+        self.query, self.key = layers.Norm(config, self.depth), layers.Norm(config, self.depth)
+
+    def __call__(self, queries: Heads, keys: Heads) -> tuple[Heads, Heads]:
+        def normalized(norm: layers.Norm, heads: Heads) -> Heads:
+            return norm(heads.reshape(len(heads), -1, self.depth)).reshape(heads.shape)
+
+        return normalized(self.query, queries) * self.depth**-0.5, normalized(self.key, keys)
+
+
 class LanguageModel(nnx.Module):
     """A new one holds zeros, for a loader to fill."""
 
@@ -79,6 +95,8 @@ class LanguageModel(nnx.Module):
         bias = jnp.zeros(stack.vocab_size, jnp.float32)
         self.output_bias = nnx.Param(bias) if config.output_bias else None
         self.layers = nnx.List([Layer(config, stack) for _ in range(stack.layers)])
+        if config.norm_after_rotary:
+            self.head_norms = nnx.List([HeadNorms(config) for _ in range(stack.layers)])
         self.final_norm = layers.Norm(config)
 
     @property
@@ -110,8 +128,11 @@ class LanguageModel(nnx.Module):
 
         def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
             reach = config.reaches[layer]
-            queries = _heads_as_rows(rotate(queries, turns[reach]), config.group)
-            own = attend_to_own(layer, queries, rotate(keys, turns[reach]), values)
+            queries, keys = rotate(queries, turns[reach]), rotate(keys, turns[reach])
+            if config.norm_after_rotary:
+                queries, keys = self.head_norms[layer](queries, keys)
+            queries = _heads_as_rows(queries, config.group)
+            own = attend_to_own(layer, queries, keys, values)
             seen = [part.layers[layer] for part in earlier]
             mixed, weights = _with_earlier(own, queries, seen, sights[reach], config)
             maps.append(weights)

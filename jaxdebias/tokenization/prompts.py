@@ -63,7 +63,8 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
         head, found, tail = (chat.render(text) if chat else text).partition(TEXT)
         if not found:
             raise JaxdebiasError(f"the chat template of {folder.name} drops the user's message")
-        framer = _Framer(whole, source, head, tail, adds_bos=not chat)
+        adds_bos = not chat and (wording is None or wording.adds_bos)
+        framer = _Framer(whole, source, head, tail, adds_bos=adds_bos)
         empty, span = framer("")
         return Framing(
             shared=framer.shared,

@@ -12,6 +12,7 @@ _GEMMA_3 = {
     "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
     "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e4},
 }
+_HUNYUAN = {"rope_type": "dynamic", "rope_theta": 100.0, "alpha": 1000.0, "factor": 1.0}
 _MIXED = {"layer_types": ["sliding_attention", "full_attention"], "query_pre_attn_scalar": 11}
 FAMILIES = {
     "llama": {"rope_parameters": _LLAMA_3, "attention_bias": True, "mlp_bias": True},
@@ -21,6 +22,7 @@ FAMILIES = {
     "gemma2": _MIXED
     | {"sliding_window": 7, "attn_logit_softcapping": 2.0, "final_logit_softcapping": 4.0},
     "gemma3": _MIXED | {"sliding_window": 70, "rope_parameters": _GEMMA_3},
+    "hunyuan_v1_dense": {"rope_parameters": _HUNYUAN, "tie_word_embeddings": True},
 }
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}<turn>{{ m.role }}\n{{ m.content | trim }}<end>\n"

@@ -58,6 +58,7 @@ def framed(tokenizer, *languages):
     [
         ("ALMA-13B-R", {}, ALMA),
         ("checkpoint-9", {"_name_or_path": "haoranxu/ALMA-7B"}, ALMA),
+        ("GemmaX2-28-9B-v0.2", {}, ALMA),
         (
             "Seed-X-PPO-7B",
             {},
@@ -90,6 +91,48 @@ def test_x_alma_has_that_prompt_inside_its_template(tokenizer_of, saved):
     ours = tokenizer_of("X-ALMA-13B-Group6", theirs.chat_template)
     expected = theirs.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
     assert framed(ours, "en", "zh") == expected
+
+
+def test_milmmt_has_no_bos_and_the_names_on_its_card(tokenizer_of, saved):
+    ours = tokenizer_of("MiLMMT-46-1B-v1.0", "unused")
+    for codes, (given, into) in {
+        ("en", "zh"): ("English", "Chinese (Simplified)"),
+        ("zh-TW", "bn"): ("Chinese (Traditional)", "Bengali"),
+        ("tl", "nb"): ("Tagalog", "Norwegian"),
+        ("yue", "pt-BR"): ("Cantonese", "Portuguese"),
+    }.items():
+        prompt = f"Translate this from {given} to {into}:\n{given}: {TEXT}\n{into}:"
+        expected = saved("llama").tokenizer(prompt, add_special_tokens=False)["input_ids"]
+        assert framed(ours, *codes) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "codes", "asked"),
+    [
+        ("Hunyuan-MT-7B", ("en", "zh-CN"), "把下面的文本翻译成中文，不要额外解释。"),
+        ("Hunyuan-MT-7B", ("zh", "id"), "把下面的文本翻译成印尼语，不要额外解释。"),
+        (
+            "HY-MT1.5-1.8B",
+            (None, "zh-TW"),
+            "将以下文本翻译为繁体中文，注意只需要输出翻译后的结果，不要额外解释：",
+        ),
+        (
+            "HY-MT1.5-1.8B",
+            ("de", "fr"),
+            "Translate the following segment into French, without additional explanation.",
+        ),
+        (
+            "Hy-MT2-7B",
+            ("de", "bn"),
+            "Translate the following text into Bengali. Note that you should only output the "
+            "translated result without any additional explanation:",
+        ),
+    ],
+)
+def test_hunyuan_is_asked_in_chinese_if_either_side_is(name, codes, asked, tokenizer_of, saved):
+    theirs, turns = saved("llama").tokenizer, [{"role": "user", "content": f"{asked}\n\n{TEXT}"}]
+    expected = theirs.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
+    assert framed(tokenizer_of(name, theirs.chat_template), *codes) == expected
 
 
 def test_an_unknown_base_model_says_which_prompt_it_gets(tokenizer_of):

@@ -1,4 +1,4 @@
-"""The decoder-only families: Llama, Mistral, Qwen2, Qwen3, Gemma 2 and Gemma 3."""
+"""The decoder-only families: Llama, Mistral, Qwen2, Qwen3, Gemma 2, Gemma 3 and Hunyuan."""
 
 import dataclasses
 from collections.abc import Callable
@@ -31,6 +31,7 @@ _GEMMA = {
 }
 _GEMMA_3 = _GEMMA | {"vocab_size": 262_208, "sliding_window_pattern": 6, "rope_theta": 1e6}
 _QWEN = {"sliding_window": 4096, "max_window_layers": 28}
+_HUNYUAN = "hunyuan_v1_dense"
 DEFAULTS: dict[str, dict[str, Any]] = {
     "llama": {},
     "mistral": {"sliding_window": 4096, "num_key_value_heads": 8},
@@ -40,6 +41,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     | {"sliding_window_pattern": 2, "attn_logit_softcapping": 50, "final_logit_softcapping": 30},
     "gemma3_text": _GEMMA_3,
     "gemma3": _GEMMA_3,
+    _HUNYUAN: {"rms_norm_eps": 1e-5},
 }
 """For each `model_type`, what its config means by leaving a key out."""
 _MOST_POSITIONS = 16_384
@@ -48,6 +50,7 @@ _RENAMES = {
     r"^embedding$": "embed_tokens.weight",
     r"^output$": "lm_head.weight",
     r"^final_norm": "norm",
+    r"^head_norms\.(\d+)\.(query|key)": r"layers.\1.self_attn.\2_layernorm",
     r"self_attention\.norm": "input_layernorm",
     r"self_attention\.norm_after": "post_attention_layernorm",
     r"self_attention\.(query|key)_norm": lambda match: f"self_attn.{match[1][0]}_norm",
@@ -127,10 +130,11 @@ def blueprint(folder: Folder) -> Blueprint:
     biased = ["q", "k", "v"] * (family == "qwen2")
     biased += ["q", "k", "v", "o"] * setting("attention_bias", bool, False)
     biased += ["gate", "up", "down"] * setting("mlp_bias", bool, False)
+    scale = setting("query_pre_attn_scalar", float, stack.head_width) ** -0.5
     config = LanguageModelConfig(
         width=width,
         decoder=stack,
-        reaches=_reaches(folder.name, family, setting, stack.layers),
+        reaches=_reaches(folder.name, family, setting, stack),
         max_positions=min(setting("max_position_embeddings", int, 2048), _MOST_POSITIONS),
         activation=activation,
         gated=True,
@@ -140,7 +144,8 @@ def blueprint(folder: Folder) -> Blueprint:
         pre_norm=True,
         norm_after=is_gemma,
         head_norm=family.startswith(("qwen3", "gemma3")),
-        attention_scale=setting("query_pre_attn_scalar", float, stack.head_width) ** -0.5,
+        norm_after_rotary=family == _HUNYUAN,
+        attention_scale=1.0 if family == _HUNYUAN else scale,
         attention_cap=setting("attn_logit_softcapping", float, None)
         if family == "gemma2"
         else None,
@@ -158,8 +163,11 @@ def _has_own_output_layer(tensors: Tensors) -> bool:
     return all(name in tensors.by_name for name in tables) and not tensors.same(*tables)
 
 
-def _reaches(name: str, family: str, setting: Callable[..., Any], layers: int) -> tuple[Reach, ...]:
-    window = None if family == "llama" else setting("sliding_window", int, None)
+def _reaches(
+    name: str, family: str, setting: Callable[..., Any], stack: StackConfig
+) -> tuple[Reach, ...]:
+    layers = stack.layers
+    window = None if family in ("llama", _HUNYUAN) else setting("sliding_window", int, None)
     if family.startswith("qwen"):
         window = window if setting("use_sliding_window", bool, False) else None
         slides = [layer >= setting("max_window_layers", int) for layer in range(layers)]
@@ -176,15 +184,17 @@ def _reaches(name: str, family: str, setting: Callable[..., Any], layers: int) -
             given = given.get("sliding_attention" if is_local else "full_attention") or {}
             local = {"rope_theta": setting("rope_local_base_freq", float, 1e4)}
             older = local if is_local else older
-        return _rotary(name, older | given)
+        return _rotary(name, older | given, stack.head_width)
 
     return tuple(Reach(rotary(slide), window if slide else None) for slide in slides)
 
 
-def _rotary(name: str, keys: dict[str, Any]) -> Rotary:
+def _rotary(name: str, keys: dict[str, Any], depth: int) -> Rotary:
     kind, base = keys.get("rope_type") or keys.get("type") or "default", float(keys["rope_theta"])
     try:
         match kind:
+            case "dynamic" if keys.get("alpha"):  # Hunyuan's has a larger base at every length.
+                return Rotary(base * keys["alpha"] ** (depth / (depth - 2)))
             case "default" | "dynamic":  # The second differs only beyond the trained positions.
                 return Rotary(base)
             case "linear":

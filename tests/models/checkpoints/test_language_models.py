@@ -17,11 +17,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXTS = ["The house is small.", "Why do wide beams prefer very short output?"]
 PROMPT = "Good morning. = Bonjour.\nEnglish: {text}\nFrench:"
+REQUEST = "Translate the following text from English into French.\nEnglish: {text}\nFrench:"
+HUNYUAN = "Translate the following segment into French, without additional explanation.\n\n{text}"
 
 
-def chat_ids(tokenizer, text):
-    request = f"Translate the following text from English into French.\nEnglish: {text}\nFrench:"
-    turns = [{"role": "user", "content": request}]
+def chat_ids(tokenizer, text, request=REQUEST):
+    turns = [{"role": "user", "content": request.format(text=text)}]
     return tokenizer.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
 
 
@@ -51,7 +52,8 @@ def test_search_and_forced_scores_equal_transformers(family, saved):
     folder, model, tokenizer = saved(family)
     translator = load(folder)
     prompts = translator.search_inputs(TEXTS)["sources"]
-    assert prompts == [chat_ids(tokenizer, text) for text in TEXTS]
+    request = HUNYUAN if family == "hunyuan_v1_dense" else REQUEST
+    assert prompts == [chat_ids(tokenizer, text, request) for text in TEXTS]
     nbest = translator.search(TEXTS, beam_size=3, max_length=14)
     for text, prompt, segment in zip(TEXTS, prompts, nbest, strict=True):
         end = max(n for n in range(len(prompt)) if tokenizer.decode(prompt[:n]).endswith(text))
@@ -145,7 +147,7 @@ def changed(folder, tmp_path, change):
     return Folder(tmp_path)
 
 
-@pytest.mark.parametrize("family", ["llama", "gemma3"])
+@pytest.mark.parametrize("family", ["llama", "gemma3", "hunyuan_v1_dense"])
 def test_the_older_keys_for_rotary_positions_mean_the_same(family, saved, tmp_path):
     def as_before(config):
         rope = config.pop("rope_parameters")
