@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from xopen import xopen
 
 from jaxdebias.errors import JaxdebiasError
 
@@ -53,12 +54,8 @@ class Folder:
         """A name that changes with the content, and not with the place. It may read all files."""
         if self._repository:
             return self.name
-        hasher = hashlib.sha256()
-        for pattern in (*_SMALL_FILES, *_WEIGHT_FILES):
-            for path in sorted(self.path.glob(pattern)):
-                with path.open("rb") as file:
-                    hasher.update(hashlib.file_digest(file, "sha256").digest())
-        return hasher.hexdigest()[:16]
+        patterns = (*_SMALL_FILES, *_WEIGHT_FILES)
+        return digest_of(path for each in patterns for path in sorted(self.path.glob(each)))
 
     def small_files(self) -> dict[str, bytes]:
         """All but the weights and their index, with `config.json` last."""
@@ -188,10 +185,26 @@ class Adapter(Folder):
         return self._own if is_own else self.base
 
 
+def digest_of(paths: Iterable[Path]) -> str:
+    hasher = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hasher.update(hashlib.file_digest(file, "sha256").digest())
+    return hasher.hexdigest()[:16]
+
+
+def unzipped(path: Path) -> bytes:
+    """The content of a file that may be compressed."""
+    with xopen(path, "rb", threads=0) as file:
+        return file.read()
+
+
 def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
     """The files that no output may overwrite. For a name on the hub there are none."""
     settings = ("config.json", "*_config.json", "tokenizer.json", "*vocab.json")
-    patterns = (*settings, *_SMALL_FILES[1:], *_WEIGHT_FILES, "hparams.yaml", "checkpoints/*.ckpt")
+    comet = ("hparams.yaml", "checkpoints/*.ckpt")
+    marian = ("*.npz*", "model*.bin*", "lex*.bin*", "*.spm.gz", "*vocab.yml")
+    patterns = (*settings, *_SMALL_FILES[1:], *_WEIGHT_FILES, *comet, *marian)
     return [("a file of the model", path) for each in patterns for path in Path(folder).glob(each)]
 
 

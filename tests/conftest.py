@@ -42,6 +42,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def students():
+    """A folder with two of Firefox's models, in `enpt/` and `pten/`."""
+    folder = Path(os.environ.get("JAXDEBIAS_STUDENTS", "students")).resolve()
+    if not folder.is_dir():
+        pytest.skip("JAXDEBIAS_STUDENTS names no folder of Firefox's models")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def saved(tmp_path_factory):
     """`saved(family)` is a small checkpoint that `transformers` has created and saved."""
     made = {}

@@ -11,6 +11,7 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "relu": jax.nn.relu,
     "gelu": partial(jax.nn.gelu, approximate=False),
     "gelu_new": partial(jax.nn.gelu, approximate=True),
+    "quick_gelu": lambda x: x * jax.nn.sigmoid(1.702 * x),
     "silu": jax.nn.silu,
     "swish": jax.nn.silu,
 }
@@ -37,6 +38,8 @@ class StackConfig:
     hidden_width: int
     shared_heads: int | None = None
     """The heads of keys and values, if groups of query heads share them."""
+    recurrent: bool = False
+    """An SSRU takes the place of self-attention."""
 
     @property
     def key_heads(self) -> int:
@@ -106,3 +109,5 @@ class TransformerConfig(NetworkConfig):
     decoder: StackConfig
     output_scale: float = 1.0
     shared_embeddings: bool = True
+    starts_from_zero: bool = False
+    """The decoder's first input is a vector of zeros, whatever the start token."""

@@ -1,25 +1,29 @@
 """The encoder-decoder Transformer, as the search and forced scoring see it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models import tree_cache
+from jaxdebias.models import recurrence, tree_cache
 from jaxdebias.models.attention import Heads, chosen_map
 from jaxdebias.models.interface import Facts, facts_of
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
+from jaxdebias.models.recurrence import Cells
 from jaxdebias.models.reporting import Reporting
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
+
+_Cache: TypeAlias = TreeCache | list[Cells]
+"""The keys and values of self-attention, or the cells of each layer's SSRU."""
 
 
 class _Memory(NamedTuple):
@@ -27,10 +31,19 @@ class _Memory(NamedTuple):
     shortlisted: OutputLayer | None = None
 
 
+class _Past(NamedTuple):
+    """How one step's rows see their earlier tokens."""
+
+    mix: Callable[..., Array]
+    """Given a layer's number first, this is its `Mixer`. It writes the layer's part of `cache`."""
+    cache: _Cache
+    overflowed: Bool[Array, " sentence"]
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class EncoderDecoder(Reporting):
-    """A `Transformer` as a `Model`. It decodes one token at a time through a `TreeCache`."""
+    """A `Transformer` as a `Model`. It decodes one token at a time."""
 
     network: Transformer
 
@@ -56,45 +69,53 @@ class EncoderDecoder(Reporting):
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
         return _Memory(memory.source, self.network.output_layer.restricted(shortlist))
 
-    def init_cache(
-        self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
-    ) -> TreeCache:
+    def init_cache(self, memory: _Memory, *, beam_size: int, steps: int, headroom: int) -> _Cache:
         config, sentences = self.network.config, len(memory.source.mask)
+        if config.decoder.recurrent:
+            cells = jnp.zeros((sentences, beam_size, config.width), jnp.float32)
+            return [cells] * config.decoder.layers
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def step(
         self,
         memory: _Memory,
-        cache: TreeCache,
+        cache: _Cache,
         tokens: Int[Array, "sentence beam"],
         parents: Int[Array, "sentence beam"],
         positions: Int[Array, " sentence"],
     ) -> StepOutput:
         live = parents >= 0
-        ancestors, overflowed = tree_cache.branch(cache, parents, positions)
-        offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
-        bias = self.network.decoder.offset_bias(offsets)
-        paths = Paths(ancestors, bias, (positions[:, None] + 1) * live)
-        pools = list(cache.layers)
-
-        def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
-            found, pools[layer] = tree_cache.attend_to_ancestors(
-                pools[layer],
-                queries,
-                keys,
-                values,
-                paths,
-                self.network.config,
-            )
-            return found.mixed
-
-        mixers = [partial(mix, layer) for layer in range(len(pools))]
+        if isinstance(cache, TreeCache):
+            past = self._attending(cache, parents, positions)
+        else:
+            past = _recurring(cache, parents, positions)
+        mixers = [partial(past.mix, layer) for layer in range(self.facts.layers)]
         hidden, maps = self.network.decode(
             memory.source, tokens, positions[:, None], mixers, live=live
         )
         output = memory.shortlisted or self.network.output_layer
         logits = output.logits(hidden, live, self.network.config)
-        return self.step_output(logits, TreeCache(pools, ancestors), maps, overflowed)
+        return self.step_output(logits, past.cache, maps, past.overflowed)
+
+    def _attending(
+        self,
+        cache: TreeCache,
+        parents: Int[Array, "sentence beam"],
+        positions: Int[Array, " sentence"],
+    ) -> _Past:
+        ancestors, overflowed = tree_cache.branch(cache, parents, positions)
+        offsets = jnp.arange(ancestors.shape[2])[None, :] - positions[:, None]
+        bias = self.network.decoder.offset_bias(offsets)
+        paths = Paths(ancestors, bias, (positions[:, None] + 1) * (parents >= 0))
+        pools = list(cache.layers)
+
+        def mix(layer: int, queries: Heads, keys: Heads, values: Heads) -> Heads:
+            found, pools[layer] = tree_cache.attend_to_ancestors(
+                pools[layer], queries, keys, values, paths, self.network.config
+            )
+            return found.mixed
+
+        return _Past(mix, TreeCache(pools, ancestors), overflowed)
 
     def after(self, tokens: Sequence[int]) -> "EncoderDecoder":
         raise TypeError("an encoder sees its whole source at once, so no part can be shared")
@@ -111,3 +132,15 @@ class EncoderDecoder(Reporting):
 
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.network.read(source, mask, jnp.arange(source.shape[1])[None], live=mask)
+
+
+def _recurring(
+    cache: list[Cells], parents: Int[Array, "sentence beam"], positions: Int[Array, " sentence"]
+) -> _Past:
+    cells = list(cache)
+
+    def mix(layer: int, forget: Cells, added: Cells) -> Cells:
+        cells[layer] = forget * recurrence.inherited(cells[layer], parents, positions) + added
+        return cells[layer]
+
+    return _Past(mix, cells, jnp.zeros(len(parents), bool))

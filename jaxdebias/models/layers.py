@@ -13,6 +13,7 @@ from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, project
+from jaxdebias.models.recurrence import Recur
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
 """Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
@@ -32,10 +33,10 @@ def matrix(rows: int, columns: int, config: NetworkConfig) -> Weights:
 class Linear(nnx.Module):
     """Its weight is `(out, in)`, as in checkpoints."""
 
-    def __init__(self, inputs: int, outputs: int, config: NetworkConfig):
+    def __init__(self, inputs: int, outputs: int, config: NetworkConfig, *, bias: bool = True):
         self.config = config
         self.weight = matrix(outputs, inputs, config)
-        self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if config.biases else None
+        self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if bias and config.biases else None
 
     def __call__(
         self, x: Hidden, live: Live, activation: str | None = None, residual: Array | None = None
@@ -102,6 +103,22 @@ class FeedForward(_Sublayer):
         if self.gated is not None:
             hidden *= self.gated(inputs, live)
         return self.leave(x, self.down, hidden, live, dropout)
+
+
+class Recurrence(_Sublayer):
+    """An SSRU. `recur` joins each row to the cell before it."""
+
+    def __init__(self, config: NetworkConfig):
+        super().__init__(config)
+        self.forget = Linear(config.width, config.width, config)
+        self.candidate = Linear(config.width, config.width, config, bias=False)
+
+    def __call__(self, x: Hidden, recur: Recur, live: Live, dropout: Dropout) -> Hidden:
+        inputs = self.enter(x)
+        forget = jax.nn.sigmoid(self.forget(inputs, live))
+        y = jax.nn.relu(recur(forget, (1 - forget) * self.candidate(inputs, live)))
+        x += dropout(y) if dropout else y
+        return x if self.config.pre_norm else self.norm(x)
 
 
 class _Attention(_Sublayer):

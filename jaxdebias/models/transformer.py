@@ -1,14 +1,14 @@
 """The encoder-decoder."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models import attention, layers
+from jaxdebias.models import attention, layers, recurrence
 from jaxdebias.models.attention import MASKED, Heads, KeysAndValues, Visible, sight_of
 from jaxdebias.models.config import NetworkConfig, StackConfig, TransformerConfig
 from jaxdebias.models.layers import Dropout, Hidden, SelfAttend
@@ -18,6 +18,7 @@ from jaxdebias.models.products import Live, Matrix, project, rows_of
 
 AttentionMaps: TypeAlias = list[Float[Array, "sentence head row source"]]
 """The cross-attention of each decoder layer."""
+Mixer: TypeAlias = SelfAttend | recurrence.Recur
 
 
 class Encoded(NamedTuple):
@@ -29,17 +30,25 @@ class Encoded(NamedTuple):
 
 class Layer(nnx.Module):
     def __init__(self, config: NetworkConfig, stack: StackConfig, *, reads_source: bool = False):
-        self.self_attention = layers.SelfAttention(config, stack)
+        if stack.recurrent:
+            self.recurrence = layers.Recurrence(config)
+        else:
+            self.self_attention = layers.SelfAttention(config, stack)
         if reads_source:
             self.cross_attention = layers.CrossAttention(config, stack)
         self.feed_forward = layers.FeedForward(config, stack)
+
+    def mix(self, x: Hidden, mixer: Mixer, live: Live, dropout: Dropout) -> Hidden:
+        """The first sublayer, which lets each row see the others."""
+        sublayer: Any = getattr(self, "recurrence", None) or self.self_attention
+        return sublayer(x, mixer, live, dropout)
 
 
 class Stack(nnx.Module):
     """The layers of an encoder or a decoder, with what comes before and after them."""
 
     def __init__(self, config: NetworkConfig, stack: StackConfig, *, decoder: bool):
-        self.config, self.causal = config, decoder
+        self.config, self.causal, self.recurrent = config, decoder, stack.recurrent
         if relative := config.relative_positions:
             self.relative_bias = nnx.Param(jnp.zeros((relative.buckets, stack.heads), jnp.float32))
         else:
@@ -84,7 +93,7 @@ class Stack(nnx.Module):
         x, mix = self.begin(embedded, positions), self.over_sequence(mask, live)
         yield (x := dropout(x) if dropout else x)
         for layer in self.layers:
-            x = layer.feed_forward(layer.self_attention(x, mix, live, dropout), live, dropout)
+            x = layer.feed_forward(layer.mix(x, mix, live, dropout), live, dropout)
             yield x
 
     def offset_bias(self, offsets: Int[Array, "*shape"]) -> Float[Array, "*shape #head"]:
@@ -98,8 +107,10 @@ class Stack(nnx.Module):
 
     def over_sequence(
         self, mask: Visible, live: Live = None, depths: Int[Array, "sentence row"] | None = None
-    ) -> SelfAttend:
+    ) -> Mixer:
         """Rows are in the order of their positions, unless they are a tree's nodes at `depths`."""
+        if self.recurrent:
+            return recurrence.over_sequence(mask.reshape(len(mask), -1, mask.shape[-1]))
         positions, sight = jnp.arange(mask.shape[1]), sight_of(mask, live)
         depths = positions[None] if depths is None else depths
         by_offset = self.offset_bias(depths[:, None, :] - depths[:, :, None])
@@ -115,7 +126,7 @@ class Stack(nnx.Module):
 
 
 class Transformer(nnx.Module):
-    """An encoder-decoder that covers T5, Marian, BART, mBART, M2M100 and NLLB.
+    """An encoder-decoder that covers T5, Marian and its students, BART, mBART, M2M100 and NLLB.
 
     A new one holds zeros. `Transformer.outline` gives its shapes, for a loader to fill.
     """
@@ -179,16 +190,19 @@ class Transformer(nnx.Module):
         source: Encoded,
         tokens: Int[Array, "sentence row"],
         positions: Int[Array, "#sentence #row"],
-        mixers: Sequence[SelfAttend],
+        mixers: Sequence[Mixer],
         dropout: Dropout = None,
         live: Live = None,
     ) -> tuple[Hidden, AttentionMaps]:
         """The decoder's last states, with one way to attend to the past for each layer."""
-        x = self.decoder.begin(rows_of(self.target_table, tokens), positions)
+        embedded = rows_of(self.target_table, tokens)
+        if self.config.starts_from_zero:
+            embedded = jnp.where(positions[..., None] > 0, embedded, 0)
+        x = self.decoder.begin(embedded, positions)
         x, sight, maps = dropout(x) if dropout else x, sight_of(source.mask, live), []
         for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
             with jax.named_scope("self_attention"):
-                x = layer.self_attention(x, mix, live, dropout)
+                x = layer.mix(x, mix, live, dropout)
             with jax.named_scope("cross_attention"):
                 x, weights = layer.cross_attention(x, seen, sight, live, dropout)
             with jax.named_scope("feed_forward"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.hub import Folder
+from jaxdebias.tokenization.lexical_shortlist import LexicalShortlist
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 
@@ -56,6 +57,7 @@ class Tokenizer:
     """For a language model: the token after which a text begins that has no prompt."""
     endings: Callable[[str], list[list[int]]] | None = None
     """If a model may end a text in several ways: the text's tokens with each of those endings."""
+    shortlist: LexicalShortlist | None = None
 
     def ways_to_write(self, text: str) -> list[list[int]]:
         """The tokens with which a search might write this text and stop, the usual ones first."""

@@ -12,7 +12,7 @@ import msgspec
 import sentencepiece
 import tokenizers
 
-from jaxdebias.hub import Folder, reading
+from jaxdebias.hub import Folder, reading, unzipped
 from jaxdebias.text.spelling import Alphabet
 
 _PLAIN_MARKS = {
@@ -196,9 +196,28 @@ class SentencePieceVocabulary(Vocabulary):
         return self._pieces.get(token, "<unk>")
 
 
+class PlainSentencePiece(Vocabulary):
+    """SentencePiece with its own numbers for the pieces."""
+
+    def __init__(self, processor: sentencepiece.SentencePieceProcessor) -> None:
+        self._processor = processor
+        ids = {"<s>": processor.bos_id(), "</s>": processor.eos_id(), "<unk>": processor.unk_id()}
+        self.specials: Mapping[str, int] = {name: n for name, n in ids.items() if n >= 0}
+
+    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode(list(texts), num_threads=1)
+
+    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
+        said = ([token for token in row if token not in self._silent] for row in rows)
+        return [self._processor.decode(tokens).strip() if tokens else "" for tokens in said]
+
+    def piece(self, token: int) -> str:
+        return self._processor.id_to_piece(int(token)) if token < len(self._processor) else "<unk>"
+
+
 def read_sentencepiece(path: Path) -> sentencepiece.SentencePieceProcessor:
     with reading(path):
-        return sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
+        return sentencepiece.SentencePieceProcessor(model_proto=unzipped(path))
 
 
 def pieces_of(processor: sentencepiece.SentencePieceProcessor) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ import numpy as np
 import safetensors.numpy
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.hub import Folder, locate
+from jaxdebias.hub import Folder
 from jaxdebias.models.checkpoints import marian
-from jaxdebias.models.checkpoints.load import family_of
+from jaxdebias.models.checkpoints.load import family_of, locate_model
+from jaxdebias.models.checkpoints.native_marian import family as native_marian
+from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.checkpoints.weights import Blueprint, named_parameters, tensor_name
+from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.training import export
@@ -34,7 +38,7 @@ class Origin(NamedTuple):
     framing: Framing
     weights: Weights
     files: Callable[[Weights], dict[str, bytes]]
-    """Gives the files of the model with these weights, by name, with `config.json` last."""
+    """Gives the model's files with these weights, by name. The last marks the model as whole."""
 
 
 def from_scratch(
@@ -56,16 +60,66 @@ def from_scratch(
     )
 
 
-class Pretrained:
-    """A checkpoint that is to be fine-tuned."""
+def pretrained(name: str | os.PathLike[str]) -> "Pretrained | PretrainedMarian":
+    folder = locate_model(name, None)
+    return PretrainedMarian(folder) if isinstance(folder, MarianFolder) else Pretrained(folder)
 
-    def __init__(self, name: str | os.PathLike[str]) -> None:
-        self.folder = locate(name, None)
-        self._family = family_of(self.folder)
-        blueprint = self._family.blueprint(self.folder)
+
+class PretrainedMarian:
+    """A model in Marian's own files that is to be fine-tuned. It is saved as an `.npz`."""
+
+    is_t5 = False
+
+    def __init__(self, folder: MarianFolder) -> None:
+        self.folder, self._plan = folder, native_marian.blueprint(folder)
+
+    def origin(self, settings: Settings, languages: tuple[str | None, str | None]) -> Origin:
+        tokenizer, plan = native_marian.tokenizer(self.folder), self._plan
+        framing, tensors = tokenizer.framing(*languages), self.folder.tensors
+        weights = _weights(plan.config, tensors, partial(plan.stored, tensors), settings)
+        config = dataclasses.replace(plan.config, dtype=settings.dtype)
+        architecture = Architecture(config, framing.start, fixed=("positions",))
+
+        def files(weights: Weights) -> dict[str, bytes]:
+            learned = _learned(architecture, weights).items()
+            return self.folder.with_arrays(dict(plan.as_stored(*each) for each in learned))
+
+        tokenizer = dataclasses.replace(tokenizer, shortlist=None)
+        return Origin(architecture, tokenizer, framing, weights, files)
+
+
+def _weights(
+    config: TransformerConfig,
+    tensors: Tensors,
+    stored: Callable[[str, tuple[int, ...]], np.ndarray],
+    settings: Settings,
+) -> Weights:
+    if settings.max_length > config.max_positions:
+        raise JaxdebiasError(
+            f"max_length is {settings.max_length}, and {tensors.origin} has only "
+            f"{config.max_positions} positions. Set a lower one"
+        )
+    weights: Weights = {
+        path: np.array(stored(path, parameter.get_value().shape), np.float32)
+        for path, parameter in named_parameters(Transformer.outline(config))
+    }
+    tensors.check_all_read()
+    return weights
+
+
+def _learned(architecture: Architecture, weights: Weights) -> dict[str, np.ndarray]:
+    return {p: np.asarray(w) for p, w in weights.items() if not p.endswith(architecture.fixed)}
+
+
+class Pretrained:
+    """A checkpoint of `transformers` that is to be fine-tuned."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self._family = folder, family_of(folder)
+        blueprint = self._family.blueprint(folder)
         if not isinstance(blueprint, Blueprint):
             raise JaxdebiasError(
-                f"{name} is decoder-only, and only encoder-decoders can be fine-tuned"
+                f"{folder.name} is decoder-only, and only encoder-decoders can be fine-tuned"
             )
         self._blueprint = blueprint
         self.is_t5 = blueprint.config.relative_positions is not None
@@ -79,16 +133,7 @@ class Pretrained:
                 "describe once it is merged. Fine-tune its base model instead"
             )
         config, tables = blueprint.resolve(tensors)
-        if settings.max_length > config.max_positions:
-            raise JaxdebiasError(
-                f"max_length is {settings.max_length}, and {self.folder.name} has only "
-                f"{config.max_positions} positions. Set a lower one"
-            )
-        weights: Weights = {
-            path: np.array(blueprint.stored(tensors, tables, path, p.get_value().shape), np.float32)
-            for path, p in named_parameters(Transformer.outline(config))
-        }
-        tensors.check_all_read()
+        weights = _weights(config, tensors, partial(blueprint.stored, tensors, tables), settings)
         learns_positions = self.folder.setting("model_type", str) in ("bart", "mbart")
         architecture = Architecture(
             dataclasses.replace(config, dtype=settings.dtype),
@@ -99,9 +144,7 @@ class Pretrained:
         )
 
         def files(weights: Weights) -> dict[str, bytes]:
-            changed = {
-                p: np.asarray(w) for p, w in weights.items() if not p.endswith(architecture.fixed)
-            }
+            changed = _learned(architecture, weights)
             return self._weight_file(tensors, tables, changed) | self.folder.small_files()
 
         return Origin(architecture, tokenizer, framing, weights, files)

@@ -9,12 +9,11 @@ from typing import Any
 import jax
 
 from jaxdebias.runtime.caches import keep_compiled_programs
-from jaxdebias.training import export, store
+from jaxdebias.training import export, origins, store
 from jaxdebias.training import history as histories
 from jaxdebias.training.corpus import read_text
 from jaxdebias.training.disk import Disk
 from jaxdebias.training.history import Validation
-from jaxdebias.training.origins import Pretrained, from_scratch
 from jaxdebias.training.parameters import mean_weights
 from jaxdebias.training.settings import choose_settings, fine_tuning_settings
 from jaxdebias.training.trainer import Trainer
@@ -73,7 +72,7 @@ def train(
     """
     keep_compiled_programs()
     output, languages = Path(output).expanduser(), (source_lang, target_lang)
-    if pretrained := None if init is None else Pretrained(init):
+    if pretrained := None if init is None else origins.pretrained(init):
         settings = fine_tuning_settings(preset, changes, pretrained.is_t5)
         origin = pretrained.origin(settings, languages)
     else:
@@ -90,7 +89,7 @@ def train(
         )
         folder = store.claim(output, run)
         if not pretrained:
-            origin = from_scratch(folder, settings, text, languages)
+            origin = origins.from_scratch(folder, settings, text, languages)
         trainer = Trainer.prepare(origin, settings, text, valid_text, disk)
         return _run(trainer, output, progress, on_validation)
 

@@ -14,6 +14,8 @@ from jax.sharding import Mesh
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name, warn
 from jaxdebias.hub import Folder, locate
 from jaxdebias.models.checkpoints import bart, decoders, m2m100, marian, mbart, t5
+from jaxdebias.models.checkpoints.native_marian import family as native_marian
+from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.config import DTYPES
 from jaxdebias.models.interface import Checkpoint, Model
@@ -48,7 +50,7 @@ _FAMILIES: dict[str, Family] = {
     "m2m_100": m2m100,
     **dict.fromkeys(decoders.DEFAULTS, decoders),
 }
-_FIT_FLOAT16 = (marian, bart, mbart, m2m100)
+_FIT_FLOAT16 = (marian, native_marian, bart, mbart, m2m100)
 """These were trained in float16, in which the activations of T5 and of Gemma overflow."""
 
 
@@ -62,7 +64,7 @@ def load_checkpoint(
     split_over: Sequence[jax.Device] = (),
 ) -> Checkpoint:
     device = device or choose_devices(None)[0]
-    folder = locate(name, revision)
+    folder = locate_model(name, revision)
     family = family_of(folder)
     arithmetic = arithmetic_for(dtype, device, family in _FIT_FLOAT16)
     if len(split_over) > 1:  # XLA cannot split the calls to our kernels.
@@ -71,7 +73,8 @@ def load_checkpoint(
         _mention_tensor_cores()
     if prompt is not None and family is not decoders:
         raise JaxdebiasError(f"a prompt is for a decoder-only model, and {name} is not one")
-    blueprint, tensors = family.blueprint(folder), read_tensors(folder)
+    blueprint = family.blueprint(folder)
+    tensors = folder.tensors if isinstance(folder, MarianFolder) else read_tensors(folder)
     with ThreadPoolExecutor(1) as pool:  # Each of the two takes a tenth of a short run.
         model = pool.submit(blueprint.build, tensors, arithmetic, device)
         tokenizer = (
@@ -85,7 +88,14 @@ def load_checkpoint(
     return Checkpoint(folder.name, built, tokenizer, identity, sample, files)
 
 
+def locate_model(name: str | os.PathLike[str], revision: str | None) -> Folder:
+    """Marian's own files, or else a model as `transformers` saves it."""
+    return (None if revision else MarianFolder.find(name)) or locate(name, revision)
+
+
 def family_of(folder: Folder) -> Family:
+    if isinstance(folder, MarianFolder):
+        return native_marian
     model_type = folder.setting("model_type", str, "none")
     if model_type not in _FAMILIES:
         raise JaxdebiasError(

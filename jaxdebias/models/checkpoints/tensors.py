@@ -50,7 +50,7 @@ class Tensors:
         if tensor.shape != shape:
             raise JaxdebiasError(
                 f"{self.origin}: the tensor {name} has shape {tensor.shape}, "
-                f"but config.json implies {shape}"
+                f"but its config implies {shape}"
             )
         self._read.add(name)
         return tensor
@@ -65,7 +65,7 @@ class Tensors:
             if any(re.search(r"_lora_A\.\d", name) for name in left):
                 advice = ". For X-ALMA, load one group, such as haoranxu/X-ALMA-13B-Group1"
             raise JaxdebiasError(
-                f"{self.origin} holds {len(left):,} tensor(s) that the model in its config.json "
+                f"{self.origin} holds {len(left):,} tensor(s) that the model in its config "
                 f"does not use, such as {left[0]}{advice}"
             )
 

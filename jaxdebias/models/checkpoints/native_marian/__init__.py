@@ -1,0 +1,1 @@
+"""Models in the files of the Marian toolkit itself, such as Firefox's."""
