@@ -22,14 +22,14 @@ from jaxdebias.translate.notices import Inspector, count, summary_for
 from jaxdebias.translate.options import Options, Progress
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
-from jaxdebias.translate.repair import Repairer
-from jaxdebias.translate.required import with_required
+from jaxdebias.translate.repair.repairer import Repairer
 from jaxdebias.translate.restore import Restorer
 from jaxdebias.translate.search import FoundList, Searcher
+from jaxdebias.translate.terminology.required import with_required
 from jaxdebias.translate.translation import Translation, assemble
 
 if TYPE_CHECKING:
-    from jaxdebias.translate.recall import Recaller
+    from jaxdebias.translate.memory.recall import Recaller
 
 
 class Pipeline:
@@ -180,7 +180,7 @@ def _recaller(direction: Direction, options: Options, protects: bool) -> "Recall
         return None
     from jaxdebias.text.memory.languages import Languages
     from jaxdebias.text.memory.memory import prepared
-    from jaxdebias.translate.recall import Recaller
+    from jaxdebias.translate.memory.recall import Recaller
 
     languages = Languages(direction.framing.source_lang, direction.framing.target_lang)
     memory = prepared(options.translation_memory, languages, getattr(options, "encoding", "utf-8"))

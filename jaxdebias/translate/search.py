@@ -21,8 +21,8 @@ from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.notices import CUT_OFF, UNPROVEN
 from jaxdebias.translate.options import Options
-from jaxdebias.translate.phrases import phrases_of
 from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.terminology.phrases import phrases_of
 
 Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
 

@@ -98,7 +98,7 @@ def test_a_glossary_and_a_ban_win_even_over_an_exact_match(t5_small):
 def test_it_steers_samples_ensembles_and_decoder_only_models(
     saved, family, loading, options, monkeypatch
 ):
-    monkeypatch.setattr("jaxdebias.translate.examples._STRENGTH", 1e6)
+    monkeypatch.setattr("jaxdebias.translate.memory.examples._STRENGTH", 1e6)
     folder = saved(family).folder
     loading = {key: [folder] if key == "ensemble" else value for key, value in loading.items()}
     translator = jd.Translator.from_pretrained(folder, **loading)

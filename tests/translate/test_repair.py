@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.translate import faults
 from jaxdebias.translate.options import Options
+from jaxdebias.translate.repair import faults
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 MADE_UP = "lovely room cold breakfast parking costs extra"

@@ -10,9 +10,9 @@ from jaxdebias.text.lines import Line
 from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.memory.memory import TranslationMemory
 from jaxdebias.text.spelling import holds
-from jaxdebias.translate import examples
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.precedents import Precedents, quoted_like
+from jaxdebias.translate.memory import examples
+from jaxdebias.translate.memory.precedents import Precedents, quoted_like
 from jaxdebias.translate.prepare import Part, Precedent
 
 _LEAST_SIMILARITY, _MOST_EXAMPLES = 0.5, 3

@@ -13,11 +13,11 @@ import numpy as np
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.text.notices import Notice
-from jaxdebias.translate import halves
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.faults import Judge, attention_per_step
 from jaxdebias.translate.notices import with_notices
 from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.repair import halves
+from jaxdebias.translate.repair.faults import Judge, attention_per_step
 from jaxdebias.translate.search import FoundList, Searcher
 
 _ROUNDS = 4
