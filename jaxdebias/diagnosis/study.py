@@ -8,7 +8,7 @@ from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics
 from jaxdebias.evaluation.objective import Objective
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.text.checks.numbers import changed_numbers
+from jaxdebias.text.checks import Checks
 
 _SHORT, _LONG = 0.6, 1.6
 """Characters, over those of the reference."""
@@ -44,7 +44,7 @@ class Study:
             "loop": is_loop(text, references or [source]),
             "short": references and len(text) < _SHORT * expected,
             "long": references and len(text) > _LONG * expected,
-            "number": any(changed_numbers(source, text)),
+            "number": any(each.kind == "number" for each in Checks(source).faults(text)),
         }
         return next((name for name, is_found in faults.items() if is_found), None)
 

@@ -9,8 +9,7 @@ import regex
 from jaxdebias.features.token_states import Embedded
 from jaxdebias.reviewing import coverage
 from jaxdebias.reviewing.findings import Finding, Kind
-from jaxdebias.text.checks import wording
-from jaxdebias.text.checks.numbers import changed_numbers
+from jaxdebias.text.checks import Checks
 from jaxdebias.text.words import SPACED_LETTER
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")
@@ -33,10 +32,10 @@ def examine(
     spans: dict[Kind, list[tuple[int, int]]] = {
         "omission": list(_whole_words(source, theirs, recalled.runs)),
         "addition": list(_whole_words(translation, ours, precise.runs)),
-        "untranslated": list(wording.untranslated(source, translation)),
-        "repetition": list(wording.repetitions(source, translation)),
-        "number": list(changed_numbers(source, translation)),
     }
+    faults = [each for each in Checks(source).faults(translation) if not each.in_source]
+    for kind in "untranslated", "repetition", "number":
+        spans[kind] = [(each.start, each.stop) for each in faults if each.kind == kind]
     findings = tuple(
         Finding(kind, start, stop, (source if kind == "omission" else translation)[start:stop])
         for kind, each in spans.items()

@@ -12,6 +12,8 @@ from jaxdebias.text.words import find_words, size, words_of
 
 PHRASE = 3
 """The words that make a phrase."""
+_CLAUSE = 6
+"""The words that are seldom said twice."""
 _USUAL_TIMES = 2
 """A phrase may occur this often, whatever the source does."""
 _USUAL_RUN = 3
@@ -37,12 +39,19 @@ class Loops:
     def are_in(self, output: str) -> bool:
         return bool(self.spans(output))
 
-    def spans(self, output: str) -> list[tuple[int, int]]:
-        """The characters of the repeats that are too many, in order."""
+    def spans(self, output: str, *, clauses: bool = False) -> list[tuple[int, int]]:
+        """The characters of the repeats that are too many, in order.
+
+        With `clauses`, so is the second time of a long phrase, if the source repeats no phrase.
+        """
         if not may_repeat(output):
             return []
         merged: list[tuple[int, int]] = []
-        for start, stop in sorted([*self.runs(output), *self._phrases_again(output)]):
+        found = [*self.runs(output), *_again(output, PHRASE, self.times_allowed)]
+        if clauses:
+            times = Counter(_phrases(words_of(self._source.lower()), PHRASE)).values()
+            found += _again(output, _CLAUSE, max(times, default=1))
+        for start, stop in sorted(found):
             start = stop - len(output[start:stop].lstrip(" ,"))
             if merged and start < merged[-1][1]:
                 start, stop = merged[-1][0], max(merged.pop()[1], stop)
@@ -72,12 +81,14 @@ class Loops:
         counts = Counter(_phrases(words_of(self._source.lower()), 2))
         return max([_USUAL_TIMES, *counts.values()])
 
-    def _phrases_again(self, output: str) -> Iterator[tuple[int, int]]:
-        words, seen = list(find_words(output)), Counter[tuple[str, ...]]()
-        for first, phrase in enumerate(_phrases([word[0].lower() for word in words], PHRASE)):
-            seen[phrase] += 1
-            if seen[phrase] > _USUAL_TIMES and seen[phrase] > self.times_allowed:
-                yield words[first].start(), words[first + len(phrase) - 1].end()
+
+def _again(output: str, length: int, allowed: int) -> Iterator[tuple[int, int]]:
+    """The phrases of a length, once each has occurred as often as is allowed."""
+    words, seen = list(find_words(output)), Counter[tuple[str, ...]]()
+    for first, phrase in enumerate(_phrases([word[0].lower() for word in words], length)):
+        seen[phrase] += 1
+        if seen[phrase] > allowed:
+            yield words[first].start(), words[first + len(phrase) - 1].end()
 
 
 def may_repeat(text: str) -> bool:

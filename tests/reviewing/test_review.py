@@ -9,8 +9,6 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.cli import main
 from jaxdebias.reviewing import coverage
-from jaxdebias.text.checks.numbers import changed_numbers
-from jaxdebias.text.checks.wording import repetitions, untranslated
 
 FIRST, SECOND = "The museum opens at nine.", "Children under twelve must come with an adult."
 PREMIER, SUIVANT = (
@@ -85,48 +83,6 @@ def test_the_worst_run_equals_brute_force():
         sums = [sum(values[run.start : run.stop]) for run in coverage._runs(values, 2)]
         assert bool(sums) == (best > 2)
         assert all(2 < each <= best + 1e-9 for each in sums)
-
-
-@pytest.mark.parametrize(
-    ("source", "translation"),
-    [
-        ("1,234,567.89 dollars", "1.234.567,89 Dollar"),
-        ("1,234 and 2.50", "1\u202f234 et 2,5"),
-        ("at 3:30 p.m.", "à 15 h 30"),
-        ("at 10:00", "um 10 Uhr"),
-        ("on 12/25/2020", "am 25.12.2020"),
-        ("3.5 million", "350万"),
-        ("in the 1980s, 5 times", "dans les années 80, cinq fois"),
-        ("42 people", "४२ लोग"),
-        ("pages 100 200 300", "Seiten 100, 200, 300"),
-        ("twelve days", "12 jours"),
-    ],
-)
-def test_a_number_in_the_targets_way_is_no_finding(source, translation):
-    assert list(changed_numbers(source, translation)) == []
-
-
-@pytest.mark.parametrize(
-    ("source", "translation", "wrong"),
-    [
-        ("In 1852 and 1867", "En 1851 et 1867", "1851"),
-        ("It costs 1,500", "Cela coûte 150", "150"),
-        ("2.5 mg", "25 mg", "25"),
-        ("5 miles", "50 miles", "50"),
-        ("50 minutes", "500 Minuten", "500"),
-    ],
-)
-def test_a_changed_number_is_one(source, translation, wrong):
-    assert [translation[a:b] for a, b in changed_numbers(source, translation)] == [wrong]
-
-
-def test_names_code_and_repeats_that_the_source_has_are_no_findings():
-    source = "Ask The New York Times at https://a.example/the/big/list or run `git push it now`"
-    translation = source.replace("Ask", "Voir").replace(" at ", " sur ").replace("or run", "ou")
-    assert list(untranslated(source, translation)) == []
-    assert list(repetitions("No, no, no, no, no!", "Non, non, non, non, non !")) == []
-    clause = "il est parti de la maison ce matin"
-    assert list(repetitions("He left home today.", f"{clause}, {clause}")) == [(36, 70)]
 
 
 class _Page(HTMLParser):

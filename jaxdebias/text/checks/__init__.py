@@ -4,18 +4,32 @@ They decide whether an aid's candidate may replace the plain translation, they m
 notices, and the review adds its encoder to them.
 """
 
+import itertools
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import regex
 
 from jaxdebias.text.checks import wording
 from jaxdebias.text.checks.faults import Fault, Kind
-from jaxdebias.text.checks.numbers import changed_numbers
+from jaxdebias.text.checks.numbers import Numbers, changed_numbers
+from jaxdebias.text.checks.placeholders import Placeholder, changed_placeholders, placeholders_of
+from jaxdebias.text.copies import prose_of
 from jaxdebias.text.inflection import any_form
+from jaxdebias.text.loops import Loops
 from jaxdebias.text.spelling import UNKNOWN
+from jaxdebias.text.words import whole_words
 
 __all__ = ["Checks", "Fault", "Kind"]
+
+_DIGIT = re.compile(r"\d")
+_NOT_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]")
+_LATIN_WORD = re.compile(r"(?<![A-Za-z])[a-z]{4}")
+_WITH_UNKNOWN = re.compile(rf"\w{{0,40}}{UNKNOWN}[\w{UNKNOWN}]*")
+_SHORT_LINE, _LONG_WORD = 6, 24
+"""In words between spaces, and in characters."""
 
 
 class Checks:
@@ -44,15 +58,18 @@ class Checks:
         kept: Sequence[str] = (),
         terms: Sequence[tuple[str, str]] = (),
     ) -> None:
-        self._source, self._target_lang, self._kept, self._terms = source, target_lang, kept, terms
+        self._source, self._kept, self._terms = source, kept, terms
+        self._source_lang, self._target_lang = _language(source_lang), _language(target_lang)
+        self._translates = self._source_lang is None or self._source_lang != self._target_lang
+        self._chunks, self._placeholders = source.split(), placeholders_of(source)
 
     def faults(self, translation: str) -> list[Fault]:
-        """What is probably wrong with a translation, and is worth telling the user."""
-        return [fault for fault in self.suspects(translation) if fault.is_sure]
+        """What is probably wrong, by the checks that are quick enough for every line."""
+        return [fault for fault in self._found(translation, is_thorough=False) if fault.is_sure]
 
     def suspects(self, translation: str) -> list[Fault]:
-        """The faults, and also what is only suspect, such as any word that the source has too."""
-        return list(self._suspects(translation))
+        """What all checks find. Much is not sure, such as any word that the source has too."""
+        return list(self._found(translation, is_thorough=True))
 
     def counts(self, translation: str) -> Counter[Kind]:
         """How many suspects it has of each kind. Fewer is better."""
@@ -62,26 +79,106 @@ class Checks:
         """Whether a candidate has no more suspects of any kind than the other translation."""
         return candidate == than or self.counts(candidate) <= self.counts(than)
 
-    def _suspects(self, text: str) -> Iterator[Fault]:
+    def prose(self, translation: str) -> tuple[str, str]:
+        """Both texts, with spaces in the place of what the model did not have to translate."""
+        targets = (self._any_form(target) for _, target in self._terms)
+        return self._source_prose, self._prose(translation, placeholders_of(translation), targets)
+
+    def _found(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
+        """Most lines pass a cheap test, and so never reach the check that stands behind it."""
+        source, chunks, placeholders = self._source, text.split(), placeholders_of(text)
+        if placeholders or self._placeholders or self._kept:
+            yield from self._changed_spans(text, placeholders)
+        if is_thorough or _DIGIT.search(source) or _DIGIT.search(text):
+            yield from changed_numbers(
+                Numbers(_blanked(source, self._placeholders), self._source_lang, is_thorough),
+                Numbers(_blanked(text, placeholders), self._target_lang, is_thorough),
+            )
+        if UNKNOWN in text and text.count(UNKNOWN) > source.count(UNKNOWN):
+            found = (word for word in _WITH_UNKNOWN.finditer(text) if word[0] not in source)
+            yield from (Fault.at("unknown_character", text, word.span()) for word in found)
+        yield from self._missing_terms(text) if self._terms else ()
+
+        pairs = set(itertools.pairwise(chunks))
+        if is_thorough or _may_loop(chunks, pairs):
+            spans = Loops(source).spans(text, clauses=True)
+            yield from (Fault.at("repetition", text, span) for span in spans)
+        if self._translates and (is_thorough or self._may_copy(text, chunks, pairs)):
+            yield from self._wording(text, is_thorough=is_thorough)
+
+    def _may_copy(self, text: str, chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
+        if not _is_latin(text) and (not _is_latin(self._source) or _LATIN_WORD.search(text)):
+            return True
+        if len(chunks) <= _SHORT_LINE:
+            return len(set(chunks).intersection(self._chunks)) >= max(len(chunks) // 2, 1)
+        shared = pairs.intersection(itertools.pairwise(self._chunks))
+        return len(shared) > 3 or any(a.islower() and b.islower() for a, b in shared)
+
+    def _wording(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
+        source, prose = self.prose(text)
+        found = [*wording.copied_runs(source, prose)] or [*wording.foreign_words(source, prose)]
+        if is_thorough:
+            found += wording.shared_words(source, prose, self._source_lang)
+            found += wording.lost_names(source, text, self._source_lang, in_source=True)
+            found += wording.lost_names(prose, self._source, self._target_lang, in_source=False)
+        for fault in found:  # A run of words may enclose what was blanked out.
+            yield fault._replace(
+                text=(self._source if fault.in_source else text)[fault.start : fault.stop]
+            )
+
+    def _changed_spans(self, text: str, placeholders: list[Placeholder]) -> Iterator[Fault]:
         source = self._source
-        found: dict[Kind, Iterator[tuple[int, int]]] = {
-            "untranslated": wording.untranslated(source, text),
-            "repetition": wording.repetitions(source, text),
-            "number": changed_numbers(source, text),
-        }
-        for kind, spans in found.items():
-            yield from (Fault(kind, start, stop, text[start:stop]) for start, stop in spans)
-        meant = " ".join([*self._kept, *(target for _, target in self._terms)]).lower()
-        shared = set(regex.findall(r"\p{L}{3,}", source.lower()))
-        for word in regex.finditer(r"\p{L}{3,}", text):
-            if word[0].lower() in shared and word[0].lower() not in meant:
-                yield Fault("untranslated", *word.span(), word[0], is_sure=False)
-        for span in self._kept:
-            if text.count(span) < source.count(span):
-                yield Fault("placeholder", (at := source.find(span)), at + len(span), span, True)
-        if text.count(UNKNOWN) > source.count(UNKNOWN):
-            yield Fault("unknown_character", (at := text.find(UNKNOWN)), at + 1, UNKNOWN)
-        for words, target in self._terms:
-            if not regex.search(any_form(target, self._target_lang), text, regex.IGNORECASE):
-                at = max(source.find(words), 0)
-                yield Fault("missing_term", at, at + len(words), words, True)
+        yield from changed_placeholders(source, self._placeholders, text, placeholders)
+        for span in dict.fromkeys(self._kept):
+            if span not in text and (start := source.find(span)) >= 0 and not placeholders_of(span):
+                yield Fault.at("placeholder", source, (start, start + len(span)), in_source=True)
+
+    def _missing_terms(self, text: str) -> Iterator[Fault]:
+        for words, target in dict.fromkeys(self._terms):
+            if not regex.search(self._any_form(target), text, regex.IGNORECASE):
+                start = max(self._source.find(words), 0)
+                yield Fault("missing_term", start, start + len(words), words, in_source=True)
+
+    def _any_form(self, target: str) -> str:
+        return any_form(target, self._target_lang)
+
+    @cached_property
+    def _source_prose(self) -> str:
+        terms = (whole_words(words) for words, _ in self._terms)
+        return self._prose(self._source, self._placeholders, terms)
+
+    def _prose(self, text: str, placeholders: list[Placeholder], terms: Iterable[str]) -> str:
+        for span in sorted(set(self._kept), key=len, reverse=True):
+            text = text.replace(span, " " * len(span))
+        for pattern in terms:
+            text = regex.sub(pattern, lambda term: " " * len(term[0]), text, flags=regex.IGNORECASE)
+        return prose_of(_blanked(text, placeholders))
+
+
+def _language(code: str | None) -> str | None:
+    """The language alone, as `pt` is of `pt-BR`."""
+    return None if code is None or code == "und" else code.replace("_", "-").partition("-")[0]
+
+
+def _may_loop(chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
+    """Pairs of words come again, or some characters do where there are no spaces."""
+    again = len(chunks) - 1 - len(pairs)
+    if again > 2 or (again > 0 and any(first == second for first, second in pairs)):
+        return True
+    if len(chunks) > 1 and max(map(len, chunks)) < _LONG_WORD:
+        return False
+    text = "".join(chunks)
+    return len({text[at : at + 6] for at in range(len(text))}) < len(text)
+
+
+def _is_latin(text: str) -> bool:
+    return text.isascii() or not _NOT_LATIN.search(text)
+
+
+def _blanked(text: str, placeholders: list[Placeholder]) -> str:
+    if not placeholders:
+        return text
+    characters = list(text)
+    for start, stop, _ in placeholders:
+        characters[start:stop] = " " * (stop - start)
+    return "".join(characters)

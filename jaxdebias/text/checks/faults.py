@@ -39,6 +39,15 @@ class Fault(NamedTuple):
     is_sure: bool = True
     """If not, right translations often have it too, so it only serves to compare two of them."""
 
+    @classmethod
+    def at(
+        cls, kind: Kind, text: str, span: tuple[int, int], *, in_source: bool = False
+    ) -> "Fault":
+        return cls(kind, *span, text[slice(*span)], in_source)
+
+    def unsure(self) -> "Fault":
+        return self._replace(is_sure=False)
+
     @property
     def message(self) -> str:
         """

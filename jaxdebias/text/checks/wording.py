@@ -1,82 +1,148 @@
-"""Find the stretches of a translation that were left in the source's language, or that repeat."""
+"""Find the words that were left in the source's language, and the names that were not kept.
+
+Both texts come as prose: their code, their placeholders and a glossary's terms are blanked out.
+"""
 
 import itertools
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
+from rapidfuzz import fuzz, process
 
-from jaxdebias.text.inventions import loops
-from jaxdebias.text.words import UNSPACED
+from jaxdebias.text.checks.faults import Fault
+from jaxdebias.text.copies import Copies
+from jaxdebias.text.words import find_words, is_ordinary, size, words_of
 
-_LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}])"
-_WORD = regex.compile(
-    r"(?:<[^<>]{1,200}+>|`[^`]{1,200}+`|(?<!\S)(?=[!-~]{0,200}[/\\@_={}%$#])[!-~]++)(*SKIP)(*FAIL)"
-    rf"|{_LETTER}++(?:['’]{_LETTER}++)?|(?=\p{{L}})[{UNSPACED}]"
-)
-"""A word, or one character of a script without spaces. Tags, code and addresses hold none."""
-_IS_UNSPACED = regex.compile(f"[{UNSPACED}]").match
+_ASIDE = re.compile(r"""[(（«“„「『"][^()（）«»“”„「」『』"]{1,80}+[)）»”“」』"]""")
+"""In brackets or quotes, a translation may give the original's words on purpose."""
+_AFTER_STOP = regex.compile(r"""(?r)(?:^|[.!?:…|\n\t"“„«(\[—–•¿¡])\W{0,8}""")
 _ENOUGH_COPIED = 3.0
 """Ordinary words in a row."""
-_PHRASE = 6
-"""Words."""
+_NAME_SIZE = 0.2
+"""A name counts for this much of a copied word, since it is meant to stay."""
+_CAPITALISES_NOUNS = ("de", "lb")
+_SAME_NAME = 66
+"""The similarity of two spellings of one name, out of 100."""
+_MOST_COMPARED = 200
+"""A name is looked for within this many words of its own place, so that time stays linear."""
+_SAME_WRITING = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "KATAKANA-HIRAGANA": "CJK"}
 
 
-def untranslated(source: str, translation: str) -> Iterator[tuple[int, int]]:
-    """Runs of the source's own words. Names count for little, since they are meant to stay.
+def copied_runs(source: str, text: str) -> Iterator[Fault]:
+    """Runs of the source's own words, or the whole of it.
 
-    >>> list(untranslated("The shop is closed on Sunday.", "Le magasin is closed on Sunday."))
-    [(11, 30)]
+    >>> [each.text for each in copied_runs("It is closed today.", "Il is closed today.")]
+    ['is closed today']
     """
-    theirs, words = _WORD.findall(source.lower()), list(_WORD.finditer(translation))
-    known, ours = set(ngrams(theirs, 3)), [word[0].lower() for word in words]
-    if ours == theirs and sum(_weight(word[0]) for word in words) > 1:
-        yield words[0].start(), words[-1].end()
+    words = words_of(text)
+    if source.isupper() and len(words) > 2:  # Capitals then say nothing about names.
+        source = source.lower()
+    if words and words_of(source.lower()) == words_of(text.lower()):
+        if sum(map(_copied_size, words_of(source))) > 1:
+            start = text.index(words[0])
+            yield Fault.at("untranslated", text, (start, text.rindex(words[-1]) + len(words[-1])))
         return
-    for run in _runs((at for at, gram in enumerate(ngrams(ours, 3)) if gram in known), 3, words):
-        if sum(_weight(word[0]) for word in run) >= _ENOUGH_COPIED:
-            yield run[0].start(), run[-1].end()
+    for start, stop in Copies(source).spans(text):
+        run = words_of(text[start:stop].lower() if text.isupper() else text[start:stop])
+        if run[0][0].isupper() and run[-1][0].isupper():  # A name may hold `of` and `the`.
+            run = [word for word in run if len(word) > 3]
+        if sum(map(_copied_size, run)) >= _ENOUGH_COPIED:
+            yield Fault.at("untranslated", text, (start, stop))
 
 
-def repetitions(source: str, translation: str) -> Iterator[tuple[int, int]]:
-    """Loops, and phrases that come again more often than anything in the source does.
+def foreign_words(source: str, text: str) -> Iterator[Fault]:
+    """Words in the source's script, if the translation has another.
 
-    >>> list(repetitions("It is good.", "C'est bon bon bon bon bon."))
-    [(10, 25)]
+    Latin letters are at home in any text, so only their ordinary words count.
+
+    >>> [each.text for each in foreign_words("我知道他来了。", "I 知道 he came.")]
+    ['知道']
     """
-    spans = [(edit.start, edit.stop) for edit in loops(translation, source)]
-    spans = [(stop - len(translation[start:stop].lstrip(" ,")), stop) for start, stop in spans]
-    size = 2 * _PHRASE if any(map(_IS_UNSPACED, translation)) else _PHRASE
-    allowed = max(Counter(ngrams(_WORD.findall(source.lower()), 3)).values(), default=1)
-    words, seen, again = list(_WORD.finditer(translation)), Counter[tuple[str, ...]](), []
-    for at, phrase in enumerate(ngrams([word[0].lower() for word in words], size)):
-        seen[phrase] += 1
-        again += [at] * (seen[phrase] > allowed)
-    spans += [(run[0].start(), run[-1].end()) for run in _runs(again, size, words)]
-    return _merged(spans)
+    theirs = _main_script(source)
+    if theirs == _main_script(text):
+        return
+    words = find_words(_ASIDE.sub(lambda found: " " * len(found[0]), text))
+    for script, group in itertools.groupby(words, lambda word: _script(word[0][0])):
+        run = list(group) if script == theirs else []
+        is_prose = all(w[0].islower() and w[0].isascii() for w in run) and any(
+            len(w[0]) > 3 for w in run
+        )
+        if run and (script != "LATIN" or is_prose):
+            yield Fault.at("untranslated", text, (run[0].start(), run[-1].end()))
 
 
-def ngrams(words: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
-    return zip(*(words[at:] for at in range(size)), strict=False)
+def shared_words(source: str, text: str, language: str | None) -> Iterator[Fault]:
+    """Each word that the source has too, unless it is a name. Many are right, as `menu` is."""
+    names = {name[0] for name in _names(source, language)}
+    known = {word.lower() for word in words_of(source) if word not in names}
+    for word in find_words(text):
+        if len(word[0]) > 2 and word[0].lower() in known and is_ordinary(word[0].lower()):
+            yield Fault.at("untranslated", text, word.span()).unsure()
 
 
-def _weight(word: str) -> float:
-    return 0.3 if _IS_UNSPACED(word) else 0.2 if word[0].isupper() else 1
+def lost_names(own: str, other: str, language: str | None, *, in_source: bool) -> Iterator[Fault]:
+    """The names of one text that the other has in no like spelling. Many are right translations.
+
+    >>> lost = lost_names("We met with Putin in Oslo.", "Путина нет.", "en", in_source=True)
+    >>> [each.text for each in lost]
+    ['Oslo']
+    """
+    if not (names := _names(own, language)):
+        return
+    words = list(map(sound_of, words_of(other)))
+    for name in names:
+        middle = name.start() * len(words) // len(own)
+        near = words[max(middle - _MOST_COMPARED, 0) : middle + _MOST_COMPARED]
+        if not process.extractOne(
+            sound_of(name[0]), near, scorer=fuzz.ratio, score_cutoff=_SAME_NAME
+        ):
+            yield Fault.at("name", own, name.span(), in_source=in_source).unsure()
 
 
-def _runs(
-    starts: Iterable[int], size: int, words: Sequence[regex.Match[str]]
-) -> Iterator[Sequence[regex.Match[str]]]:
-    """The words of the n-grams that begin at `starts`, joined where they overlap."""
-    return (words[start:stop] for start, stop in _merged((at, at + size) for at in starts))
+@lru_cache(16_384)
+def sound_of(word: str) -> str:
+    """A word in small ASCII letters, so that scripts can be compared."""
+    if word.isascii():
+        return word.lower()
+    from anyascii import anyascii
+
+    return anyascii(word).lower()
 
 
-def _merged(spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    if ordered := sorted(spans):
-        start, stop = ordered[0]
-        for next_start, next_stop in itertools.islice(ordered, 1, None):
-            if next_start >= stop:
-                yield start, stop
-                start = next_start
-            stop = max(stop, next_stop)
-        yield start, stop
+def _names(text: str, language: str | None) -> list[regex.Match[str]]:
+    """The words with a capital that neither a sentence's start nor a title explains."""
+    words = [word for word in find_words(text) if word[0][0].isalpha() and len(word[0]) > 1]
+    capitals = [word for word in words if word[0][0].isupper()]
+    if not any(word[0].islower() and len(word[0]) > 3 for word in words):
+        return []
+    starts, stops = {word.start() for word in capitals}, {word.end() for word in capitals}
+
+    def is_name(word: regex.Match[str]) -> bool:
+        if _AFTER_STOP.match(text, 0, word.start()):
+            return word[0].isupper()
+        is_in_run = word.end() + 1 in starts or word.start() - 1 in stops
+        return language not in _CAPITALISES_NOUNS or is_in_run or word[0].isupper()
+
+    return list(filter(is_name, capitals))
+
+
+def _copied_size(word: str) -> float:
+    return size(word) / 2 if size(word) < 1 else 1 if is_ordinary(word) else _NAME_SIZE
+
+
+def _main_script(text: str) -> str:
+    sizes = Counter[str]()
+    for word in words_of(text):
+        if is_ordinary(word) or text.isupper():
+            sizes[_script(word[0])] += size(word)  # type: ignore[assignment]
+    return max(sizes, key=sizes.__getitem__, default="LATIN")
+
+
+@lru_cache(16_384)
+def _script(letter: str) -> str:
+    name = unicodedata.name(unicodedata.normalize("NFKC", letter)[0], "").partition(" ")[0]
+    return _SAME_WRITING.get(name, name)
