@@ -1,4 +1,4 @@
-"""Compile the product's programs for an H100, with no GPU at hand, and count their work.
+"""Compile the product's programs for an H100 or a T4, with no GPU at hand, and count their work.
 
 It needs the `cuda` extra, or the folder that `scripts/gpu-compiler` fills on `PYTHONPATH`.
 Nothing is autotuned and nothing is timed.
@@ -27,6 +27,7 @@ from jaxdebias.models.interface import Model
 from jaxdebias.models.language_model import LanguageModel, LanguageModelConfig, Reach
 from jaxdebias.models.positions import Rotary
 from jaxdebias.models.prefix_tree import PrefixTree
+from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
 from jaxdebias.search import planning, programs
@@ -39,19 +40,33 @@ from jaxdebias.training.parameters import Architecture, initial_weights
 from jaxdebias.training.settings import PRESETS
 from jaxdebias.training.update import new_learner, update
 
-_H100 = """
+_TARGET = """
 gpu_device_info {
-  threads_per_block_limit: 1024 threads_per_warp: 32 threads_per_core_limit: 2048
-  shared_memory_per_block: 49152 shared_memory_per_block_optin: 232448
-  shared_memory_per_core: 233472 registers_per_core_limit: 65536 registers_per_block_limit: 65536
-  core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98 cuda_compute_capability { major: 9 }
+  threads_per_block_limit: 1024 threads_per_warp: 32 shared_memory_per_block: 49152
+  registers_per_core_limit: 65536 registers_per_block_limit: 65536
   block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
-  memory_bandwidth: 3352320000000 l2_cache_size: 52428800 device_memory_size: 84942979072
+  %s
 }
 platform_name: "CUDA"
 dnn_version_info { major: 9 minor: 10 }
-device_description_str: "NVIDIA H100 80GB HBM3"
+device_description_str: "%s"
 """
+_CARDS = {
+    "h100": (
+        """threads_per_core_limit: 2048 core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98
+        shared_memory_per_block_optin: 232448 shared_memory_per_core: 233472
+        memory_bandwidth: 3352320000000 l2_cache_size: 52428800 device_memory_size: 84942979072
+        cuda_compute_capability { major: 9 }""",
+        "NVIDIA H100 80GB HBM3",
+    ),
+    "t4": (
+        """threads_per_core_limit: 1024 core_count: 40 fpus_per_core: 64 clock_rate_ghz: 1.59
+        shared_memory_per_block_optin: 65536 shared_memory_per_core: 65536
+        memory_bandwidth: 320000000000 l2_cache_size: 4194304 device_memory_size: 15828320256
+        cuda_compute_capability { major: 7 minor: 5 }""",
+        "Tesla T4",
+    ),
+}
 LLAMA_7B = LanguageModelConfig(
     width=4096,
     decoder=StackConfig(
@@ -67,23 +82,33 @@ LLAMA_7B = LanguageModelConfig(
     tied_output=False,
 )
 """Llama 2's, as in ALMA and Tower. Its heads share no keys, so its cache is as large as any."""
+_GROUPED = StackConfig(
+    vocab_size=32_768, layers=32, heads=32, shared_heads=8, head_width=128, hidden_width=14_336
+)
+_SHAPES = workload.SHAPES | {
+    "llama-7b": LLAMA_7B,
+    "mistral-7b": dataclasses.replace(LLAMA_7B, decoder=_GROUPED),
+}
 _SOURCE_LENGTH = 64
 _PROGRAMS = "search,encoder,scoring,s-hsr,training"
 
 
 def main(
-    shape: Annotated[
-        str, typer.Option(help="t5-small, t5-base, opus-mt or llama-7b.")
-    ] = "t5-small",
+    shape: Annotated[str, typer.Option(help=", ".join(_SHAPES))] = "t5-small",
     dtype: str = "bfloat16",
     beam: int = 32,
     sentences: Annotated[int, typer.Option(help="In the batch, each of up to 64 tokens.")] = 128,
+    card: Annotated[str, typer.Option(help=", ".join(_CARDS))] = "h100",
+    layers: Annotated[int | None, typer.Option(help="Of the decoder, to compile sooner.")] = None,
     hlo: Annotated[Path | None, typer.Option(help="Write the search loop's text here.")] = None,
     only: Annotated[str, typer.Option(help="Which programs.")] = _PROGRAMS,
 ) -> None:
-    config = LLAMA_7B if shape == "llama-7b" else workload.SHAPES[shape]
-    config = dataclasses.replace(config, dtype=dtype, accelerator=True)
-    compiler, rows = Compiler(config, beam, sentences), []
+    config = _SHAPES[shape]
+    decoder = dataclasses.replace(config.decoder, layers=layers or config.decoder.layers)
+    config = dataclasses.replace(
+        config, decoder=decoder, dtype=dtype, accelerator=True, has_bfloat16=card != "t4"
+    )
+    compiler, rows = Compiler(config, beam, sentences, card), []
     for name in only.split(","):
         compiled = compiler.lower(name).compile()
         rows.append({"Program": name} | compiler.counts(compiled, is_search=name == "search"))
@@ -101,14 +126,15 @@ def _outline(config: TransformerConfig | LanguageModelConfig) -> Model:
 
 
 class Compiler:
-    """The programs of one model and one batch, as they would be given to an H100."""
+    """The programs of one model and one batch, as they would be given to a card."""
 
     def __init__(
-        self, config: TransformerConfig | LanguageModelConfig, beam: int, sentences: int
+        self, config: TransformerConfig | LanguageModelConfig, beam: int, sentences: int, card: str
     ) -> None:
         os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
         jax.config.update("jax_platforms", "cpu")
-        found = topologies.get_topology_desc("h100", "cuda", target_config=_H100, topology="1x1x1")
+        target = _TARGET % _CARDS[card]
+        found = topologies.get_topology_desc(card, "cuda", target_config=target, topology="1x1x1")
         self.mesh, self.config = Mesh(found.devices, "row"), config
         self.model = _outline(config)
 
@@ -120,6 +146,7 @@ class Compiler:
         self.shape, _ = planning.shape_batch(
             self.model, self.rules, requests, len(requests), capacity, options
         )
+        self.rules = programs.fitted(self.rules, self.shape)
 
     def lower(self, name: str) -> jax.stages.Lowered:
         shape, model = self.shape, self.model
@@ -150,26 +177,30 @@ class Compiler:
         """For the search, those of one step."""
         module, memory = Module(compiled.as_text() or ""), compiled.memory_analysis()
         root = module.largest_loop() if is_search else "entry"
-        kernels, shape = module.kernels(root), self.shape
+        shape, work = self.shape, module.work(root)
+        steps = shape.steps_per_check if is_search else 1
         assert memory is not None
         held = (
             memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
         )
         counts = {
-            "Kernels": len(kernels),
-            "Elements sorted": module.sorted_elements(root),
-            "Largest intermediate, MB": max(kernel.bytes for kernel in kernels) / 1e6,
+            "Kernels": round(work.kernels / steps),
+            "Read, MB": work.read / steps / 1e6,
+            "Written, MB": work.written / steps / 1e6,
+            "Elements sorted": work.sorted_elements // steps,
+            "Largest intermediate, MB": max(max(each.sizes) for each in module.kernels(root)) / 1e6,
             "Memory, MB": (held + memory.temp_size_in_bytes) / 1e6,
         }
         if not is_search:
             return counts
         cache = programs.empty_state.eval_shape(self.model, self.rules, shape=shape).cache
-        pool = cache.layers[0].values.size
+        pool = cache.layers[0].values.size if isinstance(cache, TreeCache) else None
         everything = module.walk("entry", into_fusions=True)
         weights = planning.bytes_of(self.model)
         planned = shape.slots * planning.bytes_per_slot(self.model, self.rules, shape)
         return counts | {
             "Sorted for each row": counts["Elements sorted"] / (shape.slots * shape.beam_size),
+            "Waits for the host": (1 + work.waits) / steps,  # The first is the loop's own.
             "Copies of a pool": sum(
                 each.operation in ("copy", "transpose") and each.elements == pool
                 for each in everything
