@@ -83,6 +83,8 @@ class NetworkConfig:
     output_bias: bool = False
     dtype: str = "float32"
     accelerator: bool = False
+    has_bfloat16: bool = True
+    """False for an accelerator that would have to widen bfloat16 to float32, such as a T4."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
     mesh: jax.sharding.Mesh | None = None
@@ -94,6 +96,8 @@ class NetworkConfig:
         if self.dtype == "int8" and not self.accelerator:
             # XLA is slow in 16 bits on a CPU, but the kernels widen float16 as they read it.
             return jnp.dtype(jnp.float16 if self.kernels else jnp.float32)
+        if self.dtype == "int8" and not self.has_bfloat16:
+            return jnp.dtype(jnp.float16)
         return jnp.dtype(jnp.float32 if self.kernels else DTYPES[self.dtype][0])
 
     @property

@@ -92,7 +92,7 @@ def project(
 
 
 def _quantized_product(weight: Quantized, x: Array, config: NetworkConfig) -> Array:
-    product = bfloat16_product if config.accelerator else integer_product
+    product = bfloat16_product if config.accelerator and config.has_bfloat16 else integer_product
     if weight.integers.ndim == 3:
         return jax.vmap(product)(weight, x)
     return product(weight, x.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], -1)

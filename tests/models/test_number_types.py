@@ -17,6 +17,7 @@ FORMS = {
     "kernels": {"kernels": bool(selection.in_use())},
     "xla": {},
     "accelerator": {"accelerator": True},
+    "t4": {"accelerator": True, "has_bfloat16": False},
 }
 
 

@@ -113,7 +113,13 @@ def arithmetic_for(dtype: str, device: jax.Device, fits_float16: bool = False) -
     kernels = not accelerator and selection.in_use() is not None
     if dtype == "auto":
         dtype = _fastest_dtype(device, fits_float16)
-    return {"dtype": dtype, "accelerator": accelerator, "kernels": kernels}
+    arithmetic = {"dtype": dtype, "accelerator": accelerator, "kernels": kernels}
+    return arithmetic | {"has_bfloat16": _has_bfloat16(device)}
+
+
+def _has_bfloat16(device: jax.Device) -> bool:
+    """NVIDIA's cards before Ampere, such as the T4 and V100, have no units for it."""
+    return not re.fullmatch(r"[0-7]\.\d", str(getattr(device, "compute_capability", "")))
 
 
 def _fastest_dtype(device: jax.Device, fits_float16: bool) -> str:
@@ -121,8 +127,7 @@ def _fastest_dtype(device: jax.Device, fits_float16: bool) -> str:
         if not selection.in_use():
             selection.mention_absence()
         return "int8" if selection.in_use() else "float32"
-    # NVIDIA's cards before Ampere, such as the T4 and V100, have no units for bfloat16.
-    if re.fullmatch(r"[0-7]\.\d", str(getattr(device, "compute_capability", ""))):
+    if not _has_bfloat16(device):
         return "float16" if fits_float16 else "float32"
     return "bfloat16"
 
