@@ -96,6 +96,10 @@ class DecoderOnly(Reporting):
         config, sentences = self.network.config, len(memory.last_token)
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
+    def scratch_bytes(self, memory: _Memory, cache: TreeCache) -> int:
+        config = self.network.config
+        return tree_cache.scratch_bytes(memory.prompt, cache, config, config.decoder)
+
     def step(
         self,
         memory: _Memory,

@@ -76,6 +76,10 @@ class EncoderDecoder(Reporting):
             return [cells] * config.decoder.layers
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
+    def scratch_bytes(self, memory: _Memory, cache: _Cache) -> int:
+        config, pools = self.network.config, cache if isinstance(cache, TreeCache) else None
+        return tree_cache.scratch_bytes(memory.source, pools, config, config.decoder)
+
     def step(
         self,
         memory: _Memory,

@@ -48,6 +48,10 @@ class Ensemble:
             for member, own in zip(self.members, memory, strict=True)
         ]
 
+    def scratch_bytes(self, memory: list[Any], cache: list[Any]) -> int:
+        each = zip(self.members, memory, cache, strict=True)
+        return sum(member.scratch_bytes(own, kept) for member, own, kept in each)
+
     def step(
         self, memory: list[Any], cache: list[Any], tokens: Array, parents: Array, positions: Array
     ) -> StepOutput:
@@ -57,8 +61,10 @@ class Ensemble:
         ]
         logits, alignments = zip(*map(details_of, steps), strict=True)
         scores, caches, first = self._mixed(logits), [step.cache for step in steps], steps[0]
-        # All caches overflow together.
-        output = DetailedOutput(scores.scores, caches, first.attention, first.overflowed)
+        overflowed = jnp.stack([s.overflowed for s in steps if s.overflowed is not None]).any(
+            axis=0
+        )
+        output = DetailedOutput(scores.scores, caches, first.attention, overflowed)
         output.summary, output.alignment = scores, alignments[0]
         return output
 

@@ -11,9 +11,12 @@ from jaxtyping import Array, Float, Int
 
 from jaxdebias.models.attention import MASKED, Attended, Heads, soft_cap
 from jaxdebias.models.kernels import calls as kernels
+from jaxdebias.runtime.scatters import scattered
 
 STEPS_AT_ONCE = 16
 """The allotted steps are a multiple of this."""
+SCORE_BYTES = 6
+"""Of a score in float32 and its weight in 16 bits."""
 
 
 class Nodes(NamedTuple):
@@ -22,7 +25,7 @@ class Nodes(NamedTuple):
     keys: Float[Array, "..."]
     """As the values, except for `in_chunks`, which reads them as `[node, depth, head]`."""
     values: Float[Array, "..."]
-    """`[node, head, depth]`, except for `over_pool`: `[sentence, head, node, depth]`."""
+    """`[node, head, depth]`, except for `on_accelerator`: `[sentence, head, node, depth]`."""
 
 
 class Paths(NamedTuple):
@@ -47,6 +50,46 @@ def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None =
     return Attended(*kernels.attend(queries, *pool, bias, paths.counts, paths.ancestors)[:2])
 
 
+def on_accelerator(
+    pool: Nodes,
+    queries: Heads,
+    paths: Paths,
+    cap: float | None = None,
+    precision: PrecisionLike = None,
+) -> Attended:
+    """`over_pool` at narrow beams, and `along_paths` at wide ones. A TPU is too slow to gather."""
+    by_products = partial(over_pool, cap=cap, precision=precision)
+    if not gathering_pays(pool, *paths.ancestors.shape[1:]):
+        return by_products(pool, queries, paths)
+    by_gathers = partial(along_paths, cap=cap)
+    return jax.lax.platform_dependent(pool, queries, paths, tpu=by_products, default=by_gathers)
+
+
+def gathering_pays(pool: Nodes, rows: int, steps: int) -> bool:
+    """Whether `along_paths` moves fewer bytes than `over_pool`: from about beam 64, for most."""
+    *_, nodes, depth = pool.keys.shape
+    key_and_value = 2 * depth * pool.keys.dtype.itemsize
+    score = 2 * SCORE_BYTES  # Each is written and then read.
+    return rows * steps * (key_and_value + score) < nodes * (key_and_value + rows * score)
+
+
+def along_paths(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = None) -> Attended:
+    """Read only each row's own nodes, so that the cost grows with the beam and not its square.
+
+    These are sums and not matrix products, since XLA fuses a gather into a sum, and so never
+    writes out the gathered keys or values.
+    """
+    sentences, _, heads, _ = queries.shape
+    nodes = jnp.broadcast_to(
+        paths.ancestors[:, None], (sentences, heads, *paths.ancestors.shape[1:])
+    )
+    keys, values = (jax.vmap(jax.vmap(_read))(part, nodes) for part in pool)
+    scores = (keys * queries.swapaxes(1, 2)[:, :, :, None]).sum(axis=4)
+    scores = soft_cap(scores, cap) + paths.bias.swapaxes(1, 2)[:, :, None]
+    mixed = (values * jax.nn.softmax(scores)[..., None]).sum(axis=3)
+    return Attended(mixed.swapaxes(1, 2), jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))
+
+
 def over_pool(
     pool: Nodes,
     queries: Heads,
@@ -54,21 +97,20 @@ def over_pool(
     cap: float | None = None,
     precision: PrecisionLike = None,
 ) -> Attended:
-    """For accelerators: score every node of a sentence's pool, and mask those off the row's path.
+    """Score every node of a sentence's pool, and mask those off the row's path.
 
     Nothing is gathered, so this is two matrix products, and the rows share what they read.
     """
-    (sentences, rows, *_), (keys, values) = queries.shape, pool
+    keys, values = pool
     step, outside = jnp.arange(paths.ancestors.shape[2], dtype=jnp.int32), keys.shape[2]
     visited = jnp.where(step[None, None] < paths.counts[..., None], paths.ancestors, outside)
-    sentence, row, _ = jnp.ogrid[:sentences, :rows, :1]
-    step_of = jnp.full((sentences, rows, outside), -1, jnp.int16)
-    step_of = step_of.at[sentence, row, visited].set(step.astype(jnp.int16), mode="drop")
-    bias = paths.bias[sentence[..., 0], step_of.max(axis=1)].swapaxes(1, 2)[:, :, None]
+    step_of = scattered(step.astype(jnp.int16) + 1, visited, outside)  # It is 0 off the path.
+    sentence = jnp.arange(len(queries))[:, None]
+    bias = paths.bias[sentence, step_of.max(axis=1) - 1].swapaxes(1, 2)[:, :, None]
 
     product = partial(jnp.einsum, precision=precision, preferred_element_type=jnp.float32)
     scores = product("shrd,shnd->shrn", queries.swapaxes(1, 2).astype(keys.dtype), keys)
-    scores = jnp.where(step_of[:, None] >= 0, soft_cap(scores, cap) + bias, MASKED)
+    scores = jnp.where(step_of[:, None] > 0, soft_cap(scores, cap) + bias, MASKED)
     weights = jax.nn.softmax(scores).astype(values.dtype)
     mixed = product("shrn,shnd->shrd", weights, values).swapaxes(1, 2)
     return Attended(mixed, jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))

@@ -7,7 +7,7 @@ A node that no row lists is free again.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,11 @@ from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.path_attention import Nodes, Paths
 from jaxdebias.models.sharding import split_by_head
+from jaxdebias.runtime.scatters import scattered
 from jaxdebias.runtime.shapes import round_up
+from jaxdebias.search.planning import bytes_of
+
+_Pool: TypeAlias = Float[Array, "sentence head node depth"]
 
 
 class TreeCache(NamedTuple):
@@ -37,7 +41,7 @@ class TreeCache(NamedTuple):
 
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
     if config.accelerator or config.mesh is not None:
-        return path_attention.over_pool
+        return path_attention.on_accelerator
     by_kernel = config.kernels and depth % kernels.LANES == 0 and not config.attention_cap
     return path_attention.by_cpu_kernel if by_kernel else path_attention.in_chunks
 
@@ -58,7 +62,7 @@ def empty_cache(
     # One whole path, and a branch for each row. Real branches average 11 nodes, but vary widely.
     branches = headroom * beam_size * min(max(steps // 4, 28), 64)
     nodes, heads = min(beam_size * steps, steps + branches), stack.key_heads
-    by_sentence = attention_form(config, stack.head_width) is path_attention.over_pool
+    by_sentence = attention_form(config, stack.head_width) is path_attention.on_accelerator
     leading = (sentences, heads, nodes) if by_sentence else (sentences * nodes, heads)
     values = jnp.zeros((*leading, stack.head_width), config.storage)
     pools = [split_by_head(Nodes(_as_keys(values, config), values), config.mesh)] * stack.layers
@@ -78,11 +82,10 @@ def branch(
     inherited = cache.ancestors[sentence, jnp.maximum(parents, 0)]  # An idle row adds no branch.
     past = jnp.arange(steps)[None, None] < positions[:, None, None]
     in_use = jnp.where(past, inherited, size)
-    free = jnp.ones((sentences, size), bool).at[sentence[..., None], in_use].set(False, mode="drop")
+    free = ~scattered(jnp.bool_(True), in_use.reshape(sentences, -1), size)
     # Row i takes the i-th free node. Taking the lowest keeps the live ones close together.
     rank = jnp.where(free, free.cumsum(axis=1, dtype=jnp.int32) - 1, beam_size)
-    nodes = jnp.broadcast_to(jnp.arange(size, dtype=jnp.int32)[None], rank.shape)
-    fresh = jnp.zeros_like(parents).at[sentence, rank].set(nodes, mode="drop")
+    fresh = scattered(jnp.arange(size, dtype=jnp.int32), rank, beam_size)
     return jnp.where(past, inherited, fresh[..., None]), free.sum(axis=1) < beam_size
 
 
@@ -104,13 +107,42 @@ def attend_to_ancestors(
     form = attention_form(config, queries.shape[3])
     if form is path_attention.by_cpu_kernel:
         pool = Nodes(*kernels.remember(pool, keys, values, paths.nodes(pool)[last]))
-    else:
-        new, at = Nodes(_as_keys(keys, config), values), (paths.nodes(pool)[last],)
-        if form is path_attention.over_pool:
-            sentence, _, head = jnp.ogrid[: len(keys), :1, : keys.shape[2]]
-            at = sentence, head, paths.ancestors[last][..., None]  # type: ignore[assignment]
+    elif form is path_attention.in_chunks:
+        new, at = Nodes(_as_keys(keys, config), values), paths.nodes(pool)[last]
         pool = jax.tree.map(lambda old, new: old.at[at].set(new.astype(old.dtype)), pool, new)
-        pool = split_by_head(pool, config.mesh)
-    if form is path_attention.over_pool:
-        form = partial(form, precision=config.precision)
+    else:
+        store = partial(jax.lax.platform_dependent, tpu=_stored_by_product, default=_stored)
+        at = paths.ancestors[last]
+        pool = Nodes(store(pool.keys, at, keys), store(pool.values, at, values))
+        pool, form = split_by_head(pool, config.mesh), partial(form, precision=config.precision)
     return form(pool, queries, paths, config.attention_cap), pool
+
+
+def _stored(pool: _Pool, nodes: Int[Array, "sentence row"], new: Heads) -> _Pool:
+    sentence, _, head = jnp.ogrid[: len(new), :1, : new.shape[2]]
+    return pool.at[sentence, head, nodes[..., None]].set(new.astype(pool.dtype))
+
+
+def _stored_by_product(pool: _Pool, nodes: Int[Array, "sentence row"], new: Heads) -> _Pool:
+    """A TPU is slow at scatters."""
+    places = jax.nn.one_hot(nodes, pool.shape[2], dtype=pool.dtype)
+    exactly = jax.lax.Precision.HIGHEST if pool.dtype == jnp.float32 else None
+    spread = jnp.einsum("srn,srhd->shnd", places, new.astype(pool.dtype), precision=exactly)
+    return jnp.where(places.any(axis=1)[:, None, :, None], spread, pool)
+
+
+def scratch_bytes(
+    source: object, cache: TreeCache | None, config: NetworkConfig, stack: StackConfig
+) -> int:
+    """What a model needs beside its state and logits. On a CPU that is too little to count."""
+    if not config.accelerator:
+        return 0
+    # An eighth of the slots are filled at a time, and reading a source takes a few times its size.
+    arrivals = bytes_of(source) // 2
+    if cache is None:
+        return arrivals
+    (sentences, rows, steps), group = cache.ancestors.shape, stack.heads // stack.key_heads
+    gathers = path_attention.gathering_pays(cache.layers[0], rows * group, steps)
+    keys = steps if gathers and jax.default_backend() != "tpu" else cache.pool_size
+    # One layer's scores and weights, either of which may be in float32.
+    return arrivals + 8 * sentences * rows * stack.heads * keys

@@ -1,13 +1,15 @@
 """The options that rule tokens out: `banned_tokens`, `min_length` and `no_repeat_ngram_size`.
 
-Every search has them compiled in, so that setting one compiles nothing. A step at which none of
-them applies skips their pass over the vocabulary.
+A step at which none of them applies skips their pass over the vocabulary. On a CPU, every search
+has them compiled in, so that setting one compiles nothing. A GPU would have to ask the host at each
+step whether to skip, so on an accelerator a search with no bans has a program without them.
 """
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxdebias.search.token_scores import TokenScores, summarize
@@ -18,8 +20,12 @@ class Bans(NamedTuple):
     """The first step at which each token may be written. For EOS, that is the minimum length."""
     ngram_size: Int[ArrayLike, ""]
     """No n-gram of this size may occur twice. With 0, any may."""
-    last_step: Int[ArrayLike, ""]
-    """After this step, nothing is ever banned."""
+    last_step: Int[ArrayLike, ""] | None
+    """After this step, nothing is ever banned. With None, the bans are not even compiled."""
+
+    def left_out_if_empty(self) -> "Bans":
+        is_empty = self.last_step is None or np.asarray(self.last_step) < 0
+        return self._replace(last_step=None) if is_empty else self
 
     def apply(
         self,
@@ -30,6 +36,8 @@ class Bans(NamedTuple):
         shortlist: Int[Array, "slot token"] | None,
     ) -> TokenScores:
         """Give the banned tokens a score of minus infinity, in the slots where it `applies`."""
+        if self.last_step is None:
+            return scores
 
         def ban(_: Array, scores: TokenScores) -> TokenScores:
             banned = self._banned(tokens, position) & applies[:, None, None]

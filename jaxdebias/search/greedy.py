@@ -56,9 +56,10 @@ def follow(search: Search, token: Int[Array, "slot row"], eos: Int[ArrayLike, " 
     """Find the path among the rows that a step has just chosen, whose new tokens are given."""
     if (row := search.greedy_row) is None:
         return search
-    parents = search.parents.at[:, -1].set(row)
+    is_spare = jnp.arange(token.shape[1])[None] == token.shape[1] - 1
+    parents = jnp.where(is_spare, row[:, None], search.parents)
     is_same = (parents == row[:, None]) & (token == token[:, -1:])
-    is_same &= (search.live.score > -jnp.inf).at[:, -1].set(True)
+    is_same &= (search.live.score > -jnp.inf) | is_spare
     has_ended = (row < 0) | jnp.isin(token[:, -1], eos)
     row = jnp.where(has_ended, -1, is_same.argmax(axis=1)).astype(jnp.int32)
     return search._replace(parents=parents, greedy_row=row)

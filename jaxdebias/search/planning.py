@@ -170,7 +170,9 @@ def _equal_shares(requests: Sequence[Request], size: int, workers: int) -> list[
 
 def bytes_per_slot(model: SearchModel, rules: Rules, shape: Shape) -> int:
     state = programs.empty_state.eval_shape(model, rules, shape=shape._replace(slots=1))
-    return bytes_of(state) + 3 * 4 * shape.beam_size * rules.vocab_size  # Logits and temporaries.
+    logits = 3 * 4 * shape.beam_size * rules.vocab_size  # With their temporaries.
+    scratch = getattr(model, "scratch_bytes", None)
+    return bytes_of(state) + logits + (scratch(state.memory, state.cache) if scratch else 0)
 
 
 def bytes_of(tree: object) -> int:

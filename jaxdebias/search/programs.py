@@ -1,5 +1,6 @@
 """The compiled programs of a search: set up a batch, and fill some of its slots and run it."""
 
+import dataclasses
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +31,13 @@ class Report(NamedTuple):
     overflowed: Bool[Array, " slot"]
     shortlist: Int[Array, "slot token"] | None
     proven: Bool[Array, " slot"] | None
+
+
+def fitted(rules: Rules, shape: Shape) -> Rules:
+    """Where several steps run between checks, nothing within a step should wait for the host."""
+    if shape.steps_per_check == 1:
+        return rules
+    return dataclasses.replace(rules, bans=rules.bans.left_out_if_empty())
 
 
 @jax.jit  # So that asking for its shapes and compiling it share one trace.

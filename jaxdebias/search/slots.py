@@ -70,7 +70,7 @@ def run_batch(
 ) -> Iterator[Finished]:
     """Yield the results of a few requests at a time, in the order in which they finish."""
     model = cast(SearchModel, Flattened(model))
-    rules = jax.device_put(rules)
+    rules = jax.device_put(programs.fitted(rules, shape))
     state = programs.empty_state(model, rules, shape=shape)
     waiting, free = deque(requests), deque(range(shape.slots))
     occupants: dict[int, int] = {}

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxdebias.runtime.scatters import set_at_step
 from jaxdebias.runtime.sums import ordered_sum
 from jaxdebias.search import greedy
 from jaxdebias.search.proposing import Continuations, propose
@@ -62,18 +63,18 @@ def _with_alignment(
         return None
     assert alignment is not None, "this model reports no alignment"
     step = jnp.where(search.running, search.position, so_far.shape[1])
-    return so_far.at[jnp.arange(len(step)), step].set(alignment, mode="drop")
+    return set_at_step(so_far, step, alignment, axis=1)
 
 
 def _extend(
     rules: Rules, task: Task, search: Search, new: Continuations, attention: Attention | None
 ) -> Hypotheses:
     """The hypotheses that the continuations make, with the terms' values and new states."""
-    parents, now = search.live.take(new.parent), (jnp.arange(len(new.parent)), ..., search.position)
-    attention = None if attention is None else attention[now[0][:, None], new.parent]
+    parents, now = search.live.take(new.parent), search.position
+    attention = None if attention is None else attention[jnp.arange(len(now))[:, None], new.parent]
     children = parents._replace(
-        tokens=parents.tokens.at[now].set(new.token),
-        rows=None if parents.rows is None else parents.rows.at[now].set(new.parent),
+        tokens=set_at_step(parents.tokens, now, new.token, axis=2),
+        rows=None if parents.rows is None else set_at_step(parents.rows, now, new.parent, axis=2),
         log_prob=parents.log_prob + new.log_prob,
         total=parents.total + new.token_score,
         features={name: v + new.features.get(name, 0) for name, v in parents.features.items()},
@@ -107,7 +108,9 @@ def _select(
     live, alive = children.take(chosen.survivors), chosen.scores > -jnp.inf
     surprisal = ordered_sum(jnp.where(alive, -log_prob[slot, chosen.survivors], 0))
     reward = surprisal / jnp.maximum(alive.sum(axis=1), 1)
-    search = search._replace(step_rewards=search.step_rewards.at[slot[:, 0], position].set(reward))
+    search = search._replace(
+        step_rewards=set_at_step(search.step_rewards, position, reward, axis=1)
+    )
 
     ended = jax.tree.map(lambda array: array[:, :beam_size], children)
     final = rules.formula.score(as_candidates(task, search, ended))

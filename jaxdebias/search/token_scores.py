@@ -1,5 +1,6 @@
 """The passes over the whole vocabulary: the softmax's normaliser and an exact top-k."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 BLOCK = 64
+_KERNEL_VALUES, _KERNEL_K = 1024, 16
+"""XLA's top-k kernel for GPUs needs at least this many values, and finds at most this many."""
 
 
 class TokenScores(NamedTuple):
@@ -108,7 +111,22 @@ def leading_tokens(
 
 
 def top_k(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
-    """`jax.lax.top_k`, which on a GPU sorts everything. This sorts about `32 * k` at a time.
+    """`jax.lax.top_k`, which on a GPU would sort everything wherever its kernel does not apply."""
+    if k > _KERNEL_K or values.shape[1] < _KERNEL_VALUES // 2:
+        return _top_k_by_groups(values, k)
+    by_kernel, by_groups = partial(_top_k_by_kernel, k=k), partial(_top_k_by_groups, k=k)
+    return jax.lax.platform_dependent(values, cuda=by_kernel, default=by_groups)
+
+
+def _top_k_by_kernel(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
+    size = values.shape[1]
+    padding = (0, 0), (0, max(_KERNEL_VALUES - size, 0))
+    found, places = jax.lax.top_k(jnp.pad(values, padding, constant_values=-jnp.inf), k)
+    return found, jnp.minimum(places, size - 1)
+
+
+def _top_k_by_groups(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
+    """This sorts about `32 * k` values at a time.
 
     As with blocks, the best `k` lie within the `k` groups with the best maxima.
     """
@@ -117,7 +135,7 @@ def top_k(values: Float[Array, "slot value"], k: int) -> tuple[Array, Array]:
         return tuple(jax.lax.top_k(values, k))  # type: ignore[return-value]
     members = 8 if size <= 64 * k else 16
     padded = jnp.pad(values, ((0, 0), (0, -size % members)), constant_values=-jnp.inf)
-    _, groups = top_k(padded.reshape(slots, -1, members).max(axis=2), k)
+    _, groups = _top_k_by_groups(padded.reshape(slots, -1, members).max(axis=2), k)
     places = (groups[..., None] * members + jnp.arange(members)[None, None]).reshape(slots, -1)
     found, best = jax.lax.top_k(jnp.take_along_axis(padded, places, axis=1), k)
     return found, jnp.minimum(jnp.take_along_axis(places, best, axis=1), size - 1)

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxdebias.models.path_attention import Nodes, Paths, in_chunks, over_pool
+from jaxdebias.models.path_attention import Nodes, Paths, along_paths, in_chunks, over_pool
 
 
 def case(positions, steps):
@@ -25,11 +25,11 @@ def case(positions, steps):
     )
 
 
-@pytest.mark.parametrize("form", [over_pool, in_chunks])
+@pytest.mark.parametrize("form", [over_pool, along_paths, in_chunks])
 @pytest.mark.parametrize("positions", [(0, 12), (63, 31), (79, 64)])
 def test_each_form_equals_numpy(form, positions):
     pool, queries, paths, expected = case(positions, steps=80)
     pool = pool._replace(keys=pool.keys.swapaxes(1, 2)) if form is in_chunks else pool
-    if form is over_pool:
+    if form is not in_chunks:
         pool = Nodes(*(part.reshape(2, -1, 3, 8).swapaxes(1, 2) for part in pool))
     np.testing.assert_allclose(jax.jit(form)(pool, queries, paths).mixed, expected, atol=1e-5)

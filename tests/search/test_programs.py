@@ -20,6 +20,7 @@ from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.requests import Request
 from jaxdebias.search.rules import rules_for
 from jaxdebias.search.state import Shape, new_task
+from jaxdebias.search.step import search_step
 from tests.support import searches as s
 
 OPTIONS = {"beam_size": 4, "max_length": 12, "batch_size": 2}
@@ -104,9 +105,10 @@ def test_the_search_lowers_for_accelerators_with_no_loop_in_the_model(
     monkeypatch.setattr(load, "arithmetic_for", lambda *_: {"dtype": dtype, "accelerator": True})
     model, shape = (
         load.load_checkpoint(saved("marian").folder, dtype="auto").model,
-        Shape(8, 4, 32, 48),
+        Shape(8, 4, 32, 48, aligned=True, steps_per_check=4),
     )
-    chosen = rules("guard ln+cs", model.facts.vocab_size)
+    model = model.with_alignment([(-1, None)])
+    chosen = programs.fitted(rules("guard ln+cs", model.facts.vocab_size), shape)
     state = programs.empty_state.eval_shape(model, chosen, shape=shape)
     leaves, structure = jax.tree.flatten((model, chosen, state, *no_arrivals(shape, chosen)))
     flat = jax.jit(
@@ -115,8 +117,14 @@ def test_the_search_lowers_for_accelerators_with_no_loop_in_the_model(
     text = jax.export.export(flat, platforms=[platform])(*leaves).mlir_module()
     # JAX 0.12 gives a GPU's cumulative sums a loop as their definition, which XLA does not use.
     own = [each for each in text.split("func.func") if not each.startswith(" private @chlo.scan")]
-    assert "".join(own).count("stablehlo.while") == 3  # The steps, the bans and their n-grams.
-    assert ("HIGHEST" in text) == (dtype == "float32")
+    assert "".join(own).count("stablehlo.while") == 2  # Over the checks, and over their steps.
+    if platform == "cuda":
+        assert ("HIGHEST" in text) == (dtype == "float32")
+        return
+    step = jax.jit(lambda *leaves: jax.tree.leaves(search_step(*structure.unflatten(leaves)[:3])))
+    assert (
+        "stablehlo.scatter" not in jax.export.export(step, platforms=["tpu"])(*leaves).mlir_module()
+    )
 
 
 @pytest.mark.parametrize("regressor", REGRESSORS)

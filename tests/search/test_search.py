@@ -11,7 +11,13 @@ from jaxdebias.scoring.method import as_method
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.requests import Request
-from jaxdebias.search.token_scores import _in_one_pass, summarize, top_continuations, top_k
+from jaxdebias.search.token_scores import (
+    _in_one_pass,
+    _top_k_by_kernel,
+    summarize,
+    top_continuations,
+    top_k,
+)
 from tests.support import searches as s
 
 MODELS = pytest.mark.parametrize("model", [s.fast_cache, s.plain_adapter])
@@ -240,11 +246,12 @@ def test_top_continuations_are_exact(seed):
     np.testing.assert_array_equal(parents * 1000 + tokens, np.argsort(-everything)[:, :10])
 
 
+@pytest.mark.parametrize("way", [top_k, _top_k_by_kernel])
 @pytest.mark.parametrize(("size", "k"), [(9, 9), (200, 3), (1001, 8), (40_003, 2)])
-def test_top_k_by_groups_equals_a_sort(size, k):
+def test_top_k_equals_a_sort(size, k, way):
     values = np.random.default_rng(size).normal(size=(3, size)).astype(np.float32)
     values[0, -k:] += 9  # All winners lie side by side, in the ragged end.
-    _, places = jax.jit(top_k, static_argnums=1)(values, k)
+    _, places = jax.jit(way, static_argnums=1)(values, k)
     np.testing.assert_array_equal(places, np.argsort(-values)[:, :k])
 
 
