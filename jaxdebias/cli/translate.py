@@ -13,6 +13,7 @@ from jaxdebias.cli.files import progress_bar
 from jaxdebias.cli.groups import Loading
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.display import printable
+from jaxdebias.text.documents.formats import FORMATS, format_of
 from jaxdebias.translate.keywords import descriptions
 from jaxdebias.translate.options import FileOptions, Options
 
@@ -92,10 +93,16 @@ def translate(
     ] = None,
     processes: Annotated[int | None, Option(min=1, help="With --coordinator: how many.")] = None,
     process_id: Annotated[int | None, Option(min=0, help="With --coordinator: which.")] = None,
+    format: Annotated[
+        str | None, Option(help=f"{', '.join(FORMATS)}. By default, the input's name decides.")
+    ] = None,
     encoding: options.Encoding = "utf-8",
+    table_encoding: Annotated[
+        str, Option(help="Of a glossary or a translation memory in TSV or CSV.")
+    ] = "utf-8",
     signature: options.Signature = False,
 ) -> None:
-    """Translate text, with one line of output for each line of input."""
+    """Translate plain text line by line, or a catalogue, XLIFF, Markdown, HTML or subtitles."""
     from jaxdebias.features.match import DEFAULT_ENCODER
     from jaxdebias.jobs import hosts
     from jaxdebias.jobs.results import Results
@@ -110,11 +117,13 @@ def translate(
     if (predictor := keywords["length_predictor"]) is not None:
         keywords["length_predictor"] = LengthPredictor.load(predictor)
     # A bad option or output should not have to wait for the model.
-    checked = FileOptions(resume=resume, review=review, encoding=encoding, **keywords)
+    checked = FileOptions(resume=resume, review=review, table_encoding=table_encoding, **keywords)
     keywords |= {"glossary": checked.glossary, "method": keywords["method"] and checked.method}
     Results(output, nbest_out, nbest_format).check(
         [("the input", input), ("--length-predictor", predictor)]
     )
+    if not resume:  # A stopped run may have read it by lines.
+        format_of(input, format)
     if distributed or (coordinator, processes, process_id) != (None, None, None):
         hosts.connect(coordinator, processes, process_id)
 
@@ -122,9 +131,9 @@ def translate(
     if ban:
         keywords["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        line = translator.signature(
-            **keywords | recorded_settings(checked, output), review=bool(review)
-        )
+        recorded = recorded_settings(checked, output)
+        recorded.pop("format", None)
+        line = translator.signature(**keywords | recorded, review=bool(review))
         print(printable(line), file=sys.stderr)
     with progress_bar("Translating", output) as progress:
         translator.translate_file(
@@ -135,7 +144,9 @@ def translate(
             nbest_format=nbest_format,
             review=review,
             prefix_file=target_prefix,
+            format=format,
             encoding=encoding,
+            table_encoding=table_encoding,
             progress=progress,
             **keywords,
         )

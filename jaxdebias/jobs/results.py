@@ -7,6 +7,9 @@ from contextlib import ExitStack
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.formats.detection import writer_for
 from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Segment
+from jaxdebias.text.documents import Translated
+from jaxdebias.text.documents.formats import Document
 from jaxdebias.text.reading import FilePath, one_line
 from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable, is_stream, open_output
 
@@ -28,8 +31,9 @@ class Results:
             if path is not None:
                 check_writable(path)
 
-    def write(self, windows: Iterable[NBest]) -> None:
-        """Write all windows. A pipe gets each at once, and a file appears when it is whole."""
+    def write(self, windows: Iterable[NBest], document: Document | None = None) -> None:
+        """Write all windows. A pipe gets each at once, but a file or a document only when whole."""
+        translations = list[Translated]()
         write_lists = writer_for(self.list_format or "native")
         with ExitStack() as stack:
             files = {
@@ -40,7 +44,16 @@ class Results:
             for nbest in windows:
                 if self.lists is not None:
                     write_lists(nbest, files[self.lists])
-                lines = (f"{one_line(text)}\n" for text in nbest.best_texts())
-                files[self.texts].write("".join(lines).encode())
+                if document:
+                    translations += map(_translated, nbest.best_texts(), nbest.lines())
+                else:
+                    lines = (f"{one_line(text)}\n" for text in nbest.best_texts())
+                    files[self.texts].write("".join(lines).encode())
                 for path in filter(is_stream, files):
                     files[path].flush()
+            if document:
+                files[self.texts].write(document.written(translations))
+
+
+def _translated(text: str, parts: Iterable[Segment]) -> Translated:
+    return Translated(text, [notice.message for part in parts for notice in part.notices_of_winner])

@@ -11,9 +11,9 @@ import regex
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.inflection import lemmas, plural
+from jaxdebias.text.memory.files import GlossaryFile, Row
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.spans import Place
-from jaxdebias.text.table_file import GlossaryFile, Row
 from jaxdebias.text.words import UNIT
 
 _UNIT = regex.compile(UNIT)

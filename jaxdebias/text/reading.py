@@ -83,12 +83,15 @@ def _warn_of_lone_cr(line: str, path: FilePath, number: int) -> bool:
 
 
 def _decode(path: FilePath, encoding: str) -> Iterator[str]:
+    return webencodings.iter_decode(iter_blocks(path, by_line=True), encoding, errors="strict")[0]
+
+
+def iter_blocks(path: FilePath, *, by_line: bool = False) -> Iterator[bytes]:
+    """The bytes of a file, perhaps compressed. Read `by_line`, a pipe is answered at once."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else xopen(path, "rb", threads=0) as file:
-            chunks = iter(lambda: file.readline(1 << 20), b"")
-            yield from webencodings.iter_decode(chunks, encoding, errors="strict")[0]
-    except UnicodeDecodeError:
-        raise
+            read = file.readline if by_line else file.read
+            yield from iter(lambda: read(1 << 20), b"")
     except Exception as error:  # Each decompressor has an error class of its own.
         cause = getattr(error, "strerror", None) or f"damaged or truncated ({error})"
         raise JaxdebiasError(f"cannot read {label(path)}: {cause}") from error

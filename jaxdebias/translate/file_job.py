@@ -22,8 +22,11 @@ from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.reviewing.findings import open_reviews
-from jaxdebias.text.lines import Line
-from jaxdebias.text.reading import FilePath, iter_text
+from jaxdebias.text.documents.formats import Document, format_of
+from jaxdebias.text.documents.languages import Languages
+from jaxdebias.text.lines import Line, numbered_lines
+from jaxdebias.text.memory import Entry
+from jaxdebias.text.reading import FilePath, iter_text, label
 from jaxdebias.text.writing import check_writable, is_stream, remove_drafts
 from jaxdebias.translate.options import FileOptions
 from jaxdebias.translate.pipeline import Pipeline
@@ -44,11 +47,35 @@ def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
     if not facts or facts.get("preset", "default") != (options.preset or "default"):
         return {}
     recorded = {"method": facts["method"], "protect": "protect" in facts}
+    recorded["format"] = facts.get("--format", "lines")
     if not (options.samples or "samples" in facts):
         recorded |= {"beam_size": int(facts["beam_size"]), "repair": "repair" in facts}
         recorded |= {"fast": "fast" in facts} if options.preset else {}
-    left_open = {*options.unchosen, *(["protect"] if options.protect is None else [])}
+    left_open = {
+        *options.unchosen,
+        *(n for n in ("protect", "format") if getattr(options, n) is None),
+    }
     return {name: value for name, value in recorded.items() if name in left_open}
+
+
+def with_document(
+    source: FilePath, options: FileOptions, languages: Languages
+) -> tuple[Document | None, FileOptions]:
+    """Read the input, unless it is plain lines. The translations that it holds join the memory."""
+    if (format := format_of(source, options.format)) == "lines":
+        return None, options
+    if options.protect is False:
+        raise JaxdebiasError(
+            f"{label(source)} is read as {format}, whose markup must be protected. Leave out "
+            "--no-protect, or give --format lines"
+        )
+    document = Document(source, format, languages, options.encoding)
+    memory = options.translation_memory
+    if entries := [Entry(*record[:4]) for record in document.records if record.target]:
+        from jaxdebias.text.memory.memory import extended
+
+        memory = extended(memory, entries)
+    return document, dataclasses.replace(options, protect=True, translation_memory=memory)
 
 
 @dataclasses.dataclass
@@ -57,6 +84,7 @@ class FileJob:
     options: FileOptions
     source: FilePath
     output: FilePath
+    document: Document | None = None
 
     def __post_init__(self) -> None:
         self._results = Results(self.output, self.options.nbest_out, self.options.nbest_format)
@@ -145,7 +173,7 @@ class FileJob:
             kept = self.options.kept or self.options.beam_size
             with ExitStack() as stack:
                 shortened = (nbest.top(kept) for nbest in self._reviewed(ranked, stack))
-                self._results.write(shortened)
+                self._results.write(shortened, self.document)
         else:
             deque(ranked, maxlen=0)  # The lists are lazy, so this is what does this host's share.
 
@@ -184,7 +212,15 @@ class FileJob:
     def _lines(self, *, quietly: bool = False) -> Iterable[Line]:
         path, encoding = self.options.prefix_file, self.options.encoding
         prefixes = None if path is None else iter_text(path, encoding)
-        return self.pipeline.lines(iter_text(self.source, encoding), prefixes, quietly=quietly)
+        if self.document is None:
+            return self.pipeline.lines(iter_text(self.source, encoding), prefixes, quietly=quietly)
+        texts, options = self.document.texts, self.options
+        given = prefixes or options.target_prefix, options.required, options.forbidden
+        lines = numbered_lines([each.text for each in texts], *given)
+        return (
+            line._replace(file_line=text.line, context=text.context, plural=text.plural)
+            for line, text in zip(lines, texts, strict=True)
+        )
 
     def _facts(self) -> dict[str, str]:
         """All that tells this job from another. Reading the input finds its faults early, too."""
@@ -192,6 +228,8 @@ class FileJob:
         for line in self._lines(quietly=True):
             layout = f"{line.indent}\0{line.trailing}\0" if self.pipeline.protects else ""
             hasher.update(f"{line.text}\0{line.prefix}\0{layout}".encode())
+            if self.document:
+                hasher.update(f"{line.context}\0{line.plural}\0".encode())
             self._total_lines = line.number + 1
         return {
             "the input": f"{self._total_lines:,} lines with digest {hasher.hexdigest()[:16]}",
@@ -199,5 +237,6 @@ class FileJob:
             "the number of hosts": str(jax.process_count()),
             "the model": self.pipeline.direction.checkpoint.identity(),
             **({"preset": preset} if preset and preset != "default" else {}),
+            **({"--format": self.document.format} if self.document else {}),
             **describe(self.pipeline),
         }

@@ -207,7 +207,10 @@ class FileOptions(Options):
         nbest_out: Where to save the ranked lists too.
         nbest_format: `native`, the default, or `moses`.
         prefix_file: How each output must begin, line by line.
-        encoding: Of the files that are read, unless they have a byte order mark.
+        format: `gettext`, `xliff`, `markdown`, `html`, `srt`, `vtt`, `ass` or `lines`. By default,
+            the input's name decides.
+        encoding: Of the input and of `prefix_file`, unless they say otherwise themselves.
+        table_encoding: The same for a glossary or a translation memory in TSV or CSV.
         review: Where to save a review of the output: an `.html` page, or else JSON lines.
     """
 
@@ -215,12 +218,14 @@ class FileOptions(Options):
     nbest_out: FilePath | None = None
     nbest_format: str | None = None
     prefix_file: FilePath | None = None
+    format: str | None = None
     encoding: str = "utf-8"
+    table_encoding: str = "utf-8"
     review: FilePath | None = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.glossary:
-            vars(self)["glossary"] = opened(self.glossary, self.encoding)
+            vars(self)["glossary"] = opened(self.glossary, self.table_encoding)
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("a file has no room for details. `stream` gives them")

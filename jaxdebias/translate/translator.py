@@ -21,12 +21,13 @@ from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.search.protocol import SearchModel
+from jaxdebias.text.documents.languages import Languages, are_alike
 from jaxdebias.text.lines import clean_lines
 from jaxdebias.text.reading import FilePath
 from jaxdebias.tokenization.tokenizer import Framing
 from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.file_job import FileJob, recorded_settings
+from jaxdebias.translate.file_job import FileJob, recorded_settings, with_document
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.helpers import Helpers
 from jaxdebias.translate.keywords import takes
@@ -190,7 +191,7 @@ class Translator:
 
     @takes(FileOptions)
     def translate_file(self, source: FilePath, output: FilePath, options: FileOptions) -> None:
-        """Translate a file, as `jaxdebias translate` does.
+        """Translate plain lines or a document, as `jaxdebias translate` does.
 
         Under `jax.distributed`, every host must call it.
 
@@ -203,7 +204,8 @@ class Translator:
                 settings.
         """
         options = dataclasses.replace(options, **recorded_settings(options, output))
-        FileJob(self._pipeline(options), options, source, output).run()
+        document, options = with_document(source, options, self._languages(options))
+        FileJob(self._pipeline(options), options, source, output, document).run()
 
     @takes(ListOptions)
     def search(self, sources: str | Iterable[str], options: ListOptions) -> NBest:
@@ -435,7 +437,14 @@ class Translator:
 
     def _pipeline(self, options: Options) -> Pipeline:
         direction = self._direction(options.source_lang, options.target_lang)
-        return Pipeline(direction, options, self._helpers)
+        return Pipeline(direction, options, self._helpers, self._languages(options))
+
+    def _languages(self, options: Options) -> Languages:
+        """As the user wrote them, since files tell regions apart where the model does not."""
+        asked = options.source_lang or self._source_lang, options.target_lang or self._target_lang
+        framing = self._checkpoint.tokenizer.framing(*asked)
+        pairs = zip(asked, (framing.source_lang, framing.target_lang), strict=True)
+        return Languages(*(code if code and are_alike(code, own) else own for code, own in pairs))
 
     def _direction(self, source_lang: str | None, target_lang: str | None) -> Direction:
         framing = self._checkpoint.tokenizer.framing(

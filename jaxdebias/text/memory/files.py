@@ -1,71 +1,107 @@
-"""Read the pairs of a translation memory from a table, a gettext catalogue, TMX or XLIFF."""
+"""Read the entries of a memory or a glossary from a table, a gettext catalogue, TMX or XLIFF."""
 
-import os
-import struct
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import polib
-
-from jaxdebias.errors import JaxdebiasError
+from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.text.documents import Record, Source
+from jaxdebias.text.documents.formats import FORMATS, UNREAD, ending_of
+from jaxdebias.text.documents.languages import Languages, regional_fit
+from jaxdebias.text.documents.table import Table
 from jaxdebias.text.memory import Entry
-from jaxdebias.text.memory.languages import Languages, Pair
-from jaxdebias.text.memory.xml import read_xml
-from jaxdebias.text.reading import FilePath, iter_lines, label
-from jaxdebias.text.table_file import MemoryTable
+from jaxdebias.text.reading import FilePath, label
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-_XML = (".tmx", ".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff", ".xml")
+_XML = ("tmx", "xml", "xliff", *FORMATS["xliff"])
+_COMPILED = ("mo", "gmo")
+_BILINGUAL = (*_XML, *_COMPILED, *FORMATS["gettext"])
+
+
+class Row(NamedTuple):
+    where: str
+    """Its place, to name in a message."""
+    source: str
+    target: str
+
+
+class GlossaryFile:
+    """A table is read at once, before the languages are known, since it may be a pipe."""
+
+    def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
+        self.path = path
+        is_table = ending_of(path) not in _BILINGUAL
+        self._table = _table(path, encoding, is_glossary=True) if is_table else None
+
+    def rows(self, source_lang: str | None, target_lang: str | None) -> list[Row]:
+        """The entries for a pair of languages. A language that is not known is None."""
+        languages = Languages(source_lang, target_lang)
+        if self._table:
+            records = self._table.records(languages)
+        else:
+            found = _by_preference(_records(self.path, languages, "utf-8"), languages)
+            found.sort(key=lambda record: not record.context)
+            records = list({each.source: each for each in found if each.number is None}.values())
+        return [Row(f"{label(self.path)}, line {r.line}", r.source, r.target) for r in records]
 
 
 def read_entries(
     given: Iterable[FilePath | tuple], languages: Languages, encoding: str
 ) -> list[Entry]:
     """The entries of files and pairs. Of those with one source and context, the last is to win."""
-    return [
-        Entry(*entry)
-        for each in given
-        for entry in ([each] if isinstance(each, tuple) else read_pairs(each, languages, encoding))
-    ]
+    records = list[Record]()
+    for each in given:
+        records += (
+            [Record(*each)] if isinstance(each, tuple) else _records(each, languages, encoding)
+        )
+    return [Entry(*record[:4]) for record in _by_preference(records, languages)]
 
 
-def read_pairs(path: FilePath, languages: Languages, encoding: str) -> Iterable[Pair]:
+def _by_preference(records: list[Record], languages: Languages) -> list[Record]:
+    """By region and then by date. One with no date is as new as any before it."""
+    keys, newest = [], ""
+    for record in records:
+        newest = max(newest, record.date)
+        keys.append((regional_fit(languages.target, record.language), record.date or newest))
+    return [records[at] for at in sorted(range(len(records)), key=keys.__getitem__)]
+
+
+def _records(path: FilePath, languages: Languages, encoding: str) -> list[Record]:
     """The file's name says which format it has. Any other than those known is a table."""
-    kinds = [each for each in Path(os.fspath(path).lower()).suffixes if each not in _COMPRESSED]
-    kind = "".join(kinds[-1:])
-    if kind in _XML:
-        return read_xml(path, languages)
-    if kind in (".po", ".pot", ".mo", ".gmo"):
-        return _read_catalogue(path, languages, is_binary=kind.endswith("mo"))
-    return MemoryTable(path, encoding).pairs(*languages)
+    from jaxdebias.text.documents import catalogue, xml
+
+    found: Iterable[Record]
+    if (ending := ending_of(path)) in _XML:
+        found = _of_xml(Source(path, languages, "utf-8", xml.DECLARATION))
+        reason = "its targets are missing, unconfirmed, rejected or copies of their sources"
+    elif ending in _BILINGUAL:
+        read = (
+            catalogue.parse_compiled(path)
+            if ending in _COMPILED
+            else catalogue.parse(Source(path, languages, "utf-8", catalogue.DECLARATION))
+        )
+        found, reason = read.records(languages), "its entries are untranslated, fuzzy or obsolete"
+    else:
+        found = _table(path, encoding, is_glossary=False).records(languages)
+        reason = "no row has both a source and a target"
+    if not (records := [each for each in found if each.source.strip() and each.target.strip()]):
+        warn(f"{label(path)} has no usable translations: {reason}")
+    return records
 
 
-def _read_catalogue(path: FilePath, languages: Languages, is_binary: bool) -> list[Pair]:
-    name = os.fspath(path)
-    try:
-        with Path(path).open("rb"):  # polib would take the name of a missing file for its text.
-            encoding = polib.detect_encoding(name, binary_mode=is_binary)
-        text = "" if is_binary else "".join(f"{line}\n" for line in iter_lines(path, encoding))
-        catalogue = polib.mofile(name) if is_binary else polib.pofile(text or "\n")
-    except JaxdebiasError:
-        raise
-    except (OSError, ValueError, struct.error) as error:
-        raise JaxdebiasError(f"cannot read {label(path)}: {_cause(error)}") from error
-    if not (catalogue or catalogue.metadata):
-        raise JaxdebiasError(f"{label(path)} is empty")
-    pairs = [pair for entry in catalogue for pair in _translations(entry)]
-    return list(languages.oriented(pairs, None, catalogue.metadata.get("Language"), label(path)))
+def _of_xml(source: Source) -> Iterable[Record]:
+    from jaxdebias.text.documents import tmx, xliff_segments, xml
+
+    units = xml.units(source, source.blocks(), (*tmx.UNITS, *xliff_segments.UNITS))
+    if (root := next(units).name) not in ("tmx", "xliff"):
+        name = {"TS": UNREAD["ts"], "martif": UNREAD["tbx"], "tbx": UNREAD["tbx"]}.get(root)
+        raise JaxdebiasError(f"{source.name} is neither TMX nor XLIFF, but {name or f'<{root}>'}")
+    return (tmx if root == "tmx" else xliff_segments).records(source, units)
 
 
-def _cause(error: Exception) -> str:
-    return getattr(error, "strerror", None) or " ".join(str(error).split())
-
-
-def _translations(entry: polib.POEntry | polib.MOEntry) -> Iterator[Pair]:
-    """With more than two plural forms, no single one translates the plural."""
-    if entry.obsolete or getattr(entry, "fuzzy", False):
-        return
-    forms = [form for _, form in sorted(entry.msgstr_plural.items())] or [entry.msgstr]
-    yield entry.msgid, forms[0]
-    if entry.msgid_plural and len(forms) <= 2:
-        yield entry.msgid_plural, forms[-1]
+def _table(path: FilePath, encoding: str, *, is_glossary: bool) -> Table:
+    if (ending := ending_of(path)) != "csv" and ending in UNREAD:
+        raise JaxdebiasError(
+            f"{label(path)} is {UNREAD[ending]} (.{ending}), which cannot be read as it is. Export "
+            "it as TSV, CSV, TMX, XLIFF or gettext"
+        )
+    source = Source(path, Languages(None, None), encoding, flag="--table-encoding")
+    return Table(source, has_tabs=ending in ("tsv", "tab"), is_glossary=is_glossary)

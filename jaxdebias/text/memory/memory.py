@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.text.documents.languages import Languages
 from jaxdebias.text.lines import SURROGATE
 from jaxdebias.text.memory import Entry, MemoryMatch
 from jaxdebias.text.memory.files import read_entries
 from jaxdebias.text.memory.index import WordIndex, similarity, units_of
-from jaxdebias.text.memory.languages import Languages
 from jaxdebias.text.reading import FilePath
 
 Entries: TypeAlias = FilePath | Mapping[str, str] | Iterable[FilePath | tuple[str, str]]
