@@ -12,13 +12,14 @@ from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, line_order
 from jaxdebias.search.planning import window_size
+from jaxdebias.text.documents.languages import Languages
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.helpers import Helpers
-from jaxdebias.translate.notices import Inspector, count, summary_for
+from jaxdebias.translate.notices import Inspector, summary_for
 from jaxdebias.translate.options import Options, Progress
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
@@ -35,7 +36,9 @@ if TYPE_CHECKING:
 class Pipeline:
     """The stages, set up for one model, one pair of languages and one set of options."""
 
-    def __init__(self, direction: Direction, options: Options, helpers: Helpers) -> None:
+    def __init__(
+        self, direction: Direction, options: Options, helpers: Helpers, asked: Languages
+    ) -> None:
         self.direction, self.options, self.method = direction, options, options.checked_method
         self.protects = direction.framing.translates if options.protect is None else options.protect
         if options.keep and not self.protects:
@@ -58,7 +61,7 @@ class Pipeline:
             glossary=self.glossary,
             keep=compile_patterns(options.keep or ()),
         )
-        self.recall = _recaller(direction, options, self.protects)
+        self.recall = _recaller(direction, options, self.protects, asked)
         self.repairs = bool(options.repair) and direction.framing.translates
         self.search = Searcher(direction, options, repairs=self.repairs)
         self._find: Callable[[Sequence[Part]], Iterator[dict[int, FoundList]]] = (
@@ -151,7 +154,9 @@ class Pipeline:
             segments = [done.get(line_order(part.segment), part.segment) for part in parts]
             ranked = list(self.rank.finish(segments)) if is_corpus else segments
         nbest = NBest(self.inspect(parts, ranked))
-        count(self.notices, nbest).report(is_final=is_corpus)
+        for part, segment in zip(parts, nbest, strict=True):
+            self.notices.add(part.line.place - 1, segment.notices_of_winner)
+        self.notices.report(is_final=is_corpus)
         return nbest
 
     def translations(self, parts: Sequence[Part], nbest: NBest) -> list[Translation]:
@@ -174,14 +179,16 @@ class Pipeline:
             yield self.rank(lists)
 
 
-def _recaller(direction: Direction, options: Options, protects: bool) -> "Recaller | None":
+def _recaller(
+    direction: Direction, options: Options, protects: bool, asked: Languages
+) -> "Recaller | None":
     """The readers of a memory are imported only by a call that has one."""
     if options.translation_memory is None:
         return None
-    from jaxdebias.text.memory.languages import Languages
     from jaxdebias.text.memory.memory import prepared
     from jaxdebias.translate.memory.recall import Recaller
 
-    languages = Languages(direction.framing.source_lang, direction.framing.target_lang)
-    memory = prepared(options.translation_memory, languages, getattr(options, "encoding", "utf-8"))
+    memory = prepared(
+        options.translation_memory, asked, getattr(options, "table_encoding", "utf-8")
+    )
     return Recaller(memory, direction, split=options.split, protect=protects)

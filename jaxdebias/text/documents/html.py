@@ -32,6 +32,7 @@ _ENDED_BY = {
 _PROSE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")
 _PROSE_META = re.compile(r"description|(?:og|twitter):(?:title|description)")
 _TEMPLATE = re.compile(r"(\{\{[^{}]*\}\}|\{[%#][^{}]*[%#]\})")
+_TAG_START = re.compile("<[A-Za-z]")
 _RIGHT_TO_LEFT = ("Arab", "Hebr", "Nkoo", "Syrc", "Thaa")
 
 
@@ -50,7 +51,7 @@ class _Tokenizer(HTMLParser):
 
     def __init__(self, text: str) -> None:
         super().__init__()
-        self.tokens = list[Token]()
+        self.tokens, self._text = list[Token](), text
         self._starts = [0, *(end.end() for end in re.finditer("\n", text))]
 
     @property
@@ -70,7 +71,9 @@ class _Tokenizer(HTMLParser):
         self.tokens.append(Token("end", tag, {}, self.position))
 
     def handle_data(self, data: str) -> None:
-        if not (self.tokens and self.tokens[-1].kind == "text"):
+        if not self.cdata_elem and _TAG_START.match(self._text, self.position):
+            self.handle_comment(data)  # The parser gives a malformed tag as text.
+        elif not (self.tokens and self.tokens[-1].kind == "text"):
             self.tokens.append(Token("text", "", {}, self.position))
 
     def handle_comment(self, data: str) -> None:

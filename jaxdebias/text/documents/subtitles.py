@@ -32,6 +32,8 @@ _CUT = regex.compile(
     rf"(?<=[^ «¿¡\0]\0*) +(?=\0*[^ \0?!:;»%])"
     rf"|(?<=[{UNSPACED}\p{{M}}。、，！？])(?=[{UNSPACED}])(?!\p{{M}})"
 )
+_PAUSE = regex.compile(r"\p{P}(?<!\b\p{Lu}\p{Ll}{0,2}\.)\0*", regex.REVERSE)
+"""A mark, other than the full stop of a title such as `Mr.`"""
 _PUNCTUATION_BONUS = 8
 """A cut after a mark is preferred to one that is this many characters nearer its ideal place."""
 
@@ -176,7 +178,7 @@ def _cut(text: str, weights: Sequence[int]) -> list[str]:
         ideal = done + (len(text) - done) * weight / sum(weights[number:])
         spare = len(cuts) - (len(weights) - 2 - number)  # Each later part needs a cut too.
         costs = [
-            abs(start - ideal) - (0 if text[start - 1].isalnum() else _PUNCTUATION_BONUS)
+            abs(start - ideal) - (_PUNCTUATION_BONUS if _PAUSE.match(text, 0, start) else 0)
             for start, _ in cuts[: max(spare, 1)]
         ]
         if costs:

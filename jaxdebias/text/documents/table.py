@@ -24,7 +24,8 @@ class Table:
 
     def __init__(self, source: Source, *, has_tabs: bool, is_glossary: bool) -> None:
         self._source, self._is_glossary = source, is_glossary
-        lines = [f"{line}\n" for line in re.split("\r?\n", "".join(source.blocks()))]
+        text = "".join(source.blocks()).removesuffix("\n")
+        lines = [line.rstrip("\r") + "\n" for line in text.split("\n")]
         if lines[0].startswith(("<?xml", "<!DOCTYPE")):
             raise source.fault(1, "it is XML. If it is TMX or XLIFF, name it .tmx or .xlf")
         if len(lines) == 1 and "\r" in lines[0]:

@@ -35,15 +35,14 @@ class Segment(NamedTuple):
 
     @property
     def is_signed(self) -> bool:
-        return self.mark("state") in _SIGNED or self.mark("approved") == "yes"
+        is_approved = self.mark("state") in _SIGNED or self.mark("approved") == "yes"
+        return is_approved or bool(_CONFIRMED.fullmatch(self.mark("conf") or self.mark("status")))
 
     @property
     def is_confirmed(self) -> bool | None:
         """None if the file does not say."""
-        if self.marks and self.marks.name == "seg":
-            return bool(_CONFIRMED.fullmatch(self.marks.get("conf")))
-        if self.unit.get("status"):
-            return bool(_CONFIRMED.fullmatch(self.unit.get("status")))
+        if (self.marks and self.marks.name == "seg") or self.mark("status"):
+            return self.is_signed
         states = " ".join(map(self.mark, ("state", "state-qualifier", "subState")))
         if self.is_signed and "reject" not in states:
             return True
