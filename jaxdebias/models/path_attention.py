@@ -86,8 +86,17 @@ def along_paths(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = N
     keys, values = (jax.vmap(jax.vmap(_read))(part, nodes) for part in pool)
     scores = (keys * queries.swapaxes(1, 2)[:, :, :, None]).sum(axis=4)
     scores = soft_cap(scores, cap) + paths.bias.swapaxes(1, 2)[:, :, None]
-    mixed = (values * jax.nn.softmax(scores)[..., None]).sum(axis=3)
-    return Attended(mixed.swapaxes(1, 2), jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))
+    weights = jnp.exp(scores - scores.max(axis=3, keepdims=True))
+    weights = jnp.broadcast_to(weights[..., None], values.shape)
+    # For a plain sum, XLA may first transpose the gathered values. It never does for two at once.
+    mixed, total = jax.lax.reduce(
+        (values * weights, weights),
+        (jnp.float32(0), jnp.float32(0)),
+        lambda left, right: (left[0] + right[0], left[1] + right[1]),
+        (3,),
+    )
+    normalizer = jax.nn.logsumexp(scores, axis=3)
+    return Attended((mixed / total).swapaxes(1, 2), normalizer.swapaxes(1, 2))
 
 
 def over_pool(
@@ -110,7 +119,7 @@ def over_pool(
 
     product = partial(jnp.einsum, precision=precision, preferred_element_type=jnp.float32)
     scores = product("shrd,shnd->shrn", queries.swapaxes(1, 2).astype(keys.dtype), keys)
-    scores = jnp.where(step_of[:, None] > 0, soft_cap(scores, cap) + bias, MASKED)
+    scores = jnp.where(step_of[:, None] >= 1, soft_cap(scores, cap) + bias, MASKED)
     weights = jax.nn.softmax(scores).astype(values.dtype)
     mixed = product("shrn,shnd->shrd", weights, values).swapaxes(1, 2)
     return Attended(mixed, jax.nn.logsumexp(scores, axis=3).swapaxes(1, 2))

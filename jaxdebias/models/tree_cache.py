@@ -63,6 +63,8 @@ def empty_cache(
     branches = headroom * beam_size * min(max(steps // 4, 28), 64)
     nodes, heads = min(beam_size * steps, steps + branches), stack.key_heads
     by_sentence = attention_form(config, stack.head_width) is path_attention.on_accelerator
+    if by_sentence:  # For cuBLAS, XLA would copy a pool at each step to pad it to a multiple of 8.
+        nodes = min(round_up(beam_size * steps, 8), (steps + branches) // 8 * 8)
     leading = (sentences, heads, nodes) if by_sentence else (sentences * nodes, heads)
     values = jnp.zeros((*leading, stack.head_width), config.storage)
     pools = [split_by_head(Nodes(_as_keys(values, config), values), config.mesh)] * stack.layers
