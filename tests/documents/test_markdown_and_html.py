@@ -99,7 +99,7 @@ def elements(page):
     return [(each[0], sorted(each[1])) for each in tree(page) if isinstance(each, tuple)]
 
 
-@pytest.mark.parametrize("seed", range(19))
+@pytest.mark.parametrize("seed", range(40))
 @pytest.mark.parametrize(
     ("name", "make", "render"),
     [("a.md", random_markdown, RENDERER.render), ("a.html", random_html, str)],

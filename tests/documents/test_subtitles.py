@@ -52,7 +52,8 @@ def test_random_subtitles_keep_their_cues_and_their_words(tmp_path, kind, seed):
         return re.findall(r"\w+|[-♪]", " ".join(each.plaintext for each in read))
 
     assert words(events(kind, through(document, shout))) == [w.upper() for w in words(old)]
-    sign = rng.choice(MARKUP)
+    # In WebVTT a brace is text, which pysubs2 would take for a tag of its own.
+    sign = rng.choice([each for each in MARKUP if kind != "vtt" or "{" not in each])
     for translate in (shout, lambda text: "x", lambda text: f"{sign} {text}\n\nb {sign} a"):
         new = events(kind, through(document, translate))
         assert [(e.start, e.end) for e in new] == [(e.start, e.end) for e in old]

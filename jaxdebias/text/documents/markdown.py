@@ -52,6 +52,8 @@ class _Blocks:
                 if (start := self._lines[row].find(cell, column)) >= 0:
                     column, offset = start + len(cell), self._source.line_starts[row] + start
                     new = self._inline(token.content, offset, "cell").replace("|", "\\|")
+                    if new != cell and new.endswith("\\"):
+                        new += " "  # Or it would escape the bar that ends the cell.
                     yield offset, offset + len(cell), new
             else:
                 yield from self._of_prose(token.content, first, tokens[at - 1].markup)

@@ -101,7 +101,7 @@ class Inline:
             PARSER.inline.parse(f"![{content}](x)", PARSER, self.env, tokens)
             return len(tokens) == 1 and tokens[0].content == content
         if block == "cell":
-            return not content.endswith("\\")
+            return True
         PARSER.block.parse(f"# {content}" if block == "heading" else content, PARSER, {}, tokens)
         is_marker = re.match(r"\[[ xX]\]\s|\[!\w+\]|[-=:| ]+$", content)
         is_whole = len(tokens) == 3 and tokens[1].content == content.strip()
