@@ -1,7 +1,6 @@
 """A language model's tokenizer, and its view of the text that follows a prompt."""
 
 from collections.abc import Sequence
-from itertools import filterfalse
 
 import tokenizers
 from tokenizers import decoders, pre_tokenizers, processors
@@ -27,8 +26,7 @@ class ReplyVocabulary(TokenizersVocabulary):
         return [row[len(self._line_break) :] for row in rows]
 
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
-        said = [list(filterfalse(self._special_names.__contains__, row)) for row in rows]
-        texts = self._tokenizer.decode_batch(said)
+        texts = map(self._joined, rows)
         return [(text.partition("\n")[0] if self._one_line else text).strip() for text in texts]
 
     def line_ends(self) -> list[int]:

@@ -3,8 +3,8 @@
 import re
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import filterfalse
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from jaxdebias.text.spelling import Alphabet
 _PLAIN_MARKS = {
     mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
 }
+_INNER_BYTES = bytes(range(0x80, 0xC0))
+"""In UTF-8, these go on with a character that another byte began."""
 _SHOWN_BYTES = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _SHOWN_BYTES} | {
     chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_SHOWN_BYTES)))
@@ -46,9 +48,22 @@ class Vocabulary(ABC):
     @abstractmethod
     def _encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
 
-    @abstractmethod
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
         """The texts, without special and unknown tokens."""
+        return [self._joined(row).strip() for row in rows]
+
+    def _joined(self, tokens: Sequence[int]) -> str:
+        """Joining the tokens' bytes is ten times as fast as the libraries' decoders are."""
+        return b"".join(map(self._said, tokens)).decode(errors="replace")
+
+    @cached_property
+    def _said(self) -> Callable[[int], bytes]:
+        @cache
+        def said(token: int) -> bytes:
+            is_silent = token in self._silent or self.piece(token) == "<unk>"
+            return b"" if is_silent else self.written(token)
+
+        return said
 
     @abstractmethod
     def piece(self, token: int) -> str: ...
@@ -82,8 +97,7 @@ class Vocabulary(ABC):
 
     def sizes(self, tokens: Sequence[int]) -> list[int]:
         """How many characters begin in each token, not counting the spaces before them."""
-        bodies = (b"" if t in self._silent else self.written(t).lstrip() for t in tokens)
-        return [sum(not 0x80 <= byte < 0xC0 for byte in body) for body in bodies]
+        return [len(self._said(token).lstrip().translate(None, _INNER_BYTES)) for token in tokens]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
         """Each word or mark of the text, with the places of its tokens."""
@@ -128,6 +142,7 @@ class TokenizersVocabulary(Vocabulary):
         self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
         self._special_names = {token: name for name, token in self.specials.items()}
         self._is_byte_level = b'"ByteLevel"' in msgspec.json.encode(parts.get("decoder"))
+        self._is_plain = (parts.get("decoder") or {}).get("type") in ("ByteLevel", "Metaspace")
         if isinstance(model["vocab"], list):
             # A unigram model would still match a special token as an ordinary piece. A space in
             # its name prevents that, as no space survives pre-tokenization.
@@ -153,9 +168,10 @@ class TokenizersVocabulary(Vocabulary):
         encoded = self._tokenizer.encode_batch(plain, add_special_tokens=False)
         return [(each.ids, each.offsets) for each in encoded]
 
-    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
-        said = [list(filterfalse(self._special_names.__contains__, row)) for row in rows]
-        return [text.strip() for text in self._tokenizer.decode_batch(said)]
+    def _joined(self, tokens: Sequence[int]) -> str:
+        if self._is_plain:
+            return super()._joined(tokens)
+        return self._tokenizer.decode(list(filterfalse(self._special_names.__contains__, tokens)))
 
     def piece(self, token: int) -> str:
         return self._special_names.get(token) or self._tokenizer.id_to_token(token) or "<unk>"
@@ -185,13 +201,6 @@ class SentencePieceVocabulary(Vocabulary):
         rows = self._processor.encode(list(texts), out_type=str, num_threads=1)
         return [[self._ids.get(piece, self._unknown) for piece in row] for row in rows]
 
-    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
-        said = ([piece for piece in map(self.piece, row) if piece in self._ids] for row in rows)
-        # A piece that the table has and the processor lacks keeps its word marker.
-        return [
-            self._processor.decode_pieces(p).replace("▁", " ").strip() if p else "" for p in said
-        ]
-
     def piece(self, token: int) -> str:
         return self._pieces.get(token, "<unk>")
 
@@ -206,10 +215,6 @@ class PlainSentencePiece(Vocabulary):
 
     def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
         return self._processor.encode(list(texts), num_threads=1)
-
-    def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
-        said = ([token for token in row if token not in self._silent] for row in rows)
-        return [self._processor.decode(tokens).strip() if tokens else "" for tokens in said]
 
     def piece(self, token: int) -> str:
         return self._processor.id_to_piece(int(token)) if token < len(self._processor) else "<unk>"
