@@ -13,7 +13,7 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
     True
     """
     copies = Copies(source)
-    return copies.share(output) > 0.5 and all(copies.share(each) <= 0.5 for each in references)
+    return copies.is_copy(output) and not any(map(copies.is_copy, references))
 
 
 def is_loop(output: str, references: Sequence[str]) -> bool:

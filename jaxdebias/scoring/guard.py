@@ -48,6 +48,14 @@ class Guard(Stage):
         least = min(faults)
         return [found == least for found in faults]
 
+    def clears(self, text: str, source: str, greedy: str | None) -> bool:
+        """Whether the text would be `trusted` in any list."""
+        if 4 * len(text.strip()) <= len(source):
+            return False
+        against = _Source(source, greedy)
+        is_copy = self.copies and against.is_copied_by(text)
+        return not (is_copy or (self.loops and against.loops.are_in(text)))
+
 
 class _Source:
     """Judges the outputs of one source."""
@@ -57,8 +65,7 @@ class _Source:
 
     def is_copied_by(self, output: str) -> bool:
         """Over half of the output is copied, beyond the share that the greedy output copies."""
-        share = self._copies.share(output)
-        return share > 0.5 and share > 0.5 + self._meant
+        return self._copies.is_copy(output) and self._copies.share(output) > 0.5 + self._meant
 
     @cached_property
     def _meant(self) -> float:

@@ -16,6 +16,8 @@ _MAY_HOLD_CODE = re.compile(rf"[<`]|{_SIGN_OF_CODE}")
 _CODE = re.compile(
     rf"<[^<>]{{1,200}}+>|`[^`]{{1,200}}+`|(?<![!-~])(?=[!-~]{{0,200}}?(?:{_SIGN_OF_CODE}))[!-;=-~]++"
 )
+_FEWEST_CHUNKS, _LONGEST_CHUNK = 4, 10
+"""A text with so many chunks, of so few characters on average, has spaces between its words."""
 
 
 def prose_of(text: str) -> str:
@@ -36,13 +38,19 @@ class Copies:
     """
 
     def __init__(self, source: str) -> None:
-        self._prose = prose_of(source)
-        self._words = words_of(self._prose.lower())
+        self._source = source
+
+    def is_copy(self, output: str) -> bool:
+        """Whether over half of the output is copied."""
+        # Most outputs are cleared at once, as they share few of the chunks between their spaces.
+        chunks = output.lower().split()
+        is_spaced = len(chunks) >= max(_FEWEST_CHUNKS, len(output) / _LONGEST_CHUNK)
+        shared = sum(map(set(self._source.lower().split()).__contains__, chunks))
+        return not (is_spaced and 4 * shared < len(chunks)) and self.share(output) > 0.5
 
     def share(self, output: str) -> float:
         """How much of the output is copied, from 0 to 1."""
-        words = words_of(prose_of(output).lower())
-        if set(itertools.pairwise(self._words)).isdisjoint(itertools.pairwise(words)):
+        if len(words := words_of(prose_of(output).lower())) < 2:
             return 0.0
         copied = (pair[1] for pair in itertools.pairwise(words) if pair in self._pairs)
         return sum(map(size, copied)) / sum(map(size, words[1:]))
@@ -58,6 +66,6 @@ class Copies:
     def _pairs(self) -> set[tuple[str, str]]:
         return {
             (first.lower(), second.lower())
-            for first, second in itertools.pairwise(words_of(self._prose))
+            for first, second in itertools.pairwise(words_of(prose_of(self._source)))
             if is_ordinary(first) or is_ordinary(second)
         }

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-import regex
-
-from jaxdebias.text.words import find_words, size, words_of
+from jaxdebias.text.words import find_words, ngrams, size, words_of
 
 PHRASE = 3
 """The words that make a phrase."""
@@ -18,7 +16,9 @@ _USUAL_TIMES = 2
 """A phrase may occur this often, whatever the source does."""
 _USUAL_RUN = 3
 """A word, a syllable or a mark may stand this often in a row, as in `www` and `...`."""
-_RUN = regex.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", regex.IGNORECASE)
+_LONG_CHUNK = 20
+"""In bytes."""
+_RUN = re.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", re.IGNORECASE)
 _STUTTER = re.compile(r"([^\d\s]{1,4}?)\1\1\1")
 
 
@@ -46,11 +46,14 @@ class Loops:
         """
         if not may_repeat(output):
             return []
-        merged: list[tuple[int, int]] = []
-        found = [*self.runs(output), *_again(output, PHRASE, self.times_allowed)]
-        if clauses:
+        trigrams = Counter(ngrams(words_of(output.lower()), 3))
+        most, found = max(trigrams.values(), default=0), list[tuple[int, int]]()
+        if most > 2 or any(a == b == c for a, b, c in trigrams) or _STUTTER.search(output):
+            found += [*self.runs(output), *_again(output, PHRASE, self.times_allowed)]
+        if clauses and trigrams.total() - len(trigrams) > _CLAUSE - 3:
             times = Counter(_phrases(words_of(self._source.lower()), PHRASE)).values()
             found += _again(output, _CLAUSE, max(times, default=1))
+        merged: list[tuple[int, int]] = []
         for start, stop in sorted(found):
             start = stop - len(output[start:stop].lstrip(" ,"))
             if merged and start < merged[-1][1]:
@@ -92,9 +95,13 @@ def _again(output: str, length: int, allowed: int) -> Iterator[tuple[int, int]]:
 
 
 def may_repeat(text: str) -> bool:
-    """A quick test that clears most texts: no loop is without repeated pairs or a stutter."""
-    words = words_of(text.lower())
-    return len(words) - len(set(itertools.pairwise(words))) > 2 or bool(_STUTTER.search(text))
+    """A quick test that clears most texts.
+
+    A loop repeats a pair of the chunks between spaces, or else makes one chunk long.
+    """
+    chunks = text.encode().lower().split()
+    is_repeated = len(set(itertools.pairwise(chunks))) < len(chunks) - 1
+    return is_repeated or max(map(len, chunks), default=0) >= _LONG_CHUNK
 
 
 def _phrases(words: Sequence[str], length: int) -> Iterator[tuple[str, ...]]:
@@ -107,6 +114,6 @@ def _phrases(words: Sequence[str], length: int) -> Iterator[tuple[str, ...]]:
         yield tuple(words[start:stop])
 
 
-def _ends(run: regex.Match[str]) -> list[int]:
-    unit = regex.compile(regex.escape(run["unit"]), regex.IGNORECASE)
+def _ends(run: re.Match[str]) -> list[int]:
+    unit = re.compile(re.escape(run["unit"]), re.IGNORECASE)
     return [found.end() for found in unit.finditer(run.string, *run.span())]

@@ -6,18 +6,22 @@ in the place of its source, for the model to copy (Song et al. 2019). Tags are t
 
 import dataclasses
 import itertools
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import regex
 
+from jaxdebias.text.casing import in_ordinary_case, is_in_capitals
 from jaxdebias.text.markup.accelerators import key_of
 from jaxdebias.text.spans import TAGS, Marked, Span
 from jaxdebias.text.spelling import Alphabet
 from jaxdebias.text.tags import Tag
-from jaxdebias.text.words import is_spaced_letter
+from jaxdebias.text.words import is_spaced_letter, words_of
 
 _STAND_INS_TRIED = 200
+_LOOKS_LIKE_X = dict(zip("ХΧＸхχｘ", "XXXxxx", strict=True))
+_OTHER_SPELLING = regex.compile(rf"[^\D0-9]|[{''.join(_LOOKS_LIKE_X)}]")
 
 
 class StandIn(NamedTuple):
@@ -56,6 +60,9 @@ class Masked:
     """The sign and the letter, such as `&F`."""
     prefix: tuple[str, str] = ("", "")
     """How the translation must begin: as the model spells it, and as the user does."""
+    language: str | None = None
+    acronyms: Sequence[str] = ()
+    """The words that keep their capitals, in a sentence that is all in capitals."""
 
     @property
     def needs_alignment(self) -> bool:
@@ -73,13 +80,32 @@ class Masker:
     source: Alphabet
     target: Alphabet
     protects: bool
+    language: str | None = None
+    """That of the source."""
 
-    def mask(self, sentence: Marked, prefix: str = "") -> Masked:
-        text, in_capitals = sentence.readable, self.protects and _is_in_capitals(sentence)
-        text = _in_sentence_case(text) if in_capitals else text
+    def mask(
+        self,
+        sentence: Marked,
+        prefix: str = "",
+        plural: tuple[str, int] | None = None,
+        acronyms: Sequence[str] = (),
+    ) -> Masked:
+        """`plural` is a placeholder for a count, and the number for the model to read there."""
+        text, language = sentence.readable, self.language
+        if is_shouted := self.protects and is_in_capitals(text, str(sentence)):
+            text = in_ordinary_case(text, self.source, language, acronyms)
         if not (sentence.spans or prefix):
-            return Masked(text, sentence.text, in_capitals=in_capitals, escapes=sentence.escapes)
-        writer = _Writer(sentence, text, _Spellings(f"{sentence} {prefix}", self))
+            return Masked(
+                text,
+                sentence.text,
+                (),
+                (),
+                is_shouted,
+                sentence.escapes,
+                language=language,
+                acronyms=acronyms,
+            )
+        writer = _Writer(sentence, text, _Spellings(f"{sentence} {prefix}", self, plural))
         spelled = prefix
         for stand_in in writer.stand_ins if prefix else ():
             spelled = spelled.replace(stand_in.text, stand_in.spelling, 1)
@@ -88,10 +114,12 @@ class Masker:
             str(sentence),
             writer.stand_ins,
             writer.tags,
-            in_capitals,
+            is_shouted,
             sentence.escapes,
             accelerator=key_of(sentence),
             prefix=((self.target.respell(spelled) or "") if self.protects else spelled, prefix),
+            language=language,
+            acronyms=acronyms,
         )
 
 
@@ -165,17 +193,24 @@ class _Writer:
 class _Spellings:
     """Chooses words that both tokenizers keep, that models copy, and that the sentence lacks."""
 
-    def __init__(self, sentence: str, masker: Masker) -> None:
-        found = regex.findall(r"x[ -]?\d+|(?:(?!x\d)\p{L})+", sentence.lower()) + regex.findall(
-            r"\d+", sentence
-        )
-        self._masker, self._taken = masker, {regex.sub("[ -]", "", each) for each in found}
+    def __init__(self, sentence: str, masker: Masker, plural: tuple[str, int] | None) -> None:
+        sentence = f"{sentence} {in_plain_spelling(sentence)}".lower()
+        numbers = regex.findall(r"\d+", sentence)
+        hours = (
+            str(int(each) + 12) for each in numbers if len(each) <= 2
+        )  # 11 p.m. may become 23.
+        names = (f"x{number}" for number in regex.findall(r"x[ -]?(\d+)", sentence))
+        self._masker, self._plural = masker, plural
+        self._taken = {*words_of(sentence), *numbers, *hours, *names}
         self._names = (f"X{number}" for number in itertools.count(1))
         self._numbers = map(str, itertools.count(23, 3))
 
     def choose(self, span: Span, is_first: bool) -> StandIn:
         if span.kind in ("entry", "phrase"):
             return self._for_target(span, is_first)
+        count = [str(self._plural[1])] if self._plural and span.text == self._plural[0] else []
+        if spelling := self._first_free(iter(count)):
+            return StandIn(span.text, spelling, 0, "span")
         if span.reading and self._is_writable(span.reading):
             # A name must come through, but any other word is there to be translated.
             is_name = span.text[0].isupper() and not (
@@ -214,16 +249,14 @@ class _Spellings:
         return not (self._masker.source.lost(spelling) or self._masker.target.lost(spelling))
 
 
-def _is_in_capitals(sentence: Marked) -> bool:
-    """Whether most letters are capitals and none is small. Up to three may be an acronym."""
-    if not (text := sentence.readable).isupper():
-        return False
-    capitals = sum(map(str.isupper, text))
-    uncased = len(regex.findall(r"\p{Lo}", str(sentence)))
-    return capitals > 3 and capitals >= 4 * uncased
+def in_plain_spelling(text: str) -> str:
+    """With ASCII for each digit and each letter that looks like an X, as stand-ins are spelled.
 
-
-def _in_sentence_case(text: str) -> str:
-    """With as many characters, so that the spans keep their positions."""
-    lower = text.replace("İ", "I").lower()
-    return regex.sub(r"(?<=^\P{L}*)\p{L}|\bi\b", lambda found: text[found.start()], lower)
+    >>> in_plain_spelling("২৩") == "23"
+    True
+    """
+    if text.isascii():
+        return text
+    return _OTHER_SPELLING.sub(
+        lambda found: _LOOKS_LIKE_X.get(found[0]) or str(unicodedata.digit(found[0], 0)), text
+    )

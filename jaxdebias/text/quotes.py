@@ -1,19 +1,27 @@
 """Quotation marks and brackets, which must come in pairs."""
 
+import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 import regex
 
 from jaxdebias.text.edits import Edit, deletion
+from jaxdebias.text.words import INNER_MARK
 
-_CLOSERS = {"(": ")", "[": "]", "（": "）", "「": "」", "『": "』", "«": "»", "»": "«", "‹": "›"}
+_CLOSERS = {"(": ")）", "[": "]", "（": "）)", "「": "」", "『": "』", "«": "»", "»": "«", "‹": "›"}
 _CLOSERS |= {"“": "”", "„": "“”", '"': '"', "‘": "’", "‚": "‘’", "'": "'"}
 _DOUBLE = '«»“”„"'
 _SINGLE = "'‘’‚"
+_FAMILIES = ("()（）", "[]", f"{_DOUBLE}「」『』‹›")
+"""A translation may use any mark of a family for another. Single quotes may be apostrophes."""
+_ALL = re.escape("".join(_FAMILIES))
 _MARK = regex.compile(
-    rf"[()\[\]（）「」『』‹›{_DOUBLE}]|(?<!\w)[{_SINGLE}]|[{_SINGLE}](?!\w)"  # No apostrophes.
+    rf"{INNER_MARK}(*SKIP)(*FAIL)|[{_ALL}]|(?<!\w)[{_SINGLE}]|[{_SINGLE}](?!\w)"  # No apostrophes.
 )
+_ANY = re.compile(f"[{_ALL}]")
+_SIMPLY_PAIRED = re.compile(r'(?:\(\)|\[\]|«»|“”|„“|""|「」|（）)*+')
+_STANDS_ALONE = regex.compile(r"""(?<=\d)["”)]|(?<=(?:^| )\p{L}|[:;]-?)[()]""")
+"""Inches, the number or letter of an item, and a smiley."""
 
 
 def pairs(text: str) -> dict[int, int]:
@@ -36,29 +44,33 @@ def pairs(text: str) -> dict[int, int]:
     return partners
 
 
+def has_marks(text: str) -> bool:
+    return bool(_ANY.search(text))
+
+
 def _unpaired(text: str) -> list[int]:
-    """A single quote does not count, since it may be an apostrophe."""
     paired = {at for pair in pairs(text).items() for at in pair}
     marks = (found.start() for found in _MARK.finditer(text) if found[0] not in _SINGLE)
     return [at for at in marks if at not in paired]
 
 
-@lru_cache(256)  # It is asked again for each hypothesis of a source.
-def has_only_pairs(text: str) -> bool:
-    """Whether the text has such marks, and each has its partner."""
-    return bool(pairs(text)) and not _unpaired(text)
-
-
 def balancing(output: str, source: str) -> Iterator[Edit]:
-    """Give each lone mark of a translation its partner, or else take it out."""
-    lone = _unpaired(output)
+    """Give each lone mark of a translation its partner, or else take it out.
+
+    That is done only to marks that the source has too, if all of the source's are in pairs.
+    """
+    if _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))) or _unpaired(source):
+        return
+    own = "".join(family for family in _FAMILIES if not set(family).isdisjoint(source))
+    lone = [at for at in _unpaired(output) if output[at] in own]
     quotes = [at for at in lone if output[at] in _DOUBLE]
     for first, second in zip(quotes[::2], quotes[1::2], strict=False):
+        # Languages pair these marks in many ways, but none closes a guillemet with another kind.
         lone = [at for at in lone if at not in (first, second)]
-        if (closer := _CLOSERS.get(output[first], output[first])[0]) != output[second]:
+        if output[first] == "«" and output[second] not in "«»":
             is_spaced = output[first + 1].isspace() and not output[second - 1].isspace()
-            yield Edit(second, second + 1, " " * is_spaced + closer)
-    for at in lone:
+            yield Edit(second, second + 1, " " * is_spaced + "»")
+    for at in (at for at in lone if not _STANDS_ALONE.match(output, at)):
         opens = output[at] in _CLOSERS and output[at] != "»" and at == lone[-1]
         end = _last_closing(output, source) if opens else 0
         if any(map(str.isalnum, output[at:end])):

@@ -31,16 +31,17 @@ class Segmenter:
     alphabet: Alphabet
     """That of the source."""
     language: str | None
-    """With none, a line is cut at its layout alone."""
     glossary: Glossary | None = None
     keep: Sequence[regex.Pattern[str]] = ()
+    splits: bool = True
+    """Without this or a language, a line is cut at its layout alone."""
 
     def segment(self, line: Line) -> tuple[list[Sentence], str]:
         """The sentences, and what follows the last."""
         if line.is_code:
             return [], line.indent + line.text + line.trailing
         sentences, literal = list[Sentence](), [line.indent]
-        for part in self._parts(mark_spans(line.text, self.keep)):
+        for part in self._parts(mark_spans(line.text, self.keep, self.language)):
             marked = self.with_entries(part)
             marked = marked.with_spans(unspellable(marked, self.alphabet))
             core = _core(marked)
@@ -62,7 +63,7 @@ class Segmenter:
         breaks = [at for at, span in marked.spans.items() if span.kind == "break"]
         starts = {edge for at in breaks for edge in (at, at + 1)}
         edges = sorted({0, *starts, len(marked.text)})
-        for start, stop in itertools.pairwise(edges) if self.language else ():
+        for start, stop in itertools.pairwise(edges) if self.language and self.splits else ():
             if stop - start > 2:
                 own = _sentence_starts(marked.cut(start, stop), self.language or "")
                 starts.update(start + at for at in own)

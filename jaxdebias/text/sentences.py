@@ -15,7 +15,7 @@ _ABBREVIATION = re.compile(
     r"incl|inkl|max|min|nos?|nr|op|para|pp?|ref|resp|sect?|tab|tel|viz|vols?|vs|\w\.\w)\.$",
     re.IGNORECASE,
 )
-"""Abbreviations that a number or a word in lower case often follows."""
+"""Abbreviations that a number often follows."""
 _QUOTES = re.compile(r"""[()\[\]（）「」『』‹›«»“”„"]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")
 _INNER_GAP = regex.compile(
     r"""(?:[.!?…]\s+|\.[)\]'"’”»]+\s+|[。！？])(?P<opening>(?:[(\[（「『“„‘'"]|«\s?)*)""",
@@ -24,7 +24,7 @@ _INNER_GAP = regex.compile(
 """What may come before a sentence within quotes, read backwards from its first letter."""
 _GLUED = re.compile(r"(?<=[.!?])(?=[!-~])(?![A-Z][a-z]* \w+ )")
 """With no space before it, as in `user.Name`, only a run of words begins a sentence."""
-_MAY_END = re.compile(r"[^\w\s,'’-](?!\s*$)|\n")
+_MAY_END = re.compile(r"""[^\w ,'"()$%&/’‘“”«»€£–—-](?!\d|[ '")’”»]*+$)|[^\x00-\x7f\w€£–—-]\d""")
 """A text with no such mark before its end is one sentence."""
 _WINDOW = 2000
 """The splitter reads this many characters at a time, since it is not linear in quotes."""
@@ -52,7 +52,7 @@ def sentence_starts(text: str, language: str) -> list[int]:
     if (bare := _QUOTES.sub(" ", text)) != text:
         for start in _starts(bare, language):
             gap = _INNER_GAP.match(text, max(start - 9, 0), start)
-            if gap and not text[start].islower():
+            if gap and not _is_small(text[start]):
                 starts.add(gap.start("opening"))
     return sorted(starts)
 
@@ -63,14 +63,21 @@ def _starts(text: str, language: str) -> Iterator[int]:
         window, start, done = text[offset : offset + _WINDOW], 0, 0
         for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
             at = window.find(sentence, done)
-            goes_on = sentence[0].isdigit() or sentence[0].islower() or sentence[0] in "([$€£"
-            is_abbreviated = goes_on and _ABBREVIATION.search(window, max(done - 12, 0), done)
-            if done and at > 0 and not is_abbreviated and not _GLUED.match(window, at):
+            is_value = sentence[0].isdigit() or sentence[0] in "([$€£"
+            is_abbreviated = is_value and _ABBREVIATION.search(window, max(done - 12, 0), done)
+            is_spaced = window[at - 1 : at] == " "
+            goes_on = is_abbreviated or (is_spaced and _is_small(sentence.lstrip("(\"'“‘")[:1]))
+            if done and at > 0 and not goes_on and not _GLUED.match(window, at):
                 yield offset + (start := at)
             done = max(done, at + len(sentence))
         if offset + _WINDOW >= len(text):
             return
         offset += max(start, _WINDOW // 2)
+
+
+def _is_small(letter: str) -> bool:
+    """Whether a sentence would have its capital. Georgian's letters are small, but have none."""
+    return letter.islower() and letter.title() != letter
 
 
 def shorten(text: str, within: range, fits: Callable[[range], bool]) -> Iterator[range]:

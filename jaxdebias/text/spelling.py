@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import regex
 
@@ -18,6 +19,7 @@ from jaxdebias.text.words import (  # noqa: F401
 
 UNKNOWN = "\ufffd"
 """Stands in a text for the model's unknown token."""
+UNKNOWN_WORD = regex.compile(rf"(?<![\w{UNKNOWN}])\w*+{UNKNOWN}[\w{UNKNOWN}]*+")
 
 _LIGATURES = {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
 _SAME_VALUE = (
@@ -56,7 +58,7 @@ class Alphabet:
         self._encode, self._decode, self._unknown = encode, decode, unknown_token
         self._kept: set[str] = set()
         self.keeps = cache(self._keeps)
-        self.mend = cache(self._mend)
+        self.rarity = lru_cache(4096)(self._rarity)
 
     def lost(self, text: str) -> set[str]:
         doubtful = set(text) - self._kept
@@ -67,6 +69,11 @@ class Alphabet:
         """The nearest text that survives, such as `ça` for `Ça`, if there is one."""
         spellings = {ord(character): self._nearest(character) for character in self.lost(text)}
         return None if None in spellings.values() else text.translate(spellings)
+
+    def _rarity(self, word: str) -> tuple[int, int]:
+        """How many pieces spell a word, and if one does, its rank. Common pieces come first."""
+        tokens = self._encode(f"1 {word}")[len(self._encode("1")) :]
+        return len(tokens), tokens[0] if len(tokens) == 1 else 0
 
     def _keeps(self, character: str) -> bool:
         """Whether the character, or one of the same value, survives the tokenizer."""
@@ -89,49 +96,43 @@ class Alphabet:
         forms = (letter.lower(), bare.capitalize() if letter.isupper() else bare, bare.lower())
         return next((f for f in forms if letter.isalpha() and all(map(self.keeps, f))), None)
 
-    def _mend(self, word: str, language: str | None, begins_sentence: bool) -> str | None:
-        """Guess the one unknown letter of a word, from the words that the vocabulary has.
 
-        For example, `?tes` becomes `Êtes`, because `êtes` is a piece.
-        """
-        before, _, after = word.partition(UNKNOWN)
-        if UNKNOWN in after:
-            return None
-        letters = _LETTERS.get(language or "", _OTHER_LETTERS)
-        may_be_capital = not before or before.isupper()
-        if not before and not after:  # The French À and the Italian È are words on their own.
-            letters = letters[:1] if language in ("fr", "it") else ""
-        cases = [letters.upper() * may_be_capital, letters * (not begins_sentence)]
-        candidates = "".join(cases if begins_sentence or before.isupper() else cases[::-1])
-        sizes = {
-            letter: self._pieces(f"{before}{nearest.lower()}{after}")
-            for letter in candidates
-            if not self.keeps(letter) and (nearest := self._nearest(letter))
-        }
-        best = min(sizes, key=sizes.__getitem__, default=None)
-        # The letter must join a piece with its neighbours, and not merely stand between two.
-        apart = self._pieces(f"{before}7{after}")
-        is_known = best is not None and (sizes[best] < apart or not (before or after))
-        return f"{before}{best}{after}" if is_known else None
-
-    def _pieces(self, word: str) -> int:
-        """How many pieces spell the word, not counting one that only marks its start."""
-        return sum(bool(self._decode([token])) for token in self._encode(word))
+class Guess(NamedTuple):
+    word: str
+    readable: str
+    """The nearest spelling that the model can write."""
 
 
-def mend_words(text: str, alphabet: Alphabet, language: str | None, source: str) -> str:
-    """Fill in unknown tokens: from a source word that differs only there, or else by spelling."""
+def guesses(
+    word: str, begins_sentence: bool, alphabet: Alphabet, language: str | None, source: str
+) -> list[Guess]:
+    """What a word with unknown tokens may be, the likelier letters first.
 
-    def mended(found: re.Match[str]) -> str:
-        pattern = re.escape(found[0]).replace(UNKNOWN, "(.{1,3}?)")
-        if found[0].strip(UNKNOWN):
-            for copied in re.finditer(rf"(?<!\w){pattern}(?!\w)", source):
-                if all(map(alphabet.lost, copied.groups())):
-                    return copied[0]
-        begins = not regex.match(r"(?r)\w[^.!?:«\"“|–—-]*", text[: found.start()])
-        # A lone letter is a guess that only a word after it supports.
-        if found[0] == UNKNOWN and not (begins or re.match(r" [^\W\d]", text[found.end() :])):
-            return found[0]
-        return alphabet.mend(found[0], language, begins) or found[0]
-
-    return re.sub(rf"(?<!\w)\w*+{UNKNOWN}[\w{UNKNOWN}]*", mended, text)
+    A single guess is sure. Otherwise the last is the word without its unknown letter, as a measure
+    for the others: the token may stand for no letter at all.
+    """
+    pattern = re.escape(word).replace(UNKNOWN, "(.{1,3}?)")
+    alike = list(regex.finditer(rf"(?<!\w){pattern}(?!\w)", source)) if word.strip(UNKNOWN) else []
+    if copied := next((each[0] for each in alike if all(map(alphabet.lost, each.groups()))), None):
+        return [Guess(copied, copied)]
+    before, _, after = word.partition(UNKNOWN)
+    letters = _LETTERS.get(language or "", _OTHER_LETTERS)
+    if not (before or after):  # The French À and the Italian È are words on their own.
+        initial = letters[0].upper()
+        return (
+            [Guess(initial, letters[0])]
+            if language in ("fr", "it") and alphabet.lost(initial)
+            else []
+        )
+    if before.isupper() and (len(before) > 1 or after.isupper()):
+        letters = letters.upper()
+    elif not before:
+        letters = letters.upper() if begins_sentence else letters + letters.upper()
+    found = [
+        Guess(f"{before}{letter}{after}", f"{before}{nearest.lower()}{after}")
+        for letter in letters
+        if not alphabet.keeps(letter) and (nearest := alphabet.respell(letter))
+    ]
+    # Within a name, the model may have put an accent on the source's letter.
+    found += [Guess(each[0], each[0]) for each in alike[:1] if before]
+    return [*found, Guess(word, before + after)] if found and UNKNOWN not in after else []

@@ -8,38 +8,39 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from jaxdebias.text import inventions, quotes
+from jaxdebias.text import mending
 from jaxdebias.text.alignment import Alignment, best_run
+from jaxdebias.text.casing import in_capitals
+from jaxdebias.text.checks import Checks
 from jaxdebias.text.edits import Edit, apply, deletion
 from jaxdebias.text.inflection import any_form
 from jaxdebias.text.markup import accelerators
-from jaxdebias.text.markup.messages import UNNUMBERED, has_directive, with_directives_of
-from jaxdebias.text.masking import Masked, StandIn
+from jaxdebias.text.markup.messages import UNNUMBERED, has_directive, numbered, with_directives_of
+from jaxdebias.text.masking import Masked, StandIn, in_plain_spelling
+from jaxdebias.text.mending import Mend
+from jaxdebias.text.notices import Notice
 from jaxdebias.text.tags import place_tags
-from jaxdebias.text.words import whole_words
+from jaxdebias.text.words import UNSPACED, whole_words
 
 _NAME = regex.compile(r"X\d+")
-_STRAY_NAME = regex.compile(r"(?<![A-Z])X(?:[ -]?\d++|(?![\w-]))")
-_OWN_NAME = regex.compile(r"(?<!\p{L})x(?:[ -]?\d++|\b)", regex.IGNORECASE)
-"""What a source may hold that looks like a stand-in, as `X-ray` does."""
+_STRAY_NAME = regex.compile(r"(?<![A-Z])X[ -]?\d++|(?<=X ?\d+ )X(?![\w-])")
+"""A lone `X` may be a word or a numeral, unless it follows a stand-in."""
+_OWN_NAME = regex.compile(r"(?<![A-Z])X[ -]?(\d++)", regex.IGNORECASE)
+"""What a source may hold that looks like a stand-in, as `BMW X5` does."""
 _TRANSLATES = 0.4
 """A word with this share of its attention on a stand-in is what the model made of it."""
+_OUT_OF_ORDER = Notice(
+    "placeholder",
+    "the model reordered directives that a program fills in order, so they were put back, "
+    "which may swap their meaning. Number them in the source, as in %1$s",
+)
 
 
 class Unmasked(NamedTuple):
     text: str
     repairs: int = 0
     """How many of the model's faults had to be mended. A hypothesis with fewer is better."""
-
-
-def needs_checking(masked: Masked) -> bool:
-    """Whether the source invites a fault that `unmask` would mend."""
-    source = masked.text
-    return (
-        inventions.has_currency(source)
-        or inventions.repeats_itself(source)
-        or quotes.has_only_pairs(source)
-    )
+    notices: tuple[Notice, ...] = ()
 
 
 def unmask(
@@ -54,13 +55,13 @@ def unmask(
     """Put spans and tags back into an output in the target `language`.
 
     `align` is called only if it is needed, and never unless `masked.needs_alignment`. With
-    `checks`, what the model invented is taken out.
+    `checks`, what the model added of its own accord is mended.
     """
     if _is_one_entry(masked):
         output = masked.text
     draft = _Draft(masked, output, align, language)
     if checks:
-        draft.remove_inventions(is_cut_off)
+        draft.mend(is_cut_off)
     return draft.finish()
 
 
@@ -75,37 +76,47 @@ class _Draft:
         self._prefix = Edit(0, len(spelled), given) if output.startswith(spelled) else Edit(0, 0)
         self._placed: dict[int, Edit] = {}
         """By the number of the stand-in."""
-        self._repairs: list[Edit] = []
-        self._faults = 0
+        self._repairs: list[Mend] = []
+        self._faults, self._notices = 0, list[Notice]()
+        self._plain = in_plain_spelling(output)
         self._find_stand_ins()
         for number, stand_in in enumerate(masked.stand_ins):
             if number not in self._placed and stand_in.role != "respelled":
                 self._put_in(number, stand_in)
 
-    def remove_inventions(self, is_cut_off: bool) -> None:
-        output, source, read = self._output, self._masked.source, self._masked.text
-        if is_cut_off or inventions.repeats_itself(read):
-            self._repairs += inventions.loops(output, read)
-        if inventions.has_currency(source):
-            self._repairs += inventions.other_currencies(output, source, read)
-        if "%" not in read and any(has_directive(each.text) for each in self._masked.stand_ins):
-            self._repairs += inventions.percent_signs(output, self._placed.values())
-        if not is_cut_off and quotes.has_only_pairs(read):
-            self._repairs += quotes.balancing(output, read)
+    def mend(self, is_cut_off: bool) -> None:
+        output, masked, read = self._output, self._masked, self._masked.text
+        spans = [(each.spelling, each.text) for each in masked.stand_ins if each.role == "span"]
+        if mends := mending.proposals(output, read, spans, is_cut_off=is_cut_off):
+            checks = Checks(read, masked.language, self._language)
+            self._repairs += mending.accepted(mends, output, checks)
+        if "%" not in read and any(has_directive(text) for _, text in spans):
+            self._repairs += self._percent_signs()
 
     def finish(self) -> Unmasked:
         masked, prefix = self._masked, self._prefix
-        self._keep_directives_in_order()
         tags = list(place_tags(masked.tags, self._alignment)) if masked.tags else []
-        repairs = [edit for edit in self._repairs if edit.start >= prefix.stop]
+        tags = self._keep_meaning_of_directives(tags)
+        mends = [mend for mend in self._repairs if mend.edit.start >= prefix.stop]
+        repairs = [mend.edit for mend in mends]
         marking = self._accelerator([prefix, *repairs]) if masked.accelerator else []
         # What the prefix holds is written with it, and a tag comes before the span that it opens.
         words = [edit for edit in self._in_order() if edit.start >= prefix.stop]
         edits = [prefix, *tags, *words, *self._padding(tags), *repairs, *marking]
         text = apply(self._output, edits, self._finished).strip(" ")
-        # A tag may hold a directive too, as `<a href="%s">` does, and take it elsewhere.
-        text = with_directives_of(masked.source, text) if tags else text
-        return Unmasked(text, self._faults + len(repairs))
+        if _OUT_OF_ORDER in self._notices:
+            text = with_directives_of(masked.source, text)  # Some may be within tags.
+        notices = self._notices + [Notice("mended", mend.message) for mend in mends]
+        return Unmasked(text, self._faults + len(mends), tuple(dict.fromkeys(notices)))
+
+    def _percent_signs(self) -> Iterator[Mend]:
+        """Beside format directives, a `%` would be one more. So it is doubled or dropped."""
+        percentages = {edit.stop for edit in self._placed.values() if edit.text.endswith("%%")}
+        for found in regex.finditer(r"\s?(%)", self._output):
+            if found.start() in percentages:
+                yield Mend(deletion(self._output, *found.span(1)), "the model repeated a %")
+            elif not self._is_taken(*found.span(1)):
+                yield Mend(Edit(*found.span(1), "%%"), "the model wrote a %, which was escaped")
 
     def _in_order(self) -> list[Edit]:
         return [self._placed[number] for number in self._as_written(self._placed)]
@@ -138,27 +149,51 @@ class _Draft:
             found = [m for m in self._occurrences(first) if not self._is_taken(*m.span())]
             for number, match in zip(numbers, found, strict=False):
                 self._placed[number] = self._replacement(stand_ins[number], match)
-            if first.role == "span":
-                self._repairs += (deletion(output, *match.span()) for match in found[1:])
+            for match in found[len(numbers) :] if first.role == "span" else ():
+                edit = deletion(output, *match.span())
+                self._repairs.append(Mend(edit, f"the model repeated {first.text}"))
+        for number, stand_in in enumerate(stand_ins):
+            if number not in self._placed and stand_in.role == "span":
+                self._find_in_other_spelling(number, stand_in)
         if any(_NAME.fullmatch(stand_in.spelling) for stand_in in stand_ins):
-            own = {m[0].upper() for m in _OWN_NAME.finditer(self._masked.source)}
-            for match in _STRAY_NAME.finditer(output):
-                is_known = any(edit.overlaps(*match.span()) for edit in self._repairs)
-                if not (is_known or match[0] in own or self._is_taken(*match.span())):
-                    self._repairs.append(deletion(output, *match.span()))
+            own = set(_OWN_NAME.findall(in_plain_spelling(self._masked.source)))
+            for match in _STRAY_NAME.finditer(self._plain):
+                is_known = any(mend.edit.overlaps(*match.span()) for mend in self._repairs)
+                if not (is_known or match[0].lstrip("X -") in own or self._is_taken(*match.span())):
+                    edit = deletion(output, *match.span())
+                    self._repairs.append(Mend(edit, "the model made up a placeholder token"))
+
+    def _find_in_other_spelling(self, number: int, stand_in: StandIn) -> None:
+        """The model may write the span itself, spell `X1` as it sounds, or lose its number."""
+        spelling, read = stand_in.spelling, self._masked.text
+        if stand_in.text.strip() and stand_in.text not in read:
+            ways = [regex.finditer(whole_words(stand_in.text), self._output)]
+        else:
+            ways = []
+        if _NAME.fullmatch(spelling):
+            if not regex.search(rf"(?<![X\d]){spelling[1:]}(?!\d)", read):
+                letters = rf"\b(?:[^\W\d_\p{{Latin}}{UNSPACED}]){{1,5}}"
+                ways.append(regex.finditer(rf"{letters}{spelling[1:]}\b", self._plain))
+            if not regex.search(r"(?i)\bx\b", read):
+                ways.append(regex.finditer(r"\bX\b(?![ -]?\d|-)", self._output))
+        for found in (found for way in ways for found in way):
+            if not self._is_taken(*found.span()):
+                self._placed[number] = Edit(*found.span(), stand_in.text)
+                return
 
     def _occurrences(self, stand_in: StandIn) -> Iterator[regex.Match[str]]:
-        """Models bend stand-ins, as in `X 2`, `x2` and `23e`."""
+        """Models bend stand-ins, as in `X 2`, `x2`, `23e` and `২৩`."""
         spelling = stand_in.spelling
+        text = self._plain if _NAME.fullmatch(spelling) or spelling.isdigit() else self._output
         if stand_in.role == "entry":
             pattern = "|".join(any_form(f, self._language) for f in (spelling, stand_in.lemma) if f)
         elif _NAME.fullmatch(spelling):
             pattern = rf"(?:(?-i:X)|\bx)[ -]?{spelling[1:]}(?!\d)"
         elif spelling.isdigit():
-            pattern = rf"(?<![\dX]){spelling}(?!\d)"
+            pattern = rf"(?<![\dX]|\d[.,]){spelling}(?![.,]?\d)"
         else:
             pattern = whole_words(spelling) if spelling else "(?!)"
-        return regex.finditer(pattern, self._output, regex.IGNORECASE)
+        return regex.finditer(pattern, text, regex.IGNORECASE)
 
     def _replacement(self, stand_in: StandIn, found: regex.Match[str]) -> Edit:
         if stand_in.role == "span":
@@ -171,12 +206,16 @@ class _Draft:
         """A word that begins the translation takes the capital of the one that it replaces."""
         is_first = not any(map(str.isalnum, self._output[:start]))
         if is_first and text.islower() and self._output[start : start + 1].isupper():
-            text = text[0].upper() + text[1:]
+            text = in_capitals(text[0], self._language, is_initial=True) + text[1:]
         return Edit(start, stop, self._finished(text))
 
     def _put_in(self, number: int, stand_in: StandIn) -> None:
         """It replaces what the model made of it, or else goes between its neighbours."""
         self._faults += 1
+        if stand_in.role == "span":
+            self._notices.append(
+                Notice("mended", f"the model lost {stand_in.text}, so it was put in")
+            )
         alignment, output = self._alignment, self._output
         words = self._words_for(stand_in)
         if words and not _is_made_up(stand_in.spelling):
@@ -204,16 +243,39 @@ class _Draft:
         words = best_run(gains, range(len(gains)))
         return words if gains[words].sum() > 0 else range(0)
 
-    def _keep_directives_in_order(self) -> None:
-        """A program fills `%s` and `{}` in order, so they must not change places."""
-        stand_ins, placed = self._masked.stand_ins, dict(self._placed)
-        spans = (number for number in sorted(placed) if stand_ins[number].role == "span")
-        numbers = [number for number in spans if UNNUMBERED.search(stand_ins[number].text)]
-        written = self._as_written(numbers)
-        self._faults += written != numbers
-        for right, wrong in zip(numbers, written, strict=True):
-            text = placed[wrong].text.replace(stand_ins[wrong].text, stand_ins[right].text)
-            self._placed[right] = placed[wrong]._replace(text=text)
+    def _keep_meaning_of_directives(self, tags: list[Edit]) -> list[Edit]:
+        """A program fills `%s` and `{}` in order. If they have moved, they get their numbers.
+
+        Where the format has no numbers, they go back into the source's order. Returns the tags,
+        which may hold directives too, as `<a href="%s">` does.
+        """
+        source, placed = self._masked.source, self._placed
+        spans = [n for n in sorted(placed) if self._masked.stand_ins[n].role == "span"]
+        spans = [number for number in spans if UNNUMBERED.search(placed[number].text)]
+        if not (spans or tags) or len(directives := list(UNNUMBERED.finditer(source))) < 2:
+            return tags
+        arguments = _arguments(source, tags, [placed[number] for number in spans])
+        edits = [*tags, *(placed[number] for number in spans)]
+        in_output = sorted(range(len(edits)), key=lambda n: (edits[n].start, n >= len(tags), n))
+        if (order := [place for n in in_output for place in arguments[n]]) == sorted(order):
+            return tags
+        self._faults += 1
+        forms = [numbered(found[0], place, source) for place, found in enumerate(directives)]
+        if all(forms) and len({found[0][0] for found in directives}) == 1 and not self._prefix.text:
+            edits = [
+                _with_forms(e, [forms[at] for at in own])
+                for e, own in zip(edits, arguments, strict=True)
+            ]
+            placed.update(zip(spans, edits[len(tags) :], strict=True))
+            self._notices.append(Notice("mended", "directives changed places, and were numbered"))
+            return edits[: len(tags)]
+        self._faults += 1
+        self._notices.append(_OUT_OF_ORDER)
+        stand_ins, before = self._masked.stand_ins, dict(placed)
+        for right, wrong in zip(spans, self._as_written(spans), strict=True):
+            text = before[wrong].text.replace(stand_ins[wrong].text, stand_ins[right].text)
+            placed[right] = before[wrong]._replace(text=text)
+        return tags
 
     def _padding(self, tags: list[Edit]) -> Iterator[Edit]:
         """Take out the spaces that were added around stand-ins."""
@@ -240,9 +302,31 @@ class _Draft:
         return [accelerators.appended(key, self._output)]
 
     def _finished(self, text: str) -> str:
-        text = text.upper() if self._masked.in_capitals else text
+        text = in_capitals(text, self._language) if self._masked.in_capitals else text
         escapes = self._masked.escapes
         return "".join(escapes.get(each, each) for each in text) if escapes else text
+
+
+def _arguments(source: str, tags: list[Edit], spans: list[Edit]) -> list[list[int]]:
+    """Which of the source's directives each tag holds, and then each span. Spans are in order."""
+    free = dict(enumerate(found.start() for found in UNNUMBERED.finditer(source)))
+    held = []
+    for edit in (*tags, *spans):
+        text = edit.text.strip()
+        offsets = [found.start() for found in UNNUMBERED.finditer(text)]
+        fits = (place for place, at in free.items() if source.startswith(text, at - offsets[0]))
+        first = next(fits, None) if offsets else None
+        held.append([] if first is None else list(range(first, first + len(offsets))))
+        for place in held[-1]:
+            free.pop(place, None)
+    return held
+
+
+def _with_forms(edit: Edit, forms: list[str | None]) -> Edit:
+    remaining = iter(forms)
+    return edit._replace(
+        text=UNNUMBERED.sub(lambda own: next(remaining, None) or own[0], edit.text)
+    )
 
 
 def _is_one_entry(masked: Masked) -> bool:
@@ -254,4 +338,6 @@ def _is_one_entry(masked: Masked) -> bool:
 
 
 def _is_made_up(spelling: str) -> bool:
-    return not spelling or spelling.isdigit() or bool(_NAME.fullmatch(spelling))
+    """A model may write a word for a single digit, but not for another stand-in."""
+    is_number = spelling.isdigit() and len(spelling) > 1
+    return not spelling or is_number or bool(_NAME.fullmatch(spelling))

@@ -81,9 +81,11 @@ class Preparer:
         source, target = direction.tokenizer.source, direction.tokenizer.target
         self._vocabulary, self._framing = source, direction.framing
         self._positions = direction.facts.max_positions
-        self._language = direction.source_language if split else None
-        self._segmenter = Segmenter(source.alphabet, self._language, glossary, keep)
-        self._masker, self.protects = Masker(source.alphabet, target.alphabet, protect), protect
+        language = direction.source_language
+        self._language = language if split else None
+        self._segmenter = Segmenter(source.alphabet, language, glossary, keep, splits=split)
+        self._masker = Masker(source.alphabet, target.alphabet, protect, language)
+        self.protects = protect
 
     def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
         """Mark what depends on the lines before, such as being inside a code fence."""
@@ -99,11 +101,18 @@ class Preparer:
 
     def with_spans(self, part: Part, places: Sequence[Place]) -> Part:
         """The same part with more spans, or as it was if those would make it too long."""
-        marked = part.marked.with_spans(places)
-        masked = self._masker.mask(marked, part.masked.prefix[1])
+        changed = self._masked_again(part, part.marked.with_spans(places), part.masked.acronyms)
+        return part if changed is part else changed._replace(needs_alignment=True)
+
+    def with_acronyms(self, part: Part, words: Sequence[str]) -> Part:
+        """The same part in capitals, of which the model reads these words as they are written."""
+        return self._masked_again(part, part.marked, words)
+
+    def _masked_again(self, part: Part, marked: Marked, acronyms: Sequence[str]) -> Part:
+        masked = self._masker.mask(marked, part.masked.prefix[1], part.line.plural, acronyms)
         tokens, span = self._framed(masked, self._vocabulary.encode(masked.text), part.segment)
         changed = part._replace(tokens=tokens, span=span, marked=marked, masked=masked)
-        return changed._replace(needs_alignment=True) if len(tokens) <= self._positions else part
+        return changed if len(tokens) <= self._positions else part
 
     def _draft(self, line: Line) -> _Draft:
         tag, text = self._framing.opening(line.number, line.text)
@@ -122,8 +131,8 @@ class Preparer:
             return []
         first, *rest = sentences
         prefix = line.prefix and line.prefix.removeprefix((first.before or "").strip()).strip()
-        mask = self._masker.mask
-        return [mask(first.marked, prefix), *(mask(sentence.marked) for sentence in rest)]
+        mask, plural = self._masker.mask, line.plural
+        return [mask(first.marked, prefix, plural), *(mask(s.marked, "", plural) for s in rest)]
 
     def _parts(self, draft: _Draft, encoded: list[list[int]]) -> list[Part]:
         line, tag, framing = draft.line, draft.tag, self._framing
@@ -172,7 +181,7 @@ class Preparer:
     ) -> tuple[_Draft, list[list[int]]]:
         """Shorten the sentences that are too long, if the line may be split."""
         limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
-        number = draft.line.number + 1
+        number = draft.line.place
         if self._language and max(map(len, encoded), default=0) > limit:
             warn(f"line {number} has a sentence of over {limit} tokens, translated in parts")
             sentences = [each for long in draft.sentences for each in self._shortened(long, limit)]

@@ -1,23 +1,25 @@
 """The third stage: turn the search's tokens back into the user's text.
 
 Stand-ins become their spans again, tags return around the matching words, and unknown tokens are
-spelled out. Every hypothesis is restored before it is ranked, so that saved lists rank alike.
+spelled out. A list that is kept is restored before it is ranked, so that saved lists rank alike.
 """
 
 import dataclasses
-import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from jaxdebias.search.requests import Found
+from jaxdebias.text import mending
 from jaxdebias.text.alignment import Alignment, Tokens
-from jaxdebias.text.spelling import UNKNOWN, mend_words
-from jaxdebias.text.unmasking import Unmasked, needs_checking, unmask
+from jaxdebias.text.notices import Notice
+from jaxdebias.text.spelling import UNKNOWN
+from jaxdebias.text.unmasking import Unmasked, unmask
 from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.search import FoundList
+from jaxdebias.translate.unknowns import Spellings, choose_spellings, spelled_out
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,64 +29,74 @@ class Restorer:
 
     def __call__(self, parts: Sequence[Part], lists: Sequence[FoundList]) -> None:
         """Rewrite the lists whose texts are not simply what their tokens spell."""
-        for part, each in zip(parts, lists, strict=True):
-            if not part.masked.is_plain or (
-                self.protects and self._may_be_faulty(part, each.found)
-            ):
-                rows = range(len(each.lengths))
-                restored = [self._restore(part, each.found, row) for row in rows]
-                kept = self._least_faulty(part, restored, each.segment.sampled)
-                each.rewrite(each.found.take(kept), [restored[row].text for row in kept])
+        pairs = zip(parts, lists, strict=True)
+        needy = [(part, each) for part, each in pairs if self._is_needed(part, each.found)]
+        written = [(part, self._written(each.found)) for part, each in needy]
+        spellings = choose_spellings(self.direction, written)
+        for (part, each), (_, texts), own in zip(needy, written, spellings, strict=True):
+            restored = [self._restore(part, each.found, *row, own) for row in enumerate(texts)]
+            kept = self._least_faulty(part, restored, each.segment.sampled)
+            final, _, notices = zip(*(restored[row] for row in kept), strict=True)
+            each.rewrite(each.found.take(kept), final, notices)
 
-    def _may_be_faulty(self, part: Part, found: Found) -> bool:
+    def if_faultless(self, part: Part, each: FoundList, row: int) -> str | None:
+        """The text of one hypothesis, unless it has something that must be mended."""
+        tokenizer, tokens = self.direction.tokenizer, each.found.tokens_of(row)
+        if tokens[-1] not in tokenizer.eos or tokenizer.target.specials.get("<unk>") in tokens:
+            return None
+        (text,) = each.texts([row])
+        if part.masked.is_plain:
+            return None if self.protects and mending.proposals(text, part.masked.text) else text
+        restored = self._restore(part, each.found, row, text, {})
+        return None if restored.repairs or restored.notices or UNKNOWN in text else restored.text
+
+    def _is_needed(self, part: Part, found: Found) -> bool:
+        if not (part.masked.is_plain and self.protects):
+            return not part.masked.is_plain
         is_unknown = found.tokens == self.direction.tokenizer.target.specials.get("<unk>", -1)
         has_unknown = is_unknown.any() and (is_unknown & found.written).any()
         is_long = found.lengths.max() >= found.request.max_length
-        return bool(has_unknown or is_long) or needs_checking(part.masked)
+        return bool(has_unknown or is_long) or mending.may_be_needed(part.masked.text)
+
+    def _written(self, found: Found) -> list[str]:
+        target = self.direction.tokenizer.target
+        rows = [found.tokens_of(row) for row in range(len(found.lengths))]
+        if self.protects:
+            return [target.decode_marking(tokens, UNKNOWN) for tokens in rows]
+        return target.decode_all(rows)
 
     def _least_faulty(self, part: Part, restored: Sequence[Unmasked], sampled: bool) -> list[int]:
         """A hypothesis that shows an unknown token, or was mended, stays only if all others do.
 
         Mended samples all stay, since their number was asked for.
         """
-        allowed, counts_repairs = part.masked.source.count(UNKNOWN), self.protects and not sampled
-        faults = [(r.text.count(UNKNOWN) > allowed, r.repairs * counts_repairs) for r in restored]
+        allowed = part.masked.source.count(UNKNOWN)
+        counts_repairs = self.protects and not sampled
+        faults = [
+            (each.text.count(UNKNOWN) > allowed, each.repairs if counts_repairs else 0)
+            for each in restored
+        ]
         least = min(faults)
         return [row for row, own in enumerate(faults) if own == least]
 
-    def _restore(self, part: Part, found: Found, row: int) -> Unmasked:
-        tokenizer, tokens = self.direction.tokenizer, found.tokens_of(row)
-        if self.protects:
-            text = self._spelled_out(
-                part, found, row, tokenizer.target.decode_marking(tokens, UNKNOWN)
-            )
-        else:
-            text = tokenizer.target.decode(tokens)
-        return unmask(
+    def _restore(
+        self, part: Part, found: Found, row: int, text: str, spellings: Spellings
+    ) -> Unmasked:
+        direction, tokenizer, guessed = self.direction, self.direction.tokenizer, list[Notice]()
+        align = partial(alignment_of, part, found, row, tokenizer=tokenizer)
+        if self.protects and UNKNOWN in text:
+            spelled = spelled_out(text, spellings, part, direction, cache(partial(align, text)))
+            if not any(holds(spelled[0], phrase) for phrase in part.line.forbidden):
+                text, guessed = spelled
+        restored = unmask(
             part.masked,
             text,
-            partial(alignment_of, part, found, row, text, tokenizer),
-            self.direction.target_language,
+            partial(align, text),
+            direction.target_language,
             checks=self.protects,
-            is_cut_off=tokens[-1] not in tokenizer.eos,
+            is_cut_off=found.tokens_of(row)[-1] not in tokenizer.eos,
         )
-
-    def _spelled_out(self, part: Part, found: Found, row: int, text: str) -> str:
-        """Fill in unknown tokens: by spelling, or else with the source word that they attend to."""
-        tokenizer, source = self.direction.tokenizer, part.masked.text
-        if UNKNOWN not in text:
-            return text
-
-        def copied(unknown: re.Match[str]) -> str:
-            alignment = alignment_of(part, found, row, unknown.string, tokenizer)
-            at = alignment.most_attended(unknown.start())
-            word = source[at.start : at.stop]
-            return word if tokenizer.target.alphabet.lost(word) else unknown[0]
-
-        mended = mend_words(text, tokenizer.target.alphabet, self.direction.target_language, source)
-        if tokenizer.target.alphabet.lost(source):
-            mended = re.sub(rf"(?<!\w)\w*+{UNKNOWN}[\w{UNKNOWN}]*", copied, mended)
-        return text if any(holds(mended, phrase) for phrase in part.line.forbidden) else mended
+        return restored._replace(notices=(*guessed, *restored.notices))
 
 
 def alignment_of(part: Part, found: Found, row: int, text: str, tokenizer: Tokenizer) -> Alignment:

@@ -1,14 +1,17 @@
 """What the model is shown of a line, with a tokenizer that knows only ASCII."""
 
+import random
 import re
 
 import pytest
 
 import jaxdebias as jd
 from benchmarks.quality.scrambler import ASCII, translate
+from jaxdebias.text import markup
 from jaxdebias.text.blocks import code_flags, with_structure
 from jaxdebias.text.lines import numbered_lines
 from jaxdebias.text.markup import keep, mark_spans
+from jaxdebias.text.markup.prose import is_plain_prose
 from jaxdebias.text.masking import Masker
 from jaxdebias.text.segmentation import Segmenter
 from tests.support.spans import SPANS
@@ -33,6 +36,10 @@ CARRIED = [
         r"\cite[p.~3]{a}",
         ":class:`User`",
         "&product;",
+        "%.2[2]f",
+        "%[3]*.[2]*[1]f",
+        "-Wall",
+        "on|off",
     ),
     *('"%s"', "`%s'", "<file>", '<x id="1"/>', "<code>a b</code>", "<i translate='no'>a b</i>"),
 ]
@@ -50,6 +57,8 @@ def test_what_is_no_ordinary_word_is_found_whole(span):
         "It costs $25 & more, or $2.50, or $30: AT&T is #1 in R&D",
         "f*** [sic] the U.S.-based iPhone maker(s), e.g. COVID-19, at 10:30",
         "Wait...what? I love rock&roll music. It is -5 or 1,000.50 or 1.000.000",
+        "Die Lehrer*innen, Schüler_innen und jede*r, les étudiant.e.s, tod@s",
+        "They speak isiZulu in kwaZulu-Natal, agus sa bhFrainc",
     ],
 )
 def test_ordinary_prose_holds_no_span(text):
@@ -91,6 +100,18 @@ def test_ordinary_prose_holds_no_span(text):
         ("%s: cannot read %s: %m", ["cannot read X1:"]),
         ("Print pre&view", ["Print preview"]),
         ("_Open", ["Open"]),
+        ("-Is it far? -Take the second street.", ["Is it far?", "Take the second street."]),
+        ("<i>-no way. -yes, it is</i>", ["no way.", "yes, it is"]),
+        ("-I know.", ["I know."]),
+        ("-name finds files.", ["X1 finds files."]),
+        ("One file is gone|Several are gone", ["One file is gone", "Several are gone"]),
+        ("{n} apple|{n} apples", ["X1 apple", "X1 apples"]),
+        ("The govt. plans to act. We wait.", ["The govt. plans to act.", "We wait."]),
+        ("> [!WARNING]\n> Never do it.", ["Never do it."]),
+        ("{{#if a}}Hi{{else}}Please log in{{/if}}", ["Hi", "Please log in"]),
+        ("Log in{name}", ["Log in X1"]),
+        ("\u2068Lena\u2069 and \u2068{a}\u2069 left.", ["Lena and X1 left."]),
+        (r"{\an8}It is {\i1}very{\i0} late\Nfor us.", ["It is very late for us."]),
         ("Wow!!!!!!!!!!!!", ["Wow!"]),
         ("THE BRIDGE IS CLOSED", ["The bridge is closed"]),
         ("我们使用NASA的数据", ["X1 NASA X2"]),
@@ -102,8 +123,26 @@ def test_the_model_gets_only_prose_and_a_copy_of_it_gives_the_line_back(line, se
     assert translate(line) == line
 
 
+def test_a_prefix_before_a_capital_is_no_code_in_a_language_that_has_those():
+    assert mark_spans("Ukhuluma ngesiNgisi", language="zu").spans == {}
+
+
+def test_what_passes_for_plain_prose_holds_no_markup(monkeypatch):
+    rng = random.Random(0)
+    splinters = [
+        *"     .,;:!?()\"'-/$%&€£’“”—。éÉ中x",
+        *["a", "Be", "1", "23", "4567", "0", "US", "de", "f", "I"],
+    ]
+    drawn = ("".join(rng.choices(splinters, k=rng.randrange(2, 9))) for _ in range(30_000))
+    plain = set(filter(is_plain_prose, drawn))
+    monkeypatch.setattr(markup, "is_plain_prose", lambda text: False)
+    assert len(plain) > 1000
+    assert [text for text in plain if mark_spans(text).spans] == []
+
+
 def test_words_are_whole_and_joiners_stay_where_a_script_needs_them():
     assert shown("The gov\u00adern&shy;ment doc\u200bument") == ["The government document"]
+    assert shown("\u200fSee 12\u200e \u200ehere") == ["See 12 here"]
     assert mark_spans("می\u200cخواهم").spans == {}
 
 

@@ -18,13 +18,17 @@ from jaxdebias.text.unmasking import unmask
 from tests.support.spans import is_well_nested, with_random_spans
 
 LATIN = Alphabet(
-    lambda text: [ord(c) if ord(c) < 256 or c == "€" else 0 for c in text],
+    lambda text: [ord(c) if ord(c) < 256 or c == "€" or c in "долларв" else 0 for c in text],
     lambda tokens: "".join(map(chr, tokens)),
     unknown_token=0,
 )
 
 
-def restored(line, output, origins=None, glossary=None, **options):
+def restored(*arguments, **options):
+    return unmasked(*arguments, **options).text
+
+
+def unmasked(line, output, origins=None, glossary=None, **options):
     """`origins` has the number of the source word for each word of `output`."""
     segmenter = Segmenter(LATIN, "en", glossary and Glossary.of(glossary, "en", "fr"))
     (sentence,), _ = segmenter.segment(next(numbered_lines(line)))
@@ -32,7 +36,7 @@ def restored(line, output, origins=None, glossary=None, **options):
     source, target = (tuple(map(len, text.split())) for text in (masked.text, output))
     attention = np.eye(len(source))[[0, *(origins or range(len(target)))]] if origins else None
     tokens = Tokens(masked.text, source), Tokens(output, (*target, 0))
-    return unmask(masked, output, lambda: Alignment(attention, *tokens), "fr", **options).text
+    return unmask(masked, output, lambda: Alignment(attention, *tokens), "fr", **options)
 
 
 def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
@@ -61,6 +65,22 @@ def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
         ("Se&nd", "送信", "送信(&N)"),
         ("It is ₹18,000 now", "C'est X1 $ là", "C'est ₹18,000 là"),
         ("It is £5 now", "C'est 5 euros là", "C'est 5 £ là"),
+        ("It is £5m now", "Soit 5 millions de dollars", "Soit 5 millions de £"),
+        ("It is €90, or 100 долларов", "€90, or 100 dollars", "€90, or 100 dollars"),
+        ("It is €90, or 100 bucks", "90 € ou $100", "90 € ou $100"),
+        ("It is €9, or 9 bucks", "9 € ou 9 $", "9 € ou 9 $"),
+        ("The (big) US", 'ארה"ב (הגדולה)', 'ארה"ב (הגדולה)'),
+        ("The (big) one", 'Le (grand) de 5"', 'Le (grand) de 5"'),
+        ("Item a (big)", "Le a) (grand)", "Le a) (grand)"),
+        ('The "red" one', "Den ”röda” här", "Den ”röda” här"),
+        ("Row %d here", "সারি ২৩ এখানে", "সারি %d এখানে"),
+        ("Ask {a} now", "Спросите Х1 и Х 7", "Спросите {a} и"),
+        ("Ask {a} now", "अब एक्स1 से पूछें", "अब {a} से पूछें"),
+        ("Ask {a} now", "Voir X ici", "Voir {a} ici"),
+        ("See {a} radiographs", "Voir X1 rayons X", "Voir {a} rayons X"),
+        ("Only %d percent", "Seuls 23 %", "Seuls %d %%"),
+        ("Move {} to {:>3} now", "Vers X2 va X1", "Vers {1:>3} va {0}"),
+        ("Move %s to %zu now", "Vers 23 va X1", "Vers %2$zu va %1$s"),
         ("It is $25 now", "C'est 25 dollars là", "C'est 25 dollars là"),
         ("ha ha ha ha", "ha ha ha ha ha ha ha h", "ha ha ha ha"),
         ('He said "no."', "Il dit « non.", "Il dit « non. »"),
@@ -71,6 +91,32 @@ def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
 )
 def test_what_the_model_bends_or_invents_is_mended(line, output, expected):
     assert restored(line, output) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "kinds"),
+    [
+        ("Move %s to %d now", "De X1 vers 23", []),
+        ("Move %s to %d now", "Vers 23 va X1", ["placeholder"]),
+        ("Move {} to {} now", "Vers X2 va X1", ["mended"]),
+        ("It is £5 now", "C'est 5 euros là", ["mended"]),
+    ],
+)
+def test_a_change_or_a_doubt_is_a_notice(line, output, kinds):
+    assert [notice.kind for notice in unmasked(line, output).notices] == kinds
+
+
+def test_a_directive_within_a_tag_keeps_its_argument():
+    line = 'Use <a href="{}">this</a> for {} now'
+    assert restored(line, "Pour X1 prends ceci", [2, 3, 0, 1]) == (
+        'Pour {1} prends <a href="{0}">ceci</a>'
+    )
+
+
+def test_a_mend_that_the_checks_find_worse_is_not_made():
+    output = "Il en a 1,000,000,000,000 ha ha ha ha ha ha"
+    assert restored("He has 1,000,000,000,000 ha ha ha ha", output) == output[:-6]
+    assert restored("He has 1 000 000 000 000", output[:25], is_cut_off=True) == output[:25]
 
 
 def test_a_loop_that_the_limit_cut_off_is_taken_out():
@@ -119,6 +165,13 @@ def test_the_fuzzer_finds_no_crash_no_lost_span_and_no_leak():
         parts = [*rng.choices(SPLINTERS, k=rng.randrange(14)), *spans]
         rng.shuffle(parts)
         output = translate(line := "".join(parts), scrambling(rng))
+        if moved := re.findall(r"%(\d)\$(s|lu)", output):
+            assert [kind for _, kind in sorted(moved)] == re.findall("%(s|lu)", line)
+            output = re.sub(
+                r"%(\d)\$(s|lu)",
+                lambda m, moved=moved: "%" + moved.pop(moved.index(min(moved)))[1],
+                output,
+            )
         kept = r"\{a1\}|%s|%lu|</?u>|--b-c|😊|₹|中文|\t|\ufffc|X"
         assert Counter(re.findall(kept, output)) == Counter(re.findall(kept, line)), (line, output)
         for in_order in ("%s|%lu", "</?u>"):

@@ -5,7 +5,8 @@ tag, and what is not an ordinary word is carried as it is.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import regex
 
@@ -22,47 +23,55 @@ from jaxdebias.text.markup import (
     messages,
     words,
 )
-from jaxdebias.text.spans import Marked
-
-_FINDERS = (
-    code.own_marks,
-    layout.code_blocks,
-    layout.markers,
-    code.enclosed,
-    code.addresses,
-    characters.backslashed,
-    latex.mathematics,
-    elements.tags,
-    elements.untranslated,
-    elements.roles,
-    latex.commands,
-    markdown.links,
-    messages.braces,
-    characters.entities,
-    characters.invisible,
-    messages.directives,
-    emoji.emoji,
-    markdown.emphasis,
-    accelerators.accelerator,
-    layout.columns,
-    words.unusual,
-    words.wrapped,
-    words.runs,
-)
-"""Each sees only a mark for what those before it found. All take linear time."""
-
-_PLAIN_PROSE = regex.compile(r"(?:\p{Lu}*+\p{Ll}*+(?<=\p{L})(?:['’-]|[,.;!?]?+ |[.!?]?+$))++")
-"""Words and common punctuation, in which no finder would find anything."""
+from jaxdebias.text.markup.prose import is_plain_prose
+from jaxdebias.text.spans import Marked, Place
 
 
-def mark_spans(text: str, patterns: Sequence[regex.Pattern[str]] = ()) -> Marked:
+def _finders(language: str | None) -> Sequence[Callable[[Marked], Iterable[Place]]]:
+    """Each sees only a mark for what those before it found. All take linear time."""
+    return (
+        code.own_marks,
+        layout.code_blocks,
+        layout.markers,
+        code.enclosed,
+        code.addresses,
+        elements.braced_tags,
+        characters.backslashed,
+        latex.mathematics,
+        elements.tags,
+        elements.untranslated,
+        elements.roles,
+        latex.commands,
+        markdown.links,
+        messages.braces,
+        characters.entities,
+        characters.isolates,
+        characters.invisible,
+        messages.directives,
+        emoji.emoji,
+        markdown.emphasis,
+        accelerators.accelerator,
+        layout.columns,
+        layout.speakers,
+        layout.alternatives,
+        partial(words.unusual, language=language),
+        words.wrapped,
+        words.runs,
+    )
+
+
+def mark_spans(
+    text: str, patterns: Sequence[regex.Pattern[str]] = (), language: str | None = None
+) -> Marked:
     """Fold each span of a line into a mark. `patterns` are the user's own.
 
     >>> [span.text for span in mark_spans("Run <b>now</b> with --force, {name}.").spans.values()]
     ['<b>', '</b>', '--force', '{name}']
     """
     marked = Marked(text)
-    for find in () if _PLAIN_PROSE.fullmatch(text) else _FINDERS:
+    if is_plain_prose(text):
+        return marked.with_spans(keep.matches(marked, patterns)) if patterns else marked
+    for find in _finders(language):
         marked = marked.with_spans(find(marked))
     marked = marked.with_spans(keep.matches(marked, patterns))
     return dataclasses.replace(marked, escapes=characters.escapes_of(marked))

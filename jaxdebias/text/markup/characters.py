@@ -6,10 +6,11 @@ from html.entities import html5
 
 import regex
 
-from jaxdebias.text.spans import Marked, Place
+from jaxdebias.text.spans import MARK, Marked, Place
 
 _BACKSLASHED = regex.compile(
     r"(?P<gap>(?:\\[nrt])++(?!\p{Ll})"
+    r"|(?:\\N)++(?:(?![\p{Ll}{])|(?<=(?:\p{Ll}|[,.;!?\ufffc])\\N)(?!\w++[.\\]\w))"  # As in ASS.
     # Before a small letter, `\n` could also begin a command of LaTeX or a file's name.
     r"|(?<=[^\s\\$])(?:\\[nt])++(?=\p{Ll}{1,40}+(?![{\[]|\.\w|\\[^nt])))"
     r"|\\u(?P<code>(?![dD][89a-fA-F])[\da-fA-F]{4})"
@@ -18,14 +19,19 @@ _BACKSLASHED = regex.compile(
     r"|\\\\"
 )
 _ENTITY = regex.compile(r"&(?:(?P<name>[A-Za-z][\w.-]{0,40};)|#\d{1,7};|#[xX][\da-fA-F]{1,6};)")
-_INVISIBLE = regex.compile(r"\p{L}[\u00ad\u2060\ufeff]++|[\p{Ll}\p{Lu}]\p{Cf}++")
+_ISOLATE = regex.compile(r"(?P<opens>[\u2066-\u2068\u202a\u202b\u202d\u202e])|[\u2069\u202c]")
+_HINT = r"[\u00ad\u061c\u200e\u200f\u2060-\u2064\ufeff]"
+_INVISIBLE = regex.compile(
+    rf"(?P<base>[\p{{Ll}}\p{{Lu}}])\p{{Cf}}++|(?P<base>[^{MARK}\p{{Cf}}]){_HINT}++"
+    rf"|(?<!{_HINT}){_HINT}++(?P<base>[^{MARK}]){_HINT}*+"
+)
 """Scripts with letter case need no joiners. Others, such as Persian, keep theirs."""
 
 
 def backslashed(marked: Marked) -> Iterator[Place]:
     for found in _BACKSLASHED.finditer(marked.text):
         if found["gap"]:
-            yield Place(*found.span(), "gap" if found[0] in (r"\n", r"\r\n") else "break")
+            yield Place(*found.span(), "gap" if found[0] in (r"\n", r"\r\n", r"\N") else "break")
         elif found["code"] or found["sign"]:
             yield _encoded(found, found["sign"] or chr(int(found["code"], 16)))
         else:
@@ -39,10 +45,16 @@ def entities(marked: Marked) -> Iterator[Place]:
         yield _encoded(found, character) if len(character) == 1 else Place(*found.span())
 
 
+def isolates(marked: Marked) -> Iterator[Place]:
+    """The controls that give some words their own direction of writing are a pair of tags."""
+    for found in _ISOLATE.finditer(marked.text):
+        yield Place(*found.span(), "opens" if found["opens"] else "closes", "bidi")
+
+
 def invisible(marked: Marked) -> Iterator[Place]:
-    """A soft hyphen or the like is folded into the letter before it, so that words stay whole."""
+    """A soft hyphen or the like is folded into the character beside it, so words stay whole."""
     for found in _INVISIBLE.finditer(marked.readable):
-        yield Place(*found.span(), "character", reading=found[0][0])
+        yield Place(*found.span(), "character", reading=found["base"])
 
 
 def escapes_of(marked: Marked) -> dict[str, str]:

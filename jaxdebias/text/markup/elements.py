@@ -1,4 +1,4 @@
-"""The tags of HTML, XML and BBCode."""
+"""The tags of HTML, XML, BBCode, templates and ASS subtitles."""
 
 from collections.abc import Iterator
 from html.parser import HTMLParser
@@ -17,6 +17,15 @@ _TAG = regex.compile(
 )
 """Where a tag ends. `html.parser` takes quadratic time on tags that never do."""
 _BBCODE = regex.compile(r"\[(?P<end>/)?(?P<name>[A-Za-z]++)(?:=[^\[\]]*+)?\]")
+_BRACED = regex.compile(
+    # The blocks of Handlebars, Mustache, Go and Svelte.
+    r"\{\{[-~]? ?(?:(?P<opens>[#^] ?[\w>*]|(?:if|range|with) )|(?P<closes>/\w|end ?[-~]?\})"
+    r"|(?P<break>else\b|\^\}))[^{}]{0,200}+\}\}?"
+    r"|\{(?:(?P<opens>#(?:if|each) )|(?P<closes>/(?:if|each)\b)|(?P<break>:else\b))[^{}]{0,200}+\}"
+    # The overrides of ASS.
+    r"|\{\\(?P<style>[ibus])(?:(?P<opens>1)|(?P<closes>0))\}"
+    r"|\{\\\d?[a-z]{1,5}[\d(&][^{} ]{0,200}+\}"
+)
 _ALONE: dict[str, Kind] = {
     "br": "gap",
     **dict.fromkeys(("hr", ""), "break"),  # A declaration has no name.
@@ -39,6 +48,14 @@ def tags(marked: Marked) -> Iterator[Place]:
     closed = {found["name"] for found in brackets if found["end"]}
     for found in (found for found in brackets if found["name"] in closed):
         yield Place(*found.span(), "closes" if found["end"] else "opens", f"[{found['name']}")
+
+
+def braced_tags(marked: Marked) -> Iterator[Place]:
+    """Braces that stand for no word, but act on the text after them, as `{{#if a}}` does."""
+    roles: tuple[Kind, ...] = ("opens", "closes", "break")
+    for found in _BRACED.finditer(marked.text):
+        kind: Kind = next((role for role in roles if found[role]), "anchor")
+        yield Place(*found.span(), kind, f"{{{{{found['style'] or ''}")
 
 
 def untranslated(marked: Marked) -> Iterator[Place]:

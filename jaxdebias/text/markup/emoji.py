@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from jaxdebias.text.spans import Marked, Place
-from jaxdebias.text.words import UNSPACED
+from jaxdebias.text.words import words_of
 
 _ONE = (
     r"(?=[^\P{Extended_Pictographic}©®™‼⁉↔-↪]|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X"
@@ -14,7 +14,6 @@ _ONE = (
 )
 _RUN = regex.compile(rf"(?:{_ONE})(?: ?(?:{_ONE}))*+")
 _FEELING = regex.compile(r"[😀-🙏🤐-🤯🥰-🥺👋-👏☹☺]|[:;]-?[()DP]")
-_WORD = regex.compile(rf"[{UNSPACED}]|\w[\w'’-]*+")
 _CONTEXT = 60
 
 
@@ -29,7 +28,7 @@ def emoji(marked: Marked) -> Iterator[Place]:
 
 def _ends_clause(before: str, run: str, after: str) -> bool:
     """So in `Great hotel 😊 We will return`, but not in `Press the ⚙ icon` or `I ❤ Paris`."""
-    left, right = _WORD.findall(before), _WORD.findall(after)
+    left, right = words_of(before), words_of(after)
     if not left or not after.lstrip()[:1].isalnum() or not right:
         return False
     if not right[0][0].islower():

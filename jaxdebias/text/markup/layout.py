@@ -6,18 +6,27 @@ import regex
 
 from jaxdebias.text.blocks import GETTEXT_ENTRY, code_flags
 from jaxdebias.text.spans import MARK, Marked, Place
+from jaxdebias.text.words import words_of
 
 _ADMONITIONS = "admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning"
 _MARKERS = regex.compile(
     # Whole lines: a comment of gettext, a link's definition, a directive or a label of rST.
     r"^[ \t]*+(?:#[:,|~] |\[[^\[\]^\n]++\]: ++\S*[/.#]\w|\.\. _"
     rf"|\.\. (?!(?:{_ADMONITIONS}|rubric|topic)::)[^:\n]++(?::\w++)?::).*+"
-    # Headings, quotations, lists, and the admonitions and fields of rST.
+    # Headings, quotations, lists, the admonitions and fields of rST, and GitHub's alerts.
     r"|^(?:[ \t]*+(?:#{1,6}|>++|[-*+•◦▪–—]|\d{1,3}[.)]|\[[ xX]\]|\[\^[\w-]++\]:"
-    r"|\.\.(?: \w++::)?|:\w[\w .*-]*+:)(?:[ \t]++|$))++"
-    r"|^-(?=\p{Lu}\p{Ll}*+\b[^=\n]*[.!?]$)"  # A speaker's dash in a subtitle.
+    r"|\.\.(?: \w++::)?|:\w[\w .*-]*+:|>?\[![\w-]++\][+-]?)(?:[ \t]++|$))++"
     r"|(?<=[\w ])::$",
     regex.MULTILINE,
+)
+_DASH = regex.compile(
+    rf"-(?<=(?:^|[.!?…{MARK}][\"”»)]? |{MARK}(?<!\w.))-)"
+    r"(?=[¿¡\"“(]?(?P<word>\p{L}[\p{L}\p{M}'’-]*+)"
+    r"(?P<after>[,.!?…]++(?!\w)| (?![ <-])|\ufffc|$))"
+)
+"""A dash before the first word of a sentence. It may be a speaker's, or a command's flag."""
+_BEGINS_TEXT = regex.compile(
+    rf"\p{{Lu}}\p{{Ll}}|\p{{Lo}}|(?:{MARK}|\d++|\[[\d,*]++\]|\p{{Lu}}) \p{{L}}"
 )
 _GAP = regex.compile(r"\s++(?:[|•·]\s++)?|\|")
 _AFTER_COLUMN = regex.compile(rf"[.!?:;{MARK}]|(?<!\w)-\S{{1,40}}", regex.REVERSE)
@@ -52,3 +61,43 @@ def columns(marked: Marked) -> Iterator[Place]:
             yield Place(*found.span(), "break" if ends_column else "gap")
         elif len(found[0]) > 1 or found[0] in "\t\r\n" or (found[0] == "|" and is_table_row):
             yield Place(*found.span(), "break")
+
+
+def speakers(marked: Marked) -> Iterator[Place]:
+    """The dashes of a dialogue, as in `-Is it far? -No.`
+
+    A line with several is a dialogue. A lone one counts if its word could be no flag's name.
+    """
+    dashes = [
+        found
+        for found in _DASH.finditer(marked.readable)
+        if marked.kind_at(found.start() - 1) not in ("word", "number")
+        and marked.kind_at(found.start() - 2) not in ("word", "number")
+    ]
+    for found in dashes:
+        word, after = found["word"], found["after"]
+        is_capitalised = word[0].isupper() and word[1:].islower()
+        is_spoken = is_capitalised or not word.isascii() or after.startswith(("?", "!", "…"))
+        is_sentence = marked.text.rstrip(MARK).endswith((".", "!", "?"))
+        if (
+            is_spoken
+            or (len(dashes) > 1 and len(word) > 1)
+            or (word in ("I", "OK") and is_sentence)
+        ):
+            yield Place(*found.span(), "break")
+
+
+def alternatives(marked: Marked) -> Iterator[Place]:
+    """Bars between whole texts, such as the plural forms in `One file|Several files`.
+
+    Each text then begins as a sentence does, or shares a word's stem with the one before it. In
+    `Set it to on|off` the bar joins two values.
+    """
+    texts = marked.readable.split("|")
+    if len(texts) > 1 and all(map(_is_alternative, texts, texts[1:])):
+        yield from (Place(*bar.span(), "break") for bar in regex.finditer(r"\|", marked.text))
+
+
+def _is_alternative(earlier: str, text: str) -> bool:
+    before, after = ({w[:4].lower() for w in words_of(t) if len(w) > 2} for t in (earlier, text))
+    return bool(before and after) and bool(_BEGINS_TEXT.match(text) or before & after)

@@ -10,7 +10,7 @@ from jaxdebias.text.spans import Marked, Place
 from jaxdebias.text.words import is_spaced_letter
 
 _DESTINATION = regex.compile(r"""\((?:[^\s()]|\([^\s()]*+\))*+(?: "[^"]*+")?\)|\[[\w -]*+\]""")
-_NOTE = regex.compile(r"\[\^[\w-]++\]|(?<=[\w.,;])(?:\[\d++\])++(?![(\[])")
+_NOTE = regex.compile(r"\[\^[\w-]++\]|(?<=[\w.,;])(?:\[\d++\])++(?![(\[A-Za-z*])")
 _WIKI_LINK = regex.compile(r"\[\[[^\[\]]++\]\]")
 _DUNDER = regex.compile(r"(?<!\w)__[a-z\d]++(?:_[a-z\d]++)*+__(?!\w)")
 _PARSER = MarkdownIt("zero").enable(["emphasis", "strikethrough"])

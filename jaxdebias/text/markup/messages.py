@@ -11,11 +11,14 @@ _SIZE = r"(?:\d++|\*(?:\d++\$)?)"
 _CONVERSION = rf"[-+#0']{{0,5}}+{_SIZE}?(?:\.{_SIZE}?)?(?:hh|ll|[hlLqjzZt])?(?P<type>[A-Za-z@])"
 _DIRECTIVE = regex.compile(
     r"%%|%[A-Z_]{2,}+%|%<PRI\w++>"
+    r"|%[-+#0]{0,5}+(?:[\d.*]{0,9}+\[\d++\]){1,3}+[\d.*]{0,9}+(?P<type>[A-Za-z])"  # As in Go.
     rf"|(?<!\d)%(?:\([\w.-]++\)|\d++\$)?{_CONVERSION}|(?<!\d)%\d(?![\d.,]?\d)|(?<![\d ]\s?)% d\b"
     rf"|%(?!-[a-z]){_CONVERSION}(?![a-z])"  # After a digit, a word makes it a percentage.
 )
 UNNUMBERED = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}")
 """Directives such as `%s` and `{}`, which take their arguments in order."""
+
+_ONLY_IN_C = regex.compile(r"%[-+#\d.]*+(?:(?:hh|ll|[hljz])[diux]|@)")
 
 _CHOICE = regex.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<type>plural|selectordinal|select)\s*+,")
 _BRANCH = regex.compile(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
@@ -64,6 +67,20 @@ def has_directive(span: str) -> bool:
 
 def without_directives(text: str) -> str:
     return _DIRECTIVE.sub("", text)
+
+
+def numbered(directive: str, place: int, source: str) -> str | None:
+    """The directive, tied to the argument at this place from 0, if its language can do that.
+
+    Python's `%` cannot, so `%s` is numbered only in a source that is surely for C or Objective-C.
+
+    >>> numbered("{:>5}", 1, "{} {:>5}"), numbered("%s", 0, "%s %zu"), numbered("%s", 0, "%s %d")
+    ('{1:>5}', '%1$s', None)
+    """
+    if directive[0] == "{":
+        return f"{{{place}{directive[1:]}"
+    is_c = _ONLY_IN_C.search(source) and "*" not in directive and directive[-1] in "cdefgiopsuxX@"
+    return f"%{place + 1}${directive[1:]}" if is_c else None
 
 
 def with_directives_of(source: str, text: str) -> str:

@@ -22,11 +22,24 @@ _SIGNS_OF_CODE = (
     r"^0x|^(?=[a-f-]*+\d)(?=[\d-]*+[a-f])[\da-f]{7}[\da-f-]*+$",  # A hash.
 )
 _CODE = regex.compile("|".join(_SIGNS_OF_CODE))
-_WORD_BESIDE_SPAN = regex.compile(rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|\p{{Lu}}\p{{Ll}}{{2}}")
+_BOTH_GENDERS = (
+    r"[\p{L}-]{3,}+\*\p{Ll}{1,5}(?:-?\p{L}++)?|\p{Lu}[\p{L}-]{3,}+_in(?:nen\p{L}*+)?"
+    r"|\p{L}{3,}+(?:@s|\.e(?:\.s)?)"
+)
+"""`Lehrer*innen`, `Lehrer_innen`, `amig@s`, `étudiant.e.s`."""
+_PREFIXED_NAME = r"(?:bh|ama|aba|isi|kwa|ubu|ki|si|se|chi|xi|tshi)\p{Lu}\p{Ll}++(?:-\p{L}++)?"
+"""Irish and the Bantu languages put a prefix before a name's capital. Any text may quote these."""
+_SPELLED_LIKE_CODE = regex.compile(f"{_BOTH_GENDERS}|{_PREFIXED_NAME}")
+_ANY_PREFIX = regex.compile(r"\p{Ll}++\p{Lu}[\p{L}-]*+")
+_WITH_PREFIXES = regex.compile("ga|gd|lg|nd|nr|nso|ny|rw|sn|ss|st|sw|tn|ts|ve|xh|zu")
+"""In these languages, `ngesiNgisi` is far likelier than `sortOrder`."""
+_WORD_BESIDE_SPAN = regex.compile(
+    rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^\p{{L}}{{2}}|\p{{Lu}}\p{{Ll}}{{2}}"
+)
 _CARRIED = ("word", "number")
 
 
-def unusual(marked: Marked) -> Iterator[Place]:
+def unusual(marked: Marked, language: str | None = None) -> Iterator[Place]:
     """Chunks between spaces that look like code, without the punctuation around them."""
     view = marked.showing(
         {
@@ -39,7 +52,7 @@ def unusual(marked: Marked) -> Iterator[Place]:
         if chunk[0].isalpha() and (chunk[0].islower() or chunk[0].istitle()):  # As most are.
             continue
         start, stop = _core(chunk[0])
-        if _is_unusual(chunk[0][start:stop]):
+        if _is_unusual(chunk[0][start:stop], language):
             yield Place(chunk.start() + start, chunk.start() + stop)
 
 
@@ -57,8 +70,10 @@ def _core(chunk: str) -> tuple[int, int]:
     return start, stop
 
 
-def _is_unusual(core: str) -> bool:
-    if len(core) < 2:
+def _is_unusual(core: str, language: str | None) -> bool:
+    if len(core) < 2 or _SPELLED_LIKE_CODE.fullmatch(core):
+        return False
+    if _WITH_PREFIXES.fullmatch(language or "") and _ANY_PREFIX.fullmatch(core):
         return False
     if MARK not in core:
         return bool(_CODE.search(core)) and not core.startswith("...")
