@@ -1,0 +1,31 @@
+"""Restore and rank lists, with no work on the texts of hypotheses that cannot win.
+
+Most calls want only each list's winner, by a formula that reads no text. So the lists are ranked as
+arrays first, and only each leader is decoded, restored and shown to the guard. A leader with no
+fault would also have won the long way, which the few other lists then take.
+"""
+
+from collections.abc import Sequence
+
+from jaxdebias.lists.records import Segment
+from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.rank import Ranker
+from jaxdebias.translate.restore import Restorer
+from jaxdebias.translate.search import FoundList
+
+
+def finished(
+    parts: Sequence[Part], lists: Sequence[FoundList], restore: Restorer, rank: Ranker
+) -> list[Segment]:
+    """Each part's ranked list, with the user's text."""
+    done: dict[int, Segment] = {}
+    if rank.wants_only_leaders:
+        for index, leader in enumerate(rank.leaders(lists)):
+            winner = restore.if_faultless(parts[index], lists[index], leader.row)
+            if winner is not None and rank.trusts(winner, lists[index].segment):
+                done[index] = rank.with_winner(lists[index], leader, winner)
+    if rest := [index for index in range(len(lists)) if index not in done]:
+        others = [lists[index] for index in rest]
+        restore([parts[index] for index in rest], others)
+        done.update(zip(rest, rank(others), strict=True))
+    return [done[index] for index in range(len(lists))]
