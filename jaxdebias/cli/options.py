@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-Model = Annotated[str, Option(metavar="NAME_OR_DIR", help="A name on the hub, or a folder.")]
+Model = Annotated[
+    str, Option(metavar="NAME_OR_DIR", help="A name on the hub, a folder, or firefox.")
+]
 SourceLang = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 TargetLang = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size.")]

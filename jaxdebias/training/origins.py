@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder
-from jaxdebias.models.checkpoints import marian
+from jaxdebias.models.checkpoints import firefox, marian
 from jaxdebias.models.checkpoints.load import family_of, locate_model
 from jaxdebias.models.checkpoints.native_marian import family as native_marian
 from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
@@ -60,7 +60,11 @@ def from_scratch(
     )
 
 
-def pretrained(name: str | os.PathLike[str]) -> "Pretrained | PretrainedMarian":
+def pretrained(
+    name: str | os.PathLike[str], languages: tuple[str | None, str | None]
+) -> "Pretrained | PretrainedMarian":
+    if firefox.means_firefox(name):
+        _, name = firefox.fetch(*languages)
     folder = locate_model(name, None)
     return PretrainedMarian(folder) if isinstance(folder, MarianFolder) else Pretrained(folder)
 

@@ -72,7 +72,7 @@ def train(
     """
     keep_compiled_programs()
     output, languages = Path(output).expanduser(), (source_lang, target_lang)
-    if pretrained := None if init is None else origins.pretrained(init):
+    if pretrained := None if init is None else origins.pretrained(init, languages):
         settings = fine_tuning_settings(preset, changes, pretrained.is_t5)
         origin = pretrained.origin(settings, languages)
     else:

@@ -37,6 +37,9 @@ _FILE_NAMES = {
     "trgVocab": "trgvocab.spm",
 }
 """What each of an entry's files is called in the cache. The registry chooses no local path."""
+_MODEL_AS_NPZ = "model.npz"
+"""A mirror may offer a model that has been fine-tuned."""
+_ALL_NAMES = {*_FILE_NAMES.values(), _MODEL_AS_NPZ}
 _CHECKSUMS = "SHA256SUMS"
 """Written last, so a pair's folder counts only once it is complete."""
 _PAIRS = "pairs.txt"
@@ -117,7 +120,12 @@ def fetch(source: str | None, target: str | None) -> tuple[Pair, Path]:
     if pair and _is_intact(home / str(pair)):
         return pair, home / str(pair)
 
-    base_url, released = _read_registry()
+    try:
+        base_url, released = _read_registry()
+    except JaxdebiasError as error:
+        if "en" in (language_of(source), language_of(target)):
+            raise
+        raise _through_english(source, target) from error
     if (pair := _best_pair(source, target, released)) is None:
         raise _missing_pair(source, target, released)
     folder = home / str(pair)
@@ -163,9 +171,14 @@ def _missing_pair(source: str, target: str, pairs: Collection[Pair]) -> Jaxdebia
     if language_of(source) == "en" or not _best_pair("en", target, pairs):
         codes = sorted(pair.target for pair in pairs if pair.source == "en")
         return JaxdebiasError(f"{message} From English, it translates into: {', '.join(codes)}")
+    return _through_english(source, target)
+
+
+def _through_english(source: str, target: str) -> JaxdebiasError:
     command = "jaxdebias translate --model firefox"
     return JaxdebiasError(
-        f"{message} Go through English, with two translators or two commands:\n"
+        f"Firefox has no model from {source} to {target}. Go through English, with two translators "
+        "or two commands:\n"
         f"  {command} --from {source} --to en -i INPUT | {command} --from en --to {target}"
     )
 
@@ -213,6 +226,8 @@ def _download(base_url: str, pair: Pair, entry: _Entry) -> dict[str, bytes]:
             f"the {pair} model has the SHA-256 hash {found}, but the registry gives {expected}. "
             "Nothing was kept"
         )
+    if files["model"].path.removesuffix(".gz").endswith(".npz"):
+        contents[_MODEL_AS_NPZ] = contents.pop(_FILE_NAMES["model"])
     return contents
 
 
@@ -248,7 +263,7 @@ def _store(folder: Path, contents: Mapping[str, bytes]) -> None:
         raise JaxdebiasError(
             f"cannot create {folder}: {error.strerror}. Set JAXDEBIAS_CACHE to another folder"
         ) from error
-    for name in set(_FILE_NAMES.values()) - contents.keys():  # An earlier release may have had it.
+    for name in _ALL_NAMES - contents.keys():  # An earlier release may have had it.
         (folder / name).unlink(missing_ok=True)
     for name, content in {**contents, _CHECKSUMS: _checksums(contents)}.items():
         with open_output(folder / name) as file:
@@ -258,7 +273,7 @@ def _store(folder: Path, contents: Mapping[str, bytes]) -> None:
 def _is_intact(folder: Path) -> bool:
     if not (folder / _CHECKSUMS).is_file():
         return False
-    paths = [folder / name for name in _FILE_NAMES.values()]
+    paths = [folder / name for name in _ALL_NAMES]
     contents = {path.name: path.read_bytes() for path in paths if path.is_file()}
     return bool(contents) and (folder / _CHECKSUMS).read_bytes() == _checksums(contents)
 

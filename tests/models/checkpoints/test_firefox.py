@@ -11,7 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.cli import main
 from jaxdebias.models.checkpoints import firefox
+from jaxdebias.training import origins
+from tests.support import marian
+from tests.support.checkpoints import CORPUS
 
 LANGUAGES = ["de", "fr", "pt", "nb", "nn", "zh", "zh_hant"]
 
@@ -25,17 +29,25 @@ class Mirror(ThreadingHTTPServer):
         self.registry = {"generated": "2026-01-01T00:00:00Z", "baseUrl": self.url, "models": {}}
         self.files, self.asked, self.cut = {}, [], None
 
-    def add(self, pair, status="Release", architecture="tiny", **contents):
+    def add(self, pair, status="Release", architecture="tiny", suffix="", **contents):
         contents = contents or {
             "model": f"{pair} {architecture}".encode(),
             "lexicalShortlist": b"shortlist",
             "vocab": b"pieces",
         }
         files = {role: {"path": f"models/{pair}/{architecture}/{role}.gz"} for role in contents}
+        files["model"]["path"] = files["model"]["path"].replace(".gz", f"{suffix}.gz")
         self.files |= {f"/{files[r]['path']}": gzip.compress(c, 1) for r, c in contents.items()}
         files["model"]["uncompressedHash"] = hashlib.sha256(contents["model"]).hexdigest()
         entry = {"architecture": architecture, "releaseStatus": status, "files": files}
         self.registry["models"].setdefault(pair, []).append(entry)
+
+    def add_folder(self, pair, folder):
+        roles = {"mod": "model", "lex": "lexicalShortlist", "voc": "vocab"}
+        roles |= {"src": "srcVocab", "trg": "trgVocab"}
+        paths = [path for path in folder.iterdir() if path.suffix in (".bin", ".npz", ".spm")]
+        contents = {roles[path.name[:3]]: path.read_bytes() for path in paths}
+        self.add(pair, "Release", "base", ".npz" if any(folder.glob("*.npz")) else "", **contents)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -79,6 +91,41 @@ def mirror(tmp_path, monkeypatch):
 
 def model_of(source, target):
     return (firefox.fetch(source, target)[1] / "model.bin").read_text()
+
+
+@pytest.mark.parametrize(("form", "separate"), [("intgemm8", False), ("npz", True)])
+def test_a_served_model_is_the_one_in_its_folder(form, separate, mirror, tmp_path):
+    marian.save(tmp_path / "own", form, separate=separate)
+    mirror.add_folder("en-fr", tmp_path / "own")
+    served, own = (
+        jd.Translator.from_pretrained(name, source_lang="en", target_lang="fr-CA")
+        for name in ("firefox", tmp_path / "own")
+    )
+    (ours,), (theirs,) = (each.score(CORPUS[0], CORPUS[1]) for each in (served, own))
+    assert ours.log_prob == theirs.log_prob
+    assert served.score(CORPUS[0], CORPUS[1], target_lang="fra_Latn")[0].log_prob == ours.log_prob
+    for other in ({"target_lang": "de"}, {"source_lang": "fr", "target_lang": "en"}):
+        with pytest.raises(jd.JaxdebiasError, match=r"model from en to fr. For .* load another"):
+            served.translate(CORPUS[0], **other)
+    assert origins.pretrained("firefox", ("en", "fr")).folder.shortlist.name.startswith("lex")
+
+
+def test_the_command_translates_with_a_real_student_and_then_offline(
+    students, mirror, tmp_path, monkeypatch
+):
+    def translated():
+        arguments = "--model firefox --from pt-BR --to en --dtype int8 --method raw -i in -o out"
+        with pytest.raises(SystemExit) as ending:
+            main(["translate", *arguments.split()])
+        assert ending.value.code == 0
+        return (tmp_path / "out").read_text()
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").write_text("A casa é pequena.\n", "utf-8")
+    mirror.add_folder("pt-en", students / "pten")
+    assert translated() == "The house is small.\n"
+    mirror.asked.clear()
+    assert (translated(), mirror.asked) == ("The house is small.\n", [])
 
 
 @pytest.mark.parametrize(
@@ -130,6 +177,14 @@ def test_the_desktops_released_model_is_chosen_and_then_kept(mirror):
 def test_a_missing_pair_says_what_there_is(source, target, message):
     with pytest.raises(jd.JaxdebiasError, match=message):
         jd.Translator.from_pretrained("firefox", source_lang=source, target_lang=target)
+
+
+def test_the_way_through_english_is_shown_without_the_registry_too(mirror):
+    mirror.cut = "/db/models.json"
+    with pytest.raises(jd.JaxdebiasError, match="Go through English"):
+        firefox.fetch("de", "fr")
+    with pytest.raises(jd.JaxdebiasError, match=r"cannot download.*needs the network once"):
+        firefox.fetch("de", "en")
 
 
 @pytest.mark.parametrize(
