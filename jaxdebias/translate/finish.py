@@ -14,7 +14,7 @@ from jaxdebias.translate.restore import Restorer
 from jaxdebias.translate.search import FoundList
 
 
-def finished(
+def finish(
     parts: Sequence[Part], lists: Sequence[FoundList], restore: Restorer, rank: Ranker
 ) -> list[Segment]:
     """Each part's ranked list, with the user's text."""

@@ -16,7 +16,9 @@ from jaxdebias.text.documents.languages import Languages
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.markup.keep import compile_patterns
+from jaxdebias.translate.acronyms import with_acronyms
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.finish import finish
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.helpers import Helpers
 from jaxdebias.translate.notices import Inspector, summary_for
@@ -138,6 +140,7 @@ class Pipeline:
         that needs all lists is applied only if these parts are the whole corpus.
         """
         with jax.default_device(self.direction.device):
+            parts = with_acronyms(parts, self.direction, self.prepare, self.search)
             parts = with_required(parts, self.direction, self.prepare, self.search)
             found = journal.found if journal else ()
             saved = migrations.found_lists(found, self.method, self.rank.saved)
@@ -174,9 +177,8 @@ class Pipeline:
         """Each group of lists is restored and ranked while the devices go on with the others."""
         parts = self.recall.with_examples(parts) if self.recall else parts
         for group in self._find(parts):
-            lists = list(group.values())
-            self.restore([parts[index] for index in group], lists)
-            yield self.rank(lists)
+            own = [parts[index] for index in group]
+            yield finish(own, list(group.values()), self.restore, self.rank)
 
 
 def _recaller(
