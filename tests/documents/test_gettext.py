@@ -103,10 +103,11 @@ def test_an_entry_whose_translation_loses_a_directive_stays_empty(tmp_path):
 
 
 def test_a_catalogue_as_windows_saves_it_or_with_no_header(tmp_path):
-    clean = through(opened(tmp_path, "a.po", TEMPLATE.replace("Done", "Café")), shout)
+    clean = through(opened(tmp_path, "a.po", TEMPLATE.replace("Done", "Café")), "{} ы".format)
+    crlf = clean.replace("\n", "\r\n")
     saved = TEMPLATE.replace("Done", "Café").replace("\n", "\r\n")
     for content in (saved.encode("utf-8-sig"), saved.replace("CHARSET", "CP1252").encode("cp1252")):
-        assert through(opened(tmp_path, "a.po", content), shout) == clean.replace("\n", "\r\n")
+        assert through(opened(tmp_path, "a.po", content), "{} ы".format) == crlf
     check_with_msgfmt(through(opened(tmp_path, "a.po", EMPTY), lambda text: f"{text} é"))
 
 

@@ -11,6 +11,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 import jaxdebias as jd
+from jaxdebias.text.documents import Translated
 from tests.support.documents import MARKUP, opened, shout, texts_of, through
 
 RENDERER = MarkdownIt().enable(["table", "strikethrough"])
@@ -182,9 +183,10 @@ def test_the_texts_of_a_page_and_its_language(tmp_path):
     )
 
 
-def test_a_page_in_another_encoding_becomes_utf_8_and_says_so(tmp_path):
+def test_a_page_keeps_its_encoding_if_that_can_hold_the_translation(tmp_path):
     document = opened(tmp_path, "a.htm", "<meta charset=latin1><p>café".encode("latin-1"))
-    assert through(document, shout) == "<meta charset=UTF-8><p>CAFÉ"
+    assert document.written([Translated("thé")]) == "<meta charset=latin1><p>thé".encode("latin-1")
+    assert through(document, lambda _: "чай") == "<meta charset=UTF-8><p>чай"
 
 
 @pytest.mark.parametrize("end", ["<!-- a", '<a href="x>b</a>', "<script>a", "<p"])

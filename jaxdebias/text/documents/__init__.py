@@ -10,6 +10,7 @@ import codecs
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -81,8 +82,8 @@ class Source:
         found = re.search(declaration.encode(), head) if declaration else None
         self.declares_encoding = bool(found or self.has_bom)
         # A template says CHARSET. A file whose declaration is legible as ASCII is not UTF-16.
-        is_named = found and not found[1].upper().startswith((b"CHARSET", b"UTF-16"))
-        self._encoding = found[1].decode() if found and is_named else encoding
+        self._is_named = found and not found[1].upper().startswith((b"CHARSET", b"UTF-16"))
+        self._encoding = found[1].decode() if found and self._is_named else encoding
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces, for a reader that need not hold all of it."""
@@ -138,11 +139,13 @@ class Source:
             warn(message)
 
     def encoded(self, text: str) -> bytes:
-        """The rewritten file in UTF-8, with a declaration that says so."""
-        found = re.search(self._declaration, text) if self._declaration else None
-        if found and found[1].upper() not in ("UTF-8", "UTF8"):
-            text = spliced(text, [(*found.span(1), "UTF-8")])
-        return text.encode()
+        """In the encoding that the file declares, if that can hold the text, and else in UTF-8."""
+        if self._is_named and not self.has_bom:
+            with suppress(UnicodeError, LookupError):
+                return text.encode(self._encoding)
+        found = itertools.islice(re.finditer(self._declaration or "(?!)", text), 2)  # As in XHTML.
+        wrong = (each for each in found if each[1].upper() != "UTF-8")
+        return spliced(text, ((*each.span(1), "UTF-8") for each in wrong)).encode()
 
 
 class Format(NamedTuple):

@@ -13,7 +13,9 @@ from jaxdebias.text.documents.languages import Languages
 from jaxdebias.text.documents.plurals import Plurals
 from jaxdebias.text.reading import FilePath
 
-DECLARATION = r'msgid\s*""\s*msgstr\s*(?:"[^\r\n]*"\s*)*?"[^\r\n]*?charset=([\w.:-]+)'
+DECLARATION = (
+    r'msgid\s*""\s*msgstr\s*(?:"(?:[^"\\]|\\.)*+"\s*)*?"(?:[^"\\]|\\.)*?charset=([\w.:-]+)'
+)
 
 _STRING = re.compile(r'"((?:[^"\\\r\n]|\\.)*+)"')
 _TOKEN = re.compile(
@@ -21,7 +23,7 @@ _TOKEN = re.compile(
 )
 _ORDER = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+\])+)")
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([\da-fA-F]{1,2})|(.))")
-_ESCAPED = dict(zip('ntrabfv"\\', '\n\t\r\a\b\f\v"\\', strict=True))
+ESCAPED = dict(zip('ntrabfv"\\', '\n\t\r\a\b\f\v"\\', strict=True))
 
 
 @dataclasses.dataclass
@@ -130,9 +132,7 @@ def parse(source: Source) -> Catalogue:
 def _unescaped(escape: re.Match[str]) -> str:
     octal, hexadecimal, sign = escape.groups()
     return (
-        _ESCAPED.get(sign, escape[0])
-        if sign
-        else chr(int(octal or hexadecimal, 8 if octal else 16))
+        ESCAPED.get(sign, escape[0]) if sign else chr(int(octal or hexadecimal, 8 if octal else 16))
     )
 
 

@@ -165,9 +165,15 @@ def _is_code(cell: str) -> bool:
     return len(language := language_of(cell.lower())) == 2 and langcodes.tag_is_valid(language)
 
 
+def _with_region(language: str, name: str) -> str:
+    with suppress(LookupError):
+        return f"{language}-{langcodes.Language.find_name('territory', name, 'en').territory}"
+    return language
+
+
 @lru_cache(256)
 def _language_named(cell: str, wanted: Languages) -> str | None:
-    """The language of a cell such as `fr-CA`, `French`, `Français` or `Target (fr)`."""
+    """The language of a cell such as `fr-CA`, `French (Canada)`, `Français` or `Target (fr)`."""
     name, _, note = (part.strip() for part in cell.removesuffix(")").partition("("))
     ours = [language_of(tag_of(code)) for code in wanted if code]
     if _CODE.fullmatch(name) and (_is_code(name) or language_of(name.lower()) in ours):
@@ -181,5 +187,5 @@ def _language_named(cell: str, wanted: Languages) -> str | None:
             language = language_of(str(langcodes.find(name, language=written_in)))
             # The search is lenient, and would take `English teacher` for a language too.
             if langcodes.get(language).display_name(written_in).lower() == name.lower():
-                return language
+                return _with_region(language, note)
     return None

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from babel.messages.pofile import normalize
-
 from jaxdebias.text.documents import Format, Record, Source, Text, Translate, catalogue, spliced
 from jaxdebias.text.documents.catalogue import Catalogue, Message
 from jaxdebias.text.documents.languages import are_alike, tag_of
@@ -24,6 +22,8 @@ _DIRECTIVES = {
     "sh": re.compile(r"\$(?P<name>\{?\w*\}?)"),
 }
 """By the flag, such as `sh-format`. Any other format is a relative of `printf`."""
+_LINE = re.compile(r".{0,74}\n|.{1,75}(?: |\Z)|[^ \n]*[ \n]|.+")
+_ESCAPES = {ord(sign): f"\\{letter}" for letter, sign in catalogue.ESCAPED.items()}
 _Edit = tuple[int, int, str]
 
 
@@ -112,8 +112,10 @@ def _marked_fuzzy(source: Source, message: Message, start: int) -> list[_Edit]:
 
 
 def _field(source: Source, key: str, text: str) -> str:
-    quoted = normalize(text, width=max(79 - len(key) - 1, 0))
-    return f"{key} {quoted}".replace("\n", source.newline)
+    """A keyword with its string, which is wrapped if it is long or has several lines."""
+    is_short = len(key) + len(text) < 76 and "\n" not in text[:-1]
+    lines = [text] if is_short else ["", *_LINE.findall(text)]
+    return f"{key} " + source.newline.join(f'"{line.translate(_ESCAPES)}"' for line in lines)
 
 
 def _checked(text: str, original: str, flags: list[str], may_omit: bool) -> str:
@@ -128,7 +130,7 @@ def _checked(text: str, original: str, flags: list[str], may_omit: bool) -> str:
                 text, ((*m.span(), re.sub("[%{}~]", r"\g<0>\g<0>", m[0])) for m in strays)
             )
         wanted, given = _arguments(original, pattern), _arguments(text, pattern)
-        is_misnumbered = name == "python" and re.search(r"%\d+\$", text)
+        is_misnumbered = name == "python" and re.search(r"%\d+\$", text)  # Python has no `%1$s`.
         if is_misnumbered or not (given <= wanted if may_omit else given == wanted):
             return ""
     return text

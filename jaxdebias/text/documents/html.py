@@ -79,16 +79,21 @@ class _Tokenizer(HTMLParser):
     def handle_comment(self, data: str) -> None:
         self.tokens.append(Token("other", "", {}, self.position))
 
+    def parse_marked_section(self, i: int, report: int = 1) -> int:
+        """A browser takes `<![x]>` for a comment, where this parser would fail."""
+        if self.rawdata.startswith("<![CDATA[", i):
+            return super().parse_marked_section(i)
+        return self.parse_bogus_comment(i)
+
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
 
 def tokenize(text: str) -> tuple[list[Token], int]:
     """The tokens, and where they stop. That is before the end if something is never closed."""
     tokenizer = _Tokenizer(text)
-    try:
-        # Only a whole file lets this comment be a token. `close` would hide that, and is quadratic.
-        tokenizer.feed(f"{text}<!---->")
-    except AssertionError:  # The parser's way to refuse `<![x`.
+    # Only a whole file lets this comment be a token. `close` would hide that, and is quadratic.
+    tokenizer.feed(f"{text}<!---->")
+    if tokenizer.rawdata and not tokenizer.cdata_elem:  # It waits for the rest of a tag.
         tokenizer.handle_comment("")
     starts = [token.offset for token in tokenizer.tokens] or [0]
     bounds = zip(tokenizer.tokens, starts[1:], strict=False)

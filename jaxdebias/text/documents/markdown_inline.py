@@ -11,7 +11,6 @@ from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.dollarmath.index import math_inline_dollar
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.footnote.index import footnote_ref
 
 from jaxdebias.text.documents import Source, Translate, Translated, html
 from jaxdebias.text.documents.codes import Code, Coded, Piece, merged, written
@@ -19,6 +18,7 @@ from jaxdebias.text.documents.codes import Code, Coded, Piece, merged, written
 _Rule = Callable[[StateInline, bool], bool]
 _AFTER_SCHEME = r"://[^\s<>\[\]`]*[^\s<>\[\]`*_~\\]"
 _URL = re.compile(_AFTER_SCHEME)
+_FOOTNOTE = re.compile(r"\[\^[^\s\[\]]+\]")
 _SPECIAL = re.compile(
     rf"({_AFTER_SCHEME})|[\\`*\[\]<~$#]|&(?=#?\w+;)|!$|(?<![^\W_])_|_(?![^\W_])"
     r"|^\s*(?:[-+>=(:|]|\d+[.)](?!\S))"
@@ -51,12 +51,22 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     return bool(found)
 
 
+def _footnote(state: StateInline, silent: bool) -> bool:
+    """A footnote's mark, whether or not the note is defined."""
+    if found := _FOOTNOTE.match(state.src, state.pos, state.posMax):
+        if not silent:
+            state.push("footnote_ref", "", 0)
+        state.pos = found.end()
+    return bool(found)
+
+
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    parser.use(footnote_plugin, inline=False, move_to_end=False).use(dollarmath_plugin)
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    parser.use(dollarmath_plugin, allow_blank_lines=False)
     rules: dict[str, _Rule] = {
         "backticks": rules_inline.backtick,
-        "footnote_ref": lambda state, silent: footnote_ref(state, silent, always_match=True),
+        "footnote_ref": _footnote,
         "math_inline": math_inline_dollar(allow_space=False, allow_digits=False, allow_double=True),
         **{n: getattr(rules_inline, n) for n in ("link", "image", "autolink", "html_inline")},
     }
@@ -136,7 +146,7 @@ class Inline:
             closer = (f"][{label}]" if closer in ("]", "][]") else closer).replace("\n", " ")
             if token.type == "link_close":
                 return Code(closer, "closes", "link")
-            alt = self.rewritten(label, offset + first, "label")
+            alt = label if "![" in label else self.rewritten(label, offset + first, "label")
             markup = content[start:stop] if alt == label else f"![{alt}{closer}"
             return Code(markup.replace("\n", " "), "anchor")
         if token.type == "link_open":

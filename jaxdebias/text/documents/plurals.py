@@ -12,7 +12,9 @@ _MILLIONS = re.compile(r"n != 0 && n % 1000000 == 0 \? 1 : 2")
 """CLDR gives Romance languages a form for whole millions, which gettext's own tools do not."""
 _NUMBERS = (*range(23, 100), *range(2, 23), *range(100, 200), 0, 1_000_000)
 """Models copy larger numbers, and may spell small ones out, so those of two digits come first."""
-_PLACEHOLDER = re.compile(r"%%|%(?:\(\w+\)|\d+\$)?[-'\d.lhzj]*[A-Za-z]|%\d|\$?\{+\s*\w*[^{}]*\}+")
+_PLACEHOLDER = re.compile(
+    r"%%|%(?:\(\w+\)|\d+\$)?[-'\d.lhzj]*[A-Za-z]|%\d|\$?(?<!\{)\{++[^{}]*+\}+"
+)
 _COUNT = re.compile(r"(?i)[diu]$|^%n$|count|num|total|[({]\s*n\s*[)}:]")
 
 

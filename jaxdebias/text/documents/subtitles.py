@@ -166,7 +166,8 @@ def _shared_out(pieces: list[Piece], rows: Sequence[_Row]) -> Iterator[list[Piec
         for part in parts:
             held = list(itertools.islice(numbers, part.count(_CODE)))
             words = [*(codes[n] for n in opened), *_filled(part, (codes[n] for n in held))]
-            opened = [n for n in (*opened, *held) if paired.get(n, n) > max([n, *held])]
+            last = max(held, default=0)
+            opened = [n for n in (*opened, *held) if paired.get(n, n) > max(n, last)]
             yield [*words, *(codes[paired[n]] for n in reversed(opened))]
         yield from ([] for _ in own[len(parts) :])
 

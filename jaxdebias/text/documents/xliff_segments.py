@@ -25,7 +25,8 @@ class Segment(NamedTuple):
     """The element that holds its state apart from the target: a `segment`, or that of Trados."""
 
     def mark(self, name: str) -> str:
-        holders = (self.target, self.marks, self.unit.first("target"), self.unit)
+        whole = self.unit.first("target") if self.unit.name == "trans-unit" else None
+        holders = (self.target, self.marks, whole, self.unit)
         return next((each.get(name) for each in holders if each and each.get(name)), "")
 
     @property
