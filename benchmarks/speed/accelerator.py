@@ -53,9 +53,13 @@ def _jobs(rows: int) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
     """The most telling first."""
     for dtype in _TOLERANCES:
         yield f"{dtype} against the CPU", functools.partial(_check, dtype)
+    yield "Attention by gathers against the CPU", functools.partial(_check, "float32", gathers=True)
     yield "Regressors", functools.partial(_regressors, rows // 4)
     variants: dict[str, dict[str, Any]] = {
         "bfloat16": {},
+        "bfloat16, attention by gathers": {"gathers": True},
+        "bfloat16, a wide beam": {"beam": 200},
+        "bfloat16, a wide beam, attention over the pool": {"beam": 200, "gathers": False},
         "bfloat16, a check at every step": {"steps_per_check": 1},
         "bfloat16, fast": {"fast": True},
         **{dtype: {"dtype": dtype} for dtype in ("int8", "tensorfloat32", "float32")},
@@ -66,19 +70,21 @@ def _jobs(rows: int) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
         yield "OPUS-MT beside the peers", functools.partial(_race, rows // 4, beam)
 
 
-def _load(count: int, dtype: str, layers: int = 6) -> workload.Workload:
+def _load(count: int, dtype: str, layers: int, gathers: bool | None) -> workload.Workload:
     """In an accelerator's form, even for a rehearsal."""
     config = workload.SHAPES["t5-small"]
     stack = dataclasses.replace(config.decoder, layers=layers)
+    device = jax.devices()[0]
+    arithmetic = arithmetic_for(dtype, device) | {"accelerator": True, "kernels": False}
     config = dataclasses.replace(
-        config, encoder=stack, decoder=stack, dtype=dtype, accelerator=True
+        config, encoder=stack, decoder=stack, gathers_paths=gathers, **arithmetic
     )
-    return workload.of_config("t5-small", config, count, jax.devices()[0])
+    return workload.of_config("t5-small", config, count, device)
 
 
-def _check(dtype: str) -> list[Row]:
+def _check(dtype: str, gathers: bool | None = None) -> list[Row]:
     """The CPU scores, in float32, what the device's search found. A second run must equal it."""
-    work, cpu = _load(2, dtype, layers=1), jax.devices("cpu")[0]
+    work, cpu = _load(2, dtype, 1, gathers), jax.devices("cpu")[0]
     search = functools.partial(
         work.search, [source[:8] for source in work.sources], beam_size=4, max_length=16,
         method="cs s-hsr mbr", devices=jax.devices()[:1],
@@ -105,11 +111,16 @@ def _time(
     dtype: str = "bfloat16",
     fast: bool = False,
     steps_per_check: int = 4,
+    beam: int = 32,
+    gathers: bool | None = None,
 ) -> list[Row]:
     rehearsal = jax.default_backend() == "cpu"
-    work, usual = _load(rows // 32, dtype, 1 if rehearsal else 6), planning.capacity_of
+    work, usual = (
+        _load(-(-rows // beam), dtype, 1 if rehearsal else 6, gathers),
+        planning.capacity_of,
+    )
     work = work._replace(output_length=4) if rehearsal else work
-    search = functools.partial(work.search, work.sources, beam_size=32, fast=fast, n_best=1)
+    search = functools.partial(work.search, work.sources, beam_size=beam, fast=fast, n_best=1)
     engine.capacity_of = lambda *given: usual(*given)._replace(steps_per_check=steps_per_check)
     try:
         first, *later = (timed(search)[0] for _ in range(3))
@@ -118,7 +129,7 @@ def _time(
     rate = len(work.sources) / statistics.median(later)
     return [
         {
-            "Beam": 32,
+            "Beam": beam,
             "Sentences a second": rate,
             "First run's extra seconds": round(first - later[0]),
         }

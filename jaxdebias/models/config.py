@@ -85,6 +85,8 @@ class NetworkConfig:
     accelerator: bool = False
     has_bfloat16: bool = True
     """False for an accelerator that would have to widen bfloat16 to float32, such as a T4."""
+    gathers_paths: bool | None = None
+    """Forces one of an accelerator's two forms of self-attention, so that each can be timed."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
     mesh: jax.sharding.Mesh | None = None

@@ -10,12 +10,13 @@ from jax.lax import PrecisionLike
 from jaxtyping import Array, Float, Int
 
 from jaxdebias.models.attention import MASKED, Attended, Heads, soft_cap
+from jaxdebias.models.config import NetworkConfig
 from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.runtime.scatters import scattered
 
 STEPS_AT_ONCE = 16
 """The allotted steps are a multiple of this."""
-SCORE_BYTES = 6
+_SCORE_BYTES = 6
 """Of a score in float32 and its weight in 16 bits."""
 
 
@@ -54,22 +55,25 @@ def on_accelerator(
     pool: Nodes,
     queries: Heads,
     paths: Paths,
-    cap: float | None = None,
-    precision: PrecisionLike = None,
+    cap: float | None,
+    config: NetworkConfig,
 ) -> Attended:
     """`over_pool` at narrow beams, and `along_paths` at wide ones. A TPU is too slow to gather."""
-    by_products = partial(over_pool, cap=cap, precision=precision)
-    if not gathering_pays(pool, *paths.ancestors.shape[1:]):
+    by_products = partial(over_pool, cap=cap, precision=config.precision)
+    if not gathers(pool, *paths.ancestors.shape[1:], config):
         return by_products(pool, queries, paths)
     by_gathers = partial(along_paths, cap=cap)
-    return jax.lax.platform_dependent(pool, queries, paths, tpu=by_products, default=by_gathers)
+    on_tpu = by_gathers if config.gathers_paths else by_products
+    return jax.lax.platform_dependent(pool, queries, paths, tpu=on_tpu, default=by_gathers)
 
 
-def gathering_pays(pool: Nodes, rows: int, steps: int) -> bool:
-    """Whether `along_paths` moves fewer bytes than `over_pool`: from about beam 64, for most."""
+def gathers(pool: Nodes, rows: int, steps: int, config: NetworkConfig) -> bool:
+    """Whether `along_paths` moves fewer bytes than `over_pool`. For T5, it does from beam 64."""
+    if config.gathers_paths is not None:
+        return config.gathers_paths
     *_, nodes, depth = pool.keys.shape
     key_and_value = 2 * depth * pool.keys.dtype.itemsize
-    score = 2 * SCORE_BYTES  # Each is written and then read.
+    score = 2 * _SCORE_BYTES  # Each is written and then read.
     return rows * steps * (key_and_value + score) < nodes * (key_and_value + rows * score)
 
 

@@ -116,7 +116,7 @@ def attend_to_ancestors(
         store = partial(jax.lax.platform_dependent, tpu=_stored_by_product, default=_stored)
         at = paths.ancestors[last]
         pool = Nodes(store(pool.keys, at, keys), store(pool.values, at, values))
-        pool, form = split_by_head(pool, config.mesh), partial(form, precision=config.precision)
+        pool, form = split_by_head(pool, config.mesh), partial(form, config=config)
     return form(pool, queries, paths, config.attention_cap), pool
 
 
@@ -144,7 +144,7 @@ def scratch_bytes(
     if cache is None:
         return arrivals
     (sentences, rows, steps), group = cache.ancestors.shape, stack.heads // stack.key_heads
-    gathers = path_attention.gathering_pays(cache.layers[0], rows * group, steps)
+    gathers = path_attention.gathers(cache.layers[0], rows * group, steps, config)
     keys = steps if gathers and jax.default_backend() != "tpu" else cache.pool_size
     # One layer's scores and weights, either of which may be in float32.
     return arrivals + 8 * sentences * rows * stack.heads * keys

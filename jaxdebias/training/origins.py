@@ -61,7 +61,7 @@ def from_scratch(
 
 
 def pretrained(
-    name: str | os.PathLike[str], languages: tuple[str | None, str | None]
+    name: str | os.PathLike[str], languages: tuple[str | None, str | None] = (None, None)
 ) -> "Pretrained | PretrainedMarian":
     if firefox.means_firefox(name):
         _, name = firefox.fetch(*languages)

@@ -7,7 +7,7 @@ import jaxdebias as jd
 from jaxdebias.training.batches import pack
 from jaxdebias.training.corpus import encode_corpus, read_text
 from jaxdebias.training.disk import Disk
-from jaxdebias.training.origins import Pretrained
+from jaxdebias.training.origins import pretrained
 from jaxdebias.training.settings import fine_tuning_settings
 from jaxdebias.training.update import summed_loss
 from tests.support.checkpoints import FAMILIES
@@ -47,7 +47,7 @@ def test_the_first_loss_and_gradients_equal_pytorchs(family, saved, tmp_path):
     import torch
 
     folder, model, tokenizer = saved(family)
-    origin = Pretrained(folder).origin(
+    origin = pretrained(folder).origin(
         fine_tuning_settings(None, SMALL, False), FAMILIES[family][:2]
     )
     with Disk(tmp_path) as disk:
@@ -119,7 +119,7 @@ def test_the_checkpoint_sets_the_shape(change, saved, tmp_path):
 def test_a_corpus_is_not_held_in_memory(saved, tmp_path):
     import tracemalloc
 
-    origin = Pretrained(saved("mt5").folder).origin(
+    origin = pretrained(saved("mt5").folder).origin(
         fine_tuning_settings(None, SMALL, True), (None, None)
     )
     peaks = []

@@ -178,8 +178,8 @@ def _through_english(source: str, target: str) -> JaxdebiasError:
     command = "jaxdebias translate --model firefox"
     return JaxdebiasError(
         f"Firefox has no model from {source} to {target}. Go through English, with two translators "
-        "or two commands:\n"
-        f"  {command} --from {source} --to en -i INPUT | {command} --from en --to {target}"
+        "or two commands: "
+        f"{command} --from {source} --to en -i INPUT | {command} --from en --to {target}"
     )
 
 

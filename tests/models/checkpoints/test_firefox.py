@@ -167,7 +167,7 @@ def test_the_desktops_released_model_is_chosen_and_then_kept(mirror):
 @pytest.mark.parametrize(
     ("source", "target", "message"),
     [
-        ("de", "fr", r"through English.*\n.*--from de --to en .*\|.* --from en --to fr"),
+        ("de", "fr", r"through English.*--from de --to en .*\|.* --from en --to fr"),
         ("en", "is", "no released model from en to is. From English.*: de, fr, nb"),
         ("de", "is", "From English, it translates into"),
         ("Klingon", "fr", "Into English, it translates from: de, fr, hbs"),
