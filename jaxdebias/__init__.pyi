@@ -32,6 +32,7 @@ from .training.train import Trained as Trained
 from .training.train import train as train
 from .translate.length_predictor import LengthPredictor as LengthPredictor
 from .translate.own_model import beam_search as beam_search
+from .translate.profile.profile import Profile as Profile
 from .translate.translation import Scored as Scored
 from .translate.translation import Translation as Translation
 from .translate.translator import Translator as Translator

@@ -1,7 +1,7 @@
-"""How well attention aligns words and places tags, against what people labelled.
+"""How well the aligner links words and places tags, against what people labelled.
 
-The model is made to write the human translation, so that only the alignment is judged. The
-attention comes from `transformers`, which gives all layers in one pass. The data folder holds:
+The model is made to write the human translation, so that only the alignment is judged. The data
+folder holds:
 
 - `alignments/enfr.*` and `roen.*`: Och and Ney (2000), Mihalcea and Pedersen (2003), as
   `neulab/awesome-align` has them.
@@ -9,16 +9,17 @@ attention comes from `transformers`, which gives all layers in one pass. The dat
 """
 
 import html
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import typer
-from jaxtyping import Float
 
+import jaxdebias as jd
 from benchmarks.common import MODEL, publish
-from jaxdebias.text.alignment import Alignment, Tokens, alignment_layers
+from jaxdebias.text.alignment import Alignment, Tokens
 from jaxdebias.text.edits import apply
 from jaxdebias.text.markup import characters, elements
 from jaxdebias.text.masking import Masked, Masker
@@ -30,92 +31,54 @@ from jaxdebias.text.tags import Tag, place_tags
 _EVERYTHING = Alphabet(lambda text: [*map(ord, text)], lambda row: "".join(map(chr, row)), None)
 
 
-class Attended(NamedTuple):
-    layers: Float[np.ndarray, "layer step source"]
-    source: Tokens
-    target: Tokens
-
-    def by(self, layers: Sequence[int]) -> Alignment:
-        return Alignment(self.layers[list(layers)].mean(axis=0), self.source, self.target)
-
-
-def main(data: Path, model: str = MODEL) -> None:
-    french, romanian = (
-        [[side.strip() for side in line.split("|||")] for line in read_text(data / path)]
-        for path in ("alignments/enfr.src-tgt", "alignments/roen.src-tgt")
-    )
+def main(
+    data: Path,
+    models: Annotated[str, typer.Option(help="With commas between them.")] = MODEL,
+    tagged_lines: int = 1000,
+    dtype: str = "auto",
+) -> None:
+    warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     lines = zip(
         *(read_text(data / f"markup/dev.en-fr.{side}") for side in ("en", "fr")), strict=True
     )
     tagged = [(_untagged(source), _untagged(target)) for source, target in lines if "</" in source]
-    attended = (
-        _attend(model, "French", french),
-        _attend(model, "Romanian", [pair[::-1] for pair in romanian]),
-        _attend(model, "French", [(source.text, target.text) for source, target in tagged]),
-    )
-    depth = len(attended[0][0].layers)
-    choices = {f"{layer} alone": range(layer, layer + 1) for layer in range(depth)}
-    choices |= {"The lowest two": range(2), "The lower half, as used": alignment_layers(depth)}
-    french_links, romanian_links = (
-        read_text(data / f"alignments/{p}.gold") for p in ("enfr", "roen")
-    )
-    rows = [
-        {
-            "Layers": name,
-            "AER, French": _error_rate([a.by(layers) for a in attended[0]], french_links, 1),
-            "AER, Romanian": _error_rate([a.by(layers) for a in attended[1]], romanian_links, -1),
-            "Tag pairs": _tags_placed([a.by(layers) for a in attended[2]], tagged),
-        }
-        for name, layers in choices.items()
-    ]
+    rows: list[dict[str, Any]] = []
+    for model in models.split(","):
+        translator = jd.Translator.from_pretrained(
+            model, source_lang="en", target_lang="fr", dtype=dtype
+        )
+        row = {"Model": model, "AER, French": _error_rate(translator, data, "enfr")}
+        row["AER, Romanian"] = _error_rate(translator, data, "roen")
+        rows.append(row | {"Tag pairs": _tags_placed(translator, tagged[:tagged_lines])})
     publish("alignment", rows)
 
 
-def _attend(name: str, language: str, pairs: Sequence[Sequence[str]]) -> list[Attended]:
-    import torch
-    import transformers
-
-    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModel.from_pretrained(name, attn_implementation="eager").eval()
-    task, found = tokenizer(f"translate English to {language}:").input_ids[:-1], []
-
-    def sized(text: str, tokens: list[int]) -> Tokens:
-        pieces = tokenizer.convert_ids_to_tokens(tokens)
-        sizes = ({"<unk>": 1, "</s>": 0}.get(piece, len(piece.lstrip("▁"))) for piece in pieces)
-        return Tokens(text, tuple(sizes))
-
-    for source, target in pairs:
-        read, written = tokenizer([source, target]).input_ids
-        with torch.no_grad():
-            maps = model(
-                input_ids=torch.tensor([task + read]),
-                decoder_input_ids=torch.tensor([[tokenizer.pad_token_id, *written[:-1]]]),
-                output_attentions=True,
-            ).cross_attentions
-        layers = torch.cat(maps).mean(dim=1)[..., len(task) : -1].numpy()
-        found.append(Attended(layers, sized(source, read[:-1]), sized(target, written)))
-    return found
-
-
-def _error_rate(alignments: Sequence[Alignment], labels: Sequence[str], order: int) -> str:
-    """Och and Ney's alignment error rate, with one link for each target word."""
-    hits = total = 0
-    for alignment, line in zip(alignments, labels, strict=True):
+def _error_rate(translator: jd.Translator, data: Path, pair: str) -> str:
+    """Och and Ney's alignment error rate for `word_alignment`, from English."""
+    order, language = (1, "fr") if pair == "enfr" else (-1, "ro")
+    lines = read_text(data / f"alignments/{pair}.src-tgt")
+    sides = ([side.strip() for side in line.split("|||")][::order] for line in lines)
+    sources, targets = zip(*sides, strict=True)
+    scored = translator.score(sources, targets, target_lang=language)
+    labels, hits, total = read_text(data / f"alignments/{pair}.gold"), 0, 0
+    for each, source, target, line in zip(scored, sources, targets, labels, strict=True):
         links = {link: tuple(map(int, link.replace("p", "-").split("-"))) for link in line.split()}
         sure = {pair[::order] for link, pair in links.items() if "p" not in link}
         possible = {pair[::order] for pair in links.values()}
-        source, target = _word_numbers(alignment.source), _word_numbers(alignment.target)
-        table = np.zeros((target[-1] + 1, source[-1] + 1))
-        rows = target[[word.start for word in alignment.words]]
-        np.add.at(table, (rows[:, None], source[None]), alignment.weights)
-        ours = {(int(row.argmax()), j) for j, row in enumerate(table) if j}
+        left, right = _numbers(each.source_words, source), _numbers(each.target_words, target)
+        ours = {(left[i], right[j]) for i, j in each.word_alignment}
         hits, total = hits + len(ours & sure) + len(ours & possible), total + len(ours) + len(sure)
     return f"{1 - hits / total:.1%}"
 
 
-def _word_numbers(text: str) -> np.ndarray:
-    """For each character, the number of its word, from 1."""
-    return np.cumsum([a == " " != b for a, b in zip(f" {text}", text, strict=False)])
+def _numbers(words: Sequence[str], text: str) -> list[int]:
+    """For each of our words, the number of the labellers' word that holds it, from 1."""
+    numbers, done = [], 0
+    for word in words:
+        start = max(text.find(word, done, done + len(word) + 8), done)
+        numbers.append(len(text[: start + 1 + (text[start : start + 1] == " ")].split()))
+        done = start + max(len(word), 1)
+    return numbers
 
 
 def _untagged(line: str) -> Masked:
@@ -131,10 +94,17 @@ def _pairs(tags: Sequence[Tag]) -> Iterator[tuple[str, int, int]]:
         yield from _pairs(tag.inner)
 
 
-def _tags_placed(alignments: Sequence[Alignment], tagged: Sequence[tuple[Masked, Masked]]) -> str:
+def _alignment(scored: jd.Scored, source: str, target: str) -> Alignment:
+    sides = zip((source, target), scored._sides, strict=True)
+    tokens = (Tokens(text, tuple(side.vocabulary.sizes(side.tokens))) for text, side in sides)
+    return Alignment(scored._aligned, *tokens)
+
+
+def _tags_placed(translator: jd.Translator, tagged: Sequence[tuple[Masked, Masked]]) -> str:
     """The pairs that hold exactly the characters that the translator's do."""
-    verdicts = []
-    for alignment, (source, target) in zip(alignments, tagged, strict=True):
+    verdicts, texts = [], ([pair[side].text for pair in tagged] for side in (0, 1))
+    for scored, (source, target) in zip(translator.score(*texts), tagged, strict=True):
+        alignment = _alignment(scored, source.text, target.text)
         ours = _untagged(apply(target.text, place_tags(source.tags, alignment), html.escape))
         verdicts += [pair in set(_pairs(ours.tags)) for pair in _pairs(target.tags)]
     return f"{np.mean(verdicts):.1%} of {len(verdicts):,}"

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,6 +57,9 @@ class Loading:
     prompt: Annotated[
         str | None, Option(metavar="TEXT", help="For a language model, with {text} for the line.")
     ] = None
+    profile: Annotated[
+        str | None, Option(metavar="JSON", help="Fields of the model's profile, to set by hand.")
+    ] = None
 
     @property
     def device_numbers(self) -> list[int] | None:
@@ -72,6 +76,11 @@ class Loading:
         weights = _numbers(self.ensemble_weights, float, "--ensemble-weights")
         more |= {"devices": self.device_numbers, "ensemble_weights": weights}
         more |= {"ensemble": self.ensemble or ()}
+        try:
+            more["profile"] = None if self.profile is None else json.loads(self.profile)
+        except ValueError as error:
+            example = """'{"coverage_weight": 0.3}'"""
+            raise JaxdebiasError(f"--profile takes JSON, such as {example}: {error}") from None
         return Translator.from_pretrained(name, **vars(self) | more)
 
 

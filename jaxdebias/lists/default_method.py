@@ -10,13 +10,13 @@ from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, as
 
 def default_method(segments: Iterable[Segment]) -> Method:
     """The best method for these lists, given how they were found and what they hold."""
-    have_sources, are_guarded, are_samples, hopeless = True, True, True, []
+    have_sources, suits_coverage, are_samples, hopeless = True, True, True, []
     for s in (segment for segment in segments if segment.can_be_ranked):
         have_sources &= s.source is not None
         are_samples &= s.sampled
-        are_guarded &= (s.search or "").startswith("guard") and all(
-            h.coverage is not None for h in s.hypotheses
-        )
+        # Lists do not name their model. Coverage suits it if a preset has ranked them by that.
+        suits_coverage &= (s.search or "").startswith("guard") and " cs:" in (s.method or "")
+        suits_coverage &= all(h.coverage is not None for h in s.hypotheses)
         if s.source and holds_no_translation((h.text for h in s.hypotheses), s.source, s.greedy):
             hopeless.append(s.id + 1)
     if hopeless:
@@ -25,7 +25,8 @@ def default_method(segments: Iterable[Segment]) -> Method:
             "ranking can mend. Decode these lines with a narrower beam: "
             + ", ".join(map(str, hopeless))
         )
-    method = as_method("mbr" if are_samples else DEFAULT_METHOD if are_guarded else FOR_OTHER_LISTS)
+    spec = DEFAULT_METHOD if suits_coverage else FOR_OTHER_LISTS
+    method = as_method("mbr" if are_samples else spec)
     if not have_sources and method.guard:
         warn(
             "the lists lack their sources, so guard is left out and a copy may win. "

@@ -16,6 +16,8 @@ from jaxdebias.runtime.sums import ordered_sum
 Heads: TypeAlias = Float[Array, "sentence row head depth"]
 Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
 """The keys that may be attended to: by all rows or, where sentences are packed, by each."""
+AlignmentHead: TypeAlias = tuple[int, int, int]
+"""A decoder layer, one of its heads, and the steps by which it follows the output: 0 or 1."""
 
 MASKED = -1e30
 """Finite, so that a row with nothing to attend to yields no NaN."""
@@ -57,6 +59,18 @@ def chosen_map(
     if head is not None:
         return maps[layer][:, head]
     return ordered_sum(maps[layer], axis=1) / maps[layer].shape[1]
+
+
+def aligned_by_delay(
+    maps: Sequence[Float[Array, "sentence head row key"]], heads: Sequence[AlignmentHead]
+) -> tuple[Float[Array, "sentence row key"], Float[Array, "sentence row key"]]:
+    """Two parts of the heads' mean: for the token that a row writes, and for the one it reads."""
+
+    def part(delay: int) -> Float[Array, "sentence row key"]:
+        own = (maps[layer][:, head] for layer, head, late in heads if late == delay)
+        return sum(own, jnp.zeros_like(maps[0][:, 0])) / len(heads)
+
+    return part(0), part(1)
 
 
 def sight_of(mask: Visible, live: Live) -> Sight:

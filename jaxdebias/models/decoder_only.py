@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
 from jaxdebias.models import tree_cache
 from jaxdebias.models.attention import (
@@ -21,16 +21,15 @@ from jaxdebias.models.attention import (
     KeysAndValues,
     Sight,
     attend,
-    chosen_map,
     lay_out,
 )
 from jaxdebias.models.interface import Facts, facts_of
 from jaxdebias.models.language_model import Earlier, LanguageModel
 from jaxdebias.models.layers import Hidden
-from jaxdebias.models.output_layer import OutputLayer
+from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.models.reporting import Reporting
+from jaxdebias.models.reporting import Reporting, Shortlisted
 from jaxdebias.models.sharding import split_by_head
 from jaxdebias.models.transformer import AttentionMaps
 from jaxdebias.models.tree_cache import TreeCache
@@ -42,7 +41,7 @@ from jaxdebias.search.protocol import StepOutput
 class _Memory(NamedTuple):
     prompt: Earlier
     last_token: Int[Array, " sentence"]
-    shortlisted: OutputLayer | None = None
+    shortlisted: Shortlisted = None
 
 
 @jax.tree_util.register_dataclass
@@ -88,7 +87,7 @@ class DecoderOnly(Reporting):
         return Earlier(split_by_head(seen, self.network.config.mesh), mask, start), hidden
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        return memory._replace(shortlisted=self.network.output_layer.restricted(shortlist))
+        return memory._replace(shortlisted=self.shortlisted(shortlist))
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
@@ -127,20 +126,17 @@ class DecoderOnly(Reporting):
         tokens = jnp.where(now == 0, memory.last_token[:, None], tokens)
         places = jnp.broadcast_to(memory.prompt.end[:, None] + now, tokens.shape)
         hidden, maps = self.network(tokens, places, self._with(memory.prompt), to_ancestors, live)
-        logits = (memory.shortlisted or self.network.output_layer).logits(hidden, live, config)
-        return self.step_output(logits, TreeCache(pools, ancestors), maps, overflowed)
+        cache = TreeCache(pools, ancestors)
+        return self.step_output(hidden, live, memory.shortlisted, cache, maps, overflowed)
 
-    def score_targets(
-        self, source: Array, mask: Array, targets: PrefixTree
-    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
+    def score_targets(self, source: Array, mask: Array, targets: PrefixTree) -> Forced:
         prompt, last_token, _ = self.encode(source, mask)
         tokens = jnp.asarray(targets.token).at[:, 0].set(last_token)
         positions = prompt.end[:, None] + targets.depth
         hidden, maps, _ = self._at_once(
             tokens, positions, targets.sees, targets.has_children, [prompt]
         )
-        log_probs = self.network.output_layer.log_probs(hidden, targets, self.network.config)
-        return log_probs, chosen_map(maps, *self.attention or (-1, None))
+        return self.network.output_layer.forced(hidden, maps, targets, self.network.config)
 
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.read(source, mask)[1]

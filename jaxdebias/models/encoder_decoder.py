@@ -7,17 +7,17 @@ from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
 from jaxdebias.models import recurrence, tree_cache
-from jaxdebias.models.attention import Heads, chosen_map
+from jaxdebias.models.attention import Heads
 from jaxdebias.models.interface import Facts, facts_of
 from jaxdebias.models.layers import Hidden
-from jaxdebias.models.output_layer import OutputLayer
+from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.models.recurrence import Cells
-from jaxdebias.models.reporting import Reporting
+from jaxdebias.models.reporting import Reporting, Shortlisted
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import StepOutput
@@ -28,7 +28,7 @@ _Cache: TypeAlias = TreeCache | list[Cells]
 
 class _Memory(NamedTuple):
     source: Encoded
-    shortlisted: OutputLayer | None = None
+    shortlisted: Shortlisted = None
 
 
 class _Past(NamedTuple):
@@ -67,7 +67,7 @@ class EncoderDecoder(Reporting):
         return _Memory(self.network.encode(tokens, mask))
 
     def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        return _Memory(memory.source, self.network.output_layer.restricted(shortlist))
+        return _Memory(memory.source, self.shortlisted(shortlist))
 
     def init_cache(self, memory: _Memory, *, beam_size: int, steps: int, headroom: int) -> _Cache:
         config, sentences = self.network.config, len(memory.source.mask)
@@ -97,9 +97,7 @@ class EncoderDecoder(Reporting):
         hidden, maps = self.network.decode(
             memory.source, tokens, positions[:, None], mixers, live=live
         )
-        output = memory.shortlisted or self.network.output_layer
-        logits = output.logits(hidden, live, self.network.config)
-        return self.step_output(logits, past.cache, maps, past.overflowed)
+        return self.step_output(hidden, live, memory.shortlisted, past.cache, maps, past.overflowed)
 
     def _attending(
         self,
@@ -124,15 +122,12 @@ class EncoderDecoder(Reporting):
     def after(self, tokens: Sequence[int]) -> "EncoderDecoder":
         raise TypeError("an encoder sees its whole source at once, so no part can be shared")
 
-    def score_targets(
-        self, source: Array, mask: Array, targets: PrefixTree
-    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
+    def score_targets(self, source: Array, mask: Array, targets: PrefixTree) -> Forced:
         network, live = self.network, targets.has_children
         token, _, depth, _ = map(jnp.asarray, targets)
         mixers = [network.decoder.over_sequence(targets.sees, live, depth)] * self.facts.layers
         hidden, maps = network.decode(network.encode(source, mask), token, depth, mixers, live=live)
-        log_probs = network.output_layer.log_probs(hidden, targets, network.config)
-        return log_probs, chosen_map(maps, *self.attention or (-1, None))
+        return network.output_layer.forced(hidden, maps, targets, network.config)
 
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.network.read(source, mask, jnp.arange(source.shape[1])[None], live=mask)

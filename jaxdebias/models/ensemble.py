@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.models.attention import AlignmentHead
 from jaxdebias.models.interface import Facts, Model
+from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.search.protocol import DetailedOutput, StepOutput, details_of
+from jaxdebias.search.protocol import DetailedOutput, StepOutput, summary_of
 from jaxdebias.search.token_scores import TokenScores, in_blocks
 
 
@@ -59,31 +61,29 @@ class Ensemble:
             member.step(own, kept, tokens, parents, positions)
             for member, own, kept in zip(self.members, memory, cache, strict=True)
         ]
-        logits, alignments = zip(*map(details_of, steps), strict=True)
+        logits = [summary_of(step) for step in steps]
         scores, caches, first = self._mixed(logits), [step.cache for step in steps], steps[0]
         overflowed = jnp.stack([s.overflowed for s in steps if s.overflowed is not None]).any(
             axis=0
         )
         output = DetailedOutput(scores.scores, caches, first.attention, overflowed)
-        output.summary, output.alignment = scores, alignments[0]
+        output.summary, output.alignment = scores, getattr(first, "alignment", None)
         return output
 
     def with_attention(self, layer: int, head: int | None) -> "Ensemble":
         first, *others = self.members
         return dataclasses.replace(self, members=(first.with_attention(layer, head), *others))
 
-    def with_alignment(self, maps: Sequence[tuple[int, int | None]]) -> "Ensemble":
+    def with_alignment(self, heads: Sequence[AlignmentHead]) -> "Ensemble":
         first, *others = self.members
-        return dataclasses.replace(self, members=(first.with_alignment(maps), *others))
+        return dataclasses.replace(self, members=(first.with_alignment(heads), *others))
 
     def after(self, tokens: Sequence[int]) -> "Ensemble":
         return dataclasses.replace(self, members=tuple(m.after(tokens) for m in self.members))
 
-    def score_targets(
-        self, source: Array, mask: Array, targets: PrefixTree
-    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
-        scored = [member.score_targets(source, mask, targets) for member in self.members]
-        return self._mean(log_probs for log_probs, _ in scored), scored[0][1]
+    def score_targets(self, source: Array, mask: Array, targets: PrefixTree) -> Forced:
+        forced = [member.score_targets(source, mask, targets) for member in self.members]
+        return forced[0]._replace(log_probs=self._mean(each.log_probs for each in forced))
 
     def source_states(self, source: Array, mask: Array) -> Float[Array, "sentence source width"]:
         return self.members[0].source_states(source, mask)

@@ -5,9 +5,12 @@ from typing import NamedTuple, Protocol, Self
 
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.models.attention import AlignmentHead
 from jaxdebias.models.config import NetworkConfig, StackConfig
+from jaxdebias.models.fast_output import FastOutput
+from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.search.protocol import ShortlistModel
+from jaxdebias.search.protocol import Cache, Memory, ShortlistModel
 from jaxdebias.text.writing import Paths
 from jaxdebias.tokenization.tokenizer import Tokenizer
 
@@ -41,8 +44,11 @@ class Model(ShortlistModel, Protocol):
     def with_attention(self, layer: int, head: int | None) -> Self:
         """The model that reports this attention map. With no head, the mean of the layer's."""
 
-    def with_alignment(self, maps: Sequence[tuple[int, int | None]]) -> Self:
-        """The model whose alignment is the mean of these maps, each a layer and a head."""
+    def with_alignment(self, heads: Sequence[AlignmentHead]) -> Self:
+        """The model whose alignment is the mean of these heads."""
+
+    def scratch_bytes(self, memory: Memory, cache: Cache) -> int:
+        """The temporaries of a batch with these shapes, apart from its logits."""
 
     def after(self, tokens: Sequence[int]) -> Self:
         """The model that has read these tokens, with which all of its prompts begin."""
@@ -52,8 +58,8 @@ class Model(ShortlistModel, Protocol):
         source: Int[Array, "sentence source"],
         mask: Bool[Array, "sentence source"],
         targets: PrefixTree,
-    ) -> tuple[Float[Array, "sentence node"], Float[Array, "sentence node source"]]:
-        """Each node's log-probability, and the attention of the step that follows it."""
+    ) -> Forced:
+        """Make the model write the targets."""
 
     def source_states(
         self, source: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -73,3 +79,7 @@ class Checkpoint(NamedTuple):
     weight_sample: bytes = b""
     """Some weights, which are the same in whichever number type the model was loaded."""
     files: Paths = ()
+    fingerprint: str = ""
+    """A digest of some values of every weight. What is measured of the model is kept under it."""
+    fast_output: Callable[[], FastOutput | None] = lambda: None
+    """It is made when it is first needed."""

@@ -1,5 +1,6 @@
 """From a decoder's last states to a score for each token."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -16,6 +17,17 @@ from jaxdebias.models.products import Live, Matrix, for_rows, project
 from jaxdebias.search.token_scores import TokenScores, summarize
 
 
+class Forced(NamedTuple):
+    """What a model makes of a tree of targets. A compiled caller pays only for what it reads."""
+
+    log_probs: Float[Array, "sentence node"]
+    """Of each node's token, from its parent's state."""
+    attention: Sequence[Float[Array, "sentence head node source"]]
+    """Of each layer, at the step that reads the node."""
+    states: Hidden
+    logits: TokenScores
+
+
 class OutputLayer(NamedTuple):
     """For the whole vocabulary, or with a first axis more, for each sentence's shortlist."""
 
@@ -23,8 +35,10 @@ class OutputLayer(NamedTuple):
     bias: Float[Array, "*sentence token"] | None
 
     def restricted(self, shortlist: Int[Array, "sentence token"]) -> "OutputLayer":
-        bias = None if self.bias is None else self.bias[shortlist]
-        return OutputLayer(for_rows(self.table, shortlist), bias)
+        """A shortlist may end in fillers of -1, which get no probability."""
+        own = 0.0 if self.bias is None else self.bias[shortlist]
+        bias = jnp.where(shortlist < 0, -jnp.inf, own).astype(jnp.float32)
+        return OutputLayer(for_rows(self.table, jnp.maximum(shortlist, 0)), bias)
 
     @jax.named_scope("output")
     def logits(self, hidden: Hidden, live: Live, config: NetworkConfig) -> TokenScores:
@@ -38,13 +52,14 @@ class OutputLayer(NamedTuple):
             return TokenScores(*kernels.project_logits(table, hidden, live, bias))
         return summarize(project(table, hidden, config, bias=bias, outputs_first=True))
 
-    def log_probs(
-        self, hidden: Hidden, targets: PrefixTree, config: NetworkConfig
-    ) -> Float[Array, "sentence node"]:
-        """Of each node's token, from its parent's state."""
-        logits, parent = (
-            self.logits(hidden, targets.has_children, config),
-            jnp.asarray(targets.parent),
-        )
+    def forced(
+        self,
+        hidden: Hidden,
+        maps: Sequence[Float[Array, "sentence head node source"]],
+        targets: PrefixTree,
+        config: NetworkConfig,
+    ) -> Forced:
+        logits = self.logits(hidden, targets.has_children, config)
+        parent, token = jnp.asarray(targets.parent), jnp.asarray(targets.token)
         normalizers = jnp.take_along_axis(logits.log_sum_exp, parent, axis=1)
-        return logits.at(parent, jnp.asarray(targets.token)) - normalizers
+        return Forced(logits.at(parent, token) - normalizers, maps, hidden, logits)

@@ -18,17 +18,18 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from jax.experimental import serialize_executable
 from jax.tree_util import PyTreeDef
 
 import jaxdebias
-from jaxdebias.runtime.caches import is_private, options_that_miss_the_cache
+from jaxdebias.runtime.caches import is_private, options_that_miss_the_cache, programs_folder
 
 PREFIX = "stored_"
 """Of the name of each function that is lowered to be stored."""
+_Value = TypeVar("_Value")
 _OUR_PACKAGES = ("jaxdebias", "flax", "builtins")
 _LIBRARIES = ("jax", "jaxlib", "flax", "numpy")
 
@@ -54,6 +55,17 @@ def load_or_compile(
         _write(folder / name, serialize_executable.serialize(executable))
     _write(index, (name, result))
     return executable, result
+
+
+def remembered(key: object, compute: Callable[[], _Value]) -> _Value:
+    """A value that our code works out once, kept beside the programs. An empty key keeps none."""
+    if not key or (folder := programs_folder()) is None:
+        return compute()
+    path = folder / f"jaxdebias-{_digest(_sources(), key)}.value"
+    with suppress(Exception):
+        return _read(path)
+    _write(path, value := compute())
+    return value
 
 
 def is_all_ours(tree: PyTreeDef) -> bool:

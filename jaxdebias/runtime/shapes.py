@@ -22,10 +22,10 @@ def bucket(size: int, smallest: int = 1, factor: int = 2) -> int:
 
 
 def pad_rows(
-    rows: Sequence[Any], shape: tuple[int, int], dtype: DTypeLike
+    rows: Sequence[Any], shape: tuple[int, int], dtype: DTypeLike, filler: int = 0
 ) -> Shaped[np.ndarray, "row column"]:
-    """Lay ragged rows in the top left corner of an array of zeros."""
-    padded = np.zeros(shape, dtype)
+    """Lay ragged rows in the top left corner of an array of fillers."""
+    padded = np.full(shape, filler, dtype)
     for target, row in zip(padded, rows, strict=False):
         target[: len(row)] = row
     return padded

@@ -33,7 +33,7 @@ class Bans(NamedTuple):
         tokens: Int[Array, "slot row step"],
         position: Int[Array, " slot"],
         applies: Bool[Array, " slot"],
-        shortlist: Int[Array, "slot token"] | None,
+        listed: Int[Array, "slot #row listed"] | None,
     ) -> TokenScores:
         """Give the banned tokens a score of minus infinity, in the slots where it `applies`."""
         if self.last_step is None:
@@ -41,8 +41,8 @@ class Bans(NamedTuple):
 
         def ban(_: Array, scores: TokenScores) -> TokenScores:
             banned = self._banned(tokens, position) & applies[:, None, None]
-            if shortlist is not None:
-                banned = jnp.take_along_axis(banned, shortlist[:, None], axis=2)
+            if listed is not None:
+                banned = jnp.take_along_axis(banned, listed, axis=2)
             return summarize(jnp.where(banned, -jnp.inf, scores.scores))
 
         # Unlike a branch, a loop that runs once or never leaves the scores in place.

@@ -5,6 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,6 +23,8 @@ from jaxdebias.search.planning import (
     bytes_on_each_device,
     bytes_per_slot,
     capacity_of,
+    makes_shortlist,
+    needs_every_token,
     plan,
     shape_batch,
 )
@@ -51,6 +54,10 @@ class Engine:
     """Gives each token's bytes, for requests that have phrases."""
     observers: Sequence[SearchTerm] = ()
     """Further terms, which only keep a state."""
+    lexicon: Callable[[Sequence[int], Sequence[int]], Any] | None = None
+    """For the fast mode: maps a source, and tokens that must be in it, to a sorted shortlist."""
+    fast_models: Mapping[jax.Device, SearchModel] | None = None
+    """For the fast mode: the models as they best score that shortlist, or else with a preview."""
 
     def __post_init__(self) -> None:
         if self.options.fast and not all(
@@ -64,6 +71,7 @@ class Engine:
         A result depends on its own request alone, and not on those that share its batch.
         """
         with waiting("Searching", len(requests)) as advance:
+            requests = list(map(self._with_shortlist, requests))
             batches, workers = self._plan(requests), self.capacity.workers
             self._check_budget(batches[: len(workers)])
             for finished in run_workers(partial(self._run, requests), batches, workers):
@@ -74,6 +82,7 @@ class Engine:
     def warm_up(self, requests: Sequence[Request], sentences: int) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
         longest_of_each = {bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}
+        longest_of_each = {size: self._with_shortlist(r) for size, r in longest_of_each.items()}
         counts = {min(2**power, sentences) for power in range(21)}
         capacity, batches = self.capacity, {}
         for (index, request), calls in itertools.product(
@@ -124,7 +133,8 @@ class Engine:
         """Sentences with phrases or examples have batches of their own. The others pay nothing."""
         groups = defaultdict(list)
         for index, request in enumerate(requests):
-            groups[room_for(request.phrases), places_for(request.examples)].append(index)
+            kind = room_for(request.phrases), places_for(request.examples), self._is_fast(request)
+            groups[kind].append(index)
         return [
             batch._replace(indices=[indices[member] for member in batch.indices])
             for indices in groups.values()
@@ -136,6 +146,21 @@ class Engine:
                 self.options,
             )
         ]
+
+    def _with_shortlist(self, request: Request) -> Request:
+        if not (self.options.fast and self.lexicon) or needs_every_token(self.rules, request):
+            return request
+        recalled = (token for example in request.examples for token in example.tokens)
+        wanted = [*self.eos, *request.prefix, *request.copied, *recalled]
+        return request._replace(shortlist=self.lexicon(request.source, wanted))
+
+    def _is_fast(self, request: Request) -> bool:
+        """Whether `fast_models` serve it. A preview could not include the tokens that it needs."""
+        if not (self.options.fast and self.fast_models) or self.lexicon:
+            return bool(self.fast_models and len(request.shortlist))
+        needs_some = request.examples or len(request.prefix) > request.unscored
+        has_better = makes_shortlist(self._model, self.rules, request, self.options)
+        return not (needs_some or has_better or needs_every_token(self.rules, request))
 
     def _rules_of(self, request: Request) -> Rules:
         rules, room = self.rules, room_for(request.phrases)
@@ -161,17 +186,22 @@ class Engine:
     ) -> Iterator[Finished]:
         """Search one batch, after its greedy pass if it has one."""
         model, members = self.models[device], {index: requests[index] for index in batch.indices}
+        is_fast = self._is_fast(requests[batch.indices[0]])
         if batch.greedy_shape is not None:
             plain = {i: r._replace(aligned=False, shortlist=()) for i, r in members.items()}
             passes = run_with_retries(model, self._greedy_rules, plain, batch.greedy_shape)
             for index, found in itertools.chain.from_iterable(passes):
-                members[index] = members[index]._replace(shortlist=found.shortlist)
+                if batch.greedy_shape.makes_shortlists:
+                    members[index] = members[index]._replace(shortlist=found.shortlist)
                 if self.rules.formula.needs_greedy_length:
                     length = found.lengths[:1].sum()
                     members[index] = members[index]._replace(expected_length=length)
 
+        model = self.fast_models[device] if self.fast_models and is_fast else model
         rules, impossible = self._rules_of(requests[batch.indices[0]]), {}
         for finished in self._search_in_full(model, rules, members, batch.shape):
+            if is_fast or batch.shape.shortlist_size:
+                finished = [(i, found._replace(approximate=True)) for i, found in finished]
             for index, found in finished:
                 allowed = [phrase for phrase in found.request.phrases if not phrase.required]
                 if not len(found.tokens) and len(allowed) < len(found.request.phrases):

@@ -1,5 +1,6 @@
 """The user's choices for a search. The command's help reads them, so they import no JAX."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,13 +30,15 @@ class SearchOptions:
         beam_size: From 1 to 1,024. By default the preset's, or else 32.
         n_best: The most hypotheses to return. It never changes the search, or the winner.
         min_length: Tokens that must come before EOS.
-        max_length: The most tokens, EOS included. By default, three times the source's and 16 more.
+        max_length: The most tokens, EOS included. By default, three times the source's and 16 more,
+            times the profile's `length_factor`.
         no_repeat_ngram_size: Let no n-gram of this many tokens occur twice.
         banned_tokens: Token ids that must not occur.
         logits_hook: Maps log-probabilities and a `StepContext` to the scores that the search uses.
         stop: The stopping rule, `standard` or `optimal`.
         patience: The standard rule waits for `patience * beam_size` finished hypotheses.
-        fast: Score only a shortlist of tokens, if that saves time. Log-probabilities rise a little.
+        fast: Score only the likely tokens, if that saves time. Log-probabilities rise a little. By
+            default it is on with the presets of `translate`.
         batch_size: Sentences that one worker decodes at a time. By default it suits the device.
         memory_budget: Bytes for all batches together, beside the weights.
         terms: Scores of your own that steer the search, each a `SearchTerm`.
@@ -81,10 +84,12 @@ class SearchOptions:
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
 
-    def length_limit(self, text_length: int, prefix_length: int, most: int) -> int:
+    def length_limit(
+        self, text_length: int, prefix_length: int, most: int, factor: float = 1.0
+    ) -> int:
         """The most tokens in the output of one sentence, which depends on no other sentence."""
-        default = default_max_length(text_length) + max(prefix_length, self.min_length)
-        return self.max_length or min(default, most)
+        default = math.ceil(factor * default_max_length(text_length))
+        return self.max_length or min(default + max(prefix_length, self.min_length), most)
 
     @cached_property
     def unchosen(self) -> set[str]:

@@ -14,9 +14,12 @@ from jaxdebias.search.options import SearchOptions, default_max_length
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Request
 from jaxdebias.search.state import Rules, Shape
+from jaxdebias.search.token_scores import BLOCK
 
 SHORTEST_SOURCE = 32
 """Sources are padded to at least this. Below it, reading the weights takes all the time."""
+_LISTED_FOR_TOKEN = 48
+"""A lexical shortlist has about 35 tokens for each token of its source."""
 _SMALL_CALL = 32
 """Sentences."""
 _MANY_STEPS = 400
@@ -82,7 +85,7 @@ def plan(
     """Batches of similar sentences and equal work, longest first, the same on every run."""
     most = _most_slots(capacity, options)
     size = most * _REFILLS if most > 1 else 1
-    if options.fast or rules.formula.needs_greedy_length:
+    if rules.formula.needs_greedy_length or makes_shortlist(model, rules, requests[0], options):
         size = max(size, 2 * _REFILLS)  # A greedy pass for few sentences is wasteful.
     return [
         Batch(
@@ -118,16 +121,18 @@ def shape_batch(
     source_length = bucket(max(len(request.source) for request in members), *ladder)
     greedy = Shape(1, 1, source_length, _steps(members, source_length, options))
     greedy = greedy._replace(steps_per_check=capacity.steps_per_check)
+    listed = _room_for_lists(members, greedy, rules)
+    by_greedy_pass = makes_shortlist(model, rules, members[0], options)
     shape = greedy._replace(
         beam_size=int(options.beam_size),
-        shortlist_size=shortlists.SIZE * _uses_shortlists(model, rules, members[0], options),
+        shortlist_size=shortlists.SIZE if by_greedy_pass else listed,
         aligned=any(request.aligned for request in members),
         headroom=2 if options.samples else 1,  # Samples part ways early.
     )
     shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
-    if not (shape.shortlist_size or rules.formula.needs_greedy_length):
+    if not (by_greedy_pass or rules.formula.needs_greedy_length):
         return shape, None
-    greedy = greedy._replace(makes_shortlists=shape.shortlist_size > 0)
+    greedy = greedy._replace(makes_shortlists=by_greedy_pass)
     return shape, with_slots(greedy, capacity.rows, len(members))
 
 
@@ -142,15 +147,27 @@ def _steps(members: Sequence[Request], source_length: int, options: SearchOption
     return bucket(min(certain, limit), usual)
 
 
-def _uses_shortlists(
+def _room_for_lists(members: Sequence[Request], shape: Shape, rules: Rules) -> int:
+    """For the shortlists that the requests bring. It follows from the sources nearly always."""
+    longest = max(len(request.shortlist) for request in members)
+    usual = min(_LISTED_FOR_TOKEN * shape.source_length, rules.vocab_size)
+    return bucket(longest, round_up(usual, BLOCK)) if longest else 0
+
+
+def makes_shortlist(
     model: SearchModel, rules: Rules, request: Request, options: SearchOptions
 ) -> bool:
-    """Phrases, and terms that score tokens, may want tokens that no shortlist holds."""
+    """Whether a greedy pass should make this request a shortlist."""
     # The share of a row's work that a shortlist saves. The default is that of small Transformers.
     saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
     pays = saving * options.beam_size > shortlists.COST
-    wants_others = request.phrases or rules.changes_token_scores or rules.sparse_term
-    return options.fast and pays and not wants_others
+    wants_others = needs_every_token(rules, request) or rules.sparse_term
+    return options.fast and pays and not wants_others and not len(request.shortlist)
+
+
+def needs_every_token(rules: Rules, request: Request) -> bool:
+    """Phrases, and terms that score tokens, may want tokens that no shortlist holds."""
+    return bool(request.phrases) or rules.changes_token_scores
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:

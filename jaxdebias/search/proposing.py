@@ -38,9 +38,11 @@ def propose(
     task: Task,
     search: Search,
     logits: TokenScores,
+    listed: Int[Array, "slot #row listed"] | None,
     attention: Attention | None,
     in_use: Bool[Array, "slot row"],
 ) -> Continuations:
+    """If the logits are those of some tokens only, `listed` says which."""
     live, position, slot = search.live, search.position, jnp.arange(len(in_use))[:, None]
     is_forced, normalizer = position < task.prefix_length, logits.log_sum_exp
     broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
@@ -48,7 +50,7 @@ def propose(
     edited = None
     if term := rules.sparse_term:
         step = task.seen_by(term, live, position, attention)
-        edited = term.edit(live.term_states[term.name], step, logits)
+        edited = term.edit(live.term_states[term.name], step, logits, task.shortlist)
         logits, normalizer = edited.scores, edited.scores.log_sum_exp
 
     # A token's score is `scores - shift`. Only terms that score tokens need it written out.
@@ -59,7 +61,7 @@ def propose(
         broken |= ~(changed < jnp.inf).all(axis=-1)
         scores, shift = summarize(changed), jnp.zeros_like(normalizer)
     may_ban = search.running & ~is_forced
-    scores = rules.bans.apply(scores, live.tokens, position, may_ban, task.shortlist)
+    scores = rules.bans.apply(scores, live.tokens, position, may_ban, listed)
     if not rules.changes_token_scores:
         logits = scores  # They differ only in banned tokens, and XLA need not keep both.
 
@@ -71,7 +73,10 @@ def propose(
     )
     offset = jnp.where(in_use & (live.score > -jnp.inf), offset, -jnp.inf)
     free = rules.strategy.propose(search.strategy_state, scores, offset, slope, live.term_states)
-    score, parent, token = _within_prefix(free, task, search, rules.strategy.draws)
+    forced = jnp.take_along_axis(task.prefix, position[:, None], axis=1, mode="clip")
+    place = forced if listed is None else (listed[:, 0] == forced).argmax(axis=1, keepdims=True)
+    is_in_prefix = (search.running & is_forced)[:, None]
+    score, parent, token = _within_prefix(free, is_in_prefix, place, rules.strategy.draws)
 
     is_real, is_scored = score > -jnp.inf, (position >= task.unscored)[:, None]
     change = 0 if edited is None else edited.change(parent, token)
@@ -85,14 +90,18 @@ def propose(
     if rules.sparse_term:
         features[rules.sparse_term.name] = jnp.where(is_free, change, 0)
 
+    def token_ids(rows: Int[Array, "slot pick"], places: Int[Array, "slot pick"]) -> Array:
+        if listed is not None:  # A preview may lack a language tag, which has no score anyway.
+            places = jnp.maximum(listed[slot, jnp.minimum(rows, listed.shape[1] - 1), places], 0)
+        return jnp.where(is_in_prefix, forced, places)
+
     greedy_token = None
-    if search.greedy_row is not None:
-        likeliest = jnp.where(is_forced, token[:, 0], best_token(scores, search.greedy_row))
-        greedy_token = _token_ids(task, likeliest[:, None])[:, 0]
+    if (row := search.greedy_row) is not None:
+        greedy_token = token_ids(row[:, None], best_token(scores, row)[:, None])[:, 0]
     return Continuations(
         score=score,
         parent=parent,
-        token=_token_ids(task, token),
+        token=token_ids(parent, token),
         log_prob=log_prob,
         token_score=token_score,
         features=features,
@@ -138,18 +147,11 @@ def _with_foresight(
     return scores
 
 
-def _within_prefix(free: Proposals, task: Task, search: Search, draws: bool) -> Proposals:
+def _within_prefix(
+    free: Proposals, is_forced: Bool[Array, "slot 1"], place: Int[Array, "slot 1"], draws: bool
+) -> Proposals:
     """Inside a forced prefix, the only live row has one continuation, which all samples take."""
-    is_forced = (search.running & (search.position < task.prefix_length))[:, None]
-    wanted = jnp.take_along_axis(task.prefix, search.position[:, None], axis=1, mode="clip")
-    if task.shortlist is not None:
-        wanted = (task.shortlist == wanted).argmax(axis=1, keepdims=True).astype(jnp.int32)
     takes_it = (jnp.arange(free.score.shape[1])[None] == 0) | draws
     score = jnp.where(takes_it, 0, -jnp.inf).astype(free.score.dtype)
-    forced = Proposals(score, jnp.int32(0), wanted)
+    forced = Proposals(score, jnp.int32(0), place.astype(jnp.int32))
     return jax.tree.map(partial(jnp.where, is_forced), forced, free)
-
-
-def _token_ids(task: Task, places: Int[Array, "slot pick"]) -> Int[Array, "slot pick"]:
-    """The tokens at these places of the logits, which may be those of a shortlist."""
-    return places if task.shortlist is None else jnp.take_along_axis(task.shortlist, places, axis=1)

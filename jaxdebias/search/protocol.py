@@ -41,16 +41,18 @@ class DetailedOutput(StepOutput):
 
     summary: TokenScores | None = None
     """Of the logits. The CPU kernels make it as they write them."""
-    alignment: Float[Array, "sentence beam source"] | None = None
-    """The attention that aligns words best, which need not be the one that counts as coverage."""
+    previewed: Int[Array, "sentence beam listed"] | None = None
+    """If the logits are those of a few tokens for each row: these tokens, and then -1."""
+    alignment: tuple[Float[Array, "sentence beam source"], ...] | None = None
+    """The attention that aligns words best, which need not be the one that counts as coverage.
+
+    It has two parts: for the token that this step writes, and for the one that it reads.
+    """
 
 
-def details_of(
-    output: StepOutput,
-) -> tuple[TokenScores, Float[Array, "sentence beam source"] | None]:
-    """The summary of any model's logits, and its alignment if it has one."""
-    summary = getattr(output, "summary", None) or summarize(output.logits.astype(jnp.float32))
-    return summary, getattr(output, "alignment", None)
+def summary_of(output: StepOutput) -> TokenScores:
+    """That of any model's logits."""
+    return getattr(output, "summary", None) or summarize(output.logits.astype(jnp.float32))
 
 
 @runtime_checkable
@@ -112,4 +114,7 @@ class ShortlistModel(SearchModel, Protocol):
     """A model that can save work by scoring only some tokens, as the fast mode asks."""
 
     def restrict(self, memory: Memory, shortlist: Int[Array, "sentence token"]) -> Memory:
-        """Make `step` return the logits of these tokens only, in this order."""
+        """Make `step` return the logits of these tokens only, in this order.
+
+        A checkpoint's own lexical shortlist ends in fillers of -1, which must get no probability.
+        """

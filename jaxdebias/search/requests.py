@@ -52,7 +52,9 @@ class Request(NamedTuple):
     """How many of those the model itself requires, such as a language tag. They cost nothing."""
     expected_length: float = 0.0
     shortlist: Sequence[int] = ()
-    """In the fast mode, the only tokens that are scored."""
+    """In the fast mode, the only tokens that are scored. The engine fills it in."""
+    copied: Sequence[int] = ()
+    """Tokens that the output may need to copy something, so that a shortlist must hold them."""
     phrases: Sequence[Phrase] = ()
     number: int = 0
     """Its line of the input."""
@@ -83,7 +85,7 @@ class Found(NamedTuple):
     recalled: Float[np.ndarray, " hypothesis"] | None
     """What the request's examples added to the log-probabilities."""
     alignment: Float[np.ndarray, "hypothesis step text"] | None
-    """The attention of each step, by the maps of `Model.with_alignment`, if it was asked for."""
+    """The attention of each step, by the heads that align, for the token that the step reads."""
     greedy: list[int] | None
     """The greedy output as far as the search went, if the guard followed it."""
     step_rewards: Float[np.ndarray, " step"]
@@ -94,6 +96,8 @@ class Found(NamedTuple):
     """It needs more steps or a larger cache than its batch had."""
     proven: bool | None = None
     """After an exact search: no output is more probable."""
+    approximate: bool = False
+    """Only some tokens were scored, so the log-probabilities are a little high."""
 
     @property
     def written(self) -> Bool[np.ndarray, "hypothesis step"]:

@@ -159,6 +159,8 @@ class Search(NamedTuple):
     finished: Hypotheses
     strategy_state: Any
     step_rewards: Float[Array, "slot step"]
+    alignment_ahead: Attention | None
+    """For each row of the last step, what the heads with no delay saw as it wrote its token."""
     token_peaks: Float[Array, "slot token"] | None
     """How far each token has ever stood out. A shortlist is made of those that did most."""
     position: Int[Array, " slot"]
@@ -183,7 +185,7 @@ def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules
     r, wide = Request(*zip(*filled, strict=True)), (slots, shape.source_length)  # type: ignore[arg-type]
     places = np.arange(shape.source_length)[None]
     starts, stops = np.array([(each.text.start, each.text.stop) for each in filled]).T[..., None]
-    shortlists = pad_rows(r.shortlist, (slots, shape.shortlist_size), np.int32)
+    shortlists = pad_rows(r.shortlist, (slots, shape.shortlist_size), np.int32, filler=-1)
     arrays: dict[str, Any] = {
         "source": pad_rows(r.source, wide, np.int32),
         "source_mask": row_mask(r.source, wide),
@@ -233,6 +235,7 @@ def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
         finished=jax.tree.map(lambda array: array[:, : shape.beam_size], empty),
         strategy_state=rules.strategy.start(task.seen_by(None, empty, position, attention)),
         step_rewards=jnp.zeros((slots, shape.steps), jnp.float32),
+        alignment_ahead=attention,
         token_peaks=peaks if shape.makes_shortlists else None,
         position=position,
         running=task.max_length > 0,

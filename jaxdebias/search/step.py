@@ -8,7 +8,7 @@ from jaxdebias.runtime.scatters import set_at_step
 from jaxdebias.runtime.sums import ordered_sum
 from jaxdebias.search import greedy
 from jaxdebias.search.proposing import Continuations, propose
-from jaxdebias.search.protocol import SearchModel, details_of
+from jaxdebias.search.protocol import SearchModel, StepOutput, summary_of
 from jaxdebias.search.shortlists import note_peaks
 from jaxdebias.search.state import Hypotheses, Rules, Search, State, Task, as_candidates
 from jaxdebias.search.strategies.strategy import Proposals
@@ -21,7 +21,7 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     in_use = greedy.rows_to_run(search, search.running[:, None] & (search.live.score > -jnp.inf))
     with jax.named_scope("model"):
         output = model.step(state.memory, state.cache, *_model_inputs(task, search, in_use))
-        logits, alignment = details_of(output)
+        logits, (alignment, ahead) = summary_of(output), _alignment(output, search)
 
     # A step's attention is known before its token, so it is the same for all continuations.
     live = search.live
@@ -32,11 +32,14 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
     overflowed = False if output.overflowed is None else output.overflowed
     stepped = search._replace(
         live=live._replace(length=live.length + 1),
+        alignment_ahead=ahead,
         token_peaks=note_peaks(search.token_peaks, logits, in_use),
         overflowed=search.overflowed | (search.running & overflowed),
     )
     with jax.named_scope("propose"):
-        new = propose(rules, task, stepped, logits, output.attention, in_use)
+        listed = getattr(output, "previewed", None)
+        listed = listed if task.shortlist is None else task.shortlist[:, None]
+        new = propose(rules, task, stepped, logits, listed, output.attention, in_use)
     with jax.named_scope("select"):
         selected = _select(rules, task, stepped, greedy.with_spare(new, stepped), output.attention)
 
@@ -53,6 +56,15 @@ def _model_inputs(
     latest = jnp.take_along_axis(search.live.tokens, position[:, None, None] - 1, axis=2)[..., 0]
     tokens = jnp.where((position[:, None] == 0) | ~in_use, task.start[:, None], latest)
     return tokens, jnp.where(in_use, search.parents, -1), position
+
+
+def _alignment(output: StepOutput, search: Search) -> tuple[Attention | None, Attention | None]:
+    """The whole alignment of the token that each row has read, and the next token's first part."""
+    parts = getattr(output, "alignment", None)
+    if parts is None or search.alignment_ahead is None:
+        return None, search.alignment_ahead
+    slot = jnp.arange(len(search.parents))[:, None]
+    return search.alignment_ahead[slot, search.parents] + parts[1], parts[0]
 
 
 def _with_alignment(

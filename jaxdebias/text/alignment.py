@@ -15,11 +15,6 @@ _WORD = regex.compile(rf"{WORD}(?:['’](?=\p{{L}}{{2}}))?|{UNIT}")
 """A word with its apostrophe, or one mark."""
 
 
-def alignment_layers(depth: int) -> range:
-    """The decoder layers whose mean attention aligns words best: the lower half."""
-    return range(max(depth // 2, 1))
-
-
 class Tokens(NamedTuple):
     """A text, and how many characters each of its tokens has, not counting spaces."""
 
@@ -104,9 +99,10 @@ def best_run(gains: Float[np.ndarray, " word"], within: range) -> range:
 def token_links(
     attention: Float[np.ndarray, "step source"], is_text: Bool[np.ndarray, " step"]
 ) -> Float[np.ndarray, "step source"]:
-    """Low layers look at a token's source one step late, as they read it (Chen et al. 2020).
+    """The one aligner: how much each target token comes from each source token.
 
-    A source token that draws the attention of many steps counts less.
+    A step's alignment is that of the token that it reads, since many heads look at a token's source
+    only then (Chen et al. 2020). A source token that draws the attention of many steps counts less.
     """
     next_step = np.minimum(np.arange(len(is_text)) + 1, len(is_text) - 1)
     links = _normalised(attention.astype(np.float32))[next_step] * is_text[:, None]

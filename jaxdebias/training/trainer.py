@@ -26,6 +26,7 @@ from jaxdebias.training.parameters import Weights, as_model
 from jaxdebias.training.settings import Settings
 from jaxdebias.training.update import BY_ROW, Learner, learning_rate, summed_loss, update
 from jaxdebias.translate.options import Progress
+from jaxdebias.translate.profile.profile import Profile
 from jaxdebias.translate.translator import Translator
 
 _model = jax.jit(as_model, static_argnames="architecture")
@@ -119,7 +120,10 @@ class Trainer:
         )
         model = _model(architecture._replace(config=config), jax.device_put(weights, self._device))
         tokenizer = dataclasses.replace(tokenizer, framing=lambda *_: framing)
-        translator = Translator(Checkpoint("", EncoderDecoder(model), tokenizer), [self._device])
+        checkpoint = Checkpoint("", EncoderDecoder(model), tokenizer)
+        # A greedy search reads nothing of the profile, so the model need not be probed.
+        profile = Profile(alignment_heads=((0, 0, 0),))
+        translator = Translator(checkpoint, [self._device], profile=profile)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", JaxdebiasWarning)  # Early output is often cut off.
             nbest = translator.search(

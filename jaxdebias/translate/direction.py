@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import jax
 
@@ -12,6 +13,10 @@ from jaxdebias.models.interface import Checkpoint, Facts, Model
 from jaxdebias.scoring.method import Method
 from jaxdebias.text.languages import language_of
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
+from jaxdebias.translate.profile.profile import Profile
+
+if TYPE_CHECKING:
+    from jaxdebias.translate.profile.profiler import Profiler
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +25,12 @@ class Direction:
     models: Mapping[jax.Device, Model]
     """The model on each device, after it has read the opening that all its prompts share."""
     framing: Framing
+    profiler: "Profiler"
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The first call for a new model probes it."""
+        return self.profiler(self)
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -69,7 +80,21 @@ class Direction:
         return chosen.pop() if chosen else self.attention()
 
     def reporting(self, attention: AttentionMap) -> dict[jax.Device, Model]:
-        """The models, set to report this map."""
+        """The models, set to report this map and their alignment."""
         return {
-            d: m.with_attention(attention.layer, attention.head) for d, m in self.models.items()
+            device: model.with_attention(attention.layer, attention.head).with_alignment(
+                self.profile.alignment_heads
+            )
+            for device, model in self.models.items()
+        }
+
+    def in_fast_mode(self, models: Mapping[jax.Device, Any]) -> dict[jax.Device, Model] | None:
+        """These models with the fast mode's own output layer, if the checkpoint has one."""
+        if not (self.tokenizer.shortlist or self.profile.preview):
+            return None
+        if (layer := self.checkpoint.fast_output()) is None:
+            return None
+        return {
+            device: dataclasses.replace(model, fast_output=jax.device_put(layer, device))
+            for device, model in models.items()
         }

@@ -50,7 +50,7 @@ def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
     recorded["format"] = facts.get("--format", "lines")
     if not (options.samples or "samples" in facts):
         recorded |= {"beam_size": int(facts["beam_size"]), "repair": "repair" in facts}
-        recorded |= {"fast": "fast" in facts} if options.preset else {}
+        recorded |= {"fast": "fast" in facts}
     left_open = {
         *options.unchosen,
         *(n for n in ("protect", "format") if getattr(options, n) is None),

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.records import AttentionMap
+from jaxdebias.models.attention import AlignmentHead, aligned_by_delay, chosen_map
 from jaxdebias.models.interface import Facts, Model
 from jaxdebias.models.prefix_tree import PrefixTree, prefix_tree
 from jaxdebias.runtime.compilation import program
@@ -45,7 +47,8 @@ def score_pairs(
     direction: Direction, attention: AttentionMap, pairs: Sequence[Pair]
 ) -> Iterator[tuple[int, Scored]]:
     """Yield each pair's index and result, in no fixed order."""
-    models, start = direction.reporting(attention), direction.framing.start
+    models, start = direction.models, direction.framing.start
+    coverage, heads = (attention.layer, attention.head), direction.profile.alignment_heads
 
     def score_chunk(chunk: _Chunk, device: jax.Device) -> Iterator[tuple[int, Scored]]:
         sources, shape = [pairs[tree[0]].source for tree in chunk.trees], (chunk.rows, chunk.width)
@@ -57,15 +60,14 @@ def score_pairs(
         arrays = jax.device_put(
             (pad_rows(sources, shape, np.int32), row_mask(sources, shape), trees)
         )
-        results = jax.device_get(_forced_pass(models[device], *arrays))
-        for indices, (tree, paths), log_probs, weights in zip(
+        forced = _forced_pass(models[device], *arrays, coverage=coverage, heads=heads)
+        results = jax.device_get(forced)
+        for indices, (tree, paths), log_probs, weights, aligned in zip(
             chunk.trees, built, *results, strict=False
         ):
             for index, path in zip(indices, paths, strict=True):
-                yield (
-                    index,
-                    _scored(pairs[index], log_probs[path], weights[tree.parent[path]], direction),
-                )
+                found = log_probs[path], weights[tree.parent[path]], aligned[tree.parent[path]]
+                yield index, _scored(pairs[index], *found, direction)
 
     chunks = _chunks(pairs, direction.facts, direction.device)
     return run_workers(score_chunk, chunks, capacity_of(list(models)).workers)
@@ -111,15 +113,27 @@ def _chunks(pairs: Sequence[Pair], facts: Facts, device: jax.Device) -> list[_Ch
 
 @program()
 def _forced_pass(
-    model: Model, source: Array, mask: Array, trees: PrefixTree
-) -> tuple[Array, Array]:
-    return model.score_targets(source, mask, trees)
+    model: Model,
+    source: Array,
+    mask: Array,
+    trees: PrefixTree,
+    *,
+    coverage: tuple[int, int | None],
+    heads: Sequence[AlignmentHead],
+) -> tuple[Array, Array, Array]:
+    """Each node's log-probability, the attention of the step that reads it, and its alignment."""
+    log_probs, maps, *_ = model.score_targets(source, mask, trees)
+    as_written, as_read = aligned_by_delay(maps, heads)
+    sentence, is_start = jnp.arange(len(source))[:, None], trees.depth[..., None] == 0
+    aligned = as_read + jnp.where(is_start, 0, as_written[sentence, trees.parent])
+    return log_probs, chosen_map(maps, *coverage), aligned
 
 
 def _scored(
     pair: Pair,
     log_probs: Float[np.ndarray, " step"],
     attention: Float[np.ndarray, "step source"],
+    aligned: Float[np.ndarray, "step source"],
     direction: Direction,
 ) -> Scored:
     tokenizer, text = direction.tokenizer, pair.source[pair.span.start : pair.span.stop]
@@ -132,5 +146,6 @@ def _scored(
         source_pieces=tuple(map(tokenizer.source.piece, text)),
         token_log_probs=log_probs,
         attention=attention[:, pair.span.start : pair.span.stop].copy(),
+        _aligned=aligned[:, pair.span.start : pair.span.stop].copy(),
         _sides=(Side(tokenizer.source, tuple(text)), Side(tokenizer.target, tuple(pair.target))),
     )

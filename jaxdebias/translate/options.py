@@ -7,9 +7,9 @@ command has a flag for it. The command's help reads this module, so it imports J
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.search.options import SearchOptions
@@ -141,7 +141,20 @@ class Options(SearchOptions):
         elif self.preset or self.method is None:
             if self.terms or self.logits_hook is not None:  # These decide what the output holds.
                 self._fill_in(repair=False)
-            self._fill_in(**preset._asdict())
+            self._fill_in(fast=preset.fast and self.method is None)
+            self._fill_in(method=preset.method, beam_size=preset.beam_size, repair=preset.repair)
+
+    @property
+    def _preset_of_method(self) -> str | None:
+        return self.preset or (None if self.exact or self.samples else "default")
+
+    def with_coverage_weight(self, weight: float) -> Self:
+        """The options with a preset's method fitted to a model. Any other method stays as it is."""
+        from jaxdebias.translate.presets import PRESETS
+
+        if "method" not in self.unchosen or self._preset_of_method is None:
+            return self
+        return replace(self, method=PRESETS[self._preset_of_method].method_for(weight))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +176,7 @@ class ListOptions(Options):
     def __post_init__(self) -> None:
         if self.preset is None:
             self._fill_in(method="raw")
+        self._fill_in(fast=False)
         super().__post_init__()
         if self.details:
             raise JaxdebiasError("search gives no details. `translate` and `score` do")
@@ -172,6 +186,10 @@ class ListOptions(Options):
     @property
     def kept(self) -> int | None:
         return self.n_best
+
+    @property
+    def _preset_of_method(self) -> str | None:
+        return self.preset
 
     @property
     def scored(self) -> None:

@@ -2,23 +2,44 @@
 
 from typing import NamedTuple
 
-from jaxdebias.scoring.method import DEFAULT_METHOD
+from jaxdebias.scoring.method import DEFAULT_METHOD, Method, as_method
+
+_GUARDED = "guard length-norm:search=true"
+_USUAL_WEIGHT = 0.5
+"""The coverage weight for which the methods are written, which is that of `t5-small`."""
 
 
 class Preset(NamedTuple):
     method: str
     beam_size: int
-    fast: bool = False
+    fast: bool = True
     repair: bool = True
+    without_coverage: str | None = None
+    """The method for a model whose coverage weight is 0."""
+
+    def method_for(self, coverage_weight: float) -> Method:
+        if coverage_weight == 0:
+            return as_method(self.without_coverage or self.method)
+        scale, stages = coverage_weight / _USUAL_WEIGHT, as_method(self.method).stages
+        return Method(
+            tuple(
+                stage.replace(alpha=min(stage.alpha * scale, 1)) if stage.name == "cs" else stage
+                for stage in stages
+            )
+        )
 
 
 PRESETS = {
     "quick": Preset("length-norm:search=true", 4, repair=False),
-    "default": Preset(DEFAULT_METHOD, 5),
-    "best": Preset("guard length-norm:search=true cs:search=false add:match=25", 32, fast=True),
+    "default": Preset(DEFAULT_METHOD, 5, without_coverage=_GUARDED),
+    "best": Preset(
+        f"{_GUARDED} cs:search=false add:match=25",
+        32,
+        without_coverage=f"{_GUARDED} add:match=25",
+    ),
     "wide": Preset(
         "guard cs:alpha=0.5,beta=0.3 s-hsr:alpha=0.5,regressor=linear,of=score mbr:temperature=0.5",
         200,
-        fast=True,
+        without_coverage=f"{_GUARDED} mbr:temperature=0.05",
     ),
 }

@@ -14,7 +14,6 @@ from jaxdebias.search.engine import Engine
 from jaxdebias.search.exact import engine_for
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.terms.coverage import AlignedCoverage
-from jaxdebias.text.alignment import alignment_layers
 from jaxdebias.text.notices import Notice
 from jaxdebias.tokenization import phrasing
 from jaxdebias.translate import length_prediction
@@ -103,15 +102,18 @@ class Searcher:
             length_prediction.check_fits(options.length_predictor, direction)
         self._direction, self._options = direction, options
         self.attention = direction.attention_for(method)
-        maps = [(layer, None) for layer in alignment_layers(facts.layers)]
+        models = direction.reporting(self.attention)
         self.engine = engine_for(options)(
-            {d: m.with_alignment(maps) for d, m in direction.reporting(self.attention).items()},
+            models,
             method,
             options,
             tokenizer.eos,
             facts.vocab_size,
             spellings=partial(phrasing.spellings, tokenizer.target, facts.vocab_size),
-            observers=[AlignedCoverage()] * repairs,
+            # A guarded search has it with or without repair, so that one program serves both.
+            observers=[AlignedCoverage()] if repairs or method.guard else [],
+            lexicon=tokenizer.shortlist,
+            fast_models=direction.in_fast_mode(models) if options.fast else None,
         )
 
     def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
@@ -129,8 +131,9 @@ class Searcher:
         phrases = list(phrases_of(part, direction.tokenizer.target))
         # A required phrase may make the output longer.
         added = sum(len(each.spelling) for each in phrases if each.required)
-        room = direction.room_after(part.tokens)
-        limit = min(self._options.length_limit(len(part.span), len(prefix) + added, room), room)
+        room, factor = direction.room_after(part.tokens), direction.profile.length_factor
+        limit = self._options.length_limit(len(part.span), len(prefix) + added, room, factor)
+        limit = min(limit, room)
         if len(prefix) >= limit:
             raise JaxdebiasError(
                 f"line {part.line.number + 1} must begin with the {len(prefix)} token(s) of its "
@@ -148,7 +151,18 @@ class Searcher:
             number=part.line.number,
             aligned=part.needs_alignment or bool(phrases),  # One program serves phrases.
             examples=part.examples,
+            copied=self._copied(part),
         )
+
+    def _copied(self, part: Part) -> list[int]:
+        """What a lexical shortlist needs, for the model to copy its placeholders and its terms."""
+        tokenizer = self._direction.tokenizer
+        if tokenizer.shortlist is None or not self._options.fast:
+            return []
+        texts = [] if tokenizer.shortlist.is_shared else [part.masked.text]
+        for word in (each.spelling for each in part.masked.stand_ins):
+            texts += [word, f"({word}", word.lower(), word.capitalize()]
+        return [token for text in texts for token in tokenizer.target.encode(text)]
 
     def _prefix(self, part: Part) -> Sequence[int]:
         """The tokens that the model itself requires first, and then the user's target prefix."""
@@ -173,8 +187,7 @@ def find(
     options = engine.options
     for term in options.terms:
         check_feature_name(term.name)
-    facts |= {"search": str(engine.method.in_search), "approximate": options.fast}
-    facts |= {"sampled": options.samples is not None}
+    facts |= {"search": str(engine.method.in_search), "sampled": options.samples is not None}
 
     def as_list(index: int, found: Found, greedy: str | None) -> FoundList:
         _check(segments[index], found)
@@ -184,6 +197,7 @@ def find(
             expected_length=requests[index].expected_length or None,
             greedy=greedy,
             proven=found.proven,
+            approximate=found.approximate,
             notices=segments[index].notices + ((UNPROVEN,) if found.proven is False else ()),
             step_rewards=tuple(compact(found.step_rewards)),
             **facts,

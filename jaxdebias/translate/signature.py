@@ -10,21 +10,27 @@ from jaxdebias.search.terms.digest import code_digest
 from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
+from jaxdebias.translate.profile.profile import shown
 
 _WITHOUT_EFFECT = ("batch_size", "memory_budget", "details", "progress", "review")
 _DESCRIBED_BY_OTHERS = ("preset", "source_lang", "target_lang")
 
 
 def describe(pipeline: Pipeline) -> dict[str, str]:
-    """The settings by name. Most options are left out while they have their default."""
+    """The settings by name. Most options are left out while they have their default.
+
+    Of the profile, it gives only what the user has set. The rest follows from the model.
+    """
     options, framing, facts = pipeline.options, pipeline.direction.framing, pipeline.direction.facts
     hook, terms, predictor = options.logits_hook, options.terms, options.length_predictor
     is_utility = options.checked_method.awaits_metric
+    overrides = pipeline.direction.profiler.overrides
     settings: dict[str, object] = {
         "dtype": facts.dtype,
         "from": framing.source_lang,
         "to": framing.target_lang,
         "prompt": framing.prompt and _digest(framing.prompt.encode()),
+        "profile": shown(overrides) if overrides else None,
         "method": pipeline.method,
         "split": options.split,
         "protect": pipeline.protects or None,

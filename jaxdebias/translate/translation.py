@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
 from jaxdebias.reviewing.findings import Review
+from jaxdebias.text.alignment import token_links
 from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.notices import Notice
 from jaxdebias.translate.words import Side, Word
@@ -25,6 +26,9 @@ class Scored:
     """The source's text only, without task prefix, language tag or EOS."""
     token_log_probs: Float[np.ndarray, " target"]
     attention: Float[np.ndarray, "target source"]
+    """The map that counts as coverage."""
+    _aligned: Float[np.ndarray, "target source"] = field(repr=False)
+    """The alignment of each step, by the heads that the model's profile names."""
     _sides: tuple[Side, ...] = field(default=(), repr=False)
     """The source and the target, whose words are found when they are first asked for."""
 
@@ -47,6 +51,12 @@ class Scored:
             return []
         return list(zip(self.attention.argmax(axis=1).tolist(), range(self.length), strict=True))
 
+    @cached_property
+    def links(self) -> Float[np.ndarray, "target source"]:
+        """How much each target token comes from each source token, by the heads that align."""
+        sizes = self._sides[1].vocabulary.sizes(self.tokens)
+        return token_links(self._aligned, np.array(sizes) > 0)
+
     @property
     def source_words(self) -> list[str]:
         """Its words and marks. A protected span or a tag is one word."""
@@ -63,13 +73,13 @@ class Scored:
 
     @property
     def word_alignment(self) -> list[tuple[int, int]]:
-        """`(source, target)` indices: for each target word, the source word it attends to most."""
+        """`(source, target)` indices: for each target word, the source word that it comes from."""
         source, target = self._words
 
         def link(one: Word, other: Word) -> float:
             if not other.tokens:  # The model never saw it. So it is a tag, which the source has.
                 return one.text == other.text
-            return self.attention[other.tokens].sum(axis=0)[one.tokens].sum()
+            return self.links[other.tokens].sum(axis=0)[one.tokens].sum()
 
         links = ([link(one, other) for one in source] for other in target if source)
         return [(int(np.argmax(row)), place) for place, row in enumerate(links)]

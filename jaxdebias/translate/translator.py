@@ -3,9 +3,9 @@
 import dataclasses
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import jax
 
@@ -42,9 +42,13 @@ from jaxdebias.translate.options import (
 )
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.prepare import whole_lines
+from jaxdebias.translate.profile.profile import Profile
+from jaxdebias.translate.profile.profiler import Profiler
 from jaxdebias.translate.signature import describe
 from jaxdebias.translate.translation import Scored, Translation
 from jaxdebias.translate.warm_up import warm_up
+
+_Options = TypeVar("_Options", bound=Options)
 
 
 class Translator:
@@ -60,6 +64,7 @@ class Translator:
         source_lang: str | None = None,
         target_lang: str | None = None,
         match_model: str | os.PathLike[str] = match.DEFAULT_ENCODER,
+        profile: Mapping[str, Any] | Profile | None = None,
     ) -> None:
         self._checkpoint, model = checkpoint, checkpoint.model
         self._models = (
@@ -69,6 +74,7 @@ class Translator:
         )
         self._models_after = lru_cache(8)(partial(_having_read, self._models))
         self._helpers = Helpers(match_model, model.facts.dtype, devices)
+        self._profiler = Profiler(checkpoint, profile)
         self._source_lang, self._target_lang = source_lang, target_lang
         if source_lang and target_lang:
             self._direction(None, None)  # A wrong code should fail now.
@@ -88,6 +94,7 @@ class Translator:
         prompt: str | None = None,
         shard: bool = False,
         match_model: str | os.PathLike[str] = match.DEFAULT_ENCODER,
+        profile: Mapping[str, Any] | Profile | None = None,
     ) -> "Translator":
         """Load a model by its name on the Hugging Face hub, or from a folder.
 
@@ -108,6 +115,7 @@ class Translator:
             shard: Split the model over the devices, so that each holds only its part.
             match_model: The encoder behind `review`, `add:match` and the preset `best`. It is
                 loaded only if one of them is used.
+            profile: Fields of the model's `Profile`, to use in the place of those that are found.
 
         Returns:
             The translator.
@@ -137,12 +145,17 @@ class Translator:
         checkpoint = member(name, revision)
         if others:
             checkpoint = joining.join([checkpoint, *map(member, others)], shares)
-        return cls(checkpoint, chosen, source_lang, target_lang, match_model)
+        return cls(checkpoint, chosen, source_lang, target_lang, match_model, profile)
 
     @property
     def model(self) -> SearchModel:
         """The loaded model, to wrap or to give to `beam_search` with `search_inputs`."""
         return next(iter(self._models.values()))
+
+    @property
+    def profile(self) -> Profile:
+        """All that depends on the model, for the translator's own languages."""
+        return self._direction(None, None).profile
 
     @overload
     @takes(Options)
@@ -203,7 +216,7 @@ class Translator:
             JaxdebiasError: For a bad option, language or file, or a stopped run with other
                 settings.
         """
-        options = dataclasses.replace(options, **recorded_settings(options, output))
+        options = dataclasses.replace(self._fitted(options), **recorded_settings(options, output))
         document, options = with_document(source, options, self._languages(options))
         FileJob(self._pipeline(options), options, source, output, document).run()
 
@@ -242,9 +255,11 @@ class Translator:
             JaxdebiasError: For a bad option or language.
         """
         name, identity = self._checkpoint.name, self._checkpoint.identity()
+        pipeline = self._pipeline(options)
         facts = {
             "model": name if name == identity else f"{name}@{identity}",
-            **describe(self._pipeline(options)),
+            **describe(pipeline),
+            "profile": pipeline.direction.profile,
             "kernels": selection.in_use() if self._checkpoint.model.facts.kernels else "none",
             "version": __version__,
         }
@@ -437,7 +452,11 @@ class Translator:
 
     def _pipeline(self, options: Options) -> Pipeline:
         direction = self._direction(options.source_lang, options.target_lang)
-        return Pipeline(direction, options, self._helpers, self._languages(options))
+        return Pipeline(direction, self._fitted(options), self._helpers, self._languages(options))
+
+    def _fitted(self, options: _Options) -> _Options:
+        profile = self._direction(options.source_lang, options.target_lang).profile
+        return options.with_coverage_weight(profile.coverage_weight)
 
     def _languages(self, options: Options) -> Languages:
         """As the user wrote them, since files tell regions apart where the model does not."""
@@ -464,7 +483,7 @@ class Translator:
                 f"translation within this model's limit of {positions:,}"
             )
         models = self._models_after(framing.shared) if framing.shared else self._models
-        return Direction(checkpoint, models, framing)
+        return Direction(checkpoint, models, framing, self._profiler)
 
 
 def _having_read(models: dict[jax.Device, Model], tokens: Sequence[int]) -> dict[jax.Device, Model]:

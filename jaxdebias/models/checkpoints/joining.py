@@ -55,6 +55,7 @@ def join(members: Sequence[Checkpoint], shares: Sequence[float]) -> Checkpoint:
         identity=lambda: listed(member.identity() for member in members),
         weight_sample=b"".join(member.weight_sample for member in members),
         files=[file for member in members for file in member.files],
+        fingerprint=listed(member.fingerprint for member in members),
     )
 
 

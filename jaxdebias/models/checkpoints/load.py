@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import jax
@@ -18,6 +18,7 @@ from jaxdebias.models.checkpoints.native_marian import family as native_marian
 from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
 from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.models.config import DTYPES
+from jaxdebias.models.fast_output import fast_output_of
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.models.kernels import selection
 from jaxdebias.models.sharding import AXIS
@@ -85,7 +86,9 @@ def load_checkpoint(
     for token in (*tokenizer.eos, folder.generation("decoder_start_token_id", int, 0)):
         check_count(f"{name}: the EOS or start token", token, 0, built.facts.vocab_size - 1)
     sample, files = blueprint.weight_sample(tensors), folder.files()
-    return Checkpoint(folder.name, built, tokenizer, identity, sample, files)
+    fingerprint, has_shortlist = tensors.fingerprint(), tokenizer.shortlist is not None
+    fast = cache(partial(fast_output_of, built, fingerprint, has_shortlist))
+    return Checkpoint(folder.name, built, tokenizer, identity, sample, files, fingerprint, fast)
 
 
 def locate_model(name: str | os.PathLike[str], revision: str | None) -> Folder:

@@ -1,6 +1,7 @@
 """Read a checkpoint's tensors, in whichever form they were saved."""
 
 import dataclasses
+import hashlib
 import re
 from functools import partial
 from itertools import filterfalse
@@ -36,7 +37,8 @@ class Tensors:
     by_name: dict[str, Loader]
     untied: bool = False
     """An adapter has changed a table of tokens, so the ties that the config claims may not hold."""
-    _read: set[str] = dataclasses.field(default_factory=set)
+    _read: dict[str, bytes] = dataclasses.field(default_factory=dict)
+    """A sample of the values of each."""
 
     def first_name(self, *names: str) -> str:
         """The first name that is stored, since a tied tensor is saved under any one of its own."""
@@ -52,15 +54,20 @@ class Tensors:
                 f"{self.origin}: the tensor {name} has shape {tensor.shape}, "
                 f"but its config implies {shape}"
             )
-        self._read.add(name)
+        self._read[name] = tensor.flat[:: tensor.size // 127 | 1].astype(np.float32).tobytes()
         return tensor
 
     def same(self, first: str, second: str) -> bool:
         return first == second or np.array_equal(self.by_name[first](), self.by_name[second]())
 
+    def fingerprint(self) -> str:
+        """Tells the weights from any that training or an adapter has changed, at no cost."""
+        return hashlib.sha256(b"".join(sorted(set(self._read.values())))).hexdigest()[:16]
+
     def check_all_read(self) -> None:
         """Refuse weights that the model has no place for: without them it is another model."""
-        if left := sorted(filterfalse(_REDUNDANT.fullmatch, self.by_name.keys() - self._read)):
+        unread = self.by_name.keys() - self._read.keys()
+        if left := sorted(filterfalse(_REDUNDANT.fullmatch, unread)):
             advice = ""
             if any(re.search(r"_lora_A\.\d", name) for name in left):
                 advice = ". For X-ALMA, load one group, such as haoranxu/X-ALMA-13B-Group1"

@@ -3,5 +3,7 @@
 #include "norm.h"
 #include "product.h"
 #include "rows.h"
+#include "shortlist.h"
 
-extern const Kernels INSTRUCTION_SET = {read_rows, multiply, find_normalizers, normalize, attend, to_halves};
+extern const Kernels INSTRUCTION_SET = {read_rows, multiply, multiply_listed, find_leaders,
+                                        find_normalizers, normalize, attend, to_halves};

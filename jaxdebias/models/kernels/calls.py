@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, DTypeLike, Float, Int
 
 from jaxdebias.models.kernels.packing import BLOCK, PANEL, Packed
+from jaxdebias.models.quantization import Quantized
 
 ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "swish": 2, "gelu_new": 3}
 """Those that `project` applies itself, with their numbers in kernels.h."""
@@ -81,6 +82,49 @@ def _project(
         activation=np.int32(ACTIVATIONS[activation]),
     )
     return y.reshape(*rows, outputs)[..., : weight.shape[0]], peaks, normalizers
+
+
+def project_listed(
+    weight: Quantized,
+    x: Float[Array, "sentence row width"],
+    live: Bool[Array, "sentence row"],
+    bias: Float[Array, " token"] | None,
+    tokens: Int[Array, "sentence #row listed"],
+) -> tuple[
+    Float[Array, "sentence row listed"],
+    Float[Array, "sentence row block"],
+    Float[Array, "sentence row"],
+]:
+    """As `project_logits`, for the tokens of each sentence's list, or of each row's.
+
+    A list has whole blocks. It may end in fillers of -1, whose logits are minus infinity.
+    """
+    rows, lists, size = x.shape[:2], tokens.shape[0] * tokens.shape[1], tokens.shape[2]
+    x = x.astype(jnp.float32).reshape(lists, -1, x.shape[2])
+    results = _floats(*x.shape[:2], size), _floats(*rows, size // BLOCK), _floats(*rows, 1)
+    call = jax.ffi.ffi_call("jaxdebias_project_listed", results, vmap_method="sequential")
+    logits, peaks, normalizers = call(
+        x, live, tokens, weight.integers, *weight.scales, _ABSENT if bias is None else bias
+    )
+    return logits.reshape(*rows, size), peaks, normalizers[..., 0]
+
+
+def leading_outputs(
+    weight: Packed,
+    x: Float[Array, "sentence row width"],
+    live: Bool[Array, "sentence row"],
+    bias: Float[Array, " out"],
+    most: int,
+) -> Int[Array, "sentence row listed"]:
+    """Where `x @ weight.T + bias` is highest, for a matrix in int8. It is never written out.
+
+    Each live row gets from about half of `most` places to all, in rising order, and then -1.
+    """
+    assert weight.scales is not None
+    result = jax.ShapeDtypeStruct((*x.shape[:2], most), jnp.int32)
+    call = jax.ffi.ffi_call("jaxdebias_leading_outputs", result, vmap_method="sequential")
+    bias = _widened(bias, len(weight.scales.outputs), -np.inf)
+    return call(x.astype(jnp.float32), live, weight.panels, *weight.scales, bias)
 
 
 def normalize(

@@ -3,6 +3,7 @@
 // Each call checks its shapes before any arithmetic, and keeps the indices that it is given in
 // range. An optional array that is absent comes as an empty one.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <initializer_list>
 #include <vector>
@@ -25,6 +26,7 @@ using FloatsOut = ffi::ResultBuffer<ffi::F32, kRank>;
 using AnyFloats = ffi::Buffer<ffi::F32>;
 using AnyOut = ffi::Result<ffi::AnyBuffer>;
 using Ints = ffi::Buffer<ffi::S32>;
+using Lists = ffi::Buffer<ffi::S32, 3>;
 using Flags = ffi::Buffer<ffi::PRED>;
 
 const Kernels* kernels = nullptr;
@@ -50,7 +52,10 @@ auto part_of(const Buffer& array, int64_t part, int64_t parts) -> decltype(array
 }
 
 // Aligned memory that this thread keeps between calls. Each use has its own.
-enum class Use { kRows, kInputs, kNonzero, kMasses, kWeightSums, kScores, kCounts, kPaths, kKeys };
+enum class Use {
+  kRows, kInputs, kNonzero, kMasses, kWeightSums, kScores, kCounts, kPaths, kKeys,
+  kListed, kListedFloats, kLiveInputs, kPreviews,
+};
 template <Use, class T>
 T* scratch(int64_t count) {
   thread_local std::vector<T> kept;
@@ -58,9 +63,9 @@ T* scratch(int64_t count) {
   return (T*)((uintptr_t(kept.data()) + 63) / 64 * 64);
 }
 
-// Multiplies the live rows, and gives the others zeros. Their logits would take long to write, and
-// are left as they are.
-void multiply_live_rows(Product p, const bool* live, int64_t rows) {
+// Reads the live rows, and gives the others zeros. Their logits would take long to write, and are
+// left as they are. With no `live`, all rows are.
+void read_live_rows(Product& p, const bool* live, int64_t rows) {
   const int64_t blocks = p.outputs / kBlock;
   const int64_t inputs = p.format == Format::kBfloat16 ? p.width : p.words;
   // A power of two as the stride would put all rows in the same few sets of the cache.
@@ -70,7 +75,7 @@ void multiply_live_rows(Product p, const bool* live, int64_t rows) {
   p.nonzero = scratch<Use::kNonzero, int32_t>(rows * p.stride);
   p.masses = p.peaks ? scratch<Use::kMasses, float>(rows * blocks) : nullptr;
   for (int64_t row = 0; row < rows; row++) {
-    if (live[row]) {
+    if (!live || live[row]) {
       p.rows[p.row_count++].index = row;
     } else if (p.peaks) {
       std::fill_n(p.peaks + row * blocks, blocks, 0);
@@ -79,11 +84,14 @@ void multiply_live_rows(Product p, const bool* live, int64_t rows) {
       std::fill_n(p.y + row * p.outputs, p.outputs, 0);
     }
   }
-  if (p.row_count == 0) return;
-
   team.share(p.row_count, kWorthSharing / p.width,
              [&](int64_t first, int64_t end) { kernels->read_rows(p, first, end); });
-  team.share(blocks, kWorthSharing / (kBlock * p.words), [&](int64_t first, int64_t end) {
+}
+
+void multiply_live_rows(Product p, const bool* live, int64_t rows) {
+  read_live_rows(p, live, rows);
+  if (p.row_count == 0) return;
+  team.share(p.outputs / kBlock, kWorthSharing / (kBlock * p.words), [&](int64_t first, int64_t end) {
     kernels->multiply(p, first, end, scratch<Use::kWeightSums, int32_t>(8 * p.words));
   });
   if (p.peaks) kernels->find_normalizers(p, 0, p.row_count);
@@ -134,6 +142,107 @@ ffi::Error project(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFloats out
     p.peaks = mine(*peaks);
     p.normalizers = mine(*normalizers);
     multiply_live_rows(p, mine(live), rows);
+  }
+  return ffi::Error::Success();
+}
+
+// A product in int8 with one matrix, as yet with no inputs and no results.
+Product in_int8(ffi::AnyBuffer weights, AnyFloats output_scales, AnyFloats output_sums, AnyFloats input_scales,
+                AnyFloats mean, AnyFloats bias) {
+  Product p{};
+  p.format = Format::kInt8;
+  p.width = input_scales.element_count();
+  p.words = p.width / 4;
+  p.outputs = output_scales.element_count();
+  p.panels = (const int32_t*)weights.untyped_data();
+  p.output_scales = output_scales.typed_data();
+  p.output_sums = output_sums.typed_data();
+  p.input_scales = input_scales.typed_data();
+  p.mean = mean.typed_data();
+  p.bias = part_of(bias, 0, 1);
+  const bool fits = p.width > 0 && p.width % 64 == 0 && int64_t(weights.size_bytes()) == p.outputs * p.width &&
+                    has_size(output_sums, p.outputs) && has_size(mean, p.width) &&
+                    is_absent_or_has_size(bias, p.outputs);
+  return fits ? p : Product{};
+}
+
+// The logits of one list of tokens, for the rows that share it. `p` has all tokens' weights.
+void multiply_list(Product p, const int32_t* list, int64_t size, const bool* live, int64_t rows) {
+  const Product all = p;
+  p.outputs = size;
+  read_live_rows(p, live, rows);
+  if (p.row_count == 0) return;
+  int32_t* tokens = scratch<Use::kListed, int32_t>(size);
+  float *scales = scratch<Use::kListedFloats, float>(3 * size), *sums = scales + size, *bias = sums + size;
+  int64_t count = 0;
+  for (; count < size && 0 <= list[count] && list[count] < all.outputs; count++) {
+    const int32_t token = tokens[count] = list[count];
+    scales[count] = all.output_scales[token];
+    sums[count] = all.output_sums[token];
+    bias[count] = all.bias ? all.bias[token] : 0;
+  }
+  for (; count % kBlock; count++) tokens[count] = scales[count] = sums[count] = 0, bias[count] = -INFINITY;
+  p.output_scales = scales, p.output_sums = sums, p.bias = bias;
+  kernels->multiply_listed(p, tokens, count / kBlock);
+  for (int64_t r = 0; r < p.row_count; r++) {
+    const int64_t start = p.rows[r].index * size + count, end = start - count + size;
+    std::fill(p.y + start, p.y + end, -INFINITY);
+    std::fill(p.peaks + start / kBlock, p.peaks + end / kBlock, -INFINITY);
+    std::fill(p.masses + start / kBlock, p.masses + end / kBlock, 0);
+  }
+  kernels->find_normalizers(p, 0, p.row_count);
+}
+
+// The inputs are [list][row][width]. A list ends at its first token that is out of range.
+ffi::Error project_listed(Floats<3> x, Flags live, Ints lists, ffi::AnyBuffer weights, AnyFloats output_scales,
+                          AnyFloats output_sums, AnyFloats input_scales, AnyFloats mean, AnyFloats bias,
+                          FloatsOut<3> y, FloatsOut<3> peaks, FloatsOut<3> normalizers) {
+  const Product all = in_int8(weights, output_scales, output_sums, input_scales, mean, bias);
+  const int64_t groups = x.dimensions()[0], rows = x.dimensions()[1], size = y->dimensions()[2];
+  REQUIRE(kernels);
+  REQUIRE(all.outputs > 0 && x.dimensions()[2] == all.width && size > 0 && size % kBlock == 0);
+  REQUIRE(has_shape(*y, {groups, rows, size}) && has_size(live, groups * rows) && has_size(lists, groups * size));
+  REQUIRE(has_size(*normalizers, groups * rows) && has_size(*peaks, groups * rows * size / kBlock));
+  team.share(groups, 1, [&](int64_t first, int64_t end) {
+    for (int64_t group = first; group < end; group++) {
+      auto mine = [&](const auto& array) { return part_of(array, group, groups); };
+      Product p = all;
+      p.x = mine(x), p.y = mine(*y), p.peaks = mine(*peaks), p.normalizers = mine(*normalizers);
+      multiply_list(p, mine(lists), size, mine(live), rows);
+    }
+  });
+  return ffi::Error::Success();
+}
+
+// For each live row, the outputs of a packed product that are highest, and then -1 as a filler.
+ffi::Error leading_outputs(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFloats output_scales,
+                           AnyFloats output_sums, AnyFloats input_scales, AnyFloats mean, AnyFloats bias,
+                           ffi::Result<Lists> leaders) {
+  Product p = in_int8(panels, output_scales, output_sums, input_scales, mean, bias);
+  const int64_t rows = x.dimensions()[0] * x.dimensions()[1], most = leaders->dimensions()[2];
+  REQUIRE(kernels);
+  REQUIRE(p.outputs > 0 && p.outputs % kBlock == 0 && x.dimensions()[2] == p.width);
+  REQUIRE(has_size(live, rows) && has_size(*leaders, rows * most));
+  std::fill_n(leaders->typed_data(), rows * most, -1);
+  // A few rows at a time, so that their outputs are still in the cache when they are read.
+  constexpr int64_t kRows = 24;
+  float* inputs = scratch<Use::kLiveInputs, float>(kRows * p.width);
+  p.x = inputs, p.y = scratch<Use::kPreviews, float>(kRows * p.outputs);
+  for (int64_t row = 0; row < rows;) {
+    int64_t taken[kRows], count = 0;
+    for (; row < rows && count < kRows; row++) {
+      if (!live.typed_data()[row]) continue;
+      std::copy_n(x.typed_data() + row * p.width, p.width, inputs + count * p.width);
+      taken[count++] = row;
+    }
+    multiply_live_rows(p, nullptr, count);
+    team.share(count, 1, [&](int64_t first, int64_t end) {
+      for (int64_t r = first; r < end; r++) {
+        int32_t* own = leaders->typed_data() + taken[r] * most;
+        float* room = scratch<Use::kScores, float>(2 * p.outputs + kStripe);
+        std::fill(own + kernels->find_leaders(p.y + r * p.outputs, p.outputs, own, most, room), own + most, -1);
+      }
+    });
   }
   return ffi::Error::Success();
 }
@@ -281,6 +390,16 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
         .Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>()
         .Ret<Floats<3>>().Ret<Floats<3>>().Ret<Floats<3>>()
         .Attr<int32_t>("format").Attr<int32_t>("activation"));
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    jaxdebias_project_listed, project_listed,
+    ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Flags>().Arg<Ints>().Arg<ffi::AnyBuffer>()
+        .Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>()
+        .Ret<Floats<3>>().Ret<Floats<3>>().Ret<Floats<3>>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(
+    jaxdebias_leading_outputs, leading_outputs,
+    ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Flags>().Arg<ffi::AnyBuffer>()
+        .Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>()
+        .Ret<Lists>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_normalize, normalize,
     ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Floats<1>>().Arg<Floats<1>>().Ret<Floats<3>>().Attr<float>("epsilon"));

@@ -75,6 +75,11 @@ struct Kernels {
   void (*read_rows)(const Product&, int64_t first_row, int64_t end_row);
   // `scratch` has room for 8 * words integers.
   void (*multiply)(const Product&, int64_t first_block, int64_t end_block, int32_t* scratch);
+  // For logits in int8, from weights that lie as [token][word]. Output i is that of `tokens[i]`.
+  void (*multiply_listed)(const Product&, const int32_t* tokens, int64_t blocks);
+  // Lists up to `most` of the tokens with the highest scores, in rising order, and returns their
+  // number. `size` is a multiple of 64, and `scratch` has room for 2 * size + 16 floats.
+  int64_t (*find_leaders)(const float* scores, int64_t size, int32_t* leaders, int64_t most, float* scratch);
   void (*find_normalizers)(const Product&, int64_t first_row, int64_t end_row);
   void (*normalize)(const Norm&, int64_t first_row, int64_t end_row);
   // `scratch` has room for 4 * length floats.

@@ -16,6 +16,7 @@ INLINE Floats maximum(Floats a, Floats b) { return vmaxq_f32(a, b); }
 INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 INLINE float max_of(Floats v) { return vmaxvq_f32(v); }
 INLINE Floats pair_sums(Floats a, Floats b) { return vpaddq_f32(a, b); }
+INLINE Ints pair_sums(Ints a, Ints b) { return vpaddq_s32(a, b); }
 INLINE void stream(float* to, Floats v) { store(to, v); }
 INLINE void finish_streams() {}
 INLINE int32_t nearest(float value) { return vcvtns_s32_f32(value); }

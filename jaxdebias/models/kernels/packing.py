@@ -45,6 +45,14 @@ class Packed:
         panels = self._words(rows.reshape(len(rows), -1, PANEL)).swapaxes(2, 3)
         return Packed(panels, self.scales and self.scales.for_rows(rows), shape)
 
+    def unpacked(self) -> Quantized:
+        """On the host: the int8 matrix with each output's weights in one run, still padded."""
+        assert self.scales is not None
+        words = np.asarray(self.panels).swapaxes(1, 2)
+        rows = Arena().take(words.nbytes).view(np.int32).reshape(words.shape)
+        rows[:] = words
+        return Quantized(rows.view(np.int8).reshape(len(words) * PANEL, -1), self.scales)
+
     def _words(self, rows: Int[Array, "*at"]) -> Shaped[Array, "*at word"]:
         return jnp.asarray(self.panels)[rows // PANEL, :, rows % PANEL]
 

@@ -60,7 +60,7 @@ INLINE Floats outputs_of(const Product& p, const Row& row, int64_t column, const
 template <bool kHoldsZero>
 void finish(const Product p, const Row* rows, int64_t count, int64_t block, const Tile& tile) {
   // Many rows of logits would push everything else out of the caches.
-  const bool streams = p.peaks && p.row_count > 4 && uintptr_t(p.y) % 64 == 0;
+  const bool streams = p.peaks && p.row_count * p.outputs > 1 << 17 && uintptr_t(p.y) % 64 == 0;
   for (int64_t r = 0; r < count; r++) {
     const Row row = rows[r];
     const int64_t at = row.index * p.outputs + block * kBlock;

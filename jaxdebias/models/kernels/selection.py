@@ -78,7 +78,8 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_LIBRARY))
     library.jaxdebias_select.restype = ctypes.c_bool
     jax.devices("cpu")  # Once the backend is up, a handler that XLA refuses fails here.
-    for call in ("project", "normalize", "attend", "lay_out", "remember"):
+    products = ("project", "project_listed", "leading_outputs")
+    for call in (*products, "normalize", "attend", "lay_out", "remember"):
         name = f"jaxdebias_{call}"
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
     return library

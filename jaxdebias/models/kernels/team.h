@@ -21,14 +21,16 @@ class Team {
   void share(int64_t items, int64_t fewest, Work work) {
     const int64_t parts = std::min<int64_t>(spare() + 1, items / std::max<int64_t>(fewest, 1));
     std::unique_lock<std::mutex> lead(leader_, std::defer_lock);
-    if (parts < 2 || !lead.try_lock()) return work(0, items);
+    if (parts < 2 || is_sharing_ || !lead.try_lock()) return work(0, items);
 
     auto do_part = [&](int part) { work(items * part / parts, items * (part + 1) / parts); };
     job_ = std::ref(do_part), unfinished_ = parts, unclaimed_ = parts;
     for (; helpers_ < parts - 1; helpers_++) std::thread(&Team::help, this, helpers_).detach();
     if (helpers_ - sleepers_ < parts - 1) wake_.notify_all();
     // The leader takes whatever is left, so a helper that is slow to wake delays nothing.
+    is_sharing_ = true;
     while (take_part()) {}
+    is_sharing_ = false;
     for (int spins = 1; unfinished_ > 0; spins++) relax(spins);
   }
 
@@ -67,6 +69,8 @@ class Team {
     }
   }
 
+  // A part of a job may call `share` in its turn, and then does that work alone.
+  static inline thread_local bool is_sharing_ = false;
   std::mutex leader_, bed_;
   std::condition_variable wake_;
   std::function<void(int)> job_;

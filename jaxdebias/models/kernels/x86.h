@@ -32,6 +32,11 @@ INLINE Floats pair_sums(Floats a, Floats b) {
   __m512i evens = (__m512i)(2 * lane_numbers()), odds = (__m512i)(2 * lane_numbers() + 1);
   return _mm512_permutex2var_ps(a, evens, b) + _mm512_permutex2var_ps(a, odds, b);
 }
+INLINE Ints pair_sums(Ints a, Ints b) {
+  __m512i evens = (__m512i)(2 * lane_numbers()), odds = (__m512i)(2 * lane_numbers() + 1);
+  return (Ints)_mm512_permutex2var_epi32((__m512i)a, evens, (__m512i)b) +
+         (Ints)_mm512_permutex2var_epi32((__m512i)a, odds, (__m512i)b);
+}
 INLINE void stream(float* to, Floats v) { _mm512_stream_ps(to, v); }
 INLINE void store_bytes(uint8_t* to, Floats v) {
   store(to, _mm512_cvtusepi32_epi8(_mm512_cvtps_epi32(maximum(v, Floats{}))));
@@ -52,6 +57,9 @@ INLINE float max_of(Floats v) {
 }
 INLINE Floats pair_sums(Floats a, Floats b) {
   return (Floats)_mm256_permute4x64_pd((__m256d)_mm256_hadd_ps(a, b), 0xd8);
+}
+INLINE Ints pair_sums(Ints a, Ints b) {
+  return (Ints)_mm256_permute4x64_epi64(_mm256_hadd_epi32((__m256i)a, (__m256i)b), 0xd8);
 }
 INLINE void stream(float* to, Floats v) { _mm256_stream_ps(to, v); }
 INLINE void store_bytes(uint8_t* to, Floats v) {

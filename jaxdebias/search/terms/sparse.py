@@ -1,6 +1,7 @@
 """Terms that change the probabilities of a few tokens, with no pass over the vocabulary."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -50,14 +51,25 @@ class SparseTerm(SearchTerm):
         """`log_probs_of` maps tokens `[slot, place]` to each row's `[slot, row, place]`."""
         raise NotImplementedError
 
-    def edit(self, state: Any, step: SearchStep, logits: TokenScores) -> Edited:
+    def edit(
+        self,
+        state: Any,
+        step: SearchStep,
+        logits: TokenScores,
+        shortlist: Int[Array, "slot listed"] | None,
+    ) -> Edited:
+        """With a shortlist, the edits in the result name places in it, as the logits do."""
         scores, peaks, normalizer = logits
         slot, row, _ = jnp.ogrid[: scores.shape[0], : scores.shape[1], :1]
 
-        def logits_of(tokens: Array) -> Array:
-            return scores.at[slot, row, tokens[:, None]].get(mode="fill", fill_value=-jnp.inf)
+        def logits_of(places: Array) -> Array:
+            return scores.at[slot, row, places[:, None]].get(mode="fill", fill_value=-jnp.inf)
 
-        edits = self.for_some_tokens(state, step, lambda t: logits_of(t) - normalizer[..., None])
+        def log_probs_of(tokens: Array) -> Array:
+            return logits_of(_places(tokens, shortlist)) - normalizer[..., None]
+
+        edits = self.for_some_tokens(state, step, log_probs_of)
+        edits = edits._replace(tokens=_places(edits.tokens, shortlist))
         old, tokens = (
             logits_of(edits.tokens),
             jnp.broadcast_to(edits.tokens[:, None], edits.gains.shape),
@@ -76,3 +88,15 @@ class SparseTerm(SearchTerm):
         )
         peaks = peaks.at[slot, row, blocks].set(values.max(axis=3), mode="drop")
         return Edited(TokenScores(edited, peaks, normalizer + cost), edits, cost)
+
+
+def _places(
+    tokens: Int[Array, "slot place"], shortlist: Int[Array, "slot listed"] | None
+) -> Int[Array, "slot place"]:
+    """Where each token stands in its sorted shortlist. One that is absent lies past the end."""
+    if shortlist is None:
+        return tokens
+    rising = jnp.where(shortlist < 0, jnp.iinfo(jnp.int32).max, shortlist)
+    places = jax.vmap(partial(jnp.searchsorted, method="scan_unrolled"))(rising, tokens)
+    is_listed = jnp.take_along_axis(shortlist, places, axis=1, mode="clip") == tokens
+    return jnp.where(is_listed, places, shortlist.shape[1]).astype(jnp.int32)

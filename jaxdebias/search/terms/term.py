@@ -35,8 +35,8 @@ class SearchStep(NamedTuple):
         attention: This step's attention, or None if the model has none. In `start` it is zero.
         token_scores: In `for_tokens`: each token's log-probability, plus what earlier terms added.
         inputs: What the term's `prepare` gave for these sentences.
-        alignment: In `before_token`: this step's attention by the layers that align words best,
-            if the model reports it.
+        alignment: In `before_token`: where the source of each row's latest token lies, by the
+            heads that align words best, if the model reports it.
     """
 
     tokens: Int[Array, "sentence row step"]

@@ -11,7 +11,6 @@ from jaxtyping import Float
 from rapidfuzz.distance import Levenshtein
 
 from jaxdebias.search.requests import Example
-from jaxdebias.text.alignment import alignment_layers, token_links
 from jaxdebias.text.negation import negations
 from jaxdebias.tokenization.vocabulary import Vocabulary
 from jaxdebias.translate.direction import Direction
@@ -38,8 +37,7 @@ def with_examples(parts: Sequence[Part], direction: Direction) -> list[Part]:
         for part in parts
         for _, past, target, _ in part.precedents
     ]
-    layers = alignment_layers(direction.facts.layers)
-    scored = dict(score_pairs(direction, direction.attention(layers[len(layers) // 2]), pairs))
+    scored = dict(score_pairs(direction, direction.attention(), pairs))
     in_order = (scored[index] for index in range(len(pairs)))
     return [
         part._replace(
@@ -52,7 +50,7 @@ def with_examples(parts: Sequence[Part], direction: Direction) -> list[Part]:
 def _example(part: Part, precedent: Precedent, scored: Scored, direction: Direction) -> Example:
     """A word that translates a changed part of the past source must clear a higher bar."""
     changed = _changed_tokens(precedent.part, part, direction.tokenizer.source)
-    shares = token_links(scored.attention, np.ones(scored.length, bool)) @ changed
+    shares = scored.links @ changed
     bars = scored.token_log_probs.copy()
     for _, places in direction.tokenizer.target.words(scored.tokens):
         bars[places] += _STALE * max(shares[places].mean() - _STRAY_ATTENTION, 0)

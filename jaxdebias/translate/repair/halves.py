@@ -1,6 +1,7 @@
 """Cut a request's source in two, and join what the search finds for the halves."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,10 +52,11 @@ def cut_near(request: Request, fault: range, vocabulary: Vocabulary) -> list[Req
 def with_text(request: Request, tokens: Sequence[int], prefix: Sequence[int]) -> Request:
     """The request for another text, in the same framing."""
     source, text = request.source, request.text
+    share = default_max_length(len(tokens)) / default_max_length(len(text))
     return request._replace(
         source=(*source[: text.start], *tokens, *source[text.stop :]),
         text=range(text.start, text.start + len(tokens)),
-        max_length=min(default_max_length(len(tokens)) + len(prefix), request.max_length),
+        max_length=min(math.ceil(share * request.max_length) + len(prefix), request.max_length),
         prefix=prefix,
         expected_length=request.expected_length * len(tokens) / max(len(text), 1),
     )

@@ -4,7 +4,6 @@ If a list has sound hypotheses, the faulty ones are dropped. If it has none, its
 two near the fault, and each half is translated on its own.
 """
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,13 +16,11 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.notices import with_notices
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.repair import halves
-from jaxdebias.translate.repair.faults import Judge, attention_per_step
+from jaxdebias.translate.repair.faults import Judge
 from jaxdebias.translate.search import FoundList, Searcher
 
 _ROUNDS = 4
 """Times that a source may be cut in two."""
-_PROBE, _LEAST_SHARE = "Paris, Berlin, Madrid: 1789, 1848, 1975.", 0.35
-"""Any model must read this. Made-up output gets under this share of the attention that it gets."""
 _REPAIRED = Notice("repaired", "the sentence was translated again, in pieces")
 _OMISSION = Notice("omission", "some of the source may be left out, or the text may be made up")
 
@@ -37,11 +34,10 @@ class Repairer:
     def __init__(self, direction: Direction, search: Searcher) -> None:
         self._tokenizer, self._search = direction.tokenizer, search
         options = search.engine.options
-        self._judge = Judge(self._tokenizer.eos, is_limited=options.max_length is not None)
+        self._judge = Judge(self._tokenizer.eos, options.max_length is not None, direction.profile)
         # These hold for a whole output, and would not survive its being joined from halves.
         controls = options.max_length, options.min_length, options.no_repeat_ngram_size
         self._may_cut = not any(controls)
-        self._usual_attention: dict[tuple, float] = {}
 
     def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
         """As the `Searcher`. The lists that hold a faulty hypothesis come last."""
@@ -66,7 +62,7 @@ class Repairer:
 
     def _repaired(self, lists: Sequence[Found], rounds: int) -> list[_Outcome]:
         """The halves of all lists are searched together, and are repaired in their turn."""
-        judge = self._calibrated(lists)
+        judge = self._judge
         outcomes = [self._sound_rows(found, judge) for found in lists]
         pairs = [self._halves(each, judge) if rounds else [] for each in outcomes]
         if not any(pairs):
@@ -77,20 +73,6 @@ class Repairer:
             self._better(whole.found, next(mended), next(mended), judge) if pair else whole
             for whole, pair in zip(outcomes, pairs, strict=True)
         ]
-
-    def _calibrated(self, lists: Sequence[Found]) -> Judge:
-        """Some models always spend most of their attention on special tokens. A probe shows it."""
-        suspects = [found.request for found in lists if self._judge.is_made_up(found).any()]
-        if not suspects:
-            return self._judge
-        request = suspects[0]._replace(max_length=48, phrases=(), examples=(), aligned=False)
-        tokens = self._tokenizer.source.encode(_PROBE)
-        probe = halves.with_text(request, tokens, request.prefix[: request.unscored])
-        if (key := (probe.source, tuple(probe.prefix))) not in self._usual_attention:
-            (found,) = self._searched([probe._replace(expected_length=len(tokens))])
-            self._usual_attention[key] = float(attention_per_step(found).max(initial=0))
-        least = min(self._judge.least_attention, _LEAST_SHARE * self._usual_attention[key])
-        return dataclasses.replace(self._judge, least_attention=least)
 
     def _sound_rows(self, found: Found, judge: Judge) -> _Outcome:
         """The hypotheses with no fault, or all of them if there is none. A copy is no cure."""

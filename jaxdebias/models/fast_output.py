@@ -1,0 +1,135 @@
+"""The output layer of the fast mode on the CPU kernels, which computes few of its logits.
+
+It scores the tokens of a sentence's lexical shortlist. If there is none, a preview chooses tokens
+for each row at each step. The preview is the layer's best approximation of low rank.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdebias.models.kernels import calls as kernels
+from jaxdebias.models.kernels.packing import BLOCK, Arena, Packed, pack
+from jaxdebias.models.layers import Hidden
+from jaxdebias.models.output_layer import OutputLayer
+from jaxdebias.models.quantization import Quantized, quantize
+from jaxdebias.runtime.program_store import remembered
+from jaxdebias.runtime.shapes import round_up
+from jaxdebias.search.token_scores import TokenScores
+
+PREVIEWED = 768
+"""The most tokens that the preview chooses for a row."""
+_ROWS_AT_ONCE = 1024
+_LEAST_SHARE = 0.15
+"""Of a step's arithmetic. A smaller output layer is not worth a preview."""
+_LIKELY = 0.02
+"""A token with less probability than this hardly ever enters a narrow beam."""
+
+
+class Preview(NamedTuple):
+    """A rough logit for each token: `states @ directions.T @ tokens.T + bias`."""
+
+    directions: Packed
+    tokens: Packed
+    bias: Float[Array | np.ndarray, " token"]
+
+    def choose(
+        self, hidden: Hidden, live: Bool[Array, "sentence row"]
+    ) -> Int[Array, "sentence row listed"]:
+        reduced = kernels.project(self.directions, hidden, live)
+        return kernels.leading_outputs(self.tokens, reduced, live, self.bias, PREVIEWED)
+
+
+class FastOutput(NamedTuple):
+    by_token: Quantized
+    """A second copy of the layer's weights, from which single tokens can be read quickly."""
+    bias: Float[Array, " token"] | None
+    preview: Preview | None
+
+    def logits(
+        self,
+        hidden: Hidden,
+        live: Bool[Array, "sentence row"],
+        tokens: Int[Array, "sentence #row listed"],
+    ) -> TokenScores:
+        bias, padding = self.bias, len(self.by_token.integers) - np.size(self.bias)
+        bias = bias if bias is None else jnp.pad(bias, (0, padding))
+        hidden = jnp.pad(hidden, ((0, 0), (0, 0), (0, -hidden.shape[2] % BLOCK)))
+        return TokenScores(*kernels.project_listed(self.by_token, hidden, live, bias, tokens))
+
+
+def fast_output_of(model: Any, fingerprint: str, has_shortlist: bool) -> FastOutput | None:
+    """That of an encoder-decoder or a language model, if it runs in int8 and can gain by one."""
+    layer, config = model.network.output_layer, model.network.config
+    if not isinstance(layer.table, Packed) or config.dtype != "int8" or config.logit_cap:
+        return None
+    tokens, width = layer.table.shape
+    can_preview = tokens >= 8 * PREVIEWED and width >= 256 and model.output_share >= _LEAST_SHARE
+    if not (has_shortlist or can_preview):
+        return None
+    weights, rank = layer.table.unpacked(), max(round_up(width // 4, BLOCK), 128)
+    make = partial(_preview_of, layer, weights, *_spread_and_centre(model.network), rank)
+    preview = None if has_shortlist else remembered(("preview", fingerprint), make)
+    where = jax.tree.leaves(layer.table)[0].sharding
+    return jax.device_put(FastOutput(weights, layer.bias, preview), where, may_alias=True)
+
+
+def _spread_and_centre(network: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Of the decoder's last states: the weights and the bias of the norm that they come from."""
+    stack, scale = getattr(network, "decoder", network), getattr(network.config, "output_scale", 1)
+    norm = stack.final_norm or stack.layers[-1].feed_forward.norm
+    spread = np.asarray(norm.weight[...]) * scale
+    return spread, 0 * spread if norm.bias is None else np.asarray(norm.bias[...]) * scale
+
+
+def _preview_of(
+    layer: OutputLayer,
+    weights: Quantized,
+    spread: Float[np.ndarray, " width"],
+    centre: Float[np.ndarray, " width"],
+    rank: int,
+) -> Preview:
+    """Find the main directions of the layer's `weights`, by a singular value decomposition.
+
+    Each input counts by its `spread`. Without that, T5's preview misses ten times as many tokens.
+    """
+    assert isinstance(layer.table, Packed)
+    tokens, width = layer.table.shape
+    steps, inputs = np.asarray(weights.scales.outputs), np.asarray(weights.scales.inputs)[:width]
+    spread = np.abs(spread) + 1e-3 * np.abs(spread).max()
+
+    def rows(at: slice) -> Float[np.ndarray, "token width"]:
+        """Without the mean row, which adds the same to every logit."""
+        return weights.integers[:tokens][at, :width] * steps[:tokens][at, None] * (inputs * spread)
+
+    sample = rows(slice(None, None, max(tokens // (8 * width), 1)))
+    directions = np.linalg.eigh(sample.T @ sample)[1][:, -rank:]
+    unseen = centre / spread - directions @ (centre / spread @ directions)
+    reduced, bias = [], []
+    for start in range(0, tokens, _ROWS_AT_ONCE):
+        part = rows(slice(start, start + _ROWS_AT_ONCE))
+        reduced.append(part @ directions)
+        # A token gains the size of what the preview cannot see of it, or rare ones would be missed.
+        missed = np.einsum("tw,tw->t", part, part) - np.square(reduced[-1]).sum(axis=1)
+        bias.append(part @ unseen + np.sqrt(np.maximum(missed, 0)))
+    arena, own_bias = Arena(), 0 if layer.bias is None else np.asarray(layer.bias)
+    return Preview(
+        pack(quantize(np.ascontiguousarray(directions.T / spread)), arena),
+        pack(quantize(np.concatenate(reduced)), arena),
+        np.concatenate(bias) + own_bias,
+    )
+
+
+def missed_probability(
+    preview: Preview, hidden: Hidden, live: Bool[Array, "sentence row"], exact: TokenScores
+) -> Float[Array, "sentence row"]:
+    """The summed probability of the likely tokens that the preview does not choose."""
+    probabilities = jnp.exp(exact.scores - exact.log_sum_exp[..., None])
+    likely = jnp.where(probabilities > _LIKELY, probabilities, 0)
+    chosen = preview.choose(hidden, live)
+    found = jnp.take_along_axis(likely, chosen, axis=2).sum(axis=2, where=chosen >= 0)
+    return jnp.where(live, likely.sum(axis=2) - found, 0)

@@ -1,0 +1,79 @@
+"""Find a model's profile once, and keep it."""
+
+import dataclasses
+import math
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from jaxdebias.models.interface import Checkpoint
+from jaxdebias.runtime.program_store import remembered
+from jaxdebias.runtime.progress import waiting
+from jaxdebias.tokenization.vocabulary import Vocabulary
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.profile.probe import probe
+from jaxdebias.translate.profile.profile import Profile, checked_fields
+
+_TUNED: dict[str, dict[str, Any]] = {"d6e4b08aba728d56": {"coverage_weight": 0.5}}
+"""What was tuned on one model's development set, by the fingerprint of its weights: `t5-small`.
+
+Coverage lengthens the output of a model that has no length bias, so no other gets it unasked.
+"""
+_UNITS = (
+    "duration-year duration-month duration-week duration-day duration-hour duration-minute "
+    "length-meter mass-kilogram volume-liter temperature-celsius length-foot area-square-meter"
+)
+_USUAL_RATIO = 1.3
+"""The default length limit suits a language that needs up to this many times the tokens."""
+
+
+class Profiler:
+    """Gives the profile of each pair of languages, with the fields that the user has set."""
+
+    def __init__(self, checkpoint: Checkpoint, given: Mapping[str, Any] | Profile | None) -> None:
+        self.overrides = checked_fields({} if given is None else given, checkpoint.model.facts)
+        self._profiles, self._lock = dict[tuple, Profile](), threading.Lock()
+
+    def __call__(self, direction: Direction) -> Profile:
+        if len(self.overrides) == len(dataclasses.fields(Profile)):
+            return Profile(**self.overrides)
+        checkpoint, framing, facts = direction.checkpoint, direction.framing, direction.facts
+        around = framing.shared, framing.before, framing.after, framing.start, framing.forced
+        key = *around, direction.source_language, direction.target_language
+        with self._lock:
+            if key not in self._profiles:
+                whole = checkpoint.fingerprint and ("profile", checkpoint.fingerprint, facts, key)
+                fields = remembered(whole, lambda: _measured(direction))
+                fields |= _TUNED.get(checkpoint.fingerprint, {}) | self.overrides
+                self._profiles[key] = Profile(**fields)
+            return self._profiles[key]
+
+
+def _measured(direction: Direction) -> dict[str, Any]:
+    facts, fast = direction.facts, direction.checkpoint.fast_output()
+    # Without a probe, the lowest layer is the best guess. It aligns a token as it reads it.
+    guess = {"alignment_heads": tuple((0, head, 1) for head in range(facts.heads))}
+    with waiting("Probing the model"):
+        measured = probe(direction, fast and fast.preview)
+    return guess | measured | {"length_factor": _length_factor(direction)}
+
+
+def _length_factor(direction: Direction) -> float:
+    """Compare the tokens that both sides need for the same few words, which CLDR translates.
+
+    A tokenizer that was made for English may need eight times as many for Bengali.
+    """
+    tokenizer = direction.tokenizer
+    target = _tokens_for_units(tokenizer.target, direction.target_language)
+    source = _tokens_for_units(tokenizer.source, direction.source_language)
+    ratio = (target or 0) / (source or _tokens_for_units(tokenizer.source, "en") or 1)
+    return float(math.ceil(1.2 * ratio)) if ratio > _USUAL_RATIO else 1.0
+
+
+def _tokens_for_units(vocabulary: Vocabulary, language: str | None) -> int | None:
+    from babel import localedata, units
+
+    if language is None or not localedata.exists(language):
+        return None
+    quantities = (units.format_unit(2, unit, locale=language) for unit in _UNITS.split())
+    return len(vocabulary.encode(" ".join(quantities)))
