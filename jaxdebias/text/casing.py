@@ -42,18 +42,21 @@ def in_ordinary_case(
         if len(word) == 1:
             is_initial = found.start() <= first or text.startswith(".", found.end())
             return word if is_initial else small
-        forms = small, word[0] + small[1:], word
-        best = min(forms, key=alphabet.rarity)
-        return forms[1] if found.start() <= first and best == small else best
+        forms = word[0] + small[1:], word
+        return min(forms if found.start() <= first else (small, *forms), key=alphabet.rarity)
 
     return _WORD.sub(recased, text)
 
 
 def possible_acronyms(text: str, alphabet: Alphabet, language: str | None) -> list[str]:
-    """The words that lose their capitals, though the vocabulary has them so too, as it has `US`."""
+    """The words that lose their capitals, though the vocabulary has them so too, as it has `US`.
+
+    Those that are commonest in small letters come last.
+    """
     kept = set(words_of(in_ordinary_case(text, alphabet, language)))
     short = (word for word in dict.fromkeys(words_of(text)) if 1 < len(word) <= _LONGEST_ACRONYM)
-    return [word for word in short if word not in kept and alphabet.rarity(word)[0] == 1]
+    known = [word for word in short if word not in kept and alphabet.rarity(word)[0] == 1]
+    return sorted(known, key=lambda word: alphabet.rarity(word.lower()), reverse=True)
 
 
 def in_capitals(text: str, language: str | None, *, is_initial: bool = False) -> str:

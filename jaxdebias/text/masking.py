@@ -156,7 +156,7 @@ class _Writer:
         return "".join(self._characters[-1:])
 
     def _add(self, text: str) -> None:
-        if self.stand_ins and self.stand_ins[-1].stop == self._end and is_spaced_letter(text[:1]):
+        if self.stand_ins and self.stand_ins[-1].stop == self._end and _would_join(text[:1]):
             touched, text = self.stand_ins.pop(), f" {text}"
             self.stand_ins.append(touched._replace(padding=(touched.padding[0], True)))
         self._characters += text.lstrip() if self._last.isspace() else text
@@ -183,7 +183,7 @@ class _Writer:
 
     def _add_stand_in(self, span: Span) -> None:
         is_first = not any(map(str.isalnum, self._characters[:5]))
-        is_tied = is_spaced_letter(self._last) or span.text.startswith("~\\")  # As LaTeX ties.
+        is_tied = _would_join(self._last) or span.text.startswith("~\\")  # As LaTeX ties.
         self._add(" " * is_tied)
         stand_in = self._spellings.choose(span, is_first)
         self.stand_ins.append(stand_in._replace(start=self._end, padding=(is_tied, False)))
@@ -247,6 +247,11 @@ class _Spellings:
 
     def _is_writable(self, spelling: str) -> bool:
         return not (self._masker.source.lost(spelling) or self._masker.target.lost(spelling))
+
+
+def _would_join(character: str) -> bool:
+    """Whether it would make one word with a stand-in. A particle in another script does not."""
+    return character.isdigit() or character.lower() != character.upper()
 
 
 def in_plain_spelling(text: str) -> str:

@@ -29,6 +29,8 @@ _MOST_MENDS = 16
 class Mend(NamedTuple):
     edit: Edit
     message: str
+    kind: str = "mended"
+    """That of its notice. A fault that cannot be mended safely has another, and an empty edit."""
 
 
 def may_be_needed(read: str) -> bool:
@@ -47,15 +49,19 @@ def proposals(
         spans: Each placeholder token in that, with the text that it stands for.
         is_cut_off: The output reached the length limit.
 
-    >>> proposals("C'est 5 euros, ou 6 dollars.", "It is £5, or 6 bucks.")
-    [Mend(edit=Edit(start=8, stop=13, text='£'), message="the model wrote 'euros' for '£'")]
+    >>> [mend.edit for mend in proposals("C'est 5 euros, ou 6 dollars.", "It is £5, or 6 bucks.")]
+    [Edit(start=8, stop=13, text='£')]
     """
     mends = list(_currencies(output, read, spans))
     if is_cut_off or (may_repeat(output) and may_repeat(read)):
         mends += (Mend(Edit(*run), "a loop was shortened") for run in Loops(read).runs(output))
-    if not is_cut_off:
-        message = "a quotation mark or bracket had no partner"
-        mends += (Mend(edit, message) for edit in quotes.balancing(output, read))
+    if not is_cut_off and (lone := quotes.lone_marks(output, read)):
+        if edit := quotes.closing(output, read, lone):
+            mends.append(Mend(edit, f"the model did not close its {output[lone[0]]}"))
+        else:
+            mends.append(
+                Mend(Edit(lone[0], lone[0]), f"{output[lone[0]]} has no partner", "lone_mark")
+            )
     return mends
 
 

@@ -1,11 +1,11 @@
 """Quotation marks and brackets, which must come in pairs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import regex
 
-from jaxdebias.text.edits import Edit, deletion
+from jaxdebias.text.edits import Edit
 from jaxdebias.text.words import INNER_MARK
 
 _CLOSERS = {"(": ")）", "[": "]", "（": "）)", "「": "」", "『": "』", "«": "»", "»": "«", "‹": "›"}
@@ -54,37 +54,38 @@ def _unpaired(text: str) -> list[int]:
     return [at for at in marks if at not in paired]
 
 
-def balancing(output: str, source: str) -> Iterator[Edit]:
-    """Give each lone mark of a translation its partner, or else take it out.
-
-    That is done only to marks that the source has too, if all of the source's are in pairs.
-    """
+def lone_marks(output: str, source: str) -> list[int]:
+    """Where a translation has a mark with no partner, of a family that the source has in pairs."""
     if _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))) or _unpaired(source):
-        return
+        return []
     own = "".join(family for family in _FAMILIES if not set(family).isdisjoint(source))
     lone = [at for at in _unpaired(output) if output[at] in own]
     quotes = [at for at in lone if output[at] in _DOUBLE]
-    for first, second in zip(quotes[::2], quotes[1::2], strict=False):
-        # Languages pair these marks in many ways, but none closes a guillemet with another kind.
-        lone = [at for at in lone if at not in (first, second)]
-        if output[first] == "«" and output[second] not in "«»":
-            is_spaced = output[first + 1].isspace() and not output[second - 1].isspace()
-            yield Edit(second, second + 1, " " * is_spaced + "»")
-    for at in (at for at in lone if not _STANDS_ALONE.match(output, at)):
-        opens = output[at] in _CLOSERS and output[at] != "»" and at == lone[-1]
-        end = _last_closing(output, source) if opens else 0
-        if any(map(str.isalnum, output[at:end])):
-            yield Edit(end, end, " " * output[at + 1].isspace() + _CLOSERS[output[at]][0])
-        else:
-            yield deletion(output, at, at + 1)
+    # Languages pair these marks in many ways, but none closes a guillemet with a straight one.
+    if len(quotes) % 2 == 0 and "".join(output[at] for at in quotes) != '«"':
+        lone = [at for at in lone if at not in quotes]
+    return [at for at in lone if not _STANDS_ALONE.match(output, at)]
 
 
-def _last_closing(output: str, source: str) -> int:
-    """Where the source's last closing mark belongs: at the end, at a comma, or else nowhere (0)."""
-    closing = max(pairs(source).values(), default=0)
-    if closing >= len(source) - 2:
-        return len(output) - (output[-1] == source[-1] == ".")
-    if "," not in source[closing - 1 : closing + 2]:
-        return 0
-    commas = (found.start() for found in regex.finditer(",(?= )", output))
-    return min(commas, key=lambda at: abs(at / len(output) - closing / len(source)), default=0)
+def closing(output: str, source: str, lone: Sequence[int]) -> Edit | None:
+    """The edit that closes an opening mark, where the source leaves no doubt about the place.
+
+    Elsewhere a lone mark may be right, since a quotation may run over several sentences.
+    """
+    marks, first = "".join(output[at] for at in lone), lone[0]
+    space = " " if output[first + 1 : first + 2].isspace() else ""
+    if marks == '«"':
+        return Edit(lone[1], lone[1] + 1, "»" if output[lone[1] - 1].isspace() else f"{space}»")
+    if first or marks not in _CLOSERS or len(_ANY.findall(output)) > 1:
+        return None
+    partner = pairs(source).get(0, 0)
+    if len(_ANY.findall(source)) != 2 or not partner:
+        return None
+    if partner >= len(source) - 2:
+        end = len(output) - 1 if output[-1] == source[-1] == "." else len(output)
+    elif "," in source[partner - 1 : partner + 2] and source.count(",") == output.count(","):
+        commas = [at for at, character in enumerate(output) if character == ","]
+        end = commas[source.count(",", 0, partner + 2) - 1]
+    else:
+        return None
+    return Edit(end, end, space + _CLOSERS[marks][0])

@@ -106,7 +106,7 @@ class _Draft:
         text = apply(self._output, edits, self._finished).strip(" ")
         if _OUT_OF_ORDER in self._notices:
             text = with_directives_of(masked.source, text)  # Some may be within tags.
-        notices = self._notices + [Notice("mended", mend.message) for mend in mends]
+        notices = self._notices + [Notice(mend.kind, mend.message) for mend in mends]
         return Unmasked(text, self._faults + len(mends), tuple(dict.fromkeys(notices)))
 
     def _percent_signs(self) -> Iterator[Mend]:

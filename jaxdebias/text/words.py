@@ -18,7 +18,7 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanma
 """For a character class: the scripts that put no spaces between words."""
 SPACED_LETTER = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d])"
 """A pattern for a letter, accent or digit of any other script."""
-INNER_MARK = r"""(?:(?<=\d)[.,](?=\d)|(?<=\p{Hebrew})["״](?=\p{Hebrew}(?!\p{L})))"""
+INNER_MARK = r"""(?:(?<=\d)[.,](?=\d)|(?<=\p{Hebrew})["״“”](?=\p{Hebrew}(?!\p{L})))"""
 """A pattern for a mark that is part of a word: in `3.5`, or in a Hebrew acronym."""
 WORD = rf"(?=[\p{{L}}\p{{N}}])(?:(?:{SPACED_LETTER}|{INNER_MARK})++|.\p{{M}}*+)"
 """A pattern for a word. An apostrophe or a hyphen stands between two words."""

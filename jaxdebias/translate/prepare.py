@@ -17,10 +17,12 @@ from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.segmentation import Segmenter, Sentence
 from jaxdebias.text.sentences import shorten, split_sentences
 from jaxdebias.text.spans import Marked, Place
+from jaxdebias.text.words import count_words
 from jaxdebias.translate.direction import Direction
 
 _LONGEST_SENTENCE = 200
 """Tokens. Translation models have seen few longer sentences, and drop much of one."""
+_ORDINARY_WORDS, _ORDINARY_CHARACTERS = 100, 700
 _LONGEST_TOKEN = 40
 """Characters. A text with more than this for each token is too long, and need not be tokenised."""
 
@@ -180,11 +182,11 @@ class Preparer:
         self, draft: _Draft, encoded: list[list[int]], room: int
     ) -> tuple[_Draft, list[list[int]]]:
         """Shorten the sentences that are too long, if the line may be split."""
-        limit = max(1, min(_LONGEST_SENTENCE, room // 2))  # The output needs positions too.
-        number = draft.line.place
-        if self._language and max(map(len, encoded), default=0) > limit:
+        number, sizes = draft.line.place, zip(draft.masked, map(len, encoded), strict=True)
+        if self._language and not all(_fits(masked.text, size, room) for masked, size in sizes):
+            limit = max(1, min(_LONGEST_SENTENCE, room // 2))
             warn(f"line {number} has a sentence of over {limit} tokens, translated in parts")
-            sentences = [each for long in draft.sentences for each in self._shortened(long, limit)]
+            sentences = [each for long in draft.sentences for each in self._shortened(long, room)]
             draft = draft._replace(sentences=sentences, masked=self._masked(draft.line, sentences))
             encoded = self._vocabulary.encode_all([each.text for each in draft.masked])
         if (longest := max(map(len, encoded), default=0)) > room:
@@ -194,17 +196,27 @@ class Preparer:
             )
         return draft, encoded
 
-    def _shortened(self, sentence: Sentence, limit: int) -> Iterator[Sentence]:
+    def _shortened(self, sentence: Sentence, room: int) -> Iterator[Sentence]:
         marked = sentence.marked
 
         def fits(part: range) -> bool:
-            if len(part) > _LONGEST_TOKEN * limit:
+            if len(part) > _LONGEST_TOKEN * _LONGEST_SENTENCE:
                 return False
             masked = self._masker.mask(marked.cut(part.start, part.stop))
-            return len(self._vocabulary.encode(masked.text)) <= limit
+            return _fits(masked.text, len(self._vocabulary.encode(masked.text)), room)
 
         for place, part in enumerate(shorten(marked.readable, range(len(marked.text)), fits)):
             yield Sentence(marked.cut(part.start, part.stop), None if place else sentence.before)
+
+
+def _fits(text: str, tokens: int, room: int) -> bool:
+    """Whether it is short enough for one sentence. Half of the `room` is left for the output."""
+    if tokens > max(room // 2, 1):
+        return False
+    # A tokenizer that hardly knows a script spells even an ordinary sentence with many tokens.
+    return tokens <= _LONGEST_SENTENCE or (
+        len(text) <= _ORDINARY_CHARACTERS and count_words(text) <= _ORDINARY_WORDS
+    )
 
 
 def whole_lines(direction: Direction, numbered: Iterable[tuple[int, str]]) -> list[Part]:

@@ -9,6 +9,7 @@ import jaxdebias as jd
 from benchmarks.quality.scrambler import ASCII, translate
 from jaxdebias.text import markup
 from jaxdebias.text.blocks import code_flags, with_structure
+from jaxdebias.text.casing import in_capitals, in_ordinary_case
 from jaxdebias.text.lines import numbered_lines
 from jaxdebias.text.markup import keep, mark_spans
 from jaxdebias.text.markup.prose import is_plain_prose
@@ -58,6 +59,7 @@ def test_what_is_no_ordinary_word_is_found_whole(span):
         "f*** [sic] the U.S.-based iPhone maker(s), e.g. COVID-19, at 10:30",
         "Wait...what? I love rock&roll music. It is -5 or 1,000.50 or 1.000.000",
         "Die Lehrer*innen, Schüler_innen und jede*r, les étudiant.e.s, tod@s",
+        "Samstagmorgen und -abend, 1950~53년, האפ.בי.איי, -लि",
         "They speak isiZulu in kwaZulu-Natal, agus sa bhFrainc",
     ],
 )
@@ -121,6 +123,21 @@ def test_ordinary_prose_holds_no_span(text):
 def test_the_model_gets_only_prose_and_a_copy_of_it_gives_the_line_back(line, sentences):
     assert shown(line) == sentences
     assert translate(line) == line
+
+
+@pytest.mark.parametrize("text", ["a.txt's size", "a.txt에서 열기", "ב-a.txt", "a.txt'un adı"])
+def test_the_grammar_that_sticks_to_code_is_translated(text):
+    assert [span.text for span in mark_spans(text).spans.values()] == ["a.txt"]
+
+
+@pytest.mark.parametrize("text", ["{a}님이 왔다", "{a}'nın adı", "{a}’s name"])
+def test_the_grammar_that_sticks_to_a_placeholder_is_translated(text):
+    assert [span.text for span in mark_spans(text).spans.values()] == ["{a}"]
+
+
+def test_capitals_follow_the_rules_of_their_language():
+    assert in_capitals("bilgi ışığı", "tr") == "BİLGİ IŞIĞI"
+    assert in_ordinary_case("BİLGİ IŞIĞI", ASCII, "tr") == "Bilgi ışığı"
 
 
 def test_a_prefix_before_a_capital_is_no_code_in_a_language_that_has_those():

@@ -83,10 +83,11 @@ def test_tags_follow_their_words_and_a_dropped_span_its_neighbours():
         ("Move %s to %zu now", "Vers 23 va X1", "Vers %2$zu va %1$s"),
         ("It is $25 now", "C'est 25 dollars là", "C'est 25 dollars là"),
         ("ha ha ha ha", "ha ha ha ha ha ha ha h", "ha ha ha ha"),
-        ('He said "no."', "Il dit « non.", "Il dit « non. »"),
+        ('"It is so."', "« C'est ainsi.", "« C'est ainsi. »"),
+        ('He said "no."', "Il dit « non.", "Il dit « non."),
         ('The "red" one', 'Le « rouge" ici', "Le « rouge » ici"),
         ('"No, sir," he said, sadly.', "« Non, ami, dit-il, las.", "« Non, ami », dit-il, las."),
-        ("The (red) one", "Le rouge) ici", "Le rouge ici"),
+        ("The (red) one", "Le rouge) ici", "Le rouge) ici"),
     ],
 )
 def test_what_the_model_bends_or_invents_is_mended(line, output, expected):
@@ -99,6 +100,8 @@ def test_what_the_model_bends_or_invents_is_mended(line, output, expected):
         ("Move %s to %d now", "De X1 vers 23", []),
         ("Move %s to %d now", "Vers 23 va X1", ["placeholder"]),
         ("Move {} to {} now", "Vers X2 va X1", ["mended"]),
+        ("The (red) one", "Le rouge) ici", ["lone_mark"]),
+        ("The (big) US", 'ארה"ב (הגדולה)', []),
         ("It is £5 now", "C'est 5 euros là", ["mended"]),
     ],
 )

@@ -80,6 +80,20 @@ def test_what_t5_makes_of_them(t5_small):
         t5_small.translate("It is good.", target_prefix="🎉")
 
 
+def test_t5_tells_an_acronym_from_a_word_in_capitals(t5_small):
+    lines = ["THE US AND CHINA SIGN A TRADE DEAL", "PLEASE JOIN US FOR DINNER", "THE UK LEAVES"]
+    expected = ["ÉTATS-UNIS", "NOUS", "ROYAUME-UNI"]
+    for word, output in zip(expected, texts(t5_small, lines), strict=True):
+        assert word in output
+
+
+def test_t5_chooses_the_capital_that_it_cannot_write(t5_small):
+    lines = ["Your changes have been saved.", "The price of oil has doubled."]
+    changes, oil = t5_small.translate(lines, target_lang="de", **QUICK)
+    assert (changes.text.split()[1], oil.text.split()[1]) == ("Änderungen", "Ölpreis")
+    assert [notice.kind for notice in oil.notices] == ["mended"]
+
+
 def test_without_protection_the_model_gets_the_line_as_it_is(t5_small):
     with pytest.warns(jd.JaxdebiasWarning, match="unknown tokens"):
         assert texts(t5_small, ["  Are you ready?"], protect=False)[0].startswith("tes-vous")

@@ -54,7 +54,8 @@ def columns(marked: Marked) -> Iterator[Place]:
     Two spaces within a sentence may be a slip. They are kept, but do not cut it.
     """
     text = marked.text
-    is_table_row, is_aligned = text.startswith("|") and text.endswith("|"), text.count("  ") > 1
+    is_table_row = text.startswith("|") and text.endswith("|")
+    is_aligned = "   " in text or (text.count("  ") > 1 and not text.endswith((".", "!", "?")))
     for found in _GAP.finditer(text):
         if found[0] == "  " and not is_aligned:
             ends_column = _AFTER_COLUMN.match(text, 0, found.start())

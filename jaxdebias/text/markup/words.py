@@ -13,17 +13,25 @@ _KEPT_WHOLE = {"(": ")", "[": "]", '"': '"'}
 _LEADING, _TRAILING = "([\"'“‘«„¿¡", ".,;:!?)]\"'”’»*"
 
 _SIGNS_OF_CODE = (
-    r"^(?:--?|[#@$:%&+.<]|</|\*[*.]|[~.]{0,2}/[.~]?)[\p{L}_]",  # --force, #health, $user, ~/notes
+    r"^(?:--?|[#@$:%&+.<]|</|\*[*.]|[~.]{0,2}/[.~]?)[A-Za-z_]",  # --force, $user, ~/notes
+    r"^[#@/]\p{L}",  # #health, in any script
     r"^\$\d$|^\$[(?@#*]",  # $1, but not $25
-    r"[_\\]|\w[=@|^*<>~]++[\w\"'$-]|\w=|::|->|/--|\w\(\)|\w\[",  # max_size, a=1, me@host, f()
-    r"\w\.\p{Ll}[\p{Ll}\d]|\w\w\.\p{Ll}$|\w\w\]?\.\w\w++\.\w\w",  # a.txt, main.c, but not e.g.
+    r"[_\\]|(?!\d~\d)\w[=@|^*<>~]++[\w\"'$-]|\w=|::|->|/--|\w\(\)|\w\[",  # max_size, a=1, f()
+    r"\w\.\p{Ll}[\p{Ll}\d]|\w\w\.\p{Ll}$|(?a:\w\w\]?\.\w\w++\.\w\w)",  # a.txt, but not e.g.
     r"\d\.\d{1,3}\.\d{1,2}(?!\d)",  # 1.2.3, but not 1.000.000
     r"^\p{Ll}{2,}+\p{Lu}|[\w\]]\.\p{Lu}\p{Ll}++\p{Lu}",  # sortOrder, but not iPhone
     r"^0x|^(?=[a-f-]*+\d)(?=[\d-]*+[a-f])[\da-f]{7}[\da-f-]*+$",  # A hash.
 )
+_AFFIXES = regex.compile(
+    r"(?:\p{Lo}[\p{Lo}\p{M}]*+-?(?=[A-Za-z]))?+(?P<name>.*?)"
+    r"(?:(?<=[A-Za-z\d])(?:-?\p{Lo}[\p{Lo}\p{M}]*+|(?<!'.*)['’]\p{Ll}{1,6}))?"
+)
+"""The grammar that sticks to a name from code, as in `a.txt's` and `a.txt에서`."""
+_SHARED_PART = regex.compile(r"(?<=\b(?:und|oder|bzw\.|sowie|och|og|eller|ja|tai) )-\p{Ll}{3}")
+"""`Samstagmorgen und -abend` has no flag."""
 _CODE = regex.compile("|".join(_SIGNS_OF_CODE))
 _BOTH_GENDERS = (
-    r"[\p{L}-]{3,}+\*\p{Ll}{1,5}(?:-?\p{L}++)?|\p{Lu}[\p{L}-]{3,}+_in(?:nen\p{L}*+)?"
+    r"[\p{L}-]{3,}+\*(?:in(?:nen[\p{L}-]*+)?|e|e?[mnrs])|\p{Lu}[\p{L}-]{3,}+_in(?:nen\p{L}*+)?"
     r"|\p{L}{3,}+(?:@s|\.e(?:\.s)?)"
 )
 """`Lehrer*innen`, `Lehrer_innen`, `amig@s`, `étudiant.e.s`."""
@@ -34,8 +42,10 @@ _ANY_PREFIX = regex.compile(r"\p{Ll}++\p{Lu}[\p{L}-]*+")
 _WITH_PREFIXES = regex.compile("ga|gd|lg|nd|nr|nso|ny|rw|sn|ss|st|sw|tn|ts|ve|xh|zu")
 """In these languages, `ngesiNgisi` is far likelier than `sortOrder`."""
 _WORD_BESIDE_SPAN = regex.compile(
-    rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^\p{{L}}{{2}}|\p{{Lu}}\p{{Ll}}{{2}}"
+    rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^\p{{L}}{{2}}|\p{{Lu}}\p{{Ll}}{{2}}|\p{{Lo}}"
+    rf"|(?<!'.{{0,99}})['’]\p{{Ll}}{{1,6}}$"
 )
+_LONGEST_NAME = 100
 _CARRIED = ("word", "number")
 
 
@@ -52,8 +62,11 @@ def unusual(marked: Marked, language: str | None = None) -> Iterator[Place]:
         if chunk[0].isalpha() and (chunk[0].islower() or chunk[0].istitle()):  # As most are.
             continue
         start, stop = _core(chunk[0])
-        if _is_unusual(chunk[0][start:stop], language):
-            yield Place(chunk.start() + start, chunk.start() + stop)
+        core, start = chunk[0][start:stop], chunk.start() + start
+        if _is_unusual(core, language) and not _SHARED_PART.match(view, start):
+            affixes = _AFFIXES.fullmatch(core) if len(core) < _LONGEST_NAME else None
+            first, last = affixes.span("name") if affixes else (0, len(core))
+            yield Place(start + first, start + last)
 
 
 def _core(chunk: str) -> tuple[int, int]:
@@ -78,9 +91,7 @@ def _is_unusual(core: str, language: str | None) -> bool:
     if MARK not in core:
         return bool(_CODE.search(core)) and not core.startswith("...")
     # A span takes along what touches it, as in `%s:%d` and `%dkB`, unless that is a word.
-    is_possessive = core.endswith(("'s", "’s"))
-    has_word = is_possessive or _WORD_BESIDE_SPAN.search(core)
-    return not has_word or bool(_CODE.search(core.replace(MARK, "0")))
+    return not _WORD_BESIDE_SPAN.search(core) or bool(_CODE.search(core.replace(MARK, "0")))
 
 
 def wrapped(marked: Marked) -> Iterator[Place]:
