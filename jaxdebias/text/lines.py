@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.reading import MAX_LINE
-from jaxdebias.text.spelling import whole_words
+from jaxdebias.text.words import holds
 
 PhraseLists: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | None
 
@@ -37,6 +37,8 @@ class Line(NamedTuple):
     """Chooses among a memory's translations of the text, as gettext's `msgctxt` does."""
     plural: tuple[str, int] | None = None
     """For a plural form: the placeholder of the count, if any, and a number that takes the form."""
+    ends_in_space: bool = False
+    """It had one space at its end, which `trailing` leaves out and a memory's entry may keep."""
 
     @property
     def place(self) -> int:
@@ -76,7 +78,8 @@ def numbered_lines(
         indent, text, trailing = whole.partition(whole.strip() or "\0")
         indent = indent if text or not indent.strip("\t\r\n") else ""
         # One space at the end is an accident. Two break a line in Markdown, and a tab is a column.
-        trailing = "" if trailing == " " else trailing
+        if trailing == " ":
+            trailing, own["ends_in_space"] = "", True
         line = Line(count - 1, text, indent=indent, trailing=trailing, **shared | own)
         _check_phrases(line)
         yield line
@@ -91,7 +94,7 @@ def _phrases(given: Any, name: str) -> list[str]:
 def _check_phrases(line: Line) -> None:
     for phrase in line.forbidden:
         for name, texts in (("required", line.required), ("target_prefix", [line.prefix])):
-            if any(re.search(whole_words(phrase), text, re.IGNORECASE) for text in texts):
+            if any(holds(text, phrase) for text in texts):
                 raise JaxdebiasError(
                     f"line {line.place}: {phrase!r} is forbidden, but {name} demands it"
                 )
