@@ -1,6 +1,6 @@
 """Take Django's French catalogue from 3.2 to 5.2, and time each reader at ten times the size.
 
-DATA holds `documents/`, with real files. It needs gettext's `msgmerge` and `msgfmt`.
+DATA holds `documents/`, with real files. It needs gettext's tools.
 """
 
 import re
@@ -36,8 +36,8 @@ def main(data: Path, model: bool = True) -> None:
 def _django(files: Path, folder: Path) -> dict[str, Any]:
     """The steps of the manual. Django's own French for 5.2 is the reference."""
     old, merged, new = files / "django-3.2.fr.po", folder / "merged.po", folder / "fr.po"
-    merge = ["msgmerge", "-q", "--no-fuzzy-matching", old, files / "django-5.2.en.po", "-o", merged]
-    subprocess.run(list(map(str, merge)), check=True)
+    subprocess.run(["msgmerge", "-q", old, files / "django-5.2.en.po", "-o", merged], check=True)
+    subprocess.run(["msgattrib", "--clear-fuzzy", "--empty", merged, "-o", merged], check=True)
     translator = jd.Translator.from_pretrained(MODEL, dtype="int8")
     translator.translate_file(
         merged, new, source_lang="en", target_lang="fr", translation_memory=old
@@ -47,14 +47,19 @@ def _django(files: Path, folder: Path) -> dict[str, Any]:
     ours, filled, wanted = polib.pofile(str(new)), list[str](), list[str]()
     for entry in ours.fuzzy_entries():
         if reference := theirs.get((entry.msgctxt, entry.msgid)):
-            filled += entry.msgstr_plural.values() or [entry.msgstr]
-            wanted += reference.msgstr_plural.values() or [reference.msgstr]
+            filled += _forms(entry)
+            wanted += _forms(reference)
     return {
         "Carried over": len(ours.translated_entries()),
         "Filled": len(ours.fuzzy_entries()),
         "Left empty": len(ours.untranslated_entries()),
         "chrF of the filled": sacrebleu.corpus_chrf(filled, [wanted]).score,
     }
+
+
+def _forms(entry: polib.POEntry) -> list[str]:
+    """The reference has a third plural form, for millions."""
+    return list(entry.msgstr_plural.values())[:2] or [entry.msgstr]
 
 
 def _sizes(files: Path, folder: Path) -> Iterator[dict[str, Any]]:

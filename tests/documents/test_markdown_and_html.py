@@ -55,6 +55,7 @@ def random_markdown(rng):
             lambda: f"## {line()}{rng.choice(['', ' ##'])}",
             lambda: f"{line()}\n===",
             lambda: f"| {line()} | a \\| b |\n|---|--:|\n| `x \\| y` | {line()} |",
+            lambda: f"name | use\n--- | ---\n{line()} | {line()}",
             lambda: "```sh\nleave this\n```",
             lambda: "---\n\n    leave this",
             lambda: f"<div>\n{prose(rng, HTML, [' ', chr(10)])}\n</div>",

@@ -51,7 +51,9 @@ class _Blocks:
                 cell = token.content.replace("|", "\\|")
                 if (start := self._lines[row].find(cell, column)) >= 0:
                     column, offset = start + len(cell), self._source.line_starts[row] + start
-                    new = self._inline(token.content, offset, "cell").replace("|", "\\|")
+                    # A cell with no bar before it could open another block, as a paragraph could.
+                    block = "cell" if "|" in self._lines[row][:start] else "paragraph"
+                    new = self._inline(token.content, offset, block).replace("|", "\\|")
                     if new != cell and new.endswith("\\"):
                         new += " "  # Or it would escape the bar that ends the cell.
                     yield offset, offset + len(cell), new
