@@ -58,6 +58,8 @@ class Engine:
     """For the fast mode: maps a source, and tokens that must be in it, to a sorted shortlist."""
     fast_models: Mapping[jax.Device, SearchModel] | None = None
     """For the fast mode: the models as they best score that shortlist, or else with a preview."""
+    tokens_per_word: tuple[int, int] = (1, 1)
+    """Of the source and of the target, by which the guard counts words."""
 
     def __post_init__(self) -> None:
         if self.options.fast and not all(
@@ -117,7 +119,14 @@ class Engine:
 
     @cached_property
     def rules(self) -> Rules:
-        rules = rules_for(self.method, self.options, self.eos, self.vocab_size, self.has_attention)
+        rules = rules_for(
+            self.method,
+            self.options,
+            self.eos,
+            self.vocab_size,
+            self.has_attention,
+            self.tokens_per_word,
+        )
         return dataclasses.replace(rules, terms=(*self.observers, *rules.terms))
 
     @cached_property

@@ -29,7 +29,12 @@ from jaxdebias.search.terms.term import SearchTerm
 
 
 def rules_for(
-    method: Method, options: SearchOptions, eos: Sequence[int], vocab_size: int, coverage: bool
+    method: Method,
+    options: SearchOptions,
+    eos: Sequence[int],
+    vocab_size: int,
+    coverage: bool,
+    tokens_per_word: tuple[int, int] = (1, 1),
 ) -> Rules:
     """Numbers become arrays, so that another value compiles nothing."""
     for token in (*eos, *options.banned_tokens):
@@ -37,7 +42,7 @@ def rules_for(
     return Rules(
         strategy=_strategy(options, eos),
         formula=method.search_score,
-        terms=tuple(_terms(method, options, coverage)),
+        terms=tuple(_terms(method, options, coverage, tokens_per_word)),
         bans=_bans(options, eos, vocab_size),
         eos=np.array(eos, np.int32),
         features=tuple(term.name for term in options.terms),
@@ -64,7 +69,9 @@ def _strategy(options: SearchOptions, eos: Sequence[int]) -> Strategy:
     )
 
 
-def _terms(method: Method, options: SearchOptions, coverage: bool) -> Iterator[SearchTerm]:
+def _terms(
+    method: Method, options: SearchOptions, coverage: bool, tokens_per_word: tuple[int, int]
+) -> Iterator[SearchTerm]:
     """A term that is switched off is absent, and so costs nothing."""
     if coverage:
         yield Coverage()
@@ -75,7 +82,7 @@ def _terms(method: Method, options: SearchOptions, coverage: bool) -> Iterator[S
     if (guard := method.in_search.guard) and guard.copies:
         yield CopyPenalty()
     if guard and guard.loops:
-        yield LoopPenalty()
+        yield LoopPenalty(tokens_per_word=tokens_per_word)
 
 
 def _bans(options: SearchOptions, eos: Sequence[int], vocab_size: int) -> Bans:

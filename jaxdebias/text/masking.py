@@ -7,7 +7,7 @@ in the place of its source, for the model to copy (Song et al. 2019). Tags are t
 import dataclasses
 import itertools
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import regex
@@ -82,6 +82,8 @@ class Masker:
     protects: bool
     language: str | None = None
     """That of the source."""
+    prefers_numbers: Callable[[], bool] = bool
+    """Whether the model copies `23` better than `X1`. It is asked only when there is a span."""
 
     def mask(
         self,
@@ -236,7 +238,8 @@ class _Spellings:
         )
 
     def _name(self) -> str:
-        return self._first_free(self._names) or self._first_free(self._numbers)
+        name = "" if self._masker.prefers_numbers() else self._first_free(self._names)
+        return name or self._first_free(self._numbers)
 
     def _first_free(self, candidates: Iterator[str]) -> str:
         for spelling in itertools.islice(candidates, _STAND_INS_TRIED):

@@ -165,11 +165,14 @@ class _Draft:
 
     def _find_in_other_spelling(self, number: int, stand_in: StandIn) -> None:
         """The model may write the span itself, spell `X1` as it sounds, or lose its number."""
-        spelling, read = stand_in.spelling, self._masked.text
-        if stand_in.text.strip() and stand_in.text not in read:
-            ways = [regex.finditer(whole_words(stand_in.text), self._output)]
-        else:
-            ways = []
+        spelling, read, ways = stand_in.spelling, self._masked.text, []
+        bare = stand_in.text.strip('"()«»“”„ ')
+        if any(map(str.isalpha, bare)) and bare.lower() not in read.lower():
+            itself = rf"(?<![\p{{Latin}}\d]){regex.escape(bare)}(?![\p{{Latin}}\d])"
+            for found in regex.finditer(itself, self._output, regex.IGNORECASE):
+                if not self._is_taken(*found.span()):
+                    self._placed[number] = Edit(*found.span(), bare)
+                    return
         if _NAME.fullmatch(spelling):
             if not regex.search(rf"(?<![X\d]){spelling[1:]}(?!\d)", read):
                 letters = rf"\b(?:[^\W\d_\p{{Latin}}{UNSPACED}]){{1,5}}"

@@ -86,7 +86,13 @@ class Preparer:
         language = direction.source_language
         self._language = language if split else None
         self._segmenter = Segmenter(source.alphabet, language, glossary, keep, splits=split)
-        self._masker = Masker(source.alphabet, target.alphabet, protect, language)
+        self._masker = Masker(
+            source.alphabet,
+            target.alphabet,
+            protect,
+            language,
+            lambda: direction.profile.placeholder_style == "number",
+        )
         self.protects = protect
 
     def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:

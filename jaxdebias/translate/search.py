@@ -113,6 +113,7 @@ class Searcher:
             # A guarded search has it with or without repair, so that one program serves both.
             observers=[AlignedCoverage()] if repairs or method.guard else [],
             lexicon=tokenizer.shortlist,
+            tokens_per_word=direction.profile.tokens_per_word,
             fast_models=direction.in_fast_mode(models) if options.fast else None,
         )
 

@@ -9,6 +9,7 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.runtime import compilation
 from jaxdebias.search.terms import guard
+from jaxdebias.text.words import ngrams
 from tests.support import searches as s
 
 SOURCE = [2, 3, 4, 5, 6, 7, 8, 9, 1]
@@ -82,9 +83,10 @@ def test_the_copy_penalty_equals_a_count_in_python(seed):
     assert paid.any()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_loop_penalty_equals_a_count_in_python(seed):
-    rng, term = np.random.default_rng(seed), guard.LoopPenalty()
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("per_word", "pair", "phrase"), [((1, 1), 2, 6), ((3, 3), 4, 10)])
+def test_the_loop_penalty_equals_a_count_in_python(seed, per_word, pair, phrase):
+    rng, term = np.random.default_rng(seed), guard.LoopPenalty(tokens_per_word=per_word)
     source = np.stack([rng.integers(1, high, 12) for high in (9, 9, 3)])
     history = np.tile(rng.integers(0, 3, (3, 40, 2)), 12)  # Every row goes round in circles.
     position, token = np.array([0, 11, 20]), rng.integers(0, 3, (3, 40))
@@ -92,9 +94,8 @@ def test_the_loop_penalty_equals_a_count_in_python(seed):
     paid = -np.asarray(term.after_token(term.start(step), jnp.array(token), step)[1])
     for slot, pick in np.ndindex(token.shape):
         row = [*history[slot, pick, : position[slot]], token[slot, pick]]
-        phrases = Counter(tuple(row[i : i + 6]) for i in range(len(row) - 5))
-        allowed = max(2, *Counter(pairwise(source[slot])).values())
-        assert paid[slot, pick] == (phrases[tuple(row[-6:])] > allowed)
+        allowed = max(2, *Counter(ngrams(source[slot], pair)).values())
+        assert paid[slot, pick] == (ngrams(row, phrase).count(tuple(row[-phrase:])) > allowed)
     assert paid.any()
 
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.search.terms.term import SearchStep, SearchTerm
+from jaxdebias.search.terms.term import SearchStep, SearchTerm, static
 
 PENALTY = 1.0
 """In nats. A translated token costs about half as much."""
 FREE_PAIRS = 3
 """A row may copy this many pairs of tokens that the greedy path has not, since it may be ahead."""
 PHRASE = 6
-"""The tokens that make a phrase, about three words."""
+"""The fewest tokens that make a phrase, about four words of a language that the model knows."""
 
 
 class _Copies(NamedTuple):
@@ -61,14 +61,24 @@ class CopyPenalty(SearchTerm):
 class LoopPenalty(SearchTerm):
     """Charges for a token that completes a phrase more often than the source gives reason to.
 
-    Its state is how often a phrase may occur: twice, or as often as some pair of the source does.
+    Its state is how often a phrase may occur: twice, or as often as two words of the source do.
+    Where a tokenizer spells a word with many tokens, as one of bytes does, a phrase has more.
     """
 
     name = "search:loops"
+    tokens_per_word: tuple[int, int] = static((1, 1))
+    """Of the source and of the target, rounded down."""
+
+    @property
+    def phrase(self) -> int:
+        return max(PHRASE, 4 * self.tokens_per_word[1] - 2)
 
     def start(self, step: SearchStep) -> Int[Array, "sentence row"]:
-        is_pair, same = _is_pair_of_text(step), step.source[:, :, None] == step.source[:, None]
-        same &= jnp.roll(same, (1, 1), axis=(1, 2)) & is_pair[:, :, None] & is_pair[:, None]
+        is_same = step.source[:, :, None] == step.source[:, None]
+        is_same &= step.source_mask[:, :, None] & step.source_mask[:, None]
+        same = is_same
+        for back in range(1, min(max(2, 2 * self.tokens_per_word[0] - 2), is_same.shape[1])):
+            same &= jnp.pad(is_same[:, :-back, :-back], ((0, 0), (back, 0), (back, 0)))
         allowed = jnp.maximum(same.sum(axis=2, dtype=jnp.int32).max(axis=1, keepdims=True), 2)
         return jnp.broadcast_to(allowed, step.log_prob.shape)
 
@@ -76,9 +86,9 @@ class LoopPenalty(SearchTerm):
         self, state: Int[Array, "sentence row"], token: Int[Array, "sentence row"], step: SearchStep
     ) -> tuple[Int[Array, "sentence row"], Float[Array, "sentence row"]]:
         place = jnp.arange(step.tokens.shape[2])[None, None]
-        ends_phrase = (place >= PHRASE - 1) & (place < step.position[:, None, None])
+        ends_phrase = (place >= self.phrase - 1) & (place < step.position[:, None, None])
         ends_phrase &= step.tokens == token[..., None]
-        for back in range(1, PHRASE):
+        for back in range(1, self.phrase):
             ends_phrase &= jnp.roll(step.tokens, back, axis=2) == _earlier(step, back)
         return state, -PENALTY * (ends_phrase.sum(axis=2) >= state)
 

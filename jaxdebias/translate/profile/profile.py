@@ -10,6 +10,9 @@ from msgspec import Meta
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.models.interface import Facts
 
+MOST_TOKENS_PER_WORD = 24
+_Few = Annotated[int, Meta(ge=1, le=MOST_TOKENS_PER_WORD)]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Profile:
@@ -21,6 +24,8 @@ class Profile:
             late, when the decoder reads that token.
         coverage_weight: The `alpha` of coverage in the default preset. With 0, no preset uses it.
         length_factor: It multiplies the default length limit.
+        tokens_per_word: Of the source's language and of the target's, rounded down. The guard
+            counts a loop's words by them.
         placeholder_style: The model reads a protected span as `X1` or as a number.
         least_attention: For repair: the source's text must get this much of the alignment at an
             average step, or the output may be a hallucination.
@@ -34,6 +39,7 @@ class Profile:
     alignment_heads: Annotated[tuple[tuple[int, int, int], ...], Meta(min_length=1)]
     coverage_weight: Annotated[float, Meta(ge=0, le=1)] = 0.0
     length_factor: Annotated[float, Meta(gt=0, le=64)] = 1.0
+    tokens_per_word: tuple[_Few, _Few] = (1, 1)
     placeholder_style: Literal["letter", "number"] = "letter"
     least_attention: Annotated[float, Meta(ge=0, le=1)] = 0.0
     least_log_prob: Annotated[float, Meta(le=0)] = -0.4

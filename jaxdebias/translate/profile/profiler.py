@@ -6,13 +6,16 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+import regex
+
 from jaxdebias.models.interface import Checkpoint
 from jaxdebias.runtime.program_store import remembered
 from jaxdebias.runtime.progress import waiting
+from jaxdebias.text.words import count_words
 from jaxdebias.tokenization.vocabulary import Vocabulary
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.profile.probe import probe
-from jaxdebias.translate.profile.profile import Profile, checked_fields
+from jaxdebias.translate.profile.profile import MOST_TOKENS_PER_WORD, Profile, checked_fields
 
 _TUNED: dict[str, dict[str, Any]] = {"d6e4b08aba728d56": {"coverage_weight": 0.5}}
 """What was tuned on one model's development set, by the fingerprint of its weights: `t5-small`.
@@ -55,7 +58,13 @@ def _measured(direction: Direction) -> dict[str, Any]:
     guess = {"alignment_heads": tuple((0, head, 1) for head in range(facts.heads))}
     with waiting("Probing the model"):
         measured = probe(direction, fast and fast.preview)
-    return guess | measured | {"length_factor": _length_factor(direction)}
+    per_word = (
+        _tokens_per_word(direction.tokenizer.source, direction.source_language),
+        _tokens_per_word(direction.tokenizer.target, direction.target_language),
+    )
+    return (
+        guess | measured | {"length_factor": _length_factor(direction), "tokens_per_word": per_word}
+    )
 
 
 def _length_factor(direction: Direction) -> float:
@@ -66,14 +75,24 @@ def _length_factor(direction: Direction) -> float:
     tokenizer = direction.tokenizer
     target = _tokens_for_units(tokenizer.target, direction.target_language)
     source = _tokens_for_units(tokenizer.source, direction.source_language)
-    ratio = (target or 0) / (source or _tokens_for_units(tokenizer.source, "en") or 1)
+    ratio = target / (source or _tokens_for_units(tokenizer.source, "en") or 1)
     return float(math.ceil(1.2 * ratio)) if ratio > _USUAL_RATIO else 1.0
 
 
-def _tokens_for_units(vocabulary: Vocabulary, language: str | None) -> int | None:
+def _tokens_for_units(vocabulary: Vocabulary, language: str | None) -> int:
+    return len(vocabulary.encode(_quantities(language)))
+
+
+def _tokens_per_word(vocabulary: Vocabulary, language: str | None) -> int:
+    names = " ".join(regex.sub(r"\d", "", _quantities(language)).split())
+    tokens = int(len(vocabulary.encode(names)) / max(count_words(names), 1))
+    return min(max(tokens, 1), MOST_TOKENS_PER_WORD)
+
+
+def _quantities(language: str | None) -> str:
+    """The same few words in any language, or none if CLDR lacks it."""
     from babel import localedata, units
 
     if language is None or not localedata.exists(language):
-        return None
-    quantities = (units.format_unit(2, unit, locale=language) for unit in _UNITS.split())
-    return len(vocabulary.encode(" ".join(quantities)))
+        return ""
+    return " ".join(units.format_unit(2, unit, locale=language) for unit in _UNITS.split())
