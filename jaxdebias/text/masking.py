@@ -231,7 +231,7 @@ class _Spellings:
         spelling = spelling and self._masker.source.respell(spelling)
         if not (spelling and self._is_writable(spelling)):
             return StandIn(target, self._name(), 0, "span")
-        if is_first and span.text.lstrip("&_")[:1].isupper() and target.islower():
+        if is_first and span.text.lstrip("&_")[:1].isupper() and target.split()[0].islower():
             spelling = self._masker.source.respell(spelling[0].upper() + spelling[1:]) or spelling
         return StandIn(
             target, spelling, 0, "entry" if span.kind == "entry" else "phrase", lemma=span.name

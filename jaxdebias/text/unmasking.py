@@ -208,7 +208,11 @@ class _Draft:
     def _as_word(self, start: int, stop: int, text: str) -> Edit:
         """A word that begins the translation takes the capital of the one that it replaces."""
         is_first = not any(map(str.isalnum, self._output[:start]))
-        if is_first and text.islower() and self._output[start : start + 1].isupper():
+        if (
+            is_first
+            and text.partition(" ")[0].islower()
+            and self._output[start : start + 1].isupper()
+        ):
             text = in_capitals(text[0], self._language, is_initial=True) + text[1:]
         return Edit(start, stop, self._finished(text))
 
