@@ -24,8 +24,8 @@ from benchmarks.papers.correlations import PAIRS
 from jaxdebias.features.match import DEFAULT_ENCODER
 from jaxdebias.reviewing import calibration
 from jaxdebias.reviewing.findings import Review
-from jaxdebias.reviewing.reviewer import Pair, Reviewer, load_reviewer
-from jaxdebias.reviewing.signals import Examined
+from jaxdebias.reviewing.reviewer import Reviewer, load_reviewer
+from jaxdebias.reviewing.signals import Examined, Pair
 from jaxdebias.text.reading import iter_lines, read_text
 
 Row = dict[str, Any]

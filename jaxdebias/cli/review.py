@@ -18,6 +18,8 @@ def review(
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="An .html page, or else JSON lines.")
     ] = "-",
+    source_lang: options.SourceLang = None,
+    target_lang: options.TargetLang = None,
     metric: options.Metric = None,
     match_model: options.MatchModel = None,
     dtype: options.Dtype = "auto",
@@ -28,7 +30,7 @@ def review(
     from jaxdebias.features.match import DEFAULT_ENCODER
     from jaxdebias.hub import model_files
     from jaxdebias.reviewing.findings import open_reviews
-    from jaxdebias.reviewing.reviewer import Pair, load_reviewer
+    from jaxdebias.reviewing.reviewer import load_reviewer, pairs_of
     from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable
 
     files = [file for name in (metric, match_model) if name for file in model_files(name)]
@@ -37,8 +39,9 @@ def review(
     check_writable(output)
     sources, targets = read_parallel(source, translation, encoding)
     numbers = Loading(devices=devices).device_numbers
-    reviewer = load_reviewer(match_model or DEFAULT_ENCODER, metric, dtype, numbers)
+    encoder = match_model or DEFAULT_ENCODER
+    reviewer = load_reviewer(encoder, metric, dtype, numbers, source_lang, target_lang)
     with open_reviews(output) as write, progress_bar("Reviewing", output) as progress:
-        for done, each in enumerate(reviewer(map(Pair, sources, targets)), 1):
+        for done, each in enumerate(reviewer(pairs_of(sources, targets)), 1):
             write([each])
             progress(done, len(sources))

@@ -10,7 +10,7 @@ from typing import TypeAlias
 Signals: TypeAlias = Mapping[str, float]
 
 OMISSION = {"bias": -5.45, "omitted": 1.6}
-ADDITION = {"bias": -4.61, "added": 1.84}
+ADDITION = {"bias": -5.46, "added": 1.22, "losses": 0.79}
 _SIGNALS = ("bias", "precision", "omitted", "repetition", "number", "length", "log_prob")
 CONFIDENCE = dict(zip(_SIGNALS, (-2.19, 5.42, -0.22, -4.01, -1.13, -0.57), strict=False))
 CONFIDENCE_WITH_LOG_PROB = dict(

@@ -4,15 +4,18 @@ Each token of one text spreads one unit over the other text's tokens, by their c
 source tokens that receives little was left out, and a run of target tokens that does was added.
 """
 
+import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxdebias.features.token_states import Embedded
 from jaxdebias.text.alignment import best_run
 
 _States = Float[np.ndarray, "token width"]
+_PerToken = Float[np.ndarray, " token"]
 
 _ENOUGH = 0.5
 """A token that receives less falls short."""
@@ -40,42 +43,64 @@ TARGET = Side(temperature=0.01, most=24, least=2, share=0.4)
 
 
 class Covered(NamedTuple):
-    """How well one text is covered by the other."""
+    """How well each token of one text is covered by the other text."""
 
-    runs: list[range]
-    """The runs of tokens that count as uncovered."""
-    severity: float
-    """The worst run's shortfall, over the least that counts."""
+    spans: list[tuple[int, int]]
+    """The characters of each token."""
+    shortfalls: _PerToken
+    """From 1 if it receives nothing, to -1 if it receives a whole unit."""
+    cosines: _PerToken
+    """With the token that matches it best."""
+    losses: _PerToken
+    """How much better that token matches another. It is 0 if the two choose each other."""
+    limit: float
+    """A run counts as uncovered if its shortfall is above this."""
     match: float
-    """The mean of each token's best cosine."""
+    """The mean of the cosines."""
+
+    @property
+    def severity(self) -> float:
+        """The worst run's shortfall, over the least that counts."""
+        if not self.spans:
+            return 0.0
+        worst = best_run(self.shortfalls, range(len(self.spans)))
+        return max(float(self.shortfalls[worst].sum()), 0) / self.limit
+
+    def runs(self, severity: float = 1) -> list[range]:
+        """The runs of tokens that are uncovered, at least to this severity."""
+        return list(runs_above(self.shortfalls.tolist(), severity * self.limit))
+
+    def tokens_in(self, start: int, stop: int) -> slice:
+        """Those that overlap some characters."""
+        first = bisect.bisect_right(self.spans, start, key=lambda span: span[1])
+        return slice(first, bisect.bisect_left(self.spans, stop, key=lambda span: span[0]))
 
 
-def coverage_of(text: _States, by: _States, side: Side) -> Covered:
-    if not len(text):
-        return Covered([], 0.0, float(not len(by)))
-    received, best_cosines = _received(text, by, side.temperature)
-    shortfalls = 1 - np.minimum(received, 1) / _ENOUGH
-    worst = max(float(shortfalls[best_run(shortfalls, range(len(text)))].sum()), 0)
-    limit = min(side.most, side.least + side.share * len(text), 0.9 * len(text))
-    runs = list(_runs(shortfalls.tolist(), limit)) if worst > limit else []
-    return Covered(runs, worst / limit, float(best_cosines.mean()))
+def coverage_of(text: Embedded, by: Embedded, side: Side) -> Covered:
+    received, cosines, losses = _received(text.states, by.states, side.temperature)
+    count, shortfalls = len(text.spans), 1 - np.minimum(received, 1) / _ENOUGH
+    limit = min(side.most, side.least + side.share * count, 0.9 * count)
+    match = float(cosines.mean()) if count else float(not by.spans)
+    return Covered(text.spans, shortfalls, cosines, losses, limit, match)
 
 
 def _received(
     takers: _States, givers: _States, temperature: float
-) -> tuple[Float[np.ndarray, " token"], Float[np.ndarray, " token"]]:
-    """What each of the `takers` receives in all, and its best cosine with any giver."""
-    received, best = np.zeros((2, len(takers)), np.float32)
-    block = max(1, min(_BLOCK, _WINDOW * len(givers) // (2 * len(takers))))
-    for at in range(0, len(givers), block):
+) -> tuple[_PerToken, _PerToken, _PerToken]:
+    """What each of the `takers` receives in all, its best cosine with any giver, and its loss."""
+    received, best, losses = np.zeros((3, len(takers)), np.float32)
+    block = max(1, min(_BLOCK, _WINDOW * len(givers) // max(2 * len(takers), 1)))
+    for at in range(0, len(givers), block) if len(takers) else ():
         middle = (2 * at + block) * len(takers) // (2 * len(givers))
         first = max(min(middle - _WINDOW // 2, len(takers) - _WINDOW), 0)
         cosines = takers[first : first + _WINDOW] @ givers[at : at + block].T
         start = _counterpart(_shares(cosines, temperature)) if len(cosines) > _NEAR else 0
         cosines, near = cosines[start : start + _NEAR], slice(first + start, first + start + _NEAR)
         received[near] += _shares(cosines, temperature)
-        best[near] = np.maximum(best[near], cosines.max(axis=1))
-    return received, best
+        own, givers_best = cosines.max(axis=1), cosines.max(axis=0)[cosines.argmax(axis=1)]
+        losses[near] = np.where(own > best[near], givers_best - own, losses[near])
+        best[near] = np.maximum(best[near], own)
+    return received, best, losses
 
 
 def _shares(
@@ -92,10 +117,10 @@ def _counterpart(shares: Float[np.ndarray, " taker"]) -> int:
     return max(min(middle - _NEAR // 2, len(shares) - _NEAR), 0)
 
 
-def _runs(shortfalls: list[float], limit: float) -> Iterator[range]:
+def runs_above(shortfalls: list[float], limit: float) -> Iterator[range]:
     """The runs whose sum is above `limit`. A covered stretch of that size parts two of them.
 
-    >>> list(_runs([1, 1, -1, 1, 1, -1, -1, -1, 1, 1, 1, -1], limit=2))
+    >>> list(runs_above([1, 1, -1, 1, 1, -1, -1, -1, 1, 1, 1, -1], limit=2))
     [range(0, 5), range(8, 11)]
     """
     start, stop, total, peak = 0, 0, 0.0, 0.0

@@ -9,16 +9,41 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from jaxdebias.lists.formats.native import parse_versioned
+from jaxdebias.reviewing.migrations import MIGRATIONS
 from jaxdebias.text import page
-from jaxdebias.text.reading import FilePath
+from jaxdebias.text.languages import english_name
+from jaxdebias.text.reading import MAX_LINE, FilePath, iter_lines, label
 from jaxdebias.text.writing import is_stream, open_output
 
-VERSION = 1
+VERSION = 2
 """Of the JSON lines."""
+_LONGEST_RECORD = 8 * MAX_LINE
+"""It holds two lines and their findings."""
 _SHOWN = 20
 """A notebook shows this many lines."""
 
-Kind: TypeAlias = Literal["omission", "addition", "untranslated", "repetition", "number"]
+
+Kind: TypeAlias = Literal[
+    "omission",
+    "addition",
+    "untranslated",
+    "repetition",
+    "number",
+    "placeholder",
+    "name",
+    "unknown_character",
+]
+_LEGEND: dict[Kind, str] = {
+    "omission": "missing from the translation",
+    "addition": "not in the source",
+    "untranslated": "still in the source's language",
+    "repetition": "said too often",
+    "number": "another value, sign or unit",
+    "placeholder": "a placeholder or tag that the source lacks",
+    "name": "a name that the source lacks",
+    "unknown_character": "the model could not write it",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +55,8 @@ class Finding:
     stop: int
     """In characters, as for a slice."""
     text: str
+    message: str = dataclasses.field(default="", compare=False, repr=False)
+    """The same in a few words, such as `the number '17' is missing`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +74,8 @@ class Review:
     findings: tuple[Finding, ...]
     metric: float | None = None
     """The score of a neural metric, if one was given."""
+    unsupported_languages: tuple[str, ...] = ()
+    """Those of the pair that the encoder lacks. It then marks nothing, and scores say little."""
 
     def _repr_html_(self) -> str:
         return Reviews([self])._repr_html_()
@@ -54,6 +83,25 @@ class Review:
 
 class Reviews(list[Review]):
     """One `Review` for each pair, in order. A notebook shows the worst of them."""
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Reviews":
+        """Read the JSON lines that this release or an earlier one saved.
+
+        Args:
+            path: The file, which may be compressed.
+
+        Returns:
+            One `Review` for each record.
+
+        Raises:
+            JaxdebiasError: If the file cannot be read, or holds something else.
+        """
+        return cls(
+            parse_versioned(text, Review, VERSION, f"{label(path)}, line {number}", MIGRATIONS)
+            for number, text in enumerate(iter_lines(path, limit=_LONGEST_RECORD), 1)
+            if text.strip()
+        )
 
     def records(self) -> list[dict[str, Any]]:
         """Flatten the reviews, as for `pandas.DataFrame(reviews.records())`.
@@ -76,24 +124,32 @@ class Reviews(list[Review]):
             write(self)
 
     def _repr_html_(self) -> str:
-        return page.fragment(*_sections(self, _SHOWN))
+        return page.fragment(*_sections(list(enumerate(self, 1)), _SHOWN))
 
 
 @contextmanager
-def open_reviews(path: FilePath) -> Iterator[Callable[[Iterable[Review]], None]]:
-    """Gives a function that takes the next reviews. A page must wait for all, to sort them."""
+def open_reviews(
+    path: FilePath, lines: Iterable[int] | None = None
+) -> Iterator[Callable[[Iterable[Review]], None]]:
+    """Gives a function that takes the next reviews. A page must wait for all, to sort them.
+
+    `lines` are the numbers that the reviews get. By default they count from 1.
+    """
     is_page = os.fspath(path).lower().removesuffix(".gz").endswith((".html", ".htm"))
-    held, lines = list[Review](), itertools.count(1)
+    held, numbers = list[tuple[int, Review]](), itertools.count(1) if lines is None else iter(lines)
     with open_output(path) as file:
 
         def write_lines(reviews: Iterable[Review]) -> None:
             for review in reviews:
-                record = {"version": VERSION} | _record(next(lines), review)
+                record = {"version": VERSION} | _record(next(numbers), review)
                 file.write(msgspec.json.encode(record) + b"\n")
             if is_stream(path):
                 file.flush()
 
-        yield held.extend if is_page else write_lines
+        def hold(reviews: Iterable[Review]) -> None:
+            held.extend((next(numbers), review) for review in reviews)
+
+        yield hold if is_page else write_lines
         if is_page:
             file.write(page.document("Review", *_sections(held, None)).encode())
 
@@ -102,25 +158,38 @@ def _record(line: int, review: Review) -> dict[str, Any]:
     return {"line": line} | vars(review) | {"findings": [dict(vars(f)) for f in review.findings]}
 
 
-def _sections(reviews: list[Review], most: int | None) -> list[page.Html]:
+def _sections(reviews: list[tuple[int, Review]], most: int | None) -> list[page.Html]:
     """Lines with a finding come first, and in each group the least confident."""
-    order = sorted(
-        enumerate(reviews, 1), key=lambda each: (not each[1].findings, each[1].confidence)
-    )
+    order = sorted(reviews, key=lambda each: (not each[1].findings, each[1].confidence))
     rows = [_row(line, review) for line, review in order[:most]]
-    flagged = sum(bool(review.findings) for review in reviews)
+    flagged = sum(bool(review.findings) for _, review in reviews)
     shown = "The worst come first." if len(rows) == len(reviews) else f"These are the worst {most}."
+    summary = (
+        f"Lines with a finding: {flagged:,} of {len(reviews):,}. {shown} Confidence is the "
+        "probability that people would rate a line 70 out of 100 or better."
+    )
     header = ["Line", "Confidence", "Source", "Translation", "Findings"]
-    summary = f"Lines with a finding: {flagged:,} of {len(reviews):,}. {shown}"
-    return [page.paragraph(summary), page.table(header, rows)]
+    return [
+        page.paragraph(summary),
+        page.labelled(_LEGEND.items(), style="legend"),
+        page.table(header, rows, style="pairs"),
+    ]
 
 
 def _row(line: int, review: Review) -> list[str | page.Html]:
     marks = [page.Mark(each.kind, each.start, each.stop) for each in review.findings]
+    notes = [(each.kind, each.message) for each in review.findings]
+    if review.unsupported_languages:
+        notes.append(("not checked", unsupported_message(review.unsupported_languages)))
     return [
         str(line),
         f"{review.confidence:.2f}",
         page.marked(review.source, (mark for mark in marks if mark.kind == "omission")),
         page.marked(review.translation, (mark for mark in marks if mark.kind != "omission")),
-        page.labels(mark.kind for mark in marks),
+        page.labelled(dict.fromkeys(notes)),
     ]
+
+
+def unsupported_message(languages: Iterable[str]) -> str:
+    names = " or ".join(english_name(code, "source") for code in languages)
+    return f"the encoder does not know {names}, so omissions and additions are not marked"

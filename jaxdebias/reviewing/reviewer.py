@@ -1,43 +1,41 @@
 """Review pairs of texts, a window at a time."""
 
 import dataclasses
+import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import jax
 
-from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.errors import JaxdebiasError, check_aligned, warn
 from jaxdebias.features.match import DEFAULT_ENCODER
 from jaxdebias.features.neural_metric import NeuralMetric, as_metric, quality_of
 from jaxdebias.features.token_states import TokenStates
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, join_line
 from jaxdebias.reviewing import calibration
-from jaxdebias.reviewing.findings import Review, Reviews
-from jaxdebias.reviewing.signals import Examined, examine
+from jaxdebias.reviewing.findings import Review, Reviews, unsupported_message
+from jaxdebias.reviewing.signals import Context, Examined, Pair, examine
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.runtime.progress import waiting
+from jaxdebias.text.blocks import code_flags
+from jaxdebias.text.languages import english_name, language_of
 from jaxdebias.text.lines import checked_lines
 
 _WINDOW = 200_000
 """Characters whose states are held at once, in about 100 MB."""
 
 
-class Pair(NamedTuple):
-    source: str
-    translation: str
-    log_prob: float | None = None
-    """The mean over the translation's tokens."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Reviewer:
     embed: TokenStates
     metric: NeuralMetric | None = None
+    context: Context = Context()  # noqa: RUF009
+    _unsupported: set[str] = dataclasses.field(default_factory=set, repr=False)
+    """The languages of which it has warned."""
 
     def __post_init__(self) -> None:
         if self.metric is not None and self.metric.needs_reference:
@@ -49,6 +47,10 @@ class Reviewer:
     def __call__(self, pairs: Iterable[Pair]) -> Iterator[Review]:
         for window in _windows(pairs):
             reviews = list(map(_verdict, window, self.examine(window)))
+            languages = {code for each in reviews for code in each.unsupported_languages}
+            if new := sorted(languages - self._unsupported):
+                self._unsupported.update(new)
+                warn(unsupported_message(new))
             yield from reviews if self.metric is None else _with_metric(reviews, self.metric)
 
     def of_lists(self, nbest: NBest) -> Iterator[Review]:
@@ -57,13 +59,15 @@ class Reviewer:
 
     def examine(self, pairs: Sequence[Pair]) -> list[Examined]:
         embedded = self.embed.by_sentence(text for pair in pairs for text in pair[:2])
-        return [examine(source, text, embedded, log_prob) for source, text, log_prob in pairs]
+        return [examine(pair, embedded, self.context) for pair in pairs]
 
 
 def review(
     sources: str | Iterable[str],
     translations: str | Iterable[str],
     *,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
     log_probs: Iterable[float] | None = None,
     metric: NeuralMetric | str | os.PathLike[str] | None = None,
     match_model: str | os.PathLike[str] = DEFAULT_ENCODER,
@@ -73,8 +77,11 @@ def review(
     """Say which translations are probably wrong, and where. They may come from any system.
 
     Args:
-        sources: A line, or several, in any language that the encoder knows.
+        sources: A line, or several, in any language.
         translations: One for each source.
+        source_lang: A code such as `en`. By default it is told from each line, which takes
+            a few words.
+        target_lang: The same for the translations.
         log_probs: For each translation, the mean natural log-probability of its tokens, by the
             model that wrote it. They make `confidence` better.
         metric: A neural metric that needs no reference, or its name. It gives half of `confidence`.
@@ -92,12 +99,23 @@ def review(
     scores = [None] * len(right) if log_probs is None else list(map(_checked_log_prob, log_probs))
     counts = [("the list of sources", len(left)), ("that of translations", len(right))]
     check_aligned(*counts, *[("log_probs", len(scores))] * (log_probs is not None))
-    reviewer, reviews = load_reviewer(match_model, metric, dtype, devices), Reviews()
+    reviewer = load_reviewer(match_model, metric, dtype, devices, source_lang, target_lang)
+    reviews = Reviews()
     with waiting("Reviewing", len(left)) as advance:
-        for each in reviewer(map(Pair, left, right, scores)):
+        for each in reviewer(pairs_of(left, right, scores)):
             reviews.append(each)
             advance(1)
     return reviews
+
+
+def pairs_of(
+    sources: Sequence[str], translations: Iterable[str], log_probs: Iterable[float | None] = ()
+) -> Iterator[Pair]:
+    """The lines of one file and its translation. A line in a block of code may stay as it is."""
+    lines = itertools.zip_longest(sources, translations, log_probs, code_flags(sources))
+    for source, translation, log_prob, is_code in lines:
+        is_kept = is_code and source.strip() == translation.strip()
+        yield Pair(source, translation, log_prob, kept=(source.strip(),) if is_kept else ())
 
 
 def load_reviewer(
@@ -105,14 +123,25 @@ def load_reviewer(
     metric: NeuralMetric | str | os.PathLike[str] | None,
     dtype: str,
     devices: Devices | None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
 ) -> Reviewer:
+    languages = _checked_language(source_lang, "source"), _checked_language(target_lang, "target")
     keep_compiled_programs()
     chosen = tuple(choose_devices(devices))
     load = _encoder if match_model == DEFAULT_ENCODER else _encoder.__wrapped__
     return Reviewer(
         load(os.fspath(match_model), dtype, chosen),
         None if metric is None else as_metric(metric, dtype, chosen),
+        Context(*languages, has_default_encoder=match_model == DEFAULT_ENCODER),
     )
+
+
+def _checked_language(code: str | None, side: str) -> str | None:
+    if code is None:
+        return None
+    english_name(code, side)  # It refuses a code that names no language.
+    return language_of(code)
 
 
 @lru_cache(1)
@@ -131,6 +160,7 @@ def _winner_of(parts: Sequence[Segment]) -> Pair:
         join_line(parts, (part.source or "" for part in listed)),
         join_line(parts, (winner.text for winner in winners)),
         sum(h.log_prob for h in winners) / sum(h.length for h in winners) if is_scored else None,
+        kept=tuple(text.strip() for part in parts for text in (part.before, part.after) if text),
     )
 
 
@@ -156,16 +186,24 @@ def _windows(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
 
 def _verdict(pair: Pair, examined: Examined) -> Review:
     has_source, has_translation = (bool(text.strip()) for text in pair[:2])
-    if not (has_source and has_translation):  # Nothing is uncertain about these.
-        scores = has_source == has_translation, has_source, has_translation
-        return Review(pair.source, pair.translation, *map(float, scores), examined.findings)  # type: ignore[call-arg,arg-type]
+    if has_source and has_translation and examined.signals:
+        confidence = calibration.confidence(examined.signals)
+        omission = calibration.probability(calibration.OMISSION, examined.signals)
+        addition = calibration.probability(calibration.ADDITION, examined.signals)
+    else:  # A side is blank, or nothing had to be translated, so nothing is uncertain.
+        confidence = float(has_source == has_translation and not examined.findings)
+        omission, addition = (
+            float(has_source > has_translation),
+            float(has_translation > has_source),
+        )
     return Review(
         pair.source,
         pair.translation,
-        confidence=calibration.confidence(examined.signals),
-        omission=calibration.probability(calibration.OMISSION, examined.signals),
-        addition=calibration.probability(calibration.ADDITION, examined.signals),
-        findings=examined.findings,
+        confidence,
+        omission,
+        addition,
+        examined.findings,
+        unsupported_languages=examined.unsupported_languages,
     )
 
 

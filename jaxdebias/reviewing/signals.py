@@ -1,16 +1,19 @@
 """Examine one pair of texts: its findings, and the signals from which its scores are made."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
 
 from jaxdebias.features.token_states import Embedded
-from jaxdebias.reviewing import coverage
+from jaxdebias.reviewing import coverage, gaps, languages
 from jaxdebias.reviewing.findings import Finding, Kind
-from jaxdebias.text.checks import Checks
-from jaxdebias.text.words import SPACED_LETTER
+from jaxdebias.text.checks import Checks, Fault
+from jaxdebias.text.checks.wording import without_asides
+from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.markup import mark_spans
+from jaxdebias.text.words import SPACED_LETTER, is_spaced_letter
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")
 _WORD_AFTER = regex.compile(rf"{SPACED_LETTER}{{0,40}}")
@@ -18,56 +21,150 @@ _LOWEST_LOG_PROB, _LONGEST = -2.0, 64
 """For one token, and in tokens. The calibration has seen hardly anything beyond these."""
 
 
+class Pair(NamedTuple):
+    source: str
+    translation: str
+    log_prob: float | None = None
+    """The mean over the translation's tokens."""
+    kept: Sequence[str] = ()
+    """What was carried over untranslated on purpose, such as a line of code."""
+
+
+class Context(NamedTuple):
+    """What is known of all pairs. A language that is not known is told from each text."""
+
+    source_lang: str | None = None
+    target_lang: str | None = None
+    keep: Sequence[regex.Pattern[str]] = ()
+    """The user's own patterns for what is protected."""
+    glossary: Glossary | None = None
+    has_default_encoder: bool = True
+    """Another one is trusted with any language."""
+
+
 class Examined(NamedTuple):
     findings: tuple[Finding, ...]
     signals: dict[str, float]
+    """There are none if nothing had to be translated."""
+    unsupported_languages: tuple[str, ...] = ()
 
 
-def examine(
-    source: str, translation: str, embedded: dict[str, Embedded], log_prob: float | None
-) -> Examined:
-    theirs, ours = embedded[source], embedded[translation]
-    recalled = coverage.coverage_of(theirs.states, ours.states, coverage.SOURCE)
-    precise = coverage.coverage_of(ours.states, theirs.states, coverage.TARGET)
-    spans: dict[Kind, list[tuple[int, int]]] = {
-        "omission": list(_whole_words(source, theirs, recalled.runs)),
-        "addition": list(_whole_words(translation, ours, precise.runs)),
-    }
-    faults = [each for each in Checks(source).faults(translation) if not each.in_source]
-    for kind in "untranslated", "repetition", "number":
-        spans[kind] = [(each.start, each.stop) for each in faults if each.kind == kind]
-    findings = tuple(
-        Finding(kind, start, stop, (source if kind == "omission" else translation)[start:stop])
-        for kind, each in spans.items()
-        for start, stop in each
+def examine(pair: Pair, embedded: dict[str, Embedded], context: Context) -> Examined:
+    source, translation = pair.source, pair.translation
+    kept = _kept(pair, context)
+    prose = Checks(source, kept=kept).translated(translation)
+    source_lang, target_lang = _languages(*prose, context)
+    entries = context.glossary.find(prose[0]) if context.glossary else ()
+    terms = [(source[each.start : each.stop], each.name or each.reading or "") for each in entries]
+    checks = Checks(source, source_lang, target_lang, kept=kept, terms=terms)
+    suspects, prose = checks.suspects(translation), checks.translated(translation)
+    faults = [each for each in suspects if each.is_sure]
+    faults += _foreign_words(suspects, without_asides(translation), source_lang, target_lang)
+    if not any(map(str.isalnum, "".join(prose))) and source.strip() and translation.strip():
+        return Examined(tuple(map(_finding, faults)), {})
+
+    theirs, ours = (
+        _tokens_of(prose[0], source, embedded),
+        _tokens_of(prose[1], translation, embedded),
     )
+    recalled = coverage.coverage_of(theirs, ours, coverage.SOURCE)
+    precise = coverage.coverage_of(ours, theirs, coverage.TARGET)
+    known = languages.DEFAULT_ENCODERS_LANGUAGES if context.has_default_encoder else None
+    both = dict.fromkeys(filter(None, (source_lang, target_lang)))
+    unsupported = tuple(code for code in both if known and code not in known)
+    uncovered = list(_whole_words("omission", source, recalled, recalled.runs()))
+    findings = list(map(_finding, faults))
+    if not (unsupported and theirs.spans and ours.spans):
+        names = [each for each in suspects if each.kind == "name"]
+        findings += _by_encoder(pair, recalled, precise, names)
 
-    def share(kind: Kind) -> float:
-        whole = source if kind == "omission" else translation
-        return min(sum(stop - start for start, stop in spans[kind]) / max(len(whole), 1), 1)
-
+    untranslated = _share(findings, "untranslated", translation)
     signals = {
-        "precision": precise.match * (1 - share("untranslated")),  # A copy matches perfectly.
-        "untranslated": share("untranslated"),
-        "omission": share("omission"),
-        "length": math.log(min(max(len(ours.states), 1), _LONGEST)),
+        "precision": precise.match * (1 - untranslated),  # A copy matches perfectly.
+        "untranslated": untranslated,
+        "omission": _share(uncovered, "omission", source),
+        "length": math.log(min(max(len(ours.spans), 1), _LONGEST)),
         "omitted": math.log1p(4 * recalled.severity),
         "added": math.log1p(4 * precise.severity),
-        "repetition": share("repetition"),
-        "number": float(bool(spans["number"])),
+        "losses": math.log1p(precise.losses.sum()),
+        "repetition": _share(findings, "repetition", translation),
+        "number": float(any(each.kind in ("number", "placeholder") for each in faults)),
     }
-    known = {} if log_prob is None else {"log_prob": max(log_prob, _LOWEST_LOG_PROB)}
-    return Examined(findings, signals | known)
+    if pair.log_prob is not None:
+        signals["log_prob"] = max(pair.log_prob, _LOWEST_LOG_PROB)
+    findings.sort(key=lambda each: (each.kind != "omission", each.start))
+    return Examined(tuple(findings), signals, unsupported)
 
 
-def _whole_words(text: str, embedded: Embedded, runs: list[range]) -> Iterator[tuple[int, int]]:
+def _kept(pair: Pair, context: Context) -> list[str]:
+    """What `translate` protects. Another system may well translate some of it, but no option."""
+    spans = (span.text for span in mark_spans(pair.source, context.keep).spans.values())
+    kept = (text for text in spans if text in pair.translation or text.startswith("--"))
+    return [text for text in (*kept, *pair.kept) if any(map(str.isalnum, text))]
+
+
+def _languages(source: str, translation: str, context: Context) -> tuple[str | None, str | None]:
+    """If both seem to be in one language, one of them is a copy, or we were misled."""
+    source_lang = context.source_lang or languages.identified(source)
+    target_lang = context.target_lang or languages.identified(translation)
+    return (source_lang, target_lang) if source_lang != target_lang else context[:2]
+
+
+def _foreign_words(
+    suspects: Sequence[Fault], unquoted: str, source_lang: str | None, target_lang: str | None
+) -> Iterator[Fault]:
+    """The words that both texts share, and that only the source language has."""
+    shared = [each for each in suspects if each.kind == "untranslated"]
+    is_marked = bytearray(len(unquoted))
+    for each in shared:  # The sure ones come first.
+        if each.is_sure:
+            is_marked[each.start : each.stop] = b"\1" * (each.stop - each.start)
+            continue
+        is_prose = each.text.islower() and len(each.text) > 3 and unquoted[each.start] != " "
+        if is_prose and not is_marked[each.start]:
+            yield from [each] if languages.is_foreign(each.text, source_lang, target_lang) else ()
+
+
+def _tokens_of(prose: str, text: str, embedded: dict[str, Embedded]) -> Embedded:
+    """The tokens of a text, without those that its prose has blanked out."""
+    states, spans = embedded[text]
+    if prose == text:
+        return Embedded(states, spans)
+    kept = [at for at, (start, stop) in enumerate(spans) if prose[start:stop].strip()]
+    return Embedded(states[kept], [spans[at] for at in kept])
+
+
+def _by_encoder(
+    pair: Pair, recalled: coverage.Covered, precise: coverage.Covered, names: Sequence[Fault]
+) -> Iterator[Finding]:
+    lost = [name for name in names if name.in_source]
+    omitted = gaps.omitted_runs(pair.source, pair.translation, recalled, precise, lost)
+    yield from _whole_words("omission", pair.source, recalled, omitted)
+    yield from _whole_words("addition", pair.translation, precise, precise.runs())
+    yield from (_finding(n) for n in names if not n.in_source and gaps.is_new_name(n, precise))
+
+
+def _whole_words(
+    kind: Kind, text: str, tokens: coverage.Covered, runs: list[range]
+) -> Iterator[Finding]:
     """The characters of each run of tokens, unless they are only punctuation."""
     for run in runs:
-        start, stop = embedded.spans[run.start][0], embedded.spans[run.stop - 1][1]
+        start, stop = tokens.spans[run.start][0], tokens.spans[run.stop - 1][1]
         start = stop - len(text[start:stop].lstrip())
         if any(map(str.isalnum, text[start:stop])):
             before, after = _WORD_BEFORE.match(text, 0, start), _WORD_AFTER.match(text, stop)
-            yield (
-                before.start() if before and text[start].isalnum() else start,
-                after.end() if after and text[stop - 1].isalnum() else stop,
-            )
+            start = before.start() if before and is_spaced_letter(text[start]) else start
+            stop = after.end() if after and is_spaced_letter(text[stop - 1]) else stop
+            yield Finding(kind, start, stop, text[start:stop])
+
+
+def _finding(fault: Fault) -> Finding:
+    """Whatever is marked in the source is an omission, and the message says of what."""
+    kind = "omission" if fault.in_source or fault.kind == "missing_term" else fault.kind
+    return Finding(kind, fault.start, fault.stop, fault.text, fault.message)
+
+
+def _share(findings: Iterable[Finding], kind: Kind, whole: str) -> float:
+    return min(
+        sum(len(each.text) for each in findings if each.kind == kind) / max(len(whole), 1), 1
+    )

@@ -3,7 +3,7 @@
 import base64
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -19,7 +19,25 @@ _STYLE = """
 .jaxdebias mark { color: #111; background: #ddd; border-radius: .2em; padding: 0 .1em; }
 .jaxdebias .omission { background: #ffc9c2; } .jaxdebias .addition { background: #bfe0ff; }
 .jaxdebias .untranslated { background: #ffe9a0; } .jaxdebias .repetition { background: #e2d0ff; }
-.jaxdebias .number { background: #bdf0cb; }
+.jaxdebias .number { background: #bdf0cb; } .jaxdebias .name { background: #ffd3a1; }
+.jaxdebias .placeholder { background: #a9ecec; } .jaxdebias .unknown_character { background: #fbe; }
+.jaxdebias ul { list-style: none; margin: 0; padding: 0; font-size: .9em; }
+.jaxdebias .legend { display: flex; flex-wrap: wrap; gap: .3em 1.5em; }
+.jaxdebias .pairs { table-layout: fixed; width: 100%; }
+.jaxdebias .pairs td { max-width: none; overflow-wrap: anywhere; text-align: start; }
+.jaxdebias .pairs th:nth-child(1) { width: 3.5em; }
+.jaxdebias .pairs th:nth-child(2) { width: 6em; }
+.jaxdebias .pairs th:last-child { width: 22%; }
+@media (max-width: 760px) {
+  .jaxdebias .pairs thead { display: none; }
+  .jaxdebias .pairs tr { display: flex; flex-wrap: wrap; gap: .4em 1.5em; padding: .8em 0; }
+  .jaxdebias .pairs tr { border-top: 1px solid #8886; }
+  .jaxdebias .pairs td { border: 0; padding: 0; min-width: 0; }
+  .jaxdebias .pairs td::before { content: attr(data-label) " "; font-size: .8em; opacity: .7; }
+  .jaxdebias .pairs td:nth-child(n+3) { width: 100%; }
+  .jaxdebias .pairs td:nth-child(n+3)::before { display: block; }
+  .jaxdebias .pairs td:empty { display: none; }
+}
 """
 
 
@@ -41,7 +59,8 @@ def document(title: str, *sections: Html) -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width"><meta name="color-scheme" '
-        f'content="light dark"><title>{_shown(title)}</title></head>\n<body style="margin: 2em">'
+        f'content="light dark"><title>{_shown(title)}</title></head>\n'
+        '<body style="margin: min(2em, 4vw)">'
         f"{fragment(heading(title, level=1), *sections)}</body></html>\n"
     )
 
@@ -67,12 +86,19 @@ def image(png: bytes, description: str) -> Html:
     return Html(f'<img alt="{_shown(description)}" src="data:image/png;base64,{data}">')
 
 
-def table(header: Iterable[str], rows: Iterable[Iterable[str | Html]]) -> Html:
-    def line(cells: Iterable[str | Html], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag} dir=auto>{_shown(cell)}</{tag}>' for cell in cells)}</tr>\n"
+def table(header: Sequence[str], rows: Iterable[Iterable[str | Html]], style: str = "") -> Html:
+    """In the style `pairs`, a narrow screen shows each row as a block of labelled cells."""
+    names = list(map(_shown, header))
 
-    body = "".join(line(row, "td") for row in rows)
-    return Html(f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>")
+    def line(cells: Iterable[str | Html]) -> str:
+        named = zip(names, map(_shown, cells), strict=True)
+        return "".join(f'<td dir=auto data-label="{name}">{cell}</td>' for name, cell in named)
+
+    head = "".join(f"<th dir=auto>{name}</th>" for name in names)
+    body = "".join(f"<tr>{line(row)}</tr>\n" for row in rows)
+    return Html(
+        f'<table class="{style}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    )
 
 
 def marked(text: str, marks: Iterable[Mark]) -> Html:
@@ -89,8 +115,12 @@ def marked(text: str, marks: Iterable[Mark]) -> Html:
     return Html("".join(itertools.chain(pieces, _shown(text[done:]))))
 
 
-def labels(kinds: Iterable[str]) -> Html:
-    return Html(" ".join(_mark(kind, kind) for kind in dict.fromkeys(kinds)))
+def labelled(notes: Iterable[tuple[str, str]], style: str = "") -> Html:
+    """A list of notes, each after the name of its kind, in that kind's colour."""
+    items = "".join(
+        f"<li>{_mark(kind, kind.replace('_', ' '))} {_shown(note)}</li>" for kind, note in notes
+    )
+    return Html(items and f'<ul class="{style}">{items}</ul>')
 
 
 def _mark(kind: str, text: str) -> str:

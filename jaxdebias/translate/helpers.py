@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import jax
+import regex
 
 from jaxdebias.features import Feature, match
 from jaxdebias.features.token_states import TokenStates
+from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
@@ -40,8 +42,20 @@ class Helpers:
 
         return as_metric(given, self._dtype, self._devices)
 
-    def reviewer(self, metric: "NeuralMetric | None") -> "Reviewer":
+    def reviewer(
+        self,
+        metric: "NeuralMetric | None",
+        languages: tuple[str | None, str | None],
+        keep: Sequence[regex.Pattern[str]],
+        glossary: Glossary | None,
+    ) -> "Reviewer":
         """A metric that needs references can serve MBR, but has no part in the review."""
         from jaxdebias.reviewing.reviewer import Reviewer
+        from jaxdebias.reviewing.signals import Context
 
-        return Reviewer(self._encoder, None if metric and metric.needs_reference else metric)
+        source_lang, target_lang = (None if code == "und" else code for code in languages)
+        is_default = self._match_model == match.DEFAULT_ENCODER
+        context = Context(source_lang, target_lang, keep, glossary, has_default_encoder=is_default)
+        return Reviewer(
+            self._encoder, None if metric and metric.needs_reference else metric, context
+        )

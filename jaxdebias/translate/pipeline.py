@@ -52,16 +52,21 @@ class Pipeline:
         if self.metric is not None and self.method.awaits_metric:
             self.metric.pairwise("", [], [])  # One that cannot serve says so before any search.
             self.method = self.method.with_utility(self.metric)
-        self.reviewer = helpers.reviewer(self.metric) if options.review else None
 
         languages = direction.source_language, direction.target_language
         self.glossary = Glossary.of(options.glossary, *languages) if options.glossary else None
+        keep = compile_patterns(options.keep or ())
+        self.reviewer = (
+            helpers.reviewer(self.metric, languages, keep, self.glossary)
+            if options.review
+            else None
+        )
         self.prepare = Preparer(
             direction,
             split=options.split,
             protect=self.protects,
             glossary=self.glossary,
-            keep=compile_patterns(options.keep or ()),
+            keep=keep,
         )
         self.recall = _recaller(direction, options, self.protects, asked)
         self.repairs = bool(options.repair) and direction.framing.translates

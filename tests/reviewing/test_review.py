@@ -8,6 +8,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
+from jaxdebias.features.token_states import Embedded
 from jaxdebias.reviewing import coverage
 
 FIRST, SECOND = "The museum opens at nine.", "Children under twelve must come with an adult."
@@ -72,7 +73,13 @@ def test_coverage_finds_a_planted_gap_at_any_length(tokens):
     states = np.random.default_rng(0).normal(size=(tokens, 256)).astype(np.float32)
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     gap = range(tokens // 2, tokens // 2 + 12)
-    assert coverage.coverage_of(states, np.delete(states, gap, 0), coverage.SOURCE).runs == [gap]
+    whole, rest = (
+        Embedded(each, [(at, at + 1) for at in range(len(each))])
+        for each in (states, np.delete(states, gap, 0))
+    )
+    covered = coverage.coverage_of(whole, rest, coverage.SOURCE)
+    assert covered.runs() == [gap]
+    assert np.flatnonzero(covered.losses > 0.1).tolist() == list(gap)
 
 
 def test_the_worst_run_equals_brute_force():
@@ -80,9 +87,132 @@ def test_the_worst_run_equals_brute_force():
     for _ in range(200):
         values = [rng.uniform(-1, 1) for _ in range(rng.randint(1, 30))]
         best = max(sum(values[a:b]) for b in range(len(values) + 1) for a in range(b + 1))
-        sums = [sum(values[run.start : run.stop]) for run in coverage._runs(values, 2)]
+        sums = [sum(values[run.start : run.stop]) for run in coverage.runs_above(values, 2)]
         assert bool(sums) == (best > 2)
         assert all(2 < each <= best + 1e-9 for each in sums)
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "kind", "text"),
+    [
+        (
+            "The city will spend 7 million euros.",
+            "La ville dépensera 70 millions d'euros.",
+            "number",
+            "70 millions",
+        ),
+        ("The deposit is 2,000 euros.", "La caution est de 2 euros.", "number", "2"),
+        (
+            "Store the sample at -20 degrees.",
+            "Conservez l'échantillon à 20 degrés.",
+            "number",
+            "20 degrés",
+        ),
+        ("The wall is 40 feet high.", "Die Mauer ist 40 Meter hoch.", "number", "40 Meter"),
+        (
+            "DO NOT FEED THE ANIMALS",
+            "DO NOT FEED THE ANIMALS",
+            "untranslated",
+            "DO NOT FEED THE ANIMALS",
+        ),
+        (
+            "Could not open {path} for writing.",
+            "Impossible d'ouvrir {chemin} en écriture.",
+            "placeholder",
+            "{chemin}",
+        ),
+        (
+            "The shop is closed because of the weather.",
+            "Le magasin est fermé à cause du weather.",
+            "untranslated",
+            "weather",
+        ),
+        (
+            "We met Johansson at the station last week.",
+            "Nous avons rencontré Takeda à la gare la semaine dernière.",
+            "name",
+            "Takeda",
+        ),
+        (
+            "The president met Johansson at the station.",
+            "Le président a rencontré à la gare.",
+            "omission",
+            "Johansson",
+        ),
+    ],
+)
+def test_what_is_wrong_is_marked(source, translation, kind, text):
+    (review,) = jd.review(source, translation)
+    assert (kind, text) in [(each.kind, each.text) for each in review.findings]
+    for each in review.findings:
+        assert (
+            each.text
+            == (source if each.kind == "omission" else translation)[each.start : each.stop]
+        )
+
+
+@pytest.mark.parametrize(
+    ("source", "translation"),
+    [
+        ("The stadium holds 48,500 people.", "そのスタジアムは4万8500人を収容する。"),
+        ("The museum is open 2-6 pm.", "Das Museum ist von 14 bis 18 Uhr geöffnet."),
+        ("Our number is 0199001234.", "Notre numéro est le 01 99 00 12 34."),
+        (
+            "Use tar --list --verbose --file to see it.",
+            "Utilisez tar --list --verbose --file pour le voir.",
+        ),
+        ("How much does it cost?", "多少钱？"),
+        (
+            "The nation has a long tradition of cuisine.",
+            "La nation a une longue tradition de cuisine.",
+        ),
+        ("They flew from Germany to the Netherlands.", "Ils ont volé de l'Allemagne aux Pays-Bas."),
+    ],
+)
+def test_what_is_right_is_not(source, translation):
+    assert jd.review(source, translation)[0].findings == ()
+
+
+def test_a_block_of_code_may_stay_as_it_is():
+    code = ["```", "echo this is the end of it", "```"]
+    reviews = jd.review([*code, code[1]], [*code, code[1]])
+    assert [(bool(each.findings), each.confidence > 0.9) for each in reviews] == [
+        *[(False, True)] * 3,
+        (True, False),
+    ]
+
+
+def test_a_language_that_the_encoder_lacks_gets_only_the_checks():
+    source = f"{SECOND} It costs 40 rupees."
+    nepali = "बाह्र वर्षमुनिका बालबालिका वयस्कसँग आउनुपर्छ। यसको मूल्य ७० रुपैयाँ पर्छ।"
+    with pytest.warns(jd.JaxdebiasWarning, match="does not know Nepali") as warnings:
+        first, second, french = jd.review([source, source, FIRST], [nepali, nepali, PREMIER])
+    assert len(warnings) == 1
+    assert [(each.kind, each.text) for each in first.findings] == [("number", "७०")]
+    assert (second.unsupported_languages, french.unsupported_languages) == (("ne",), ())
+    assert "does not know Nepali" in first._repr_html_()
+
+
+def test_languages_may_be_given_for_lines_too_short_to_tell():
+    (review,) = jd.review("Open folder", "Ouvrir folder", source_lang="en", target_lang="fr-CA")
+    assert [(each.kind, each.text) for each in review.findings] == [("untranslated", "folder")]
+    with pytest.raises(jd.JaxdebiasError, match="unknown target language"):
+        jd.review("a", "b", target_lang="French")
+
+
+def test_translate_tells_the_review_what_it_protected_and_took_from_a_glossary(t5_small):
+    lines = [
+        "```",
+        "echo this is the end of it",
+        "```",
+        'Click <a href="/help/getting-started" class="big blue link">here</a> to open the house.',
+        "The motto is keep calm and carry on.",
+    ]
+    glossary, keep = {"house": "home sweet home page"}, ["keep calm and carry on"]
+    results = t5_small.translate(lines, review=True, glossary=glossary, keep=keep, preset="quick")
+    assert "home sweet home page" in results[3].text
+    assert keep[0] in results[4].text
+    assert [each.review.findings for each in results] == [()] * len(lines)
 
 
 class _Page(HTMLParser):
@@ -108,11 +238,12 @@ def test_the_command_writes_json_lines_or_a_page_in_which_text_stays_text(tmp_pa
             main(["review", "--source", "src", "--translation", "out", "-o", name])
         assert ending.value.code == status
     first, second = map(json.loads, Path("review.jsonl").read_text("utf-8").splitlines())
-    assert (first["version"], first["line"], first["findings"]) == (1, 1, [])
+    assert (first["version"], first["line"], first["findings"]) == (2, 1, [])
     assert second["findings"][0]["kind"] == "omission"
     page = _Page(Path("review.html").read_text("utf-8"))
     assert "mark" in page.tags
     assert not page.tags & {"script", "img", "link"}
+    assert "missing from the translation" in page.text  # The legend.
     assert page.text.index(markup) < page.text.index(FIRST)
 
 

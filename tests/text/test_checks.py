@@ -121,9 +121,11 @@ def test_what_babel_writes_is_read_back(language):
 @pytest.mark.parametrize(
     ("source", "translation", "wrong"),
     [
-        ("Cannot open {path}.", "Impossible d'ouvrir {chemin}.", ["{path}", "{chemin}"]),
+        ("Cannot open {path}.", "Impossible d'ouvrir {chemin}.", ["{chemin}"]),
         ("%s of %s", "%s", ["%s"]),
-        ("%d files", "%s fichiers", ["%d", "%s"]),
+        ("%d files", "%s fichiers", ["%s"]),
+        ("Run `make` on `%s`.", "Lancez « make » sur « %s ».", []),
+        ("Run `make all`.", "Lancez `faire tout`.", ["`faire tout`"]),
         ("<b>Stop</b> now", "<b>Arrêtez maintenant", ["<b>", "</b>"]),
         ("%s in %d days", "Dans %2$d jours, %1$s", []),
         ('<img alt="A cat"> <i>here</i>', '<i>ici</i> <img alt="Un chat">', []),
@@ -160,6 +162,7 @@ def test_names_code_and_repeats_that_the_source_has_are_no_faults():
     translation = source.replace("Ask", "Voir").replace(" at ", " sur ").replace("or run", "ou")
     assert found(source, translation) == []
     assert found("Ask the Bank of the West.", "Спросите Bank of the West.", "ru") == []
+    assert found("git prune [-n] [--progress]", "git prune [-n] [--progress]") == []
     assert found("No, no, no, no, no!", "Non, non, non, non, non !") == []
     assert found("It is closed today.", "It is closed today.", "en") == []
 

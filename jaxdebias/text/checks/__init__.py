@@ -20,13 +20,16 @@ from jaxdebias.text.copies import prose_of
 from jaxdebias.text.inflection import any_form
 from jaxdebias.text.loops import Loops
 from jaxdebias.text.spelling import UNKNOWN
-from jaxdebias.text.words import whole_words
+from jaxdebias.text.words import is_spaced_letter, whole_words
 
 __all__ = ["Checks", "Fault", "Kind"]
 
 _DIGIT = re.compile(r"\d")
-_NOT_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]")
 _LATIN_WORD = re.compile(r"(?<![A-Za-z])[a-z]{4}")
+_COMMAND = re.compile(
+    r"(?<![\w-])(?:[a-z][a-z\d-]{0,20}+ ){0,2}(?<= )(?:\[?--[a-z][\w-]++|\[?-[a-z]{1,3}\b|\[<)"
+)
+"""An option, and the words before it that may name its program."""
 _WITH_UNKNOWN = re.compile(rf"\w{{0,40}}{UNKNOWN}[\w{UNKNOWN}]*")
 _SHORT_LINE, _LONG_WORD = 6, 24
 """In words between spaces, and in characters."""
@@ -79,10 +82,10 @@ class Checks:
         """Whether a candidate has no more suspects of any kind than the other translation."""
         return candidate == than or self.counts(candidate) <= self.counts(than)
 
-    def prose(self, translation: str) -> tuple[str, str]:
+    def translated(self, translation: str) -> tuple[str, str]:
         """Both texts, with spaces in the place of what the model did not have to translate."""
         targets = (self._any_form(target) for _, target in self._terms)
-        return self._source_prose, self._prose(translation, placeholders_of(translation), targets)
+        return self._translated_source, self._translated(translation, targets)
 
     def _found(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
         """Most lines pass a cheap test, and so never reach the check that stands behind it."""
@@ -107,7 +110,9 @@ class Checks:
             yield from self._wording(text, is_thorough=is_thorough)
 
     def _may_copy(self, text: str, chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
-        if not _is_latin(text) and (not _is_latin(self._source) or _LATIN_WORD.search(text)):
+        if not wording.is_latin(text) and (
+            not wording.is_latin(self._source) or _LATIN_WORD.search(text)
+        ):
             return True
         if len(chunks) <= _SHORT_LINE:
             return len(set(chunks).intersection(self._chunks)) >= max(len(chunks) // 2, 1)
@@ -115,7 +120,7 @@ class Checks:
         return len(shared) > 3 or any(a.islower() and b.islower() for a, b in shared)
 
     def _wording(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
-        source, prose = self.prose(text)
+        source, prose = map(prose_of, self.translated(text))
         found = [*wording.copied_runs(source, prose)] or [*wording.foreign_words(source, prose)]
         if is_thorough:
             found += wording.shared_words(source, prose, self._source_lang)
@@ -143,16 +148,16 @@ class Checks:
         return any_form(target, self._target_lang)
 
     @cached_property
-    def _source_prose(self) -> str:
-        terms = (whole_words(words) for words, _ in self._terms)
-        return self._prose(self._source, self._placeholders, terms)
+    def _translated_source(self) -> str:
+        return self._translated(self._source, (whole_words(words) for words, _ in self._terms))
 
-    def _prose(self, text: str, placeholders: list[Placeholder], terms: Iterable[str]) -> str:
-        for span in sorted(set(self._kept), key=len, reverse=True):
-            text = text.replace(span, " " * len(span))
-        for pattern in terms:
-            text = regex.sub(pattern, lambda term: " " * len(term[0]), text, flags=regex.IGNORECASE)
-        return prose_of(_blanked(text, placeholders))
+    def _translated(self, text: str, terms: Iterable[str]) -> str:
+        spans = [each[:2] for each in placeholders_of(text)]
+        spans += (found.span() for found in _COMMAND.finditer(text)) if "-" in text else ()
+        spans += (span for kept in set(self._kept) for span in _occurrences(kept, text))
+        for pattern in set(terms):
+            spans += (term.span() for term in regex.finditer(pattern, text, regex.IGNORECASE))
+        return _blanked(text, spans)
 
 
 def _language(code: str | None) -> str | None:
@@ -171,14 +176,21 @@ def _may_loop(chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
     return len({text[at : at + 6] for at in range(len(text))}) < len(text)
 
 
-def _is_latin(text: str) -> bool:
-    return text.isascii() or not _NOT_LATIN.search(text)
+def _occurrences(span: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where a text has a span, unless that is within a longer word."""
+    start = text.find(span) if span else -1
+    while start >= 0:
+        stop = start + len(span)
+        edges = text[max(start - 1, 0) : start + 1], text[stop - 1 : stop + 1]
+        if not any(len(edge) == 2 and all(map(is_spaced_letter, edge)) for edge in edges):
+            yield start, stop
+        start = text.find(span, stop)
 
 
-def _blanked(text: str, placeholders: list[Placeholder]) -> str:
-    if not placeholders:
+def _blanked(text: str, spans: Sequence[tuple[int, int] | Placeholder]) -> str:
+    if not spans:
         return text
     characters = list(text)
-    for start, stop, _ in placeholders:
+    for start, stop in (span[:2] for span in spans):
         characters[start:stop] = " " * (stop - start)
     return "".join(characters)

@@ -112,6 +112,9 @@ def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
         elif not each.is_spelled:
             is_in_name = _NAME_BEFORE.search(own.text, max(each.start - 2, 0), each.start)
             yield fault.unsure() if is_in_name or other.may_hide(each) else fault
+    # Two translations are also compared by how many more numbers they lose.
+    for each in missing[len(extra) :] if extra else ():
+        yield Fault.at("number", source.text, (each.start, each.stop), in_source=True).unsure()
 
 
 def _is_small(value: Value) -> bool:

@@ -13,6 +13,9 @@ MAY_HAVE_PLACEHOLDERS = re.compile(r"[<{`]|%(?![\s.,;)]|$)|://")
 _FINDERS = (code.enclosed, code.addresses, elements.tags, messages.braces, messages.directives)
 _POSITION = re.compile(r"(?<=^%)\d+\$|(?<=^\{)\d+(?=[:!}])")
 """A translation may number its directives, so as to reorder them."""
+_BARE_TAG = re.compile(r"<[^\W\d]{4,}+ ?/>")
+"""Such as a transcript's `<laugh/>`, whose name may be translated."""
+_QUOTED_DIRECTIVE = re.compile(r"`(%[\w$.]{1,9}+|\{\w*+\})`")
 _NAMED = re.compile(r"[$%]?[{(]+\s*\w")
 
 
@@ -30,7 +33,7 @@ def placeholders_of(text: str) -> list[Placeholder]:
     """
     if not MAY_HAVE_PLACEHOLDERS.search(text):
         return []
-    marked = Marked(text)
+    marked = Marked(_QUOTED_DIRECTIVE.sub(r" \1 ", text))
     for find in _FINDERS:
         marked = marked.with_spans(find(marked))
     found, shift, partners = [], 0, marked.tag_partners()
@@ -44,14 +47,24 @@ def placeholders_of(text: str) -> list[Placeholder]:
 def changed_placeholders(
     source: str, theirs: list[Placeholder], translation: str, ours: list[Placeholder]
 ) -> Iterator[Fault]:
-    """The source's that the translation lacks, and the translation's that the source lacks."""
-    for text, own, other in (source, theirs, ours), (translation, ours, theirs):
-        allowed, seen = Counter(each.key for each in other), Counter[str]()
-        for start, stop, key in own:
-            seen[key] += 1
-            # A placeholder with a name may be used more or less often, as in a plural's branches.
-            if seen[key] > allowed[key] and not (allowed[key] and _NAMED.match(key)):
-                yield Fault.at("placeholder", text, (start, stop), in_source=own is theirs)
+    """The translation's that the source lacks, and the source's in whose place there is none."""
+    extra, missing = list(_surplus(ours, theirs, source)), list(_surplus(theirs, ours, translation))
+    yield from (Fault.at("placeholder", translation, span) for span in extra)
+    for span in missing[len(extra) :]:
+        yield Fault.at("placeholder", source, span, in_source=True)
+
+
+def _surplus(
+    own: list[Placeholder], others: list[Placeholder], other_text: str
+) -> Iterator[tuple[int, int]]:
+    allowed, seen = Counter(each.key for each in others), Counter[str]()
+    for start, stop, key in own:
+        seen[key] += 1
+        # A placeholder with a name may be used more or less often, as in a plural's branches.
+        is_named = allowed[key] and _NAMED.match(key)
+        if seen[key] > allowed[key] and not is_named:
+            is_requoted = key.startswith("`") and key.strip("`") in other_text
+            yield from () if is_requoted else [(start, stop)]
 
 
 def _key(span: Span, *, is_paired: bool) -> str:
@@ -62,6 +75,8 @@ def _key(span: Span, *, is_paired: bool) -> str:
         # A lone `<file>` is a word in brackets. The text of an attribute may be translated.
         is_word = span.kind == "opens" and not is_paired and "=" not in span.text
         return "" if is_word else f"{span.kind} {span.name}"
+    if _BARE_TAG.fullmatch(span.text):
+        return ""
     if span.text.startswith("<") and "=" in span.text and " id=" not in span.text:
         return span.text.split()[0]
     return _POSITION.sub("", span.text)

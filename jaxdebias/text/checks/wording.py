@@ -17,8 +17,11 @@ from jaxdebias.text.checks.faults import Fault
 from jaxdebias.text.copies import Copies
 from jaxdebias.text.words import find_words, is_ordinary, size, words_of
 
-_ASIDE = re.compile(r"""[(（«“„「『"][^()（）«»“”„「」『』"]{1,80}+[)）»”“」』"]""")
-"""In brackets or quotes, a translation may give the original's words on purpose."""
+_ASIDE = re.compile(
+    r"""[(（«»“„「『"][^()（）«»“”„「」『』"]{1,80}+[)）«»”“」』"]"""
+    r"|(?<!\w)['‘‚`][^'‘’`]{1,80}+['‘’](?!\w)"
+)
+_NOT_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]")
 _AFTER_STOP = regex.compile(r"""(?r)(?:^|[.!?:…|\n\t"“„«(\[—–•¿¡])\W{0,8}""")
 _ENOUGH_COPIED = 3.0
 """Ordinary words in a row."""
@@ -62,10 +65,11 @@ def foreign_words(source: str, text: str) -> Iterator[Fault]:
     >>> [each.text for each in foreign_words("我知道他来了。", "I 知道 he came.")]
     ['知道']
     """
-    theirs = _main_script(source)
-    if theirs == _main_script(text):
+    if (is_latin(source) and is_latin(text)) or (theirs := _main_script(source)) == _main_script(
+        text
+    ):
         return
-    words = find_words(_ASIDE.sub(lambda found: " " * len(found[0]), text))
+    words = find_words(without_asides(text))
     for script, group in itertools.groupby(words, lambda word: _script(word[0][0])):
         run = list(group) if script == theirs else []
         is_prose = all(w[0].islower() and w[0].isascii() for w in run) and any(
@@ -103,6 +107,16 @@ def lost_names(own: str, other: str, language: str | None, *, in_source: bool) -
             yield Fault.at("name", own, name.span(), in_source=in_source).unsure()
 
 
+def without_asides(text: str) -> str:
+    """In brackets or quotes, a translation may give the original's words on purpose."""
+    return _ASIDE.sub(lambda found: " " * len(found[0]), text)
+
+
+def is_latin(text: str) -> bool:
+    """Whether it has no letter of another script."""
+    return text.isascii() or not _NOT_LATIN.search(text)
+
+
 @lru_cache(16_384)
 def sound_of(word: str) -> str:
     """A word in small ASCII letters, so that scripts can be compared."""
@@ -113,6 +127,7 @@ def sound_of(word: str) -> str:
     return anyascii(word).lower()
 
 
+@lru_cache(16)  # Each candidate asks again for those of its source.
 def _names(text: str, language: str | None) -> list[regex.Match[str]]:
     """The words with a capital that neither a sentence's start nor a title explains."""
     words = [word for word in find_words(text) if word[0][0].isalpha() and len(word[0]) > 1]

@@ -1,0 +1,91 @@
+"""Decide which stretches of a source were left out, and which names of a translation are new.
+
+A paraphrase leaves tokens without a counterpart on both sides. An omission does so on one side.
+The weights and thresholds were chosen on the development sets of DEMETR, NTREX and MQM.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import regex
+
+from jaxdebias.reviewing.coverage import Covered, runs_above
+from jaxdebias.text.checks import Fault
+
+_GRAVE = 2.5
+"""An uncovered run of this severity is an omission, whatever the translation has in its place."""
+_USUAL_LOSS, _SHORTFALL_WEIGHT = 0.12, 0.1
+"""A token adds to a gap by its loss beyond the usual one, and a little by its shortfall."""
+_LEAST_GAP = 0.5
+_WEIGHTS = {
+    "bias": 0.4,
+    "size": 1.3,
+    "paraphrase": -18,
+    "growth": -2.5,
+    "name": 0.7,
+    "paragraph": 0.5,
+    "cosine": -1.8,
+}
+"""A gap is an omission if its signals, weighed by these, add up to more than 0."""
+_SENTENCE = 40
+"""Tokens. In a longer text, the lengths of the two sides say less about any one gap."""
+_SHORT = 10
+"""Tokens. In a shorter text, a gap is more often a difference of idiom."""
+_UNRELATED_NAME = 0.54
+"""A name is new if its cosines are this far below those of the whole translation."""
+_GLOSS = regex.compile(
+    r"(?<=[^\p{Latin}\s])\s?[(（](\p{Latin}{2,20}+)[\p{Latin} .,'’-]{0,60}+[)）]"
+)
+"""A name in Latin letters after its transcription. A translation needs only one of the two."""
+
+
+def omitted_runs(
+    source: str, translation: str, recalled: Covered, precise: Covered, names: Sequence[Fault]
+) -> list[range]:
+    """Runs of the source's tokens. `names` are the source's that the translation seems to lack."""
+    if not (recalled.spans and precise.spans):
+        return recalled.runs()
+    gaps = list(_gaps(source, translation, recalled, precise, names))
+    is_gap, is_uncovered = np.zeros((2, len(recalled.spans)), bool)
+    for run in [*gaps, *recalled.runs(_GRAVE)]:
+        is_gap[run] = True
+    # Where a gap meets an uncovered run, the run's edges are the more exact.
+    uncovered = [run for run in recalled.runs() if is_gap[run].any()]
+    for run in uncovered:
+        is_uncovered[run] = True
+    return uncovered + [run for run in gaps if not is_uncovered[run].any()]
+
+
+def _gaps(
+    source: str, translation: str, recalled: Covered, precise: Covered, names: Sequence[Fault]
+) -> Iterator[range]:
+    gains = recalled.losses - _USUAL_LOSS + _SHORTFALL_WEIGHT * recalled.shortfalls
+    gains *= [any(map(str.isalnum, source[start:stop])) for start, stop in recalled.spans]
+    for gloss in _GLOSS.finditer(source):
+        if gloss[1] in translation:
+            gains[recalled.tokens_in(gloss.start() - len(gloss[0]), gloss.end())] = -_USUAL_LOSS
+    is_name = np.zeros(len(gains), bool)
+    for name in names:
+        is_name[recalled.tokens_in(name.start, name.stop)] = True
+    growth = math.log((len(precise.spans) + 2) / (len(gains) + 2))
+    for run in runs_above(gains.tolist(), _LEAST_GAP):
+        signals = {
+            "bias": 1,
+            "size": math.log(gains[run].sum()),
+            "paraphrase": precise.losses.mean(),
+            "growth": growth * min(1, _SENTENCE / len(gains), len(gains) / _SHORT),
+            "name": is_name[run].any(),
+            "paragraph": max(math.log(len(gains) / _SENTENCE), 0),
+            "cosine": recalled.cosines[run].mean(),
+        }
+        if sum(_WEIGHTS[name] * value for name, value in signals.items()) > 0:
+            yield run
+
+
+def is_new_name(name: Fault, precise: Covered) -> bool:
+    """Whether nothing in the source means the same, as a name in another language would."""
+    cosines = precise.cosines[precise.tokens_in(name.start, name.stop)]
+    return (
+        len(name.text) > 2 and len(cosines) > 0 and precise.match - cosines.mean() > _UNRELATED_NAME
+    )

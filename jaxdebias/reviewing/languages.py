@@ -1,0 +1,51 @@
+"""How to tell a language and its words, and whether the encoder knows it."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from jaxdebias.text.languages import language_of
+
+if TYPE_CHECKING:
+    from py3langid.langid import LanguageIdentifier
+
+DEFAULT_ENCODERS_LANGUAGES = frozenset(
+    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "  # noqa: SIM905
+    "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh".split()
+) | {"bs", "nn", "no"}
+"""Those of its model card, and three that are written much as some of those are."""
+_SELDOM_MEANT = ("an", "la", "lb", "oc", "sa", "wa")
+"""Short texts in common languages are often taken for these, and for those with longer codes."""
+_SURE = 0.5
+"""The least probability at which a text's language counts as known."""
+_SAMPLE = 1000
+"""Characters that are enough to tell a language."""
+
+
+def identified(text: str) -> str | None:
+    """The language of a text, unless it is too short or too mixed to tell."""
+    language, probability = _identifier().classify(text[:_SAMPLE])
+    return language_of(language) if probability >= _SURE else None
+
+
+def is_foreign(word: str, source_lang: str | None, target_lang: str | None) -> bool:
+    """Whether the source language's dictionary has a word, and the target language's lacks it."""
+    from simplemma import is_known
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+    return (
+        source_lang in SUPPORTED_LANGUAGES
+        and target_lang in SUPPORTED_LANGUAGES
+        and not is_known(word, target_lang, low_memory=True)
+        and is_known(word, source_lang, low_memory=True)
+    )
+
+
+@cache
+def _identifier() -> "LanguageIdentifier":
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages(
+        [c for c in identifier.labels if len(c) == 2 and c not in _SELDOM_MEANT]
+    )
+    return identifier
