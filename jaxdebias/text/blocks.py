@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from jaxdebias.errors import warn
 from jaxdebias.text.lines import Line
 
-GETTEXT_ENTRY = re.compile(r'(msg(?:id|id_plural|str|ctxt)(?:\[\d+\])? ").*(")')
-_SUBTITLE_TIMES = re.compile(r"[\d:]+[,.]\d{3} --> [\d:]+[,.]\d{3}")
-
+_DOCUMENT = re.compile(r'(?P<subtitles>[\d:]+[,.]\d{3} --> [\d:]+[,.]\d{3})|(?P<gettext>msgid ")')
+"""A pipe has no name by which to tell its format."""
 _FENCE = re.compile(r"(?:> ?|[-*+] |\d{1,3}[.)] )*+(`{3,}+(?=[^`]*$)|~{3,}+(?=[^~]*$))")
 _ENVIRONMENT = re.compile(
     r"\\begin(\{(?:verbatim|lstlisting|minted|equation|align|gather|multline|tikzpicture)\*?\})"
@@ -75,8 +74,8 @@ def with_structure(lines: Iterable[Line], *, quietly: bool = False) -> Iterator[
             reader.closer = ""
         last = line.number
         opened = None if not reader.closer else last if opened is None else opened
-        if not is_explained and (advice := _advice(line.text)):
-            warn(f"line {line.number + 1} looks like {advice}")
+        if not is_explained and (found := _DOCUMENT.match(line.text)):
+            warn(f"line {line.place} looks like {found.lastgroup}. Give --format to read it so")
             is_explained = True
     if opened is not None and last > opened and not quietly:
         warn(
@@ -116,17 +115,3 @@ def _underlines(text: str, title: str) -> bool:
 
 def _overlines(text: str, title: str) -> bool:
     return _underlines(text, title) and len(text) >= len(title) and not title[0].islower()
-
-
-def _advice(text: str) -> str | None:
-    if _SUBTITLE_TIMES.match(text):
-        return (
-            "subtitles, which are read as plain lines. Cue numbers, times and tags stay, but a "
-            "sentence that runs over several lines is translated in parts"
-        )
-    if GETTEXT_ENTRY.fullmatch(text):
-        return (
-            "a gettext catalogue, which is read as plain lines. Each msgid is translated in its "
-            "place and no msgstr is filled in, so the output is no usable catalogue"
-        )
-    return None

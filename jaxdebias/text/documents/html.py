@@ -47,7 +47,7 @@ class Token(NamedTuple):
 class _Tokenizer(HTMLParser):
     """Notes where each token begins, so that what is not translated can keep its bytes."""
 
-    CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea")  # type: ignore[assignment,misc]
+    CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea")  # type: ignore[misc]
 
     def __init__(self, text: str) -> None:
         super().__init__()

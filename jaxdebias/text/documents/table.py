@@ -80,15 +80,18 @@ class Table:
 
     def _rows(self, delimiter: str) -> Iterator[Cells]:
         """The rows that hold something, without comments."""
-        lines, quoting = self._lines, csv.QUOTE_MINIMAL
+        lines, has_quotes = self._lines, True
         if delimiter == "\t" and self._is_glossary:  # OmegaT and DeepL quote nothing.
             lines = [_PLAIN_QUOTES.sub(_quoted, line) for line in lines]
         elif delimiter == "\t":  # Quotes are text, unless a spreadsheet wrote them all.
             text = "".join(line for line in lines if '"' in line)
-            if not (_AS_SPREADSHEETS_QUOTE.fullmatch(text) and _NEEDS_QUOTES.search(text)):
-                quoting = csv.QUOTE_NONE
+            has_quotes = bool(_AS_SPREADSHEETS_QUOTE.fullmatch(text) and _NEEDS_QUOTES.search(text))
         reader = csv.reader(
-            lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+            lines,
+            delimiter=delimiter,
+            quoting=csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
         )
         try:
             for cells in reader:

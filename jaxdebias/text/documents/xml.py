@@ -81,8 +81,12 @@ def units(source: Source, blocks: Iterable[str], names: Collection[str]) -> Iter
             ready.append(element)
         depth_in_unit = max(depth_in_unit - 1, 0)
 
+    def characters(text: str) -> None:
+        if depth_in_unit:
+            stack[-1].children.append(text)
+
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = lambda text: depth_in_unit and stack[-1].children.append(text)
+    parser.CharacterDataHandler = characters
     parser.EntityDeclHandler = lambda *_: refuse("it declares an XML entity, and none is expanded")
     parser.SkippedEntityHandler = lambda name, _: refuse(f"undefined entity &{name};")
     try:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import regex
 
-from jaxdebias.text.blocks import GETTEXT_ENTRY, code_flags
+from jaxdebias.text.blocks import code_flags
 from jaxdebias.text.spans import MARK, Marked, Place
 from jaxdebias.text.words import words_of
 
 _ADMONITIONS = "admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning"
 _MARKERS = regex.compile(
-    # Whole lines: a comment of gettext, a link's definition, a directive or a label of rST.
-    r"^[ \t]*+(?:#[:,|~] |\[[^\[\]^\n]++\]: ++\S*[/.#]\w|\.\. _"
+    # Whole lines: a link's definition, a directive or a label of rST.
+    r"^[ \t]*+(?:\[[^\[\]^\n]++\]: ++\S*[/.#]\w|\.\. _"
     rf"|\.\. (?!(?:{_ADMONITIONS}|rubric|topic)::)[^:\n]++(?::\w++)?::).*+"
     # Headings, quotations, lists, the admonitions and fields of rST, and GitHub's alerts.
     r"|^(?:[ \t]*+(?:#{1,6}|>++|[-*+•◦▪–—]|\d{1,3}[.)]|\[[ xX]\]|\[\^[\w-]++\]:"
@@ -42,10 +42,7 @@ def code_blocks(marked: Marked) -> Iterator[Place]:
 
 
 def markers(marked: Marked) -> Iterator[Place]:
-    if entry := GETTEXT_ENTRY.fullmatch(marked.text):
-        yield from (Place(*entry.span(group), "break") for group in (1, 2))
-    else:
-        yield from (Place(*found.span(), "break") for found in _MARKERS.finditer(marked.text))
+    return (Place(*found.span(), "break") for found in _MARKERS.finditer(marked.text))
 
 
 def columns(marked: Marked) -> Iterator[Place]:
