@@ -98,7 +98,7 @@ def _check(dtype: str, gathers: bool | None = None) -> list[Row]:
         tree, paths = prefix_tree(work.start, [h.tokens or () for h in hypotheses], 80)
         arrays = np.resize(source[:8], 8), np.arange(8) < len(source), tree
         arrays = jax.device_put(jax.tree.map(lambda array: array[None], arrays), cpu)
-        scores = np.asarray(jax.jit(type(reference).score_targets)(reference, *arrays)[0])[0]
+        scores = np.asarray(jax.jit(type(reference).score_targets)(reference, *arrays).log_probs)[0]
         errors = (abs(scores[p].sum() - h.log_prob) for p, h in zip(paths, hypotheses, strict=True))
         error = np.max([error, *errors])
     if not error < _TOLERANCES[dtype] or search() != found:

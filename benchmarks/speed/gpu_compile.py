@@ -85,7 +85,12 @@ LLAMA_7B = LanguageModelConfig(
 _GROUPED = StackConfig(
     vocab_size=32_768, layers=32, heads=32, shared_heads=8, head_width=128, hidden_width=14_336
 )
+_ENCODER = StackConfig(vocab_size=32_000, layers=6, heads=8, head_width=32, hidden_width=1536)
+_SSRU = dataclasses.replace(_ENCODER, layers=2, recurrent=True)
 _SHAPES = workload.SHAPES | {
+    "student": TransformerConfig(
+        width=256, max_positions=512, encoder=_ENCODER, decoder=_SSRU, output_bias=True
+    ),
     "llama-7b": LLAMA_7B,
     "mistral-7b": dataclasses.replace(LLAMA_7B, decoder=_GROUPED),
 }
@@ -141,7 +146,9 @@ class Compiler:
         options = SearchOptions(beam_size=beam, batch_size=sentences)
         vocab_size, length = config.decoder.vocab_size, _SOURCE_LENGTH
         self.rules = rules_for(as_method(DEFAULT_METHOD), options, [1], vocab_size, coverage=True)
-        requests = [Request([2] * length, range(length), 0, 3 * length)] * 8 * sentences
+        shortlist = range(2000) if config.decoder.recurrent else ()  # A student has its own.
+        request = Request([2] * length, range(length), 0, 3 * length, shortlist=shortlist)
+        requests = [request] * 8 * sentences
         capacity = planning.accelerator_capacity(found.devices, 2**40)
         self.shape, _ = planning.shape_batch(
             self.model, self.rules, requests, len(requests), capacity, options
@@ -167,7 +174,7 @@ class Compiler:
                 arrays = self._there(
                     model, source, source > 0, PrefixTree(nodes, nodes, nodes, nodes)
                 )
-                return jax.jit(type(model).score_targets).lower(*arrays)
+                return jax.jit(lambda m, *given: m.score_targets(*given).log_probs).lower(*arrays)
             case "training":
                 return self._lower_training()
         stage = jd.stage(name)

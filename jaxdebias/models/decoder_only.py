@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.models import tree_cache
+from jaxdebias.models import scratch, tree_cache
 from jaxdebias.models.attention import (
     MASKED,
     Attended,
@@ -97,7 +97,7 @@ class DecoderOnly(Reporting):
 
     def scratch_bytes(self, memory: _Memory, cache: TreeCache) -> int:
         config = self.network.config
-        return tree_cache.scratch_bytes(memory.prompt, cache, config, config.decoder)
+        return scratch.scratch_bytes(self._with(memory.prompt), cache, config, config.decoder)
 
     def step(
         self,

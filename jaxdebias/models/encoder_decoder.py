@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.models import recurrence, tree_cache
+from jaxdebias.models import recurrence, scratch, tree_cache
 from jaxdebias.models.attention import Heads
 from jaxdebias.models.interface import Facts, facts_of
 from jaxdebias.models.layers import Hidden
@@ -77,8 +77,8 @@ class EncoderDecoder(Reporting):
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def scratch_bytes(self, memory: _Memory, cache: _Cache) -> int:
-        config, pools = self.network.config, cache if isinstance(cache, TreeCache) else None
-        return tree_cache.scratch_bytes(memory.source, pools, config, config.decoder)
+        config = self.network.config
+        return scratch.scratch_bytes([memory.source], cache, config, config.decoder)
 
     def step(
         self,

@@ -52,6 +52,25 @@ class OutputLayer(NamedTuple):
             return TokenScores(*kernels.project_logits(table, hidden, live, bias))
         return summarize(project(table, hidden, config, bias=bias, outputs_first=True))
 
+    def listed_logits(
+        self,
+        hidden: Hidden,
+        live: Live,
+        shortlist: Int[Array, "sentence token"],
+        config: NetworkConfig,
+    ) -> TokenScores:
+        """For an accelerator, where a few rows get all logits for less than their own matrix costs.
+
+        That matrix would be gathered, written and read, where all logits are only written.
+        """
+        vocab_size = len(jax.tree.leaves(self.table)[0])
+        matrix_bytes = shortlist.shape[1] * config.width * config.storage.itemsize
+        if 3 * matrix_bytes < 4 * hidden.shape[1] * vocab_size:
+            return self.restricted(shortlist).logits(hidden, live, config)
+        everything, listed = self.logits(hidden, live, config).scores, shortlist[:, None]
+        picked = jnp.take_along_axis(everything, jnp.maximum(listed, 0), axis=2)
+        return summarize(jnp.where(listed < 0, -jnp.inf, picked))
+
     def forced(
         self,
         hidden: Hidden,

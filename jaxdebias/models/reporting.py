@@ -16,7 +16,7 @@ from jaxdebias.search.terms.term import static
 from jaxdebias.search.token_scores import TokenScores
 
 Shortlisted: TypeAlias = OutputLayer | Int[Array, "sentence listed"] | None
-"""Each sentence's own output layer or, for a `FastOutput`, only its tokens."""
+"""Each sentence's own output layer or, for a `FastOutput` or an accelerator, only its tokens."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Reporting:
         return dataclasses.replace(self, alignment=tuple(heads))
 
     def shortlisted(self, shortlist: Int[Array, "sentence listed"]) -> Shortlisted:
-        return shortlist if self.fast_output else self.network.output_layer.restricted(shortlist)
+        if self.fast_output or self.network.config.accelerator:
+            return shortlist
+        return self.network.output_layer.restricted(shortlist)
 
     def step_output(
         self,
@@ -62,6 +64,8 @@ class Reporting:
             return shortlisted.logits(hidden, live, config), None
         if fast and shortlisted is not None:
             return fast.logits(hidden, live, jnp.expand_dims(shortlisted, 1)), None
+        if shortlisted is not None:
+            return self.network.output_layer.listed_logits(hidden, live, shortlisted, config), None
         if fast and fast.preview:
             tokens = fast.preview.choose(hidden, live)
             return fast.logits(hidden, live, tokens), tokens

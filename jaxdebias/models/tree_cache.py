@@ -22,7 +22,6 @@ from jaxdebias.models.path_attention import Nodes, Paths
 from jaxdebias.models.sharding import split_by_head
 from jaxdebias.runtime.scatters import scattered
 from jaxdebias.runtime.shapes import round_up
-from jaxdebias.search.planning import bytes_of
 
 _Pool: TypeAlias = Float[Array, "sentence head node depth"]
 
@@ -133,18 +132,8 @@ def _stored_by_product(pool: _Pool, nodes: Int[Array, "sentence row"], new: Head
     return jnp.where(places.any(axis=1)[:, None, :, None], spread, pool)
 
 
-def scratch_bytes(
-    source: object, cache: TreeCache | None, config: NetworkConfig, stack: StackConfig
-) -> int:
-    """What a model needs beside its state and logits. On a CPU that is too little to count."""
-    if not config.accelerator:
-        return 0
-    # An eighth of the slots are filled at a time, and reading a source takes a few times its size.
-    arrivals = bytes_of(source) // 2
-    if cache is None:
-        return arrivals
-    (sentences, rows, steps), group = cache.ancestors.shape, stack.heads // stack.key_heads
+def keys_scored(cache: TreeCache, config: NetworkConfig, stack: StackConfig) -> int:
+    """By each row of an accelerator, in one layer's self-attention."""
+    (_, rows, steps), group = cache.ancestors.shape, stack.heads // stack.key_heads
     gathers = path_attention.gathers(cache.layers[0], rows * group, steps, config)
-    keys = steps if gathers and jax.default_backend() != "tpu" else cache.pool_size
-    # One layer's scores and weights, either of which may be in float32.
-    return arrivals + 8 * sentences * rows * stack.heads * keys
+    return steps if gathers and jax.default_backend() != "tpu" else cache.pool_size

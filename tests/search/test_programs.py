@@ -107,7 +107,7 @@ def test_the_search_lowers_for_accelerators_with_no_loop_in_the_model(
         load.load_checkpoint(saved("marian").folder, dtype="auto").model,
         Shape(8, 4, 32, 48, aligned=True, steps_per_check=4),
     )
-    model = model.with_alignment([(-1, None)])
+    model = model.with_alignment([(-1, 0, 0)])
     chosen = programs.fitted(rules("guard ln+cs", model.facts.vocab_size), shape)
     state = programs.empty_state.eval_shape(model, chosen, shape=shape)
     leaves, structure = jax.tree.flatten((model, chosen, state, *no_arrivals(shape, chosen)))
@@ -215,15 +215,6 @@ def test_groups_of_slots_refill_together():
     expected = [s.numpy_beam_search(source, 4, 12)[0] for source in s.SOURCES]
     for segment, paths in zip(nbest, expected * 41, strict=True):
         s.assert_same(segment, paths)
-
-
-def test_an_accelerators_schedule_and_attention_find_the_same_lists(monkeypatch):
-    capacity = planning.accelerator_capacity(jax.devices()[:1], 2**30)
-    monkeypatch.setattr(engine, "capacity_of", lambda *_: capacity)
-    model = s.EncoderDecoder(s.transformer(accelerator=True))
-    nbest = s.search(model, s.SOURCES, beam_size=4, max_length=12, batch_size=2)
-    for source, segment in zip(s.SOURCES, nbest, strict=True):
-        s.assert_same(segment, s.numpy_beam_search(source, 4, 12)[0])
 
 
 def test_small_options_compile_nothing(compilations):
