@@ -75,7 +75,8 @@ def _load(count: int, dtype: str, layers: int, gathers: bool | None) -> workload
     config = workload.SHAPES["t5-small"]
     stack = dataclasses.replace(config.decoder, layers=layers)
     device = jax.devices()[0]
-    arithmetic = arithmetic_for(dtype, device) | {"accelerator": True, "kernels": False}
+    arithmetic = arithmetic_for(dtype, device)
+    arithmetic.update(accelerator=True, kernels=False)
     config = dataclasses.replace(
         config, encoder=stack, decoder=stack, gathers_paths=gathers, **arithmetic
     )

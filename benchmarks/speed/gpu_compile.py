@@ -87,7 +87,8 @@ _GROUPED = StackConfig(
 )
 _ENCODER = StackConfig(vocab_size=32_000, layers=6, heads=8, head_width=32, hidden_width=1536)
 _SSRU = dataclasses.replace(_ENCODER, layers=2, recurrent=True)
-_SHAPES = workload.SHAPES | {
+_SHAPES: dict[str, TransformerConfig | LanguageModelConfig] = {
+    **workload.SHAPES,
     "student": TransformerConfig(
         width=256, max_positions=512, encoder=_ENCODER, decoder=_SSRU, output_bias=True
     ),

@@ -60,7 +60,8 @@ def on_accelerator(
 ) -> Attended:
     """`over_pool` at narrow beams, and `along_paths` at wide ones. A TPU is too slow to gather."""
     by_products = partial(over_pool, cap=cap, precision=config.precision)
-    if not gathers(pool, *paths.ancestors.shape[1:], config):
+    _, rows, steps = paths.ancestors.shape
+    if not gathers(pool, rows, steps, config):
         return by_products(pool, queries, paths)
     by_gathers = partial(along_paths, cap=cap)
     on_tpu = by_gathers if config.gathers_paths else by_products
