@@ -36,7 +36,7 @@ class _Reader:
         while (line := ahead.pop(0) if ahead else next(remaining, None)) is not None:
             if not self.closer and _is_tildes(line.strip()) and not self._previous:
                 ahead += itertools.islice(remaining, 2 - len(ahead))
-            yield self._is_code(line, [each.strip() for each in ahead])
+            yield self._is_code(line, ahead)
 
     def _is_code(self, line: str, ahead: list[str]) -> bool:
         text, indent, previous = line.strip(), len(line) - len(line.lstrip()), self._previous
@@ -46,7 +46,11 @@ class _Reader:
             return True
         if self._code_indent is not None and (not text or indent > self._code_indent):
             return True
+        if text[:1].isalpha() and not text.endswith("::"):  # As most are.
+            self._code_indent, self._previous = None, text
+            return False
         self._code_indent = indent if _INDENTED_CODE.match(text) else None
+        ahead = [each.strip() for each in ahead]
         if _underlines(text, previous) or (ahead[1:] == [text] and _overlines(text, ahead[0])):
             return True
         self.closer = _closer_of(text)

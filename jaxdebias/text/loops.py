@@ -3,8 +3,8 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
 from jaxdebias.text.words import find_words, ngrams, size, words_of
 
@@ -16,7 +16,7 @@ _USUAL_TIMES = 2
 """A phrase may occur this often, whatever the source does."""
 _USUAL_RUN = 3
 """A word, a syllable or a mark may stand this often in a row, as in `www` and `...`."""
-_LONG_CHUNK = 20
+_LONG_CHUNK = 24
 """In bytes."""
 _RUN = re.compile(r"(?P<unit>[^\d\s].{0,39}?)(?:[ ,]{0,2}(?P=unit)){2,}+", re.IGNORECASE)
 _STUTTER = re.compile(r"([^\d\s]{1,4}?)\1\1\1")
@@ -47,9 +47,9 @@ class Loops:
         if not may_repeat(output):
             return []
         trigrams = Counter(ngrams(words_of(output.lower()), 3))
-        most, found = max(trigrams.values(), default=0), list[tuple[int, int]]()
-        if most > 2 or any(a == b == c for a, b, c in trigrams) or _STUTTER.search(output):
-            found += [*self.runs(output), *_again(output, PHRASE, self.times_allowed)]
+        found = list(self.runs(output))
+        if max(trigrams.values(), default=0) > _USUAL_TIMES:
+            found += _again(output, PHRASE, self.times_allowed)
         if clauses and trigrams.total() - len(trigrams) > _CLAUSE - 3:
             times = Counter(_phrases(words_of(self._source.lower()), PHRASE)).values()
             found += _again(output, _CLAUSE, max(times, default=1))
@@ -67,7 +67,7 @@ class Loops:
         >>> list(Loops("ha ha ha ha").runs("hi hi hi hi hi hi h"))
         [(11, 19)]
         """
-        for run in _RUN.finditer(output):
+        for run in _runs(output):
             if len(ends := _ends(run)) > max(self.longest_run, _USUAL_RUN):
                 rest = output[run.end() :].lstrip(" ,")
                 is_cut_off = run["unit"].lower().startswith(rest.lower())
@@ -76,7 +76,7 @@ class Loops:
     @cached_property
     def longest_run(self) -> int:
         """How often the source has one thing in a row, as `ha ha ha` does. Under three is 0."""
-        return max((len(_ends(run)) for run in _RUN.finditer(self._source)), default=0)
+        return max((len(_ends(run)) for run in _runs(self._source)), default=0)
 
     @cached_property
     def times_allowed(self) -> int:
@@ -94,13 +94,24 @@ def _again(output: str, length: int, allowed: int) -> Iterator[tuple[int, int]]:
             yield words[first].start(), words[first + len(phrase) - 1].end()
 
 
+def _runs(text: str) -> Iterable[re.Match[str]]:
+    """The pattern is slow, so it sees only texts in which some words or letters come in a row."""
+    if not may_repeat(text):
+        return ()
+    trigrams = Counter(ngrams(words_of(text.lower()), 3))
+    is_likely = any(times > 2 or a == b == c for (a, b, c), times in trigrams.items())
+    return _RUN.finditer(text) if is_likely or _STUTTER.search(text) else ()
+
+
+@lru_cache(maxsize=8)  # Mending and the guard ask about one text in turn.
 def may_repeat(text: str) -> bool:
     """A quick test that clears most texts.
 
-    A loop repeats a pair of the chunks between spaces, or else makes one chunk long.
+    A loop repeats some pairs of the chunks between spaces, or else makes one chunk long.
     """
     chunks = text.encode().lower().split()
-    is_repeated = len(set(itertools.pairwise(chunks))) < len(chunks) - 1
+    again = len(chunks) - 1 - len(pairs := set(itertools.pairwise(chunks)))
+    is_repeated = again > 1 or (again == 1 and any(first == second for first, second in pairs))
     return is_repeated or max(map(len, chunks), default=0) >= _LONG_CHUNK
 
 

@@ -22,6 +22,7 @@ _CURRENCY = regex.compile(r"\p{Sc}|\b(?:(?P<dollar>d[oó]ll?ar(?:e?s)?)|euros?)\
 _AMOUNT = re.compile(r"X?\d++(?:[.,\u00a0\u202f]\d++| \d{3}(?!\d))*+")
 _BETWEEN = regex.compile(r" ?|\p{L}{0,2} (?:\p{L}{1,12}\.? )(?:de |d['’])?| de | d['’]")
 """What may part an amount from its currency, as in `5 millions de dollars`."""
+_JOINT = regex.compile(r"(?r)\b(?:de |d['’])")
 _MOST_MENDS = 16
 """Each is checked on the whole text, and an output that needs more is beyond mending."""
 
@@ -35,11 +36,11 @@ class Mend(NamedTuple):
 
 def may_be_needed(read: str) -> bool:
     """Whether the source invites a fault that is mended in an output which was not cut off."""
-    return _has_sign(read) or quotes.has_marks(read) or may_repeat(read)
+    return _has_sign(read) or quotes.has_marks(read) or Loops(read).longest_run > 0
 
 
 def proposals(
-    output: str, read: str, spans: Iterable[tuple[str, str]] = (), *, is_cut_off: bool = False
+    output: str, read: str, spans: Sequence[tuple[str, str]] = (), *, is_cut_off: bool = False
 ) -> list[Mend]:
     """What seems wrong with an output.
 
@@ -52,8 +53,8 @@ def proposals(
     >>> [mend.edit for mend in proposals("C'est 5 euros, ou 6 dollars.", "It is £5, or 6 bucks.")]
     [Edit(start=8, stop=13, text='£')]
     """
-    mends = list(_currencies(output, read, spans))
-    if is_cut_off or (may_repeat(output) and may_repeat(read)):
+    mends = list(_currencies(output, read, spans)) if spans or _has_sign(read) else []
+    if is_cut_off or (may_repeat(output) and Loops(read).longest_run):
         mends += (Mend(Edit(*run), "a loop was shortened") for run in Loops(read).runs(output))
     if not is_cut_off and (lone := quotes.lone_marks(output, read)):
         if edit := quotes.closing(output, read, lone):
@@ -66,11 +67,15 @@ def proposals(
 
 
 def accepted(mends: Sequence[Mend], output: str, checks: Checks) -> list[Mend]:
-    """The mends that leave the text no worse, each on top of those before it."""
+    """The mends that leave the text no worse, each on top of those before it.
+
+    The checks read words and numbers, so a quotation mark that is put in needs none.
+    """
     kept, text = list[Mend](), output
     for mend in mends[:_MOST_MENDS]:
         candidate = apply(output, [each.edit for each in (*kept, mend)])
-        if checks.is_no_worse(candidate, than=text):
+        only_adds_mark = mend.edit.start == mend.edit.stop and not mend.edit.text.isalnum()
+        if only_adds_mark or checks.is_no_worse(candidate, than=text):
             kept, text = [*kept, mend], candidate
     return kept
 
@@ -95,9 +100,9 @@ def _currencies(output: str, read: str, spans: Iterable[tuple[str, str]]) -> Ite
         if len(meant) != 1 or not (right := meant.pop()):
             continue
         if near[0] in hidden:
-            yield Mend(
-                deletion(output, *found.span()), f"the model added {found[0]!r} to {right!r}"
-            )
+            joint = _JOINT.match(output, 0, found.start())
+            edit = deletion(output, joint.start() if joint else found.start(), found.end())
+            yield Mend(edit, f"the model added {found[0]!r} to an amount that has {right!r}")
         elif _plain(right) != _plain(sign):
             yield Mend(Edit(*found.span(), right), f"the model wrote {found[0]!r} for {right!r}")
 

@@ -56,7 +56,9 @@ def _unpaired(text: str) -> list[int]:
 
 def lone_marks(output: str, source: str) -> list[int]:
     """Where a translation has a mark with no partner, of a family that the source has in pairs."""
-    if _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))) or _unpaired(source):
+    if not has_marks(source) or _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))):
+        return []
+    if _unpaired(source):
         return []
     own = "".join(family for family in _FAMILIES if not set(family).isdisjoint(source))
     lone = [at for at in _unpaired(output) if output[at] in own]
@@ -76,11 +78,13 @@ def closing(output: str, source: str, lone: Sequence[int]) -> Edit | None:
     space = " " if output[first + 1 : first + 2].isspace() else ""
     if marks == '«"':
         return Edit(lone[1], lone[1] + 1, "»" if output[lone[1] - 1].isspace() else f"{space}»")
-    if first or marks not in _CLOSERS or len(_ANY.findall(output)) > 1:
+    # A straight mark within a sentence may as well be the end of a quotation.
+    if marks not in _CLOSERS or marks == "»" or (marks == '"' and first):
         return None
-    partner = pairs(source).get(0, 0)
-    if len(_ANY.findall(source)) != 2 or not partner:
+    own = [found.start() for found in _ANY.finditer(source)]
+    if len(own) != 2 or len(_ANY.findall(output)) > 1 or (own[0] == 0) != (first == 0):
         return None
+    partner = own[1]
     if partner >= len(source) - 2:
         end = len(output) - 1 if output[-1] == source[-1] == "." else len(output)
     elif "," in source[partner - 1 : partner + 2] and source.count(",") == output.count(","):
@@ -88,4 +92,5 @@ def closing(output: str, source: str, lone: Sequence[int]) -> Edit | None:
         end = commas[source.count(",", 0, partner + 2) - 1]
     else:
         return None
-    return Edit(end, end, space + _CLOSERS[marks][0])
+    is_quoted = any(map(str.isalnum, output[first:end]))
+    return Edit(end, end, space + _CLOSERS[marks][0]) if is_quoted else None

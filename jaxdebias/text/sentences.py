@@ -24,7 +24,10 @@ _INNER_GAP = regex.compile(
 """What may come before a sentence within quotes, read backwards from its first letter."""
 _GLUED = re.compile(r"(?<=[.!?])(?=[!-~])(?![A-Z][a-z]* \w+ )")
 """With no space before it, as in `user.Name`, only a run of words begins a sentence."""
-_MAY_END = re.compile(r"""[^\w ,'"()$%&/’‘“”«»€£–—-](?!\d|[ '")’”»]*+$)|[^\x00-\x7f\w€£–—-]\d""")
+_MAY_END = re.compile(
+    r"""[^\w ,'"()$%&/’‘“”«»€£–—-](?<![A-Za-z\d][:;])"""
+    r"""(?![ '")’”»]*+$|(?<=[!-~])(?:\d|[A-Z]\.|['"”)]?,?+ [a-z]))"""
+)
 """A text with no such mark before its end is one sentence."""
 _WINDOW = 2000
 """The splitter reads this many characters at a time, since it is not linear in quotes."""

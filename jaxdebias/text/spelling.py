@@ -61,6 +61,8 @@ class Alphabet:
         self.rarity = lru_cache(4096)(self._rarity)
 
     def lost(self, text: str) -> set[str]:
+        if self._kept.issuperset(text):
+            return set()
         doubtful = set(text) - self._kept
         self._kept.update(filter(self.keeps, doubtful))
         return doubtful - self._kept
@@ -106,7 +108,7 @@ class Guess(NamedTuple):
 def guesses(
     word: str, begins_sentence: bool, alphabet: Alphabet, language: str | None, source: str
 ) -> list[Guess]:
-    """What a word with unknown tokens may be, the likelier letters first.
+    """What a word with unknown tokens may be. Of two that read alike, the likelier letter stays.
 
     A single guess is sure. Otherwise the last is the word without its unknown letter, as a measure
     for the others: the token may stand for no letter at all.
@@ -135,4 +137,5 @@ def guesses(
     ]
     # Within a name, the model may have put an accent on the source's letter.
     found += [Guess(each[0], each[0]) for each in alike[:1] if before]
+    found = list({guess.readable: guess for guess in reversed(found)}.values())
     return [*found, Guess(word, before + after)] if found and UNKNOWN not in after else []

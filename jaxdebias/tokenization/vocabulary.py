@@ -4,7 +4,7 @@ import re
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 
@@ -58,12 +58,7 @@ class Vocabulary(ABC):
 
     @cached_property
     def _said(self) -> Callable[[int], bytes]:
-        @cache
-        def said(token: int) -> bytes:
-            is_silent = token in self._silent or self.piece(token) == "<unk>"
-            return b"" if is_silent else self.written(token)
-
-        return said
+        return _Said(self).__getitem__
 
     @abstractmethod
     def piece(self, token: int) -> str: ...
@@ -127,6 +122,18 @@ class Vocabulary(ABC):
     def _single_letters(self) -> list[tuple[str, int]]:
         ends = ((c, self.encode(f"1{c}")[-1]) for c in string.printable[:94][::-1])
         return [(character, token) for character, token in ends if self.piece(token) == character]
+
+
+class _Said(dict[int, bytes]):
+    """What each token that has been seen adds to a text."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__(dict.fromkeys(vocabulary.specials.values(), b""))
+        self._vocabulary = vocabulary
+
+    def __missing__(self, token: int) -> bytes:
+        is_known = self._vocabulary.piece(token) != "<unk>"
+        return self.setdefault(token, self._vocabulary.written(token) if is_known else b"")
 
 
 class TokenizersVocabulary(Vocabulary):

@@ -17,11 +17,14 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import Pair, score_pairs
 from jaxdebias.translate.prepare import Part
 
-Spellings: TypeAlias = Mapping[tuple[str, bool], str]
-"""For a word with an unknown token, and whether it begins a sentence, the word that was meant."""
+Spellings: TypeAlias = Mapping[tuple[str, bool], tuple[str, bool]]
+"""From a word with an unknown token, and whether it begins a sentence, to the word that was meant,
+and whether that is sure."""
 
-_COST_OF_INITIAL = 4.0
-"""A word's first letter may cost this many nats, beside the same word without it."""
+_COST_OF_LETTER = 4.0
+"""A letter may cost this many nats, beside the same word without it."""
+_CLEAR_LEAD = 1.0
+"""A guess that leads the next by fewer nats gets a notice."""
 _WITHIN_SENTENCE = regex.compile(r"(?r)\w[^.!?:«\"“|–—-]{0,40}")
 _SOME_WORDS = regex.compile(r"\S*+(?: \S++){0,2}")
 
@@ -38,27 +41,21 @@ def choose_spellings(
     direction: Direction, sentences: Sequence[tuple[Part, Sequence[str]]]
 ) -> list[Spellings]:
     """The spellings for each part, given the texts of its hypotheses."""
-    chosen: list[dict[tuple[str, bool], str]] = [{} for _ in sentences]
+    chosen: list[dict[tuple[str, bool], tuple[str, bool]]] = [{} for _ in sentences]
     questions = []
     for question in _questions(direction, sentences):
         if len(question.guesses) == 1:
-            chosen[question.sentence][question.key] = question.guesses[0].word
+            chosen[question.sentence][question.key] = question.guesses[0].word, True
         elif question.guesses:
             questions.append(question)
-    pairs = [
-        _pair(direction, sentences[each.sentence][0], each.before + guess.readable + each.after)
-        for each in questions
-        for guess in each.guesses
-    ]
-    scored = dict(score_pairs(direction, direction.attention(), pairs)) if pairs else {}
-    log_probs = (scored[index].log_prob for index in range(len(pairs)))
+    log_probs = _log_probs(direction, [part for part, _ in sentences], questions)
     for question in questions:
-        *scores, without = (round(next(log_probs), 3) for _ in question.guesses)
-        allowance = _COST_OF_INITIAL if question.key[0].startswith(UNKNOWN) else 0.0
-        if max(scores) > without - allowance:
-            chosen[question.sentence][question.key] = question.guesses[
-                scores.index(max(scores))
-            ].word
+        *scores, without = (next(log_probs) for _ in question.guesses)
+        best, *others = sorted(scores, reverse=True)
+        if best > without - _COST_OF_LETTER:
+            word = question.guesses[scores.index(best)].word
+            is_sure = all(best > other + _CLEAR_LEAD for other in others)
+            chosen[question.sentence][question.key] = word, is_sure
     return list(chosen)
 
 
@@ -73,14 +70,16 @@ def spelled_out(
     alphabet, source = direction.tokenizer.target.alphabet, part.masked.text
     edits, notices = [], []
     for found in UNKNOWN_WORD.finditer(text):
-        word = spellings.get(_key(found))
+        word, is_sure = spellings.get(_key(found), (None, True))
         if word is None and alphabet.lost(source):
             at = align().most_attended(found.start())
             word = copied if alphabet.lost(copied := source[at.start : at.stop]) else None
         if word is not None:
             edits.append(Edit(*found.span(), word))
-            if word not in source:
-                notices.append(Notice("mended", f"{found[0]} was spelled out as {word}"))
+            if not is_sure:
+                notices.append(
+                    Notice("mended", f"{found[0]} was spelled out as {word}, by a close guess")
+                )
     return apply(text, edits), notices
 
 
@@ -106,8 +105,18 @@ def _key(found: regex.Match[str]) -> tuple[str, bool]:
     return found[0], not _WITHIN_SENTENCE.match(found.string, 0, found.start())
 
 
-def _pair(direction: Direction, part: Part, text: str) -> Pair:
-    target = [*direction.framing.forced, *direction.tokenizer.target.encode(text)]
-    return Pair(
-        part.line.number, part.tokens, part.span, target[: direction.room_after(part.tokens)]
-    )
+def _log_probs(
+    direction: Direction, parts: Sequence[Part], questions: Sequence[_Question]
+) -> Iterator[float]:
+    """For each guess in turn, that of the sentence up to a little beyond its word."""
+    if not questions:
+        return
+    asked = [(each, guess) for each in questions for guess in each.guesses]
+    texts = [each.before + guess.readable + each.after for each, guess in asked]
+    pairs = []
+    for (each, _), tokens in zip(asked, direction.tokenizer.target.encode_all(texts), strict=True):
+        part = parts[each.sentence]
+        target = [*direction.framing.forced, *tokens][: direction.room_after(part.tokens)]
+        pairs.append(Pair(part.line.number, part.tokens, part.span, target))
+    scored = dict(score_pairs(direction, direction.attention(), pairs))
+    yield from (scored[index].log_prob for index in range(len(pairs)))

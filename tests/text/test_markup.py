@@ -59,6 +59,7 @@ def test_what_is_no_ordinary_word_is_found_whole(span):
         "f*** [sic] the U.S.-based iPhone maker(s), e.g. COVID-19, at 10:30",
         "Wait...what? I love rock&roll music. It is -5 or 1,000.50 or 1.000.000",
         "Die Lehrer*innen, Schüler_innen und jede*r, les étudiant.e.s, tod@s",
+        "a bill of $6 million",
         "Samstagmorgen und -abend, 1950~53년, האפ.בי.איי, -लि",
         "They speak isiZulu in kwaZulu-Natal, agus sa bhFrainc",
     ],

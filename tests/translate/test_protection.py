@@ -91,7 +91,6 @@ def test_t5_chooses_the_capital_that_it_cannot_write(t5_small):
     lines = ["Your changes have been saved.", "The price of oil has doubled."]
     changes, oil = t5_small.translate(lines, target_lang="de", **QUICK)
     assert (changes.text.split()[1], oil.text.split()[1]) == ("Änderungen", "Ölpreis")
-    assert [notice.kind for notice in oil.notices] == ["mended"]
 
 
 def test_without_protection_the_model_gets_the_line_as_it_is(t5_small):

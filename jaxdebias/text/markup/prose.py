@@ -9,8 +9,9 @@ from jaxdebias.text.words import UNSPACED
 
 _WORD = r"(?:[A-Z]++[a-z]*+(?:[A-Z][a-z]++)?+|[a-z]++)"
 _NUMBER = r"\d{1,6}+(?:,\d{3})*+(?:[.:,]\d++)?+(?:(?<!\d{5})(?!x)[a-z]{1,2}+)?+"
+_DOLLAR = r"(?:\$(?=\d[\d.,]?\d|\d [bm]illion))"
 _CHUNK = (
-    rf"[(\"']?+(?:(?:[A-Z]\.){{2,}}+(?:-{_WORD})?+|(?:{_WORD}|(?:\$(?=\d[\d.,]?\d))?+{_NUMBER})"
+    rf"[(\"']?+(?:(?:[A-Z]\.){{2,}}+(?:-{_WORD})?+|(?:{_WORD}|{_DOLLAR}?+{_NUMBER})"
     rf"(?:[-'/](?:{_WORD}|{_NUMBER}))*+(?:(?<=\d)%)?+)[\"')]?+[.,;:!?]?+[\"')]?+[.,]?+"
 )
 _PROSE = re.compile(

@@ -27,8 +27,10 @@ _AFFIXES = regex.compile(
     r"(?:(?<=[A-Za-z\d])(?:-?\p{Lo}[\p{Lo}\p{M}]*+|(?<!'.*)['’]\p{Ll}{1,6}))?"
 )
 """The grammar that sticks to a name from code, as in `a.txt's` and `a.txt에서`."""
-_SHARED_PART = regex.compile(r"(?<=\b(?:und|oder|bzw\.|sowie|och|og|eller|ja|tai) )-\p{Ll}{3}")
-"""`Samstagmorgen und -abend` has no flag."""
+_PROSE_IN_CONTEXT = regex.compile(
+    r"(?<=\b(?:und|oder|bzw\.|sowie|och|og|eller|ja|tai) )-\p{Ll}{3}|\$\d \p{L}{1,3}ill?[ií]"
+)
+"""`Samstagmorgen und -abend` has no flag, and `$6 million` no argument."""
 _CODE = regex.compile("|".join(_SIGNS_OF_CODE))
 _BOTH_GENDERS = (
     r"[\p{L}-]{3,}+\*(?:in(?:nen[\p{L}-]*+)?|e|e?[mnrs])|\p{Lu}[\p{L}-]{3,}+_in(?:nen\p{L}*+)?"
@@ -63,7 +65,7 @@ def unusual(marked: Marked, language: str | None = None) -> Iterator[Place]:
             continue
         start, stop = _core(chunk[0])
         core, start = chunk[0][start:stop], chunk.start() + start
-        if _is_unusual(core, language) and not _SHARED_PART.match(view, start):
+        if _is_unusual(core, language) and not _PROSE_IN_CONTEXT.match(view, start):
             affixes = _AFFIXES.fullmatch(core) if len(core) < _LONGEST_NAME else None
             first, last = affixes.span("name") if affixes else (0, len(core))
             yield Place(start + first, start + last)
