@@ -180,7 +180,8 @@ class FileJob:
     def _reviewed(self, ranked: Iterable[NBest], stack: ExitStack) -> Iterator[NBest]:
         """Pass the lists on, and write their review if one was asked for."""
         path, reviewer = self.options.review, self.pipeline.reviewer
-        write = stack.enter_context(open_reviews(path)) if path else None
+        lines = [text.line for text in self.document.texts] if self.document else None
+        write = stack.enter_context(open_reviews(path, lines)) if path else None
         for nbest in ranked:
             yield nbest
             if write and reviewer:

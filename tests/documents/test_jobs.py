@@ -8,6 +8,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.text.documents.formats import FORMATS
+from jaxdebias.text.writing import _new_draft
 from tests.jobs.test_windows import QUICK, Stopped, stop_halfway
 from tests.support.processes import random_lines
 
@@ -67,6 +68,16 @@ def test_a_notice_names_the_line_of_the_file_and_becomes_a_comment(tiny):
     record = json.loads(Path("lists").read_text())
     (notice, *_) = [*record.get("notices", ()), *record["hypotheses"][0].get("notices", ())]
     assert notice["message"] in polib.pofile("out.po")[0].tcomment
+
+
+def test_a_review_names_the_lines_of_the_file_and_no_draft_stays(tiny):
+    Path("in.md").write_text("# Gates\n\nOpen the\ngate.\n")
+    for name in ("out", "lists", "review"):  # As a run leaves them that is killed while it writes.
+        _new_draft(name)
+    options = {"nbest_out": "lists", "review": "review"}
+    tiny.translate_file("in.md", "out", resume=True, **options, **QUICK)
+    assert [json.loads(each)["line"] for each in Path("review").read_text().splitlines()] == [1, 3]
+    assert sorted(path.name for path in Path().iterdir()) == ["in.md", "lists", "out", "review"]
 
 
 @pytest.mark.parametrize("format", [None, "lines"])

@@ -184,6 +184,11 @@ def test_the_texts_of_a_page_and_its_language(tmp_path):
     )
 
 
+def test_a_line_break_after_a_heading_in_bold_ends_its_sentence(tmp_path):
+    document = opened(tmp_path, "a.html", "<b>Taxis</b><br>Ride to<br>Zermatt")
+    assert texts_of(document) == [(1, '<g id="1">Taxis</g><hr id="2"/>Ride to<br id="3"/>Zermatt')]
+
+
 def test_a_page_keeps_its_encoding_if_that_can_hold_the_translation(tmp_path):
     document = opened(tmp_path, "a.htm", "<meta charset=latin1><p>café".encode("latin-1"))
     assert document.written([Translated("thé")]) == "<meta charset=latin1><p>thé".encode("latin-1")

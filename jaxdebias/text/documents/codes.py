@@ -15,9 +15,10 @@ _SPELLINGS = {
     "opens": '<g id="{}">',
     "word": '<x id="{}"/>',
     "gap": '<br id="{}"/>',
+    "break": '<hr id="{}"/>',
     "anchor": '<img id="{}"/>',
 }
-_TAG = re.compile(r'(</g>|<g id="\d+">|<(?:x|br|img) id="\d+"/>)')
+_TAG = re.compile(r'(</g>|<g id="\d+">|<(?:x|br|hr|img) id="\d+"/>)')
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _TAG_NAME = re.compile(r"<[^\s/>]+")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+))?""")
@@ -65,8 +66,19 @@ class Coded:
             seen[name] += 1
             is_lone = kind in ("opens", "closes") and at not in self._partners
             number = numbers.setdefault((name, seen[name]), len(numbers) + 1)
-            tags[at] = _SPELLINGS["anchor" if is_lone else kind].format(number)
+            role = "break" if kind == "gap" and self._ends_heading(at) else kind
+            tags[at] = _SPELLINGS["anchor" if is_lone else role].format(number)
         return tags
+
+    def _ends_heading(self, at: int) -> bool:
+        """Whether a line break parts two texts, as in `<b>Taxis</b><br>They wait outside.`
+
+        Sentences run over any other, as in `Welcome to<br>Zermatt`.
+        """
+        beside = [*self.pieces[max(at - 1, 0) : at], *self.pieces[at + 1 : at + 2]]
+        after = "".join(p for p in self.pieces[at + 1 : at + 6] if isinstance(p, str)).lstrip()
+        is_set_off = any(isinstance(p, Code) and p.kind in ("closes", "gap") for p in beside)
+        return is_set_off and not after[:1].islower()
 
     def spelled(self, places: range, tags: Mapping[int, str]) -> str:
         return "".join(tags.get(at) or str(self.pieces[at]) for at in places)
@@ -84,7 +96,7 @@ class Coded:
                     closers.append(self.pieces[self._partners[at]])
             elif part == "</g>" and closers:
                 new.append(closers.pop())
-            elif part.startswith("<br id=") and _TAG.fullmatch(part):
+            elif part.startswith(("<br", "<hr")) and _TAG.fullmatch(part):
                 new.append(" ")
             elif not _TAG.fullmatch(part):
                 new.append(part)
