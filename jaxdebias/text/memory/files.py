@@ -7,8 +7,8 @@ from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.text.documents import Record, Source
 from jaxdebias.text.documents.formats import FORMATS, UNREAD, ending_of
 from jaxdebias.text.documents.languages import Languages, regional_fit
-from jaxdebias.text.documents.table import Table
 from jaxdebias.text.memory import Entry
+from jaxdebias.text.memory.table import Table
 from jaxdebias.text.reading import FilePath, label
 
 _XML = ("tmx", "xml", "xliff", *FORMATS["xliff"])

@@ -7,8 +7,8 @@ from itertools import islice
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.text.documents import Record, Source
-from jaxdebias.text.documents.columns import MOST_TITLES, Cells, first_columns, header_of
 from jaxdebias.text.documents.languages import Languages
+from jaxdebias.text.memory.columns import MOST_TITLES, Cells, first_columns, header_of
 
 _DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 _SAMPLE = 200
