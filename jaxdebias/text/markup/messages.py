@@ -22,6 +22,12 @@ _ONLY_IN_C = regex.compile(r"%[-+#\d.]*+(?:(?:hh|ll|[hljz])[diux]|@)")
 
 _CHOICE = regex.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<type>plural|selectordinal|select)\s*+,")
 _BRANCH = regex.compile(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
+_PROSE = r"(?:[\p{L}\p{M}\d,-]| (?! )(?<!  )|(?<=\p{L})['’](?=\p{L})|\{\w++\})*"
+_WORDS_BEFORE = regex.compile(rf"(?r)(?<=^|[。！？:=\"> \t\n}}]){_PROSE}")
+_WORDS_AFTER = regex.compile(rf"{_PROSE}(?:(?<! )[.!?…。]++(?!\w)|(?<! )(?![\w.(]))")
+"""Only plain words and placeholders move, so that any syntax around the message stays as it is."""
+_MOST_MOVED = 200
+"""Characters, on each side."""
 
 
 def directives(marked: Marked) -> Iterator[Place]:
@@ -58,6 +64,36 @@ def _branches(text: str, head: regex.Match[str], ends: dict[int, int]) -> list[i
         opened.append(branch.end() - 1)
         position = ends[opened[-1]] + 1
     return opened if regex.compile(r"\s*+\}").match(text, position) else []
+
+
+def with_whole_branches(text: str, depth: int = 3) -> str:
+    """Move the words beside each ICU choice into its branches, which become whole sentences.
+
+    >>> with_whole_branches("Hi. See {n, plural, one {# car} other {# cars}} now.")
+    'Hi. {n, plural, one {See # car now.} other {See # cars now.}}'
+    """
+    if not depth or "`" in text:
+        return text
+    ends, parts, done = closers(text, "{}"), [], 0
+    for head in _CHOICE.finditer(text):
+        start = head.start()
+        if start < done or start not in ends or not (own := _branches(text, head, ends)):
+            continue
+        stop = ends[start] + 1
+        before = _WORDS_BEFORE.match(text, max(done, start - _MOST_MOVED), start)
+        after = _WORDS_AFTER.match(text, stop, stop + _MOST_MOVED)
+        left, right = (found[0] if found else "" for found in (before, after))
+        left = left.lstrip(" ,-")
+        if not any(map(str.isalpha, left + right)):
+            left = right = ""
+        parts.append(text[done : start - len(left)])
+        for at in own:
+            whole = with_whole_branches(left + text[at + 1 : ends[at]] + right, depth - 1)
+            parts += [text[start : at + 1], whole]
+            start = ends[at]
+        parts.append(text[start:stop])
+        done = stop + len(right)
+    return "".join(parts) + text[done:]
 
 
 def has_directive(span: str) -> bool:
