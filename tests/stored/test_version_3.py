@@ -22,15 +22,16 @@ def test_lists_keep_what_a_memory_and_an_exact_search_noted(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
-def test_a_stopped_job_with_every_aid_resumes(tmp_path):
+@pytest.mark.parametrize("name", ["input", "input.md", "input.json"])
+def test_a_stopped_job_with_every_aid_resumes_by_lines(tmp_path, name):
     """The journal holds a text for the first line that the model would never write."""
     shutil.copy(LISTS.with_name("output.unfinished"), tmp_path)
     lines = ["one two", "two", "two one two"]
-    (tmp_path / "input").write_text("\n".join(lines))
+    (tmp_path / name).write_text("\n".join(lines))
     aids = {"translation_memory": {"two one": "zwei eins"}, "glossary": {"one": "eins"}}
     model = Path(__file__).with_name("v1") / "run"
     translator = jd.Translator.from_pretrained(model, source_lang="en", target_lang="de")
     output = tmp_path / "output"
-    translator.translate_file(tmp_path / "input", output, resume=True, max_length=6, **aids)
+    translator.translate_file(tmp_path / name, output, resume=True, max_length=6, **aids)
     first, *rest = output.read_text("utf-8").splitlines()
     assert (first, len(rest)) == ("from the journal", 2)
