@@ -61,6 +61,8 @@ class Masked:
     prefix: tuple[str, str] = ("", "")
     """How the translation must begin: as the model spells it, and as the user does."""
     language: str | None = None
+    directives: int = 0
+    """How many unnumbered ones the whole line has."""
     acronyms: Sequence[str] = ()
     """The words that keep their capitals, in a sentence that is all in capitals."""
 
@@ -119,6 +121,7 @@ class Masker:
             is_shouted,
             sentence.escapes,
             accelerator=key_of(sentence),
+            directives=sentence.directives,
             prefix=((self.target.respell(spelled) or "") if self.protects else spelled, prefix),
             language=language,
             acronyms=acronyms,

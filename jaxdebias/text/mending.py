@@ -3,6 +3,7 @@
 Each mend is a proposal. It is made only if the shared checks find the text no worse for it.
 """
 
+import bisect
 import re
 import unicodedata
 from collections import defaultdict
@@ -95,7 +96,9 @@ def _currencies(output: str, read: str, spans: Iterable[tuple[str, str]]) -> Ite
     amounts = list(_AMOUNT.finditer(output))
     for found in _CURRENCY.finditer(output):
         sign = "$" if found["dollar"] else found[0] if len(found[0]) == 1 else "€"
-        near = [each[0] for each in amounts if _belong_together(each, found)]
+        after = bisect.bisect(amounts, found.start(), key=re.Match.start)
+        neighbours = amounts[max(after - 1, 0) : after + 1]
+        near = [each[0] for each in neighbours if _belong_together(each, found)]
         meant = set[str]().union(*(signs.get(_value(each), {""}) for each in near))
         if len(meant) != 1 or not (right := meant.pop()):
             continue

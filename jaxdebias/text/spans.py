@@ -59,6 +59,8 @@ class Marked:
     """By their position in `text`, in order."""
     escapes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """How the line writes certain characters, such as `&amp;` for `&`."""
+    directives: int = 0
+    """How many of the whole line's directives take their arguments in order, as `%s` does."""
 
     def __str__(self) -> str:
         return self.original(0, len(self.text))
@@ -88,7 +90,7 @@ class Marked:
 
     def cut(self, start: int, stop: int) -> "Marked":
         spans = {position - start: span for position, span in self._within(start, stop)}
-        return Marked(self.text[start:stop], spans, self.escapes)
+        return Marked(self.text[start:stop], spans, self.escapes, self.directives)
 
     def with_spans(self, places: Iterable[Place]) -> "Marked":
         """Fold each place into a mark, with any older spans in it.
@@ -106,7 +108,7 @@ class Marked:
                 parts += [self.text[done:start], MARK]
                 done, shift = stop, shift + stop - start - 1
         spans.update((at - shift, span) for at, span in self._within(done, len(self.text)))
-        return Marked("".join(parts) + self.text[done:], spans, self.escapes)
+        return Marked("".join(parts) + self.text[done:], spans, self.escapes, self.directives)
 
     def tag_partners(self) -> dict[int, int]:
         """The position of each tag's partner, for the tags that pair up and nest."""

@@ -268,7 +268,9 @@ class _Draft:
             return tags
         self._faults += 1
         forms = [numbered(found[0], place, source) for place, found in enumerate(directives)]
-        if all(forms) and len({found[0][0] for found in directives}) == 1 and not self._prefix.text:
+        # A format must number all its directives or none, and a prefix is written as it was given.
+        is_whole = len(directives) == self._masked.directives and not self._prefix.text
+        if is_whole and all(forms) and len({found[0][0] for found in directives}) == 1:
             edits = [
                 _with_forms(e, [forms[at] for at in own])
                 for e, own in zip(edits, arguments, strict=True)

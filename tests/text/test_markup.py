@@ -105,6 +105,7 @@ def test_ordinary_prose_holds_no_span(text):
         ("_Open", ["Open"]),
         ("-Is it far? -Take the second street.", ["Is it far?", "Take the second street."]),
         ("<i>-no way. -yes, it is</i>", ["no way.", "yes, it is"]),
+        ("Use <b>-force</b> or <b>-quiet</b> on sd%d.", ["Use X1 or X2 on X3."]),
         ("-I know.", ["I know."]),
         ("-name finds files.", ["X1 finds files."]),
         ("One file is gone|Several are gone", ["One file is gone", "Several are gone"]),

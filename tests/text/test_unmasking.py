@@ -102,6 +102,7 @@ def test_what_the_model_bends_or_invents_is_mended(line, output, expected):
         ("Move %s to %d now", "De X1 vers 23", []),
         ("Move %s to %d now", "Vers 23 va X1", ["placeholder"]),
         ("Move {} to {} now", "Vers X2 va X1", ["mended"]),
+        ("{}: move {} to {} now", "Vers X2 va X1", ["placeholder"]),
         ("The (red) one", "Le rouge) ici", ["lone_mark"]),
         ("The (big) US", 'ארה"ב (הגדולה)', []),
         ("It is £5 now", "C'est 5 euros là", ["mended"]),

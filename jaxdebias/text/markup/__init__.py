@@ -74,4 +74,5 @@ def mark_spans(
     for find in _finders(language):
         marked = marked.with_spans(find(marked))
     marked = marked.with_spans(keep.matches(marked, patterns))
-    return dataclasses.replace(marked, escapes=characters.escapes_of(marked))
+    directives = len(messages.UNNUMBERED.findall(text))
+    return dataclasses.replace(marked, escapes=characters.escapes_of(marked), directives=directives)

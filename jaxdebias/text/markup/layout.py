@@ -20,11 +20,11 @@ _MARKERS = regex.compile(
     regex.MULTILINE,
 )
 _DASH = regex.compile(
-    rf"-(?<=(?:^|[.!?…{MARK}][\"”»)]? |{MARK}(?<!\w.))-)"
-    r"(?=[¿¡\"“(]?(?P<word>\p{L}[\p{L}\p{M}'’-]*+)"
+    r"-(?=[¿¡\"“(]?(?P<word>\p{L}[\p{L}\p{M}'’-]*+)"
     r"(?P<after>[,.!?…]++(?!\w)| (?![ <-])|\ufffc|$))"
 )
-"""A dash before the first word of a sentence. It may be a speaker's, or a command's flag."""
+"""A dash before a word. It may be a speaker's, or a command's flag."""
+_BEFORE_SENTENCE = regex.compile(r"(?r)(?:^|\n|[.!?…][\"”»)]?\0{0,3} ) ?\0{0,3}")
 _BEGINS_TEXT = regex.compile(
     rf"\p{{Lu}}\p{{Ll}}|\p{{Lo}}|(?:{MARK}|\d++|\[[\d,*]++\]|\p{{Lu}}) \p{{L}}"
 )
@@ -66,17 +66,17 @@ def speakers(marked: Marked) -> Iterator[Place]:
 
     A line with several is a dialogue. A lone one counts if its word could be no flag's name.
     """
-    dashes = [
-        found
-        for found in _DASH.finditer(marked.readable)
-        if marked.kind_at(found.start() - 1) not in ("word", "number")
-        and marked.kind_at(found.start() - 2) not in ("word", "number")
-    ]
+    if "-" not in marked.text:
+        return
+    shown = {"opens": "\0", "closes": "\0", "anchor": "\0", "gap": "\n", "break": "\n"}
+    view = marked.showing({at: shown[s.kind] for at, s in marked.spans.items() if s.kind in shown})
+    candidates = _DASH.finditer(marked.readable)
+    dashes = [each for each in candidates if _BEFORE_SENTENCE.match(view, 0, each.start())]
     for found in dashes:
         word, after = found["word"], found["after"]
         is_capitalised = word[0].isupper() and word[1:].islower()
         is_spoken = is_capitalised or not word.isascii() or after.startswith(("?", "!", "…"))
-        is_sentence = marked.text.rstrip(MARK).endswith((".", "!", "?"))
+        is_sentence = view.rstrip("\0").endswith((".", "!", "?"))
         if (
             is_spoken
             or (len(dashes) > 1 and len(word) > 1)

@@ -44,7 +44,7 @@ _ANY_PREFIX = regex.compile(r"\p{Ll}++\p{Lu}[\p{L}-]*+")
 _WITH_PREFIXES = regex.compile("ga|gd|lg|nd|nr|nso|ny|rw|sn|ss|st|sw|tn|ts|ve|xh|zu")
 """In these languages, `ngesiNgisi` is far likelier than `sortOrder`."""
 _WORD_BESIDE_SPAN = regex.compile(
-    rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^\p{{L}}{{2}}|\p{{Lu}}\p{{Ll}}{{2}}|\p{{Lo}}"
+    rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^(?![b-df-hj-np-tv-xz]{{2}})\p{{L}}\p{{Ll}}|\p{{Lu}}\p{{Ll}}{{2}}|\p{{Lo}}"
     rf"|(?<!'.{{0,99}})['’]\p{{Ll}}{{1,6}}$"
 )
 _LONGEST_NAME = 100
