@@ -19,12 +19,12 @@ _USUAL_LOSS, _SHORTFALL_WEIGHT = 0.12, 0.1
 """A token adds to a gap by its loss beyond the usual one, and a little by its shortfall."""
 _LEAST_GAP = 0.5
 _WEIGHTS = {
-    "bias": 0.4,
+    "bias": 0.48,
     "size": 1.3,
     "paraphrase": -18,
     "growth": -2.5,
     "name": 0.7,
-    "paragraph": 0.5,
+    "paragraph": 0.8,
     "cosine": -1.8,
 }
 """A gap is an omission if its signals, weighed by these, add up to more than 0."""

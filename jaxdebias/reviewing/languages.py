@@ -8,11 +8,11 @@ from jaxdebias.text.languages import language_of
 if TYPE_CHECKING:
     from py3langid.langid import LanguageIdentifier
 
-DEFAULT_ENCODERS_LANGUAGES = frozenset(
+_SUPPORTED = frozenset(
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "  # noqa: SIM905
     "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh".split()
 ) | {"bs", "nn", "no"}
-"""Those of its model card, and three that are written much as some of those are."""
+"""Those of the default encoder's model card, and three that are written much as some of those are."""
 _SELDOM_MEANT = ("an", "la", "lb", "oc", "sa", "wa")
 """Short texts in common languages are often taken for these, and for those with longer codes."""
 _SURE = 0.5
@@ -25,6 +25,11 @@ def identified(text: str) -> str | None:
     """The language of a text, unless it is too short or too mixed to tell."""
     language, probability = _identifier().classify(text[:_SAMPLE])
     return language_of(language) if probability >= _SURE else None
+
+
+def unsupported(*languages: str | None) -> tuple[str, ...]:
+    """Those of these languages that the default encoder lacks."""
+    return tuple(code for code in dict.fromkeys(languages) if code and code not in _SUPPORTED)
 
 
 def is_foreign(word: str, source_lang: str | None, target_lang: str | None) -> bool:

@@ -63,37 +63,40 @@ def examine(pair: Pair, embedded: dict[str, Embedded], context: Context) -> Exam
     if not any(map(str.isalnum, "".join(prose))) and source.strip() and translation.strip():
         return Examined(tuple(map(_finding, faults)), {})
 
-    theirs, ours = (
-        _tokens_of(prose[0], source, embedded),
-        _tokens_of(prose[1], translation, embedded),
-    )
+    theirs = _tokens_of(prose[0], source, embedded)
+    ours = _tokens_of(prose[1], translation, embedded)
     recalled = coverage.coverage_of(theirs, ours, coverage.SOURCE)
     precise = coverage.coverage_of(ours, theirs, coverage.TARGET)
-    known = languages.DEFAULT_ENCODERS_LANGUAGES if context.has_default_encoder else None
-    both = dict.fromkeys(filter(None, (source_lang, target_lang)))
-    unsupported = tuple(code for code in both if known and code not in known)
-    uncovered = list(_whole_words("omission", source, recalled, recalled.runs()))
+    unsupported = (
+        languages.unsupported(source_lang, target_lang) if context.has_default_encoder else ()
+    )
     findings = list(map(_finding, faults))
-    if not (unsupported and theirs.spans and ours.spans):
+    if not (unsupported and theirs.spans and ours.spans):  # Any encoder can judge a blank side.
         names = [each for each in suspects if each.kind == "name"]
         findings += _by_encoder(pair, recalled, precise, names)
+    findings.sort(key=lambda each: (each.kind != "omission", each.start))
+    return Examined(tuple(findings), _signals(pair, recalled, precise, faults), unsupported)
 
-    untranslated = _share(findings, "untranslated", translation)
+
+def _signals(
+    pair: Pair, recalled: coverage.Covered, precise: coverage.Covered, faults: Sequence[Fault]
+) -> dict[str, float]:
+    uncovered = _whole_words("omission", pair.source, recalled, recalled.runs())
+    untranslated = _share(faults, "untranslated", pair.translation)
     signals = {
         "precision": precise.match * (1 - untranslated),  # A copy matches perfectly.
         "untranslated": untranslated,
-        "omission": _share(uncovered, "omission", source),
-        "length": math.log(min(max(len(ours.spans), 1), _LONGEST)),
+        "omission": _share(uncovered, "omission", pair.source),
+        "length": math.log(min(max(len(precise.spans), 1), _LONGEST)),
         "omitted": math.log1p(4 * recalled.severity),
         "added": math.log1p(4 * precise.severity),
         "losses": math.log1p(precise.losses.sum()),
-        "repetition": _share(findings, "repetition", translation),
+        "repetition": _share(faults, "repetition", pair.translation),
         "number": float(any(each.kind in ("number", "placeholder") for each in faults)),
     }
     if pair.log_prob is not None:
         signals["log_prob"] = max(pair.log_prob, _LOWEST_LOG_PROB)
-    findings.sort(key=lambda each: (each.kind != "omission", each.start))
-    return Examined(tuple(findings), signals, unsupported)
+    return signals
 
 
 def _kept(pair: Pair, context: Context) -> list[str]:
@@ -164,7 +167,6 @@ def _finding(fault: Fault) -> Finding:
     return Finding(kind, fault.start, fault.stop, fault.text, fault.message)
 
 
-def _share(findings: Iterable[Finding], kind: Kind, whole: str) -> float:
-    return min(
-        sum(len(each.text) for each in findings if each.kind == kind) / max(len(whole), 1), 1
-    )
+def _share(marks: Iterable[Finding | Fault], kind: Kind, whole: str) -> float:
+    marked = sum(len(each.text) for each in marks if each.kind == kind)
+    return min(marked / max(len(whole), 1), 1)

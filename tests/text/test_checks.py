@@ -45,6 +45,8 @@ def noticed(source, translation, target="fr", **known):
         ("48,500 people", "4万8500人", "ja"),
         ("35,000,000", "3千5百万", "zh"),
         ("Call 0199001234.", "Appelez le 01 99 00 12 34.", "fr"),
+        ("Call 0199001234.", "Appelez le 01.99.00.12.34.", "fr"),
+        ("On April 24, Covid-19 came.", "4月24日，新冠来了。", "zh"),
         ("in the 1980s, 5 times", "dans les années 80, cinq fois", "fr"),
         ("in the 19th century", "au XIXe siècle", "fr"),
         ("in 2019", "ในปี 2562", "th"),

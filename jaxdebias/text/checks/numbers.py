@@ -9,13 +9,13 @@ from jaxdebias.text.checks.cldr import ALL_UNITS, Unit, number_words
 from jaxdebias.text.checks.faults import Fault
 from jaxdebias.text.checks.quantities import Quantity, Value, quantities, spelled_quantities
 
-_ROMAN = re.compile(r"\b[IVX]{2,5}|\b[IVX](?:e|er|ème|\.)?(?!\w)")
+_ROMAN = re.compile(r"\b[IVX]{2,5}|\b[VX](?:e|ème)?\b")
 _NAME_BEFORE = re.compile(r"[A-Za-z]-?$")
 """As in `W3C` and `Covid-19`."""
 _CENTURIES = (1800, 1900, 2000)
 _ROUNDING = 0.1
 """A converted quantity may be off by this share."""
-_MOST_COMPARED = 50
+_MOST_COMPARED = 20
 """A quantity is compared with this many others, so that time stays linear."""
 
 
@@ -39,12 +39,12 @@ class Numbers:
             return False
         if any(_converts(wanted, each) for each in self.all[:_MOST_COMPARED]):
             return False
-        fields = wanted.fields or [int(value) for value in wanted.values if _is_small(value)]
         # Its sign or its unit differs, or the place of a digit, as in 3.05 and 3.5.
         if same or (wanted.written and tuple(wanted.fields) in self._decimals):
             return True
         if wanted.is_spelled and (not self.words.can_spell or self.spells(wanted)):
             return False
+        fields = wanted.fields or [int(value) for value in wanted.values if _is_small(value)]
         return not (fields and all(self._has_field(each, its) for each in fields))
 
     def spells(self, wanted: Quantity) -> bool:
@@ -57,7 +57,7 @@ class Numbers:
         if not self.words.can_spell or not wanted.written or wanted.is_spelled:
             return True
         least = min(wanted.written)  # An article, a dual or `both` may stand for the least.
-        return least < 3 or (least <= 30 and bool(_ROMAN.search(self.text)))
+        return least < 3 or (least <= 30 and self._has_roman_numeral)
 
     def _has_field(self, number: int, its: "Numbers") -> bool:
         """A year may lose its century, and an hour of the afternoon gains twelve."""
@@ -76,6 +76,10 @@ class Numbers:
     @cached_property
     def _decimals(self) -> set[tuple[int, ...]]:
         return {tuple(each.fields) for each in self.all if each.written and len(each.fields) == 2}
+
+    @cached_property
+    def _has_roman_numeral(self) -> bool:
+        return bool(_ROMAN.search(self.text))
 
     @cached_property
     def lowered(self) -> str:
@@ -99,11 +103,9 @@ def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
     """
     missing = [each for each in source.all if translation.lacks(each, source)]
     extra = [each for each in translation.all if source.lacks(each, translation)]
-    # A word may be only a part of a number, as in `fifty-eight`.
-    if all(each.is_spelled for each in missing):
+    missing = [each for each in missing if not translation.spells(each)]
+    if all(each.is_spelled for each in missing):  # A word may be a part, as in `fifty-eight`.
         extra = [each for each in extra if not source.spells(each)]
-    if all(each.is_spelled for each in extra):
-        missing = [each for each in missing if not translation.spells(each)]
     own, other = (translation, source) if extra else (source, translation)
     for each in extra or missing:
         fault = Fault.at("number", own.text, (each.start, each.stop), in_source=not extra)
@@ -112,7 +114,7 @@ def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
         elif not each.is_spelled:
             is_in_name = _NAME_BEFORE.search(own.text, max(each.start - 2, 0), each.start)
             yield fault.unsure() if is_in_name or other.may_hide(each) else fault
-    # Two translations are also compared by how many more numbers they lose.
+    # Any further number that is lost counts when two translations are compared.
     for each in missing[len(extra) :] if extra else ():
         yield Fault.at("number", source.text, (each.start, each.stop), in_source=True).unsure()
 

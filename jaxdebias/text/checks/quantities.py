@@ -25,7 +25,10 @@ _MOST_DIGITS = 100
 """Longer runs are compared as they are written."""
 _MOST_GROUPS = 8
 """Of one telephone number, or of one number such as `1億2000万`."""
+_RANGE_GAP = 9
+"""The most characters between the two ends of a range."""
 _BUDDHIST_ERA = 543
+"""Thai counts its years from this much earlier."""
 
 Value = Decimal | int | str
 
@@ -82,6 +85,8 @@ def _read(match: re.Match[str], words: NumberWords) -> Quantity:
         written, fields = set(_readings(_GROUP_MARKS.sub("", digits), words)), _fields(digits)
     own = Quantity(start, stop, digits, written, {*written} or {digits}, fields)
     _read_suffix(own, text, words)
+    if len(fields) > 2:
+        own.values |= _telephone([own])
     if sign := _MINUS.search(text, max(start - 2, 0), start):
         own.start, own.is_negative = sign.start(), True
     if len(digits) == 4 and digits.startswith(("24", "25")) and digits.isdigit():
@@ -142,13 +147,11 @@ def _join_neighbours(found: list[Quantity], text: str) -> None:
             if not _PHONE_GAP.fullmatch(text, group[-1].stop, following.start):
                 break
             group.append(following)
-            total = _total(group) if own.scales else _telephone(group)
-            for each in group if total is not None else ():
-                each.values.add(total)  # type: ignore[arg-type]
-        if (total := _telephone([own])) is not None:
-            own.values.add(total)
+            whole = {_total(group)} if own.scales else _telephone(group)
+            for each in group:
+                each.values |= whole
     for own, following in zip(found[-2::-1], found[::-1], strict=False):
-        if not own.scales and following.start - own.stop <= len(" jusqu'à "):
+        if not own.scales and following.start - own.stop <= _RANGE_GAP:
             own.values |= {value * math.prod(following.scales) for value in own.written}
             own.range_units = following.units
 
@@ -166,6 +169,7 @@ def _total(group: list[Quantity]) -> Decimal:
     return sum(parts, Decimal(0))
 
 
-def _telephone(group: list[Quantity]) -> Decimal | None:
+def _telephone(group: list[Quantity]) -> set[Decimal]:
+    """All their digits as one number, if they are as many as a telephone number has."""
     digits = re.sub(r"\D", "", "".join(each.digits for each in group))
-    return Decimal(digits) if 7 <= len(digits) <= 20 else None
+    return {Decimal(digits)} if 7 <= len(digits) <= 20 else set()

@@ -6,7 +6,7 @@ Both texts come as prose: their code, their placeholders and a glossary's terms 
 import itertools
 import re
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -49,8 +49,9 @@ def copied_runs(source: str, text: str) -> Iterator[Fault]:
             start = text.index(words[0])
             yield Fault.at("untranslated", text, (start, text.rindex(words[-1]) + len(words[-1])))
         return
+    is_in_capitals = text.isupper()
     for start, stop in Copies(source).spans(text):
-        run = words_of(text[start:stop].lower() if text.isupper() else text[start:stop])
+        run = words_of(text[start:stop].lower() if is_in_capitals else text[start:stop])
         if run[0][0].isupper() and run[-1][0].isupper():  # A name may hold `of` and `the`.
             run = [word for word in run if len(word) > 3]
         if sum(map(_copied_size, run)) >= _ENOUGH_COPIED:
@@ -97,12 +98,12 @@ def lost_names(own: str, other: str, language: str | None, *, in_source: bool) -
     """
     if not (names := _names(own, language)):
         return
-    words = list(map(sound_of, words_of(other)))
+    words = list(map(_sound_of, words_of(other)))
     for name in names:
         middle = name.start() * len(words) // len(own)
         near = words[max(middle - _MOST_COMPARED, 0) : middle + _MOST_COMPARED]
         if not process.extractOne(
-            sound_of(name[0]), near, scorer=fuzz.ratio, score_cutoff=_SAME_NAME
+            _sound_of(name[0]), near, scorer=fuzz.ratio, score_cutoff=_SAME_NAME
         ):
             yield Fault.at("name", own, name.span(), in_source=in_source).unsure()
 
@@ -118,7 +119,7 @@ def is_latin(text: str) -> bool:
 
 
 @lru_cache(16_384)
-def sound_of(word: str) -> str:
+def _sound_of(word: str) -> str:
     """A word in small ASCII letters, so that scripts can be compared."""
     if word.isascii():
         return word.lower()
@@ -150,10 +151,9 @@ def _copied_size(word: str) -> float:
 
 
 def _main_script(text: str) -> str:
-    sizes = Counter[str]()
-    for word in words_of(text):
-        if is_ordinary(word) or text.isupper():
-            sizes[_script(word[0])] += size(word)  # type: ignore[assignment]
+    sizes = defaultdict[str, float](float)
+    for word in filter(is_ordinary, words_of(text.lower() if text.isupper() else text)):
+        sizes[_script(word[0])] += size(word)
     return max(sizes, key=sizes.__getitem__, default="LATIN")
 
 
