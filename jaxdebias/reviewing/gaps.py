@@ -15,6 +15,8 @@ from jaxdebias.text.checks import Fault
 
 _GRAVE = 2.5
 """An uncovered run of this severity is an omission, whatever the translation has in its place."""
+_OVERHANG = 2
+"""Tokens."""
 _USUAL_LOSS, _SHORTFALL_WEIGHT = 0.12, 0.1
 """A token adds to a gap by its loss beyond the usual one, and a little by its shortfall."""
 _LEAST_GAP = 0.5
@@ -24,7 +26,7 @@ _WEIGHTS = {
     "paraphrase": -18,
     "growth": -2.5,
     "name": 0.7,
-    "paragraph": 0.8,
+    "paragraph": 0.5,
     "cosine": -1.8,
 }
 """A gap is an omission if its signals, weighed by these, add up to more than 0."""
@@ -47,14 +49,17 @@ def omitted_runs(
     if not (recalled.spans and precise.spans):
         return recalled.runs()
     gaps = list(_gaps(source, translation, recalled, precise, names))
-    is_gap, is_uncovered = np.zeros((2, len(recalled.spans)), bool)
+    is_gap, is_omitted = np.zeros((2, len(recalled.spans)), bool)
     for run in [*gaps, *recalled.runs(_GRAVE)]:
         is_gap[run] = True
-    # Where a gap meets an uncovered run, the run's edges are the more exact.
-    uncovered = [run for run in recalled.runs() if is_gap[run].any()]
-    for run in uncovered:
-        is_uncovered[run] = True
-    return uncovered + [run for run in gaps if not is_uncovered[run].any()]
+    for run in recalled.runs():
+        is_omitted[run] = is_gap[run].any()
+    # A gap that hardly goes beyond an uncovered run takes that run's edges, which are more exact.
+    for run in gaps:
+        if not is_omitted[run].any() or np.count_nonzero(~is_omitted[run]) > _OVERHANG:
+            is_omitted[run] = True
+    edges = np.flatnonzero(np.diff(is_omitted, prepend=False, append=False))
+    return list(map(range, edges[::2], edges[1::2]))
 
 
 def _gaps(

@@ -12,7 +12,7 @@ _SUPPORTED = frozenset(
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "  # noqa: SIM905
     "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh".split()
 ) | {"bs", "nn", "no"}
-"""Those of the default encoder's model card, and three that are written much as some of those are."""
+"""Those of the default encoder's model card, and three that are close to some of them."""
 _SELDOM_MEANT = ("an", "la", "lb", "oc", "sa", "wa")
 """Short texts in common languages are often taken for these, and for those with longer codes."""
 _SURE = 0.5

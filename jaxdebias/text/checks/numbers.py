@@ -1,5 +1,6 @@
 """Compare the quantities of two texts. Where that cannot be done, nothing is sure."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ class Numbers:
             self.all += spelled_quantities(text, self.words)
 
     def lacks(self, wanted: Quantity, its: "Numbers") -> bool:
-        """Whether this text has no digits for a quantity of the other text."""
+        """Whether this text has a quantity of the other text neither in digits nor in words."""
         same = [each for v in wanted.values for each in self._by_value.get(v, ())[:_MOST_COMPARED]]
         if any(_may_be_equal(wanted, each, its, self) for each in same):
             return False
@@ -42,15 +43,15 @@ class Numbers:
         # Its sign or its unit differs, or the place of a digit, as in 3.05 and 3.5.
         if same or (wanted.written and tuple(wanted.fields) in self._decimals):
             return True
-        if wanted.is_spelled and (not self.words.can_spell or self.spells(wanted)):
+        if wanted.is_spelled and not self.words.can_spell:
             return False
         fields = wanted.fields or [int(value) for value in wanted.values if _is_small(value)]
-        return not (fields and all(self._has_field(each, its) for each in fields))
+        is_rearranged = fields and all(self._has_field(each, its) for each in fields)
+        return not (is_rearranged or self._spells(wanted))
 
-    def spells(self, wanted: Quantity) -> bool:
-        """Whether this text has a quantity in words."""
+    def _spells(self, wanted: Quantity) -> bool:
         numbers = {int(v) for v in wanted.values | wanted.written if not isinstance(v, str)}
-        return any(self.words.spells(self.lowered, each) for each in numbers if each < 10**13)
+        return any(self.words.spells(self.prose, each) for each in numbers if each < 10**13)
 
     def may_hide(self, wanted: Quantity) -> bool:
         """Whether this text may have a quantity in a way that we cannot read."""
@@ -82,8 +83,13 @@ class Numbers:
         return bool(_ROMAN.search(self.text))
 
     @cached_property
-    def lowered(self) -> str:
-        return self.text.lower()
+    def prose(self) -> str:
+        """The text in lower case, without its digits and their scales and units."""
+        spans = [(each.start, each.stop) for each in self.all if not each.is_spelled]
+        edges = [0, *itertools.chain.from_iterable(spans), len(self.text)]
+        return " ".join(
+            self.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)
+        ).lower()
 
     @cached_property
     def is_afternoon(self) -> bool:
@@ -103,9 +109,6 @@ def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
     """
     missing = [each for each in source.all if translation.lacks(each, source)]
     extra = [each for each in translation.all if source.lacks(each, translation)]
-    missing = [each for each in missing if not translation.spells(each)]
-    if all(each.is_spelled for each in missing):  # A word may be a part, as in `fifty-eight`.
-        extra = [each for each in extra if not source.spells(each)]
     own, other = (translation, source) if extra else (source, translation)
     for each in extra or missing:
         fault = Fault.at("number", own.text, (each.start, each.stop), in_source=not extra)
@@ -129,7 +132,7 @@ def _may_be_equal(one: Quantity, other: Quantity, ones: Numbers, others: Numbers
         unsigned, at = (others, other.start) if one.is_negative else (ones, one.start)
         has_dash = any(dash in unsigned.text[max(at - 2, 0) : at] for dash in "-−–—")
         if unsigned.words.can_spell and not (
-            has_dash or unsigned.words.says_negative(unsigned.lowered)
+            has_dash or unsigned.words.says_negative(unsigned.prose)
         ):
             return False
     pairs = [(a, b) for a in one.units for b in other.units if a.dimension == b.dimension]
