@@ -80,19 +80,21 @@ def sight_of(mask: Visible, live: Live) -> Sight:
     return Sight(bias, counts if live is None else counts * live)
 
 
-def lay_out(keys: Heads, values: Heads, config: NetworkConfig) -> KeysAndValues:
+def lay_out(keys: Heads, values: Heads, config: NetworkConfig, live: Live = None) -> KeysAndValues:
     if config.kernels and keys.shape[3] % kernels.LANES == 0:
-        return KeysAndValues(*kernels.lay_out(keys, values, config.storage))
+        return KeysAndValues(*kernels.lay_out(keys, values, config.storage, live))
     keys, values = keys.astype(config.storage), values.astype(config.storage)
     return KeysAndValues(keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3))
 
 
-@partial(jax.jit, static_argnames="config")
-def attend(queries: Heads, seen: KeysAndValues, sight: Sight, config: NetworkConfig) -> Attended:
+@partial(jax.jit, static_argnames=("config", "with_weights"))
+def attend(
+    queries: Heads, seen: KeysAndValues, sight: Sight, config: NetworkConfig, with_weights: bool = True
+) -> Attended:
     fits = all(size % kernels.LANES == 0 for size in seen.keys.shape[2:])
     if config.kernels and fits and not config.attention_cap:
         counts = jnp.broadcast_to(sight.counts, queries.shape[:2])
-        return Attended(*kernels.attend(queries, *seen, sight.bias, counts))
+        return Attended(*kernels.attend(queries, *seen, sight.bias, counts, None, with_weights))
     scores = contract("shrd,shdk->shrk", queries.swapaxes(1, 2), seen.keys, config)
     scores = soft_cap(scores, config.attention_cap) + sight.bias
     weights, normalizer = jax.nn.softmax(scores), jax.nn.logsumexp(scores, axis=3)

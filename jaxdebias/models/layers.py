@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -38,13 +38,10 @@ class Linear(nnx.Module):
         self.weight = matrix(outputs, inputs, config)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32)) if bias and config.biases else None
 
-    def __call__(
-        self, x: Hidden, live: Live, activation: str | None = None, residual: Array | None = None
-    ) -> Float[Array, "sentence row out"]:
+    def __call__(self, x: Hidden, live: Live, **how: Any) -> Float[Array, "sentence row out"]:
+        """`how` holds further keywords of `project`."""
         weight, bias = self.weight.get_value(), None if self.bias is None else self.bias.get_value()
-        return project(
-            weight, x, self.config, live=live, bias=bias, activation=activation, residual=residual
-        )
+        return project(weight, x, self.config, live=live, bias=bias, **how)
 
 
 class Norm(nnx.Module):
@@ -99,7 +96,7 @@ class FeedForward(_Sublayer):
 
     def __call__(self, x: Hidden, live: Live, dropout: Dropout) -> Hidden:
         inputs = self.enter(x)
-        hidden = self.up(inputs, live, self.config.activation)
+        hidden = self.up(inputs, live, activation=self.config.activation, for_kernel=not self.gated)
         if self.gated is not None:
             hidden *= self.gated(inputs, live)
         return self.leave(x, self.down, hidden, live, dropout)
@@ -160,7 +157,7 @@ class SelfAttention(_Attention):
 
 class CrossAttention(_Attention):
     def read(self, encoded: Hidden, live: Live) -> KeysAndValues:
-        return lay_out(*self.keys_and_values(encoded, live), self.config)
+        return lay_out(*self.keys_and_values(encoded, live), self.config, live)
 
     def __call__(
         self, x: Hidden, source: KeysAndValues, sight: Sight, live: Live, dropout: Dropout

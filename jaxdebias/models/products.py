@@ -60,7 +60,7 @@ def contract(spec: str, left: Array, right: Array, config: NetworkConfig) -> Arr
     )
 
 
-@partial(jax.jit, static_argnames=("config", "activation", "outputs_first"))
+@partial(jax.jit, static_argnames=("config", "activation", "outputs_first", "for_kernel"))
 def project(
     weight: Matrix,
     x: Float[Array, "sentence row width"],
@@ -71,13 +71,15 @@ def project(
     activation: str | None = None,
     residual: Float[Array, "sentence row out"] | None = None,
     outputs_first: bool = False,
+    for_kernel: bool = False,
 ) -> Float[Array, "sentence row out"]:
     """`activation(x @ weight.T + bias) + residual`.
 
-    `outputs_first` says that the caller will move the last axis to the front.
+    `outputs_first` says that the caller will move the last axis to the front. `for_kernel`
+    says that it reads only the live rows, so the kernels need not write zeros to the others.
     """
     if isinstance(weight, Packed) and activation in kernels.ACTIVATIONS:
-        return kernels.project(weight, x, live, bias, activation, residual)
+        return kernels.project(weight, x, live, bias, activation, residual, not for_kernel)
     if isinstance(weight, Packed):
         y = kernels.project(weight, x, live)
     elif isinstance(weight, Quantized):

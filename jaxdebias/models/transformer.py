@@ -119,8 +119,8 @@ class Stack(nnx.Module):
             sight = sight._replace(counts=jnp.minimum(sight.counts, positions[None] + 1))
 
         def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
-            seen = attention.lay_out(keys, values, self.config)
-            return attention.attend(queries, seen, sight, self.config).mixed
+            seen = attention.lay_out(keys, values, self.config, live)
+            return attention.attend(queries, seen, sight, self.config, with_weights=False).mixed
 
         return mix
 

@@ -39,10 +39,12 @@ class Bans(NamedTuple):
         if self.last_step is None:
             return scores
 
-        def ban(_: Array, scores: TokenScores) -> TokenScores:
-            banned = self._banned(tokens, position) & applies[:, None, None]
+        def ban(zero: Array, scores: TokenScores) -> TokenScores:
+            # XLA would move whatever does not depend on the loop out of it, and so always run it.
+            mine = Bans(jnp.asarray(self.first_step) + zero, self.ngram_size + zero, None)
+            banned = mine._banned(tokens + zero, position + zero) & applies[:, None, None]
             if listed is not None:
-                banned = jnp.take_along_axis(banned, listed, axis=2)
+                banned = jnp.take_along_axis(banned, listed + zero, axis=2)
             return summarize(jnp.where(banned, -jnp.inf, scores.scores))
 
         # Unlike a branch, a loop that runs once or never leaves the scores in place.

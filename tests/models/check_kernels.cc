@@ -124,7 +124,7 @@ void check_attention(const Kernels& kernels, bool has_paths, bool is_half) {
   std::vector<int32_t> paths(rows * length), counts(rows);
   for (int32_t& node : paths) node = below(length);
   for (int32_t& count : counts) count = 1 + below(length);
-  Values mixed(queries.size()), normalizers(rows * heads), scratch(4 * length);
+  Values mixed(queries.size()), normalizers(rows * heads), scratch(kRowsOfAttention * length);
   kernels.attend({rows, heads, depth, length, queries.data(),
                   is_half ? (const void*)half_keys.data() : keys.data(),
                   is_half ? (const void*)half_values.data() : values.data(), is_half,

@@ -7,8 +7,11 @@
 namespace {
 
 // out[r][:columns] = the sum over i of factors[r][i] * line(i)[:columns].
+//
+// Keys and values come from memory. So beside each read, it asks for the same place of the next
+// head, which lies `ahead` elements further on.
 template <int kRows, class Line>
-INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms, Line line,
+INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms, Line line, int64_t ahead,
                     int64_t columns, float* out, int64_t out_stride) {
   constexpr int kMost = kRows == 1 && kLanes < 16 ? 8 : kLanes != 8 || kRows < 3 ? 4 : 2;
   for (int64_t column = 0; column < columns; column += kMost * kLanes)
@@ -17,6 +20,7 @@ INLINE void combine(const float* factors, int64_t factors_stride, int64_t terms,
       Floats sums[kRows][kVectors] = {};
       for (int64_t i = 0; i < terms; i++)
         UNROLL for (int v = 0; v < kVectors; v++) {
+          if (v * kLanes * sizeof *line(0) % 64 == 0) __builtin_prefetch(line(i) + column + v * kLanes + ahead, 0, 2);
           const Floats values = floats(line(i) + column + v * kLanes);
           UNROLL for (int r = 0; r < kRows; r++)
             sums[r][v] = multiply_add(splat(factors[r * factors_stride + i]), values, sums[r][v]);
@@ -52,27 +56,22 @@ void attend_to_shared(const Attention a, int64_t first_head, int64_t end_head, f
   const int64_t width = a.heads * a.depth, size = a.depth * a.length;
   for (int64_t head = first_head; head < end_head; head++) {
     const Stored *keys = (const Stored*)a.keys + head * size, *values = (const Stored*)a.values + head * size;
-    for (int64_t row = 0; row < a.rows; row += 4)
-      with_constant<4>(a.rows - row, [&](auto rows) {
+    for (int64_t row = 0; row < a.rows; row += kRowsOfAttention)
+      with_constant<kRowsOfAttention>(a.rows - row, [&](auto rows) {
         constexpr int kRows = decltype(rows)::value;
         int32_t most = 0;
         for (int r = 0; r < kRows; r++) most = larger(most, a.counts[row + r]);
-        if (row == 0) {  // They come from memory, and the processor is slow to see a pattern.
-          Prefetcher{(const char*)values, (const char*)(values + most * a.depth)}.fetch(size);
-          if (most && head + 1 < end_head)
-            Prefetcher{(const char*)(keys + size), (const char*)(keys + 2 * size)}.fetch(size);
-        }
         float* scores = a.weights ? a.weights + (head * a.rows + row) * a.length : scratch;
         if (a.weights) memset(scores, 0, 4 * kRows * a.length);
         const int64_t at = row * width + head * a.depth;
         combine<kRows>(a.queries + at, width, a.depth, [&](int64_t i) { return keys + i * a.length; },
-                       most, scores, a.length);
+                       size, most, scores, a.length);
         const float* bias = a.bias + head * a.bias_per_head + row * a.bias_per_row;
         for (int r = 0; r < kRows; r++)
           a.normalizers[(row + r) * a.heads + head] =
               softmax(scores + r * a.length, bias + r * a.bias_per_row, a.counts[row + r], most);
         combine<kRows>(scores, a.length, most, [&](int64_t i) { return values + i * a.depth; },
-                       a.depth, a.mixed + at, width);
+                       size, a.depth, a.mixed + at, width);
       });
   }
 }
@@ -86,21 +85,22 @@ void attend_to_paths(const Attention a, int64_t first_head, int64_t end_head, fl
     for (int64_t row = 0; row < a.rows; row++) {
       const int32_t *path = a.paths + row * a.length, count = a.counts[row];
       const float* query = a.queries + row * width + head * depth;
-      if (row == 0 && head == first_head)  // The rows share most nodes, which come from memory.
+      if (head == first_head)  // Nothing has asked for the first head yet.
         for (int32_t step = 0; step < count; step++)
           for (const Stored* pool : {keys, values}) {
             const Stored* node = pool + path[step] * width;
-            Prefetcher{(const char*)node, (const char*)(node + (end_head - head) * depth)}.fetch(width);
+            Prefetcher{(const char*)node, (const char*)(node + depth)}.fetch(depth);
           }
       for (int32_t step = 0; step < count; step += kLanes)
         store(scores + step, sums_of([&](int i) __attribute__((always_inline)) {
           const Stored* key = keys + path[step + i] * width;
+          for (int64_t d = 0; d < depth; d += 64 / sizeof *key) __builtin_prefetch(key + depth + d, 0, 2);
           return striped_sums(depth, [&](Floats sums, int64_t d) {
             return multiply_add(floats(query + d), floats(key + d), sums);
           });
         }));
       a.normalizers[row * a.heads + head] = softmax(scores, a.bias + head * a.bias_per_head, count, count);
-      combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, depth,
+      combine<1>(scores, 0, count, [&](int64_t i) { return values + path[i] * width; }, depth, depth,
                  a.mixed + row * width + head * depth, 0);
     }
   }

@@ -27,9 +27,13 @@ def project(
     bias: Float[Array, "*batch out"] | None = None,
     activation: str | None = None,
     residual: Float[Array, "sentence row out"] | None = None,
+    clears: bool = True,
 ) -> Float[Array, "sentence row out"]:
-    """`activation(x @ weight.T + bias) + residual`. Rows that are not `live` give zeros."""
-    return _project(weight, x, live, bias, activation, residual, summarize=False)[0]
+    """`activation(x @ weight.T + bias) + residual`.
+
+    Rows that are not `live` give zeros. Without `clears` they are not written, and hold anything.
+    """
+    return _project(weight, x, live, bias, activation, residual, summarize=False, clears=clears)[0]
 
 
 def project_logits(
@@ -61,6 +65,7 @@ def _project(
     residual: Array | None,
     *,
     summarize: bool,
+    clears: bool = False,
 ) -> tuple[Array, Array, Array]:
     panels = weight.panels.reshape(-1, *weight.panels.shape[-3:])
     groups, outputs, rows = len(panels), panels.shape[1] * PANEL, x.shape[:2]
@@ -80,6 +85,7 @@ def _project(
         _ABSENT if residual is None else _widened(residual, outputs),
         format=np.int32(_FORMATS[weight.inputs_in_word]),
         activation=np.int32(ACTIVATIONS[activation]),
+        clears=np.bool_(clears),
     )
     return y.reshape(*rows, outputs)[..., : weight.shape[0]], peaks, normalizers
 
@@ -145,6 +151,7 @@ def attend(
     bias: Float[Array, "#sentence #head #row key"],
     counts: Int[Array, "sentence row"],
     paths: Int[Array, "sentence row key"] | None = None,
+    with_weights: bool = True,
 ) -> tuple[
     Float[Array, "sentence row head depth"],
     Float[Array, "sentence row head"],
@@ -158,7 +165,7 @@ def attend(
     `[node, head, depth]`, and each sentence numbers its own equal share of the nodes from 0.
     """
     sentences, rows, heads, _ = queries.shape
-    maps = _floats(sentences, heads, rows, bias.shape[3] if paths is None else 0)
+    maps = _floats(sentences, heads, rows, bias.shape[3] if with_weights and paths is None else 0)
     call = jax.ffi.ffi_call(
         "jaxdebias_attend",
         (_floats(*queries.shape), _floats(sentences, rows, heads), maps),
@@ -173,13 +180,15 @@ def lay_out(
     keys: Float[Array, "sentence key head depth"],
     values: Float[Array, "sentence key head depth"],
     dtype: DTypeLike,
+    live: Bool[Array, "sentence key"] | None = None,
 ) -> tuple[Float[Array, "sentence head depth key"], Float[Array, "sentence head key depth"]]:
-    """Keys and values as `attend` reads them without paths."""
+    """Keys and values as `attend` reads them without paths. Those that are not `live` become 0."""
     sentences, length, heads, depth = keys.shape
     shapes = (sentences, heads, depth, length), (sentences, heads, length, depth)
     results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
     call = jax.ffi.ffi_call("jaxdebias_lay_out", results, vmap_method="sequential")
-    kept_keys, kept_values = call(keys, values)
+    flags = np.ones(keys.shape[:2], bool) if live is None else live
+    kept_keys, kept_values = call(keys, values, flags)
     return kept_keys, kept_values
 
 

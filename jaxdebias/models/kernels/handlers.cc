@@ -63,9 +63,8 @@ T* scratch(int64_t count) {
   return (T*)((uintptr_t(kept.data()) + 63) / 64 * 64);
 }
 
-// Reads the live rows, and gives the others zeros. Their logits would take long to write, and are
-// left as they are. With no `live`, all rows are.
-void read_live_rows(Product& p, const bool* live, int64_t rows) {
+// Reads the live rows, which with no `live` are all. The others get zeros, if `clears`.
+void read_live_rows(Product& p, const bool* live, int64_t rows, bool clears) {
   const int64_t blocks = p.outputs / kBlock;
   const int64_t inputs = p.format == Format::kBfloat16 ? p.width : p.words;
   // A power of two as the stride would put all rows in the same few sets of the cache.
@@ -80,7 +79,7 @@ void read_live_rows(Product& p, const bool* live, int64_t rows) {
     } else if (p.peaks) {
       std::fill_n(p.peaks + row * blocks, blocks, 0);
       p.normalizers[row] = 0;
-    } else {
+    } else if (clears) {
       std::fill_n(p.y + row * p.outputs, p.outputs, 0);
     }
   }
@@ -88,8 +87,8 @@ void read_live_rows(Product& p, const bool* live, int64_t rows) {
              [&](int64_t first, int64_t end) { kernels->read_rows(p, first, end); });
 }
 
-void multiply_live_rows(Product p, const bool* live, int64_t rows) {
-  read_live_rows(p, live, rows);
+void multiply_live_rows(Product p, const bool* live, int64_t rows, bool clears) {
+  read_live_rows(p, live, rows, clears);
   if (p.row_count == 0) return;
   team.share(p.outputs / kBlock, kWorthSharing / (kBlock * p.words), [&](int64_t first, int64_t end) {
     kernels->multiply(p, first, end, scratch<Use::kWeightSums, int32_t>(8 * p.words));
@@ -101,7 +100,7 @@ void multiply_live_rows(Product p, const bool* live, int64_t rows) {
 ffi::Error project(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFloats output_scales,
                    AnyFloats output_sums, AnyFloats input_scales, AnyFloats mean, AnyFloats bias,
                    AnyFloats residual, FloatsOut<3> y, FloatsOut<3> peaks, FloatsOut<3> normalizers,
-                   int32_t format_number, int32_t activation) {
+                   int32_t format_number, int32_t activation, bool clears) {
   REQUIRE(kernels);
   REQUIRE(0 <= format_number && format_number <= int(Format::kInt8));
   REQUIRE(0 <= activation && activation <= int(Activation::kTanhGelu));
@@ -141,7 +140,7 @@ ffi::Error project(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFloats out
     p.y = mine(*y);
     p.peaks = mine(*peaks);
     p.normalizers = mine(*normalizers);
-    multiply_live_rows(p, mine(live), rows);
+    multiply_live_rows(p, mine(live), rows, clears);
   }
   return ffi::Error::Success();
 }
@@ -170,7 +169,7 @@ Product in_int8(ffi::AnyBuffer weights, AnyFloats output_scales, AnyFloats outpu
 void multiply_list(Product p, const int32_t* list, int64_t size, const bool* live, int64_t rows) {
   const Product all = p;
   p.outputs = size;
-  read_live_rows(p, live, rows);
+  read_live_rows(p, live, rows, false);
   if (p.row_count == 0) return;
   int32_t* tokens = scratch<Use::kListed, int32_t>(size);
   float *scales = scratch<Use::kListedFloats, float>(3 * size), *sums = scales + size, *bias = sums + size;
@@ -235,7 +234,7 @@ ffi::Error leading_outputs(Floats<3> x, Flags live, ffi::AnyBuffer panels, AnyFl
       std::copy_n(x.typed_data() + row * p.width, p.width, inputs + count * p.width);
       taken[count++] = row;
     }
-    multiply_live_rows(p, nullptr, count);
+    multiply_live_rows(p, nullptr, count, false);
     team.share(count, 1, [&](int64_t first, int64_t end) {
       for (int64_t r = first; r < end; r++) {
         int32_t* own = leaders->typed_data() + taken[r] * most;
@@ -317,7 +316,7 @@ ffi::Error attend(Floats<4> queries, ffi::AnyBuffer keys, ffi::AnyBuffer values,
       a.weights = mine(*weights);
       keep_in_range(a, nodes);
       kernels->attend(a, std::max<int64_t>(first - sentence * heads, 0), std::min(end - sentence * heads, heads),
-                      scratch<Use::kScores, float>(4 * length));
+                      scratch<Use::kScores, float>(kRowsOfAttention * length));
     }
   });
   return ffi::Error::Success();
@@ -341,20 +340,32 @@ ffi::Error with_caches(Floats<4> keys, Floats<4> values, AnyOut kept_keys, AnyOu
   return ffi::Error::Success();
 }
 
-// From [sentence][key][head][depth] to the layouts of attention without paths.
-ffi::Error lay_out(Floats<4> keys, Floats<4> values, AnyOut kept_keys, AnyOut kept_values) {
+// From [sentence][key][head][depth] to the layouts of attention without paths. A key that is not
+// live is never read, and becomes zeros.
+ffi::Error lay_out(Floats<4> keys, Floats<4> values, Flags live, AnyOut kept_keys, AnyOut kept_values) {
   const auto shape = keys.dimensions();
   const int64_t length = shape[1], heads = shape[2], depth = shape[3];
-  REQUIRE(has_size(*kept_keys, keys.element_count()));
+  REQUIRE(has_size(*kept_keys, keys.element_count()) && has_size(live, shape[0] * length));
   return with_caches(keys, values, kept_keys, kept_values, [&](auto* to_keys, auto* to_values) {
-    auto* key = scratch<Use::kKeys, std::remove_pointer_t<decltype(to_keys)>>(depth);
-    for (int64_t head = 0; head < shape[0] * heads; head++)  // Counted over all sentences.
-      for (int64_t place = 0; place < length; place++) {
-        const int64_t from = ((head / heads * length + place) * heads + head % heads) * depth;
-        keep(values.typed_data() + from, to_values + (head * length + place) * depth, depth);
-        keep(keys.typed_data() + from, key, depth);
-        for (int64_t d = 0; d < depth; d++) to_keys[(head * depth + d) * length + place] = key[d];
+    // A few keys at a time, so that they are written to whole lines of the cache.
+    auto* few = scratch<Use::kKeys, std::remove_pointer_t<decltype(to_keys)>>(kStripe * depth);
+    for (int64_t head = 0; head < shape[0] * heads; head++) {  // Counted over all sentences.
+      const bool* is_live = live.typed_data() + head / heads * length;
+      std::fill_n(to_keys + head * depth * length, depth * length, 0);
+      std::fill_n(to_values + head * depth * length, depth * length, 0);
+      for (int64_t first = 0; first < length; first += kStripe) {
+        const int64_t count = std::min<int64_t>(kStripe, length - first);
+        if (std::find(is_live + first, is_live + first + count, true) == is_live + first + count) continue;
+        for (int64_t place = first; place < first + count; place++) {
+          const int64_t from = ((head / heads * length + place) * heads + head % heads) * depth;
+          if (!is_live[place]) std::fill_n(few + (place - first) * depth, depth, 0);
+          else keep(keys.typed_data() + from, few + (place - first) * depth, depth);
+          if (is_live[place]) keep(values.typed_data() + from, to_values + (head * length + place) * depth, depth);
+        }
+        for (int64_t d = 0; d < depth; d++)
+          for (int64_t i = 0; i < count; i++) to_keys[(head * depth + d) * length + first + i] = few[i * depth + d];
       }
+    }
   });
 }
 
@@ -389,7 +400,7 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
     ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Flags>().Arg<ffi::AnyBuffer>()
         .Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>().Arg<AnyFloats>()
         .Ret<Floats<3>>().Ret<Floats<3>>().Ret<Floats<3>>()
-        .Attr<int32_t>("format").Attr<int32_t>("activation"));
+        .Attr<int32_t>("format").Attr<int32_t>("activation").Attr<bool>("clears"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_project_listed, project_listed,
     ffi::Ffi::Bind().Arg<Floats<3>>().Arg<Flags>().Arg<Ints>().Arg<ffi::AnyBuffer>()
@@ -409,7 +420,7 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(
         .Arg<Floats<4>>().Ret<Floats<4>>().Ret<Floats<3>>().Ret<Floats<4>>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_lay_out, lay_out,
-    ffi::Ffi::Bind().Arg<Floats<4>>().Arg<Floats<4>>().Ret<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>());
+    ffi::Ffi::Bind().Arg<Floats<4>>().Arg<Floats<4>>().Arg<Flags>().Ret<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(
     jaxdebias_remember, remember,
     ffi::Ffi::Bind().Arg<ffi::AnyBuffer>().Arg<ffi::AnyBuffer>().Arg<Floats<4>>().Arg<Floats<4>>().Arg<Ints>()

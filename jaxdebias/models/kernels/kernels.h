@@ -11,6 +11,8 @@
 constexpr int kPanel = 16, kBlock = 64;
 // The most input rows that one pass over a block reads, spare ones included.
 constexpr int kRowsAtOnce = 32;
+// The rows that attend together to keys that they share.
+constexpr int kRowsOfAttention = 6;
 // Norms and attention take their floats in multiples of this.
 constexpr int kStripe = 16;
 
@@ -82,7 +84,7 @@ struct Kernels {
   int64_t (*find_leaders)(const float* scores, int64_t size, int32_t* leaders, int64_t most, float* scratch);
   void (*find_normalizers)(const Product&, int64_t first_row, int64_t end_row);
   void (*normalize)(const Norm&, int64_t first_row, int64_t end_row);
-  // `scratch` has room for 4 * length floats.
+  // `scratch` has room for kRowsOfAttention * length floats.
   void (*attend)(const Attention&, int64_t first_head, int64_t end_head, float* scratch);
   void (*to_halves)(const float* from, uint16_t* to, int64_t count);  // A multiple of 16.
 };

@@ -31,49 +31,45 @@ constexpr float kSparseBytes = 0.3;
 #endif
 constexpr float kSparseFloats = 0.15;
 
-INLINE Floats activate(Activation activation, Floats y) {
-  if (activation == Activation::kRelu) return maximum(Floats{}, y);  // In this order, NaN stays.
-  // Both others are y * sigmoid(gate).
+// SiLU and GELU are both y * sigmoid(gate).
+INLINE Floats gated(Activation activation, Floats y) {
   const Floats gate = activation == Activation::kSilu ? y : y * (1.59576912f + 0.0713548163f * y * y);
   return y / (1 + exponential(-maximum(splat(-88.f), gate)));
 }
 
-// One vector of a row's outputs, from its sums. `holds_zero` says that the sums are those of the
-// bytes, and so still include the row's zero.
-INLINE Floats outputs_of(const Product& p, const Row& row, int64_t column, const int32_t* sums, bool holds_zero) {
-  Floats y = load<Floats>(sums);
-  if (p.format == Format::kInt8) {
-    y = __builtin_convertvector(load<Ints>(sums), Floats);
-    if (holds_zero) {  // In integers, so that every tiler gives the same bits.
-      const Bits offsets = (Bits)__builtin_convertvector(floats(p.output_sums + column), Ints);
-      y = __builtin_convertvector((Ints)(load<Bits>(sums) - uint32_t(row.zero) * offsets), Floats);
-    }
-    y = multiply_add(y * row.step, floats(p.output_scales + column), splat(row.times_mean));
-  }
-  if (p.bias) y += floats(p.bias + column);
-  if (p.activation != Activation::kNone) y = activate(p.activation, y);
-  if (p.residual) y += floats(p.residual + row.index * p.outputs + column);
-  return y;
-}
-
-// Turns a tile into outputs. For logits, it also notes the block's maximum and mass.
+// Turns a tile into outputs. For logits, it also notes the block's maximum and mass. `kHoldsZero`
+// says that sums of bytes still include the row's zero.
 template <bool kHoldsZero>
 void finish(const Product p, const Row* rows, int64_t count, int64_t block, const Tile& tile) {
   // Many rows of logits would push everything else out of the caches.
   const bool streams = p.peaks && p.row_count * p.outputs > 1 << 17 && uintptr_t(p.y) % 64 == 0;
+  const int64_t column = block * kBlock;
   for (int64_t r = 0; r < count; r++) {
     const Row row = rows[r];
-    const int64_t at = row.index * p.outputs + block * kBlock;
+    const int64_t at = row.index * p.outputs + column;
     Floats y[kVectorsInBlock], peaks = splat(-kInfinity);
-    UNROLL for (int v = 0; v < kVectorsInBlock; v++) {
-      y[v] = outputs_of(p, row, block * kBlock + v * kLanes, &tile[r][v * kLanes], kHoldsZero);
-      if (streams) stream(p.y + at + v * kLanes, y[v]);
-      else store(p.y + at + v * kLanes, y[v]);
-    }
+    // Each test stands outside its loop, or the tests would take longer than the arithmetic.
+    auto each = [](auto step) __attribute__((always_inline)) {
+      UNROLL for (int v = 0; v < kVectorsInBlock; v++) step(v, v * kLanes);
+    };
+    if (p.format != Format::kInt8) each([&](int v, int i) { y[v] = load<Floats>(&tile[r][i]); });
+    else each([&](int v, int i) {
+      Bits sums = load<Bits>(&tile[r][i]);
+      // In integers, so that every tiler gives the same bits.
+      if (kHoldsZero) sums -= uint32_t(row.zero) * (Bits)__builtin_convertvector(floats(p.output_sums + column + i), Ints);
+      y[v] = multiply_add(__builtin_convertvector((Ints)sums, Floats) * row.step, floats(p.output_scales + column + i),
+                          splat(row.times_mean));
+    });
+    if (p.bias) each([&](int v, int i) { y[v] += floats(p.bias + column + i); });
+    if (p.activation == Activation::kRelu) each([&](int v, int) { y[v] = maximum(Floats{}, y[v]); });  // NaN stays.
+    else if (p.activation != Activation::kNone) each([&](int v, int) { y[v] = gated(p.activation, y[v]); });
+    if (p.residual) each([&](int v, int i) { y[v] += floats(p.residual + at + i); });
+    if (streams) each([&](int v, int i) { stream(p.y + at + i, y[v]); });
+    else each([&](int v, int i) { store(p.y + at + i, y[v]); });
     if (!p.peaks) continue;
-    UNROLL for (int v = 0; v < kVectorsInBlock; v++) peaks = maximum(peaks, y[v]);
+    each([&](int v, int) { peaks = maximum(peaks, y[v]); });
     const float peak = max_of(peaks), shift = larger(peak, -3e38f);  // A whole block may be banned.
-    UNROLL for (int v = 0; v < kVectorsInBlock; v++) y[v] = exponential(y[v] - shift);
+    each([&](int v, int) { y[v] = exponential(y[v] - shift); });
     p.peaks[at / kBlock] = peak;
     p.masses[at / kBlock] = sum_of(kBlock, [&](Floats sums, int64_t i) { return sums + y[i / kLanes]; });
   }
@@ -118,6 +114,17 @@ void multiply(const Product& p, int64_t first_block, int64_t end_block, int32_t*
   else if (share < kSparseBytes) form = multiply_with<SparseTiler<Int8>>;
   else if (p.row_count < kFewestDenseRows) form = multiply_with<PlainTiler<Int8>>;
   form(p, first_block, end_block, scratch);
+}
+
+void read_rows(const Product& p, int64_t first, int64_t end) {
+  const bool may_be_sparse = p.format == Format::kFloat32 || (p.format == Format::kInt8 && kSparseBytes > 0);
+  for (int64_t r = first; r < end; r++) {
+    const float* x = p.x + p.rows[r].index * p.width;
+    int32_t* inputs = p.inputs + r * p.stride;
+    if (p.format == Format::kInt8) round_row(p, x, p.rows[r], (uint8_t*)inputs);
+    else memcpy(inputs, x, 4 * p.width);
+    p.rows[r].nonzero_words = may_be_sparse ? list_nonzero(inputs, p.words, p.nonzero + r * p.stride) : p.words;
+  }
 }
 
 // Joins the maxima and masses of each row's blocks into its log-sum-exp.

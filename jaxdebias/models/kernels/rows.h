@@ -56,15 +56,4 @@ int32_t list_nonzero(const int32_t* words, int64_t count, int32_t* places) {
   return found;
 }
 
-void read_rows(const Product& p, int64_t first, int64_t end) {
-  for (int64_t r = first; r < end; r++) {
-    const float* x = p.x + p.rows[r].index * p.width;
-    int32_t* inputs = p.inputs + r * p.stride;
-    if (p.format == Format::kInt8) round_row(p, x, p.rows[r], (uint8_t*)inputs);
-    else memcpy(inputs, x, 4 * p.width);
-    p.rows[r].nonzero_words =
-        p.format == Format::kBfloat16 ? p.words : list_nonzero(inputs, p.words, p.nonzero + r * p.stride);
-  }
-}
-
 }  // namespace

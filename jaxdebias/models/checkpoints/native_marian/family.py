@@ -84,8 +84,7 @@ class Plan(NamedTuple):
     def as_stored(self, path: str, value: np.ndarray) -> tuple[str, np.ndarray]:
         """The reverse of `stored`: Marian's name and array for one of our parameters."""
         name = tensor_name(path, self.renames)
-        array = value[None] if value.ndim == 1 else value if _is_table(name) else value.T
-        return name, np.ascontiguousarray(array)
+        return name, value[None] if value.ndim == 1 else value if _is_table(name) else value.T
 
     def weight_sample(self, tensors: Tensors) -> bytes:
         shape = (self.config.width, self.config.encoder.hidden_width)

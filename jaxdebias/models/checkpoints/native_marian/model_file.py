@@ -70,6 +70,7 @@ def _read_binary(content: bytes, path: Path) -> dict[str, Callable[[], np.ndarra
 
 
 def npz_of(arrays: dict[str, np.ndarray]) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
+    """Marian reads only arrays that lie row by row."""
+    file, by_row = io.BytesIO(), {name: np.ascontiguousarray(a) for name, a in arrays.items()}
+    np.savez(file, allow_pickle=False, **by_row)
     return file.getvalue()
