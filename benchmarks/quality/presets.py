@@ -1,12 +1,9 @@
 """The presets against the baseline, CTranslate2 float32 at beam 4, by quality and by time."""
 
-import hashlib
-import json
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from statistics import mean
 from typing import Annotated, Any
 
@@ -14,15 +11,17 @@ import typer
 
 import jaxdebias as jd
 from benchmarks import corpora
-from benchmarks.common import MODEL, RESULTS, Data, publish
+from benchmarks.common import MODEL, Data, publish
 from benchmarks.corpora import Corpus
-from benchmarks.quality import baseline
+from benchmarks.quality import baseline, saved
 from benchmarks.timing import in_turns, ratio
 from jaxdebias.evaluation.report import Score
 
 _SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "quick": (MODEL, {"preset": "quick"}),
     "default": (MODEL, {"preset": "default"}),
+    "quick-exact": (MODEL, {"preset": "quick", "fast": False}),
+    "default-exact": (MODEL, {"preset": "default", "fast": False}),
     "best": (MODEL, {"preset": "best"}),
     "wide": (MODEL, {"preset": "wide"}),
 }
@@ -57,24 +56,8 @@ def main(
         _time(sets[0].first(timed), repeats)
 
 
-@cache
-def _translator(model: str, language: str) -> jd.Translator:
-    return jd.Translator.from_pretrained(
-        model, source_lang="en", target_lang=language, dtype="int8"
-    )
-
-
-def _output(corpus: Corpus, model: str, options: dict[str, Any]) -> list[str]:
-    """Kept in `results/`. A stopped run resumes."""
-    translator = _translator(model, corpus.target_lang)
-    identity = json.dumps([translator.signature(**options), corpus.sources])
-    stem = RESULTS / "lists" / hashlib.sha256(identity.encode()).hexdigest()[:20]
-    source, output = Path(f"{stem}.source"), Path(f"{stem}.output")
-    if not output.exists():
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        source.write_text("".join(f"{line}\n" for line in corpus.sources), "utf-8")
-        translator.translate_file(source, output, resume=True, **options)
-    return output.read_text("utf-8").split("\n")[:-1]
+def _in_int8(corpus: Corpus, model: str) -> Corpus:
+    return corpus._replace(model=model, dtype="int8")
 
 
 def _quality(sets: Sequence[Corpus], only: str | None) -> None:
@@ -84,7 +67,8 @@ def _quality(sets: Sequence[Corpus], only: str | None) -> None:
         outputs = {} if only else {baseline.NAME: baseline.baseline(corpus)}
         systems = {name: _SYSTEMS[name] for name in (only or "quick,default,best").split(",")}
         systems |= _LARGER if corpus is sets[0] and not only else {}
-        outputs |= {name: _output(corpus, *system) for name, system in systems.items()}
+        for name, (model, options) in systems.items():
+            outputs[name] = saved.translated(_in_int8(corpus, model), **options)
         for system in jd.evaluate(outputs, corpus.references, sources=corpus.sources).systems:
             scores[system.name].append((system.bleu.value, system.chrf.value))
             rows.append({
@@ -106,7 +90,8 @@ def _time(corpus: Corpus, repeats: int) -> None:
     plain = MODEL, {"method": "raw", "beam_size": 4}
     jobs: dict[str, Callable[[], object]] = {baseline.NAME: baseline.job(corpus)}
     for name, (model, options) in {_PLAIN: plain, **_SYSTEMS, **_LARGER}.items():
-        jobs[name] = partial(_translator(model, "fr").translate, corpus.sources, **options)
+        translator = saved.translator(_in_int8(corpus, model))
+        jobs[name] = partial(translator.translate, corpus.sources, **options)
     seconds = {name: turns[1:] for name, turns in in_turns(jobs, 1 + repeats).items()}
     rows = [
         {"System": name}

@@ -1,6 +1,9 @@
 """Lists that are decoded once and kept in `results/`, so that benchmarks share them and resume."""
 
 import functools
+import hashlib
+import json
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -38,3 +41,16 @@ def decoded(corpus: Corpus, beam: int, method: str = "raw", **options: Any) -> j
         part = saved_search(model, sources, RESULTS / "lists", **options)
         segments += [replace(segment, id=start + segment.id) for segment in part]
     return jd.NBest(segments)
+
+
+def translated(corpus: Corpus, **options: Any) -> list[str]:
+    """What `translate` gives for each line."""
+    model = translator(corpus)
+    identity = json.dumps([model.signature(**options), corpus.sources])
+    stem = RESULTS / "lists" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    source, output = Path(f"{stem}.source"), Path(f"{stem}.output")
+    if not output.exists():
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text("".join(f"{line}\n" for line in corpus.sources), "utf-8")
+        model.translate_file(source, output, resume=True, **options)
+    return output.read_text("utf-8").split("\n")[:-1]

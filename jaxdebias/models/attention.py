@@ -89,7 +89,11 @@ def lay_out(keys: Heads, values: Heads, config: NetworkConfig, live: Live = None
 
 @partial(jax.jit, static_argnames=("config", "with_weights"))
 def attend(
-    queries: Heads, seen: KeysAndValues, sight: Sight, config: NetworkConfig, with_weights: bool = True
+    queries: Heads,
+    seen: KeysAndValues,
+    sight: Sight,
+    config: NetworkConfig,
+    with_weights: bool = True,
 ) -> Attended:
     fits = all(size % kernels.LANES == 0 for size in seen.keys.shape[2:])
     if config.kernels and fits and not config.attention_cap:

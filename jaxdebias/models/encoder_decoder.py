@@ -20,7 +20,7 @@ from jaxdebias.models.recurrence import Cells
 from jaxdebias.models.reporting import Reporting, Shortlisted
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
-from jaxdebias.search.protocol import StepOutput
+from jaxdebias.search.protocol import Cache, StepOutput
 
 _Cache: TypeAlias = TreeCache | list[Cells]
 """The keys and values of self-attention, or the cells of each layer's SSRU."""
@@ -76,7 +76,7 @@ class EncoderDecoder(Reporting):
             return [cells] * config.decoder.layers
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
-    def scratch_bytes(self, memory: _Memory, cache: _Cache) -> int:
+    def scratch_bytes(self, memory: _Memory, cache: Cache) -> int:
         config = self.network.config
         return scratch.scratch_bytes([memory.source], cache, config, config.decoder)
 

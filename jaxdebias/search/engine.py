@@ -92,7 +92,7 @@ class Engine:
         ):
             for count in (count for count in counts if count <= calls):
                 batch = shape_batch(
-                    self._model,
+                    next(iter(self._models_of(request).values())),
                     self._rules_of(request),
                     [request] * count,
                     calls,
@@ -148,7 +148,7 @@ class Engine:
             batch._replace(indices=[indices[member] for member in batch.indices])
             for indices in groups.values()
             for batch in plan(
-                self._model,
+                next(iter(self._models_of(requests[indices[0]]).values())),
                 self._rules_of(requests[indices[0]]),
                 [requests[i] for i in indices],
                 self.capacity,
@@ -170,6 +170,9 @@ class Engine:
         needs_some = request.examples or len(request.prefix) > request.unscored
         has_better = makes_shortlist(self._model, self.rules, request, self.options)
         return not (needs_some or has_better or needs_every_token(self.rules, request))
+
+    def _models_of(self, request: Request) -> Mapping[jax.Device, SearchModel]:
+        return self.fast_models if self.fast_models and self._is_fast(request) else self.models
 
     def _rules_of(self, request: Request) -> Rules:
         rules, room = self.rules, room_for(request.phrases)
@@ -195,7 +198,7 @@ class Engine:
     ) -> Iterator[Finished]:
         """Search one batch, after its greedy pass if it has one."""
         model, members = self.models[device], {index: requests[index] for index in batch.indices}
-        is_fast = self._is_fast(requests[batch.indices[0]])
+        first = requests[batch.indices[0]]
         if batch.greedy_shape is not None:
             plain = {i: r._replace(aligned=False, shortlist=()) for i, r in members.items()}
             passes = run_with_retries(model, self._greedy_rules, plain, batch.greedy_shape)
@@ -206,10 +209,9 @@ class Engine:
                     length = found.lengths[:1].sum()
                     members[index] = members[index]._replace(expected_length=length)
 
-        model = self.fast_models[device] if self.fast_models and is_fast else model
-        rules, impossible = self._rules_of(requests[batch.indices[0]]), {}
+        model, rules, impossible = self._models_of(first)[device], self._rules_of(first), {}
         for finished in self._search_in_full(model, rules, members, batch.shape):
-            if is_fast or batch.shape.shortlist_size:
+            if self._is_fast(first) or batch.shape.shortlist_size:
                 finished = [(i, found._replace(approximate=True)) for i, found in finished]
             for index, found in finished:
                 allowed = [phrase for phrase in found.request.phrases if not phrase.required]

@@ -99,6 +99,32 @@ void check_product(const Kernels& kernels, Format format, int rows, bool is_spar
     if (is_int8) expect("step", row.step, 0, 0.05 / 100);
     expect("normalizer", normalizers[row.index], std::log(mass), 1e-5);
   }
+  if (format != Format::kInt8) return;
+
+  // The same weights, read token by token, must give the same outputs.
+  std::vector<int32_t> by_token(panels.size()), tokens(outputs);
+  for (int out = 0; out < outputs; out++) {
+    tokens[out] = outputs - 1 - out;
+    for (int word = 0; word < words; word++)
+      by_token[tokens[out] * words + word] = panels[(out / kPanel * words + word) * kPanel + out % kPanel];
+  }
+  Values listed_y(y.size());
+  Product listed = p;
+  listed.panels = by_token.data(), listed.y = listed_y.data();
+  kernels.multiply_listed(listed, tokens.data(), outputs / kBlock);
+  for (size_t i = 0; i < y.size(); i++) expect_bits("listed product", listed_y[i], y[i], 0);
+}
+
+void check_leaders(const Kernels& kernels) {
+  const int size = kBlock * (1 + below(40)), most = 2 + below(200);
+  const Values scores = drawn(size, -9, 9);
+  Values scratch(2 * size + kStripe);
+  std::vector<int32_t> leaders(most);
+  leaders.resize(kernels.find_leaders(scores.data(), size, leaders.data(), most, scratch.data()));
+  float lowest = INFINITY;
+  for (int32_t token : leaders) lowest = std::min(lowest, scores[token]);
+  const int higher = std::count_if(scores.begin(), scores.end(), [&](float score) { return score >= lowest; });
+  expect_bits("leaders", leaders.size(), std::clamp(higher, 1, most), 0);
 }
 
 void check_norm(const Kernels& kernels, bool has_bias) {
@@ -162,6 +188,7 @@ int main() {
       for (int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 33})
         for (bool is_sparse : {false, true}) check_product(*kernels, format, rows, is_sparse);
     for (int round = 0; round < 40; round++) {
+      check_leaders(*kernels);
       check_norm(*kernels, round % 2);
       check_attention(*kernels, round % 2, round / 2 % 2);
     }

@@ -45,6 +45,16 @@ def products():
         yield calls.project_logits, weight, x, live, normal(outputs)
 
 
+def shortlists():
+    width, outputs = size(3, 64), size(900)
+    weight, x = pack(quantize(normal(outputs, width)), Arena()), normal(size(3), size(30), width)
+    x[0, 0, 0] = rng.choice([np.nan, 0])
+    live, lists = rng.random(x.shape[:2]) < 0.8, (len(x), rng.choice([1, x.shape[1]]), size(3, 64))
+    tokens = rng.integers(-1, outputs + 66, lists, np.int32)
+    yield calls.project_listed, weight.unpacked(), x, live, None, tokens
+    yield functools.partial(calls.leading_outputs, most=size(99)), weight, x, live, normal(outputs)
+
+
 def attention():
     sentences, rows, heads, depth, length = size(3), size(9), size(3), size(5, 16), size(4, 16)
     queries, dtype = normal(sentences, rows, heads, depth), rng.choice(["f2", "f4"])
@@ -63,7 +73,8 @@ def attention():
 if __name__ == "__main__":
     selection._LIBRARY = Path(sys.argv[1])
     usable = list(filter(selection.select, selection.INSTRUCTION_SETS))
-    for function, *arguments in (case for _ in range(5) for case in (*products(), *attention())):
+    kinds = (products, shortlists, attention)
+    for function, *arguments in (case for _ in range(5) for kind in kinds for case in kind()):
         # Each array gets memory of its own, so that the sanitizer guards both of its ends.
         call, arrays = jax.jit(function), jax.device_put(jax.tree.map(np.array, arguments))
         for name in usable:

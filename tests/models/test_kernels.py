@@ -27,6 +27,8 @@ normalize = jax.jit(calls.normalize, static_argnums=3)
 project_logits, attend, in_plain_jax = map(
     jax.jit, (calls.project_logits, calls.attend, integer_product)
 )
+project_listed = jax.jit(calls.project_listed)
+leading_outputs = jax.jit(calls.leading_outputs, static_argnums=4)
 SIZES = [(1, 1, 1), (5, 7, 3), (16, 64, 64), (17, 130, 65), (33, 96, 200), (300, 520, 70)]
 
 
@@ -91,11 +93,15 @@ def test_every_instruction_set_gives_the_same_bits(instruction_set):
     paths = np.random.default_rng(0).integers(0, 48, (2, 19, 48))
     shared, nodes = (keys.transpose(0, 2, 3, 1), keys.swapaxes(1, 2)), [np.concatenate(keys)] * 2
 
+    live = np.ones(x.shape[:2], bool)
+
     def results():
         matrices = [packed(form(normal(1300, 192))) for form in (np.asarray, quantize)]
         return jax.device_get([
             *(project(matrix, x, None, None, "gelu_new") for matrix in matrices),
             *(project_logits(matrix, x, None, None) for matrix in matrices),
+            project_listed(matrices[1].unpacked(), x, live, None, paths[:, :1].repeat(4, axis=2)),
+            leading_outputs(matrices[1], x, live, normal(1300), 64),
             attend(queries, *shared, bias, paths[..., 0]),
             attend(queries, *nodes, bias, paths[..., 0], paths),
             normalize(x, x[0, 0], x[0, 1], 1e-5),
@@ -104,6 +110,32 @@ def test_every_instruction_set_gives_the_same_bits(instruction_set):
     found = results()
     selection.select("avx2")
     jax.tree.map(np.testing.assert_array_equal, found, results())
+
+
+@pytest.mark.parametrize("lists", [1, 9])
+def test_listed_tokens_get_the_bits_that_the_whole_layer_gives_them(instruction_set, lists):
+    matrix, x, bias = packed(quantize(normal(320, 128))), normal(2, 9, 128, seed=1), normal(320)
+    rng, live = np.random.default_rng(0), np.arange(18).reshape(2, 9) != 4
+    tokens = rng.integers(0, 320, (2, lists, 192), np.int32)
+    tokens[np.arange(192) >= rng.integers(1, 193, (2, lists, 1))] = -1
+    whole = np.asarray(project_logits(matrix, x, live, bias)[0])
+    expected = np.where(tokens < 0, -np.inf, np.take_along_axis(whole, tokens, axis=2))[live]
+    logits, peaks, sums = jax.device_get(project_listed(matrix.unpacked(), x, live, bias, tokens))
+    np.testing.assert_array_equal(logits[live], expected)
+    np.testing.assert_array_equal(peaks[live], expected.reshape(-1, 3, 64).max(axis=2))
+    np.testing.assert_allclose(sums[live], np.logaddexp.reduce(expected, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0, -0.1])  # With a slope, the highest outputs lie together.
+def test_the_leading_outputs_are_the_highest(instruction_set, slope):
+    matrix, x = packed(quantize(normal(5000, 64))), normal(2, 30, 64, seed=1)
+    bias, live = slope * np.arange(5000, dtype=np.float32), np.arange(60).reshape(2, 30) % 7 > 0
+    leaders = np.asarray(leading_outputs(matrix, x, live, bias, 128))
+    assert (leaders[~live] == -1).all()
+    for row, outputs in zip(leaders[live], project(matrix, x, live, bias)[live], strict=True):
+        count = (row >= 0).sum()
+        assert count >= 60
+        assert row[:count].tolist() == sorted(np.argsort(-outputs)[:count].tolist())
 
 
 @pytest.mark.parametrize("bias", [None, normal(48, seed=2)])

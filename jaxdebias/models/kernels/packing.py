@@ -93,4 +93,4 @@ def pack(weight: Float[np.ndarray, "out width"] | Quantized, arena: Arena) -> Pa
 def _to_blocks(array: Array | np.ndarray, axes: int) -> np.ndarray:
     """Pad the first `axes` axes to whole blocks."""
     padding = [(0, (round_up(n, BLOCK) - n) * (axis < axes)) for axis, n in enumerate(array.shape)]
-    return np.pad(array, padding) if np.any(padding) else np.ascontiguousarray(array)
+    return np.ascontiguousarray(np.pad(array, padding) if np.any(padding) else array)

@@ -1,0 +1,117 @@
+"""The lexical shortlist and the preview, which make the presets approximate."""
+
+import re
+
+import numpy as np
+import pytest
+
+import jaxdebias as jd
+from jaxdebias.models.kernels import selection
+from jaxdebias.text.reading import read_text
+from tests.support import marian
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+SOURCES = ["The house is small.", "Good morning. Gate 12 is closed.", "OK"]
+SEARCH = {"beam_size": 3, "max_length": 10}
+needs_kernels = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("student")
+    return folder, *marian.save(folder)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-3), ("int8", 0.5)])
+def test_a_sentence_is_scored_over_its_own_shortlist(generated, dtype, tolerance):
+    folder, settings, arrays = generated
+    translator, pieces = jd.Translator.from_pretrained(folder, dtype=dtype), marian.pieces(folder)
+    options = SEARCH | {"fast": True, "target_prefix": "jugs"}
+    lists = translator.search(SOURCES, **options)
+    for segment in lists:
+        source = [*pieces.encode(segment.source), 0]
+        listed = {*range(8), *source, *pieces.encode("jugs")}
+        listed |= {token for each in source for token in marian.translations_of(each, 70)}
+        assert segment.approximate
+        assert len(listed) < 60
+        for hypothesis in segment.hypotheses:
+            target = list(hypothesis.tokens)
+            steps = marian.log_probs(settings, arrays, source, target)
+            steps -= np.logaddexp.reduce(steps[:, sorted(listed)], axis=1, keepdims=True)
+            assert listed >= set(target)
+            expected = steps[range(len(target)), target].sum()
+            assert hypothesis.log_prob == pytest.approx(expected, abs=tolerance)
+    if selection.in_use():
+        assert translator.search(SOURCES[2], **options)[0].hypotheses == lists[2].hypotheses
+
+
+@pytest.mark.parametrize(
+    ("options", "is_fast"),
+    [
+        ({}, True),
+        ({"preset": "quick", "beam_size": 1}, True),
+        ({"fast": False}, False),
+        ({"preset": "wide", "fast": False}, False),
+        ({"method": "length-norm"}, False),
+        ({"preset": "quick", "method": "s-hsr"}, False),
+        ({"method": "cs", "fast": True}, True),
+    ],
+)
+def test_only_the_presets_of_translate_are_fast_unasked(tiny, options, is_fast):
+    assert ("|fast:True|" in tiny.signature(**options)) == is_fast
+
+
+def test_a_search_is_exact_even_with_a_preset(generated):
+    translator = jd.Translator.from_pretrained(generated[0])
+    (segment,) = translator.search(SOURCES[0], preset="quick", **SEARCH)
+    (scored,) = translator.score(SOURCES[0], [segment.hypotheses[0].tokens])
+    assert not segment.approximate
+    assert segment.hypotheses[0].log_prob == pytest.approx(scored.log_prob, abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def student(students):
+    return jd.Translator.from_pretrained(students / "enpt", dtype="auto")
+
+
+def test_the_shortlist_holds_what_the_aids_need(student):
+    source = "Open the <b>drawer</b> with %s."
+    assert re.fullmatch("Abra a <b>gaveta</b> com (o )?%s.", student.translate(source).text)
+    assert "escaninho" in student.translate(source, glossary={"drawer": "escaninho"}).text
+    assert student.translate(source, target_prefix="Destranque").text.startswith("Destranque ")
+    old = "The manager will check the old car tomorrow."
+    memory = [(old, "O encarregado vai inspecionar o automóvel antigo amanhã.")]
+    near = student.translate(old.replace("tomorrow", "today"), translation_memory=memory)
+    assert near.text == "O encarregado vai inspecionar o automóvel antigo hoje."
+
+
+def test_a_student_translates_news_as_another_engine_does(student, students, data):
+    fxtranslate = pytest.importorskip("fxtranslate")
+    model, vocabulary = (
+        next((students / "enpt").glob(n)).read_bytes() for n in ("*alphas*", "*.spm")
+    )
+    peer, sources = (
+        fxtranslate.Translator(model, vocabulary, vocabulary),
+        read_text(data / "ntrex/dev.en")[:30],
+    )
+    ours = student.search(sources, beam_size=1).best_texts()
+    # Both round to 8 bits, each in its own way.
+    assert jd.evaluate({"ours": ours}, [*map(peer.translate, sources)]).systems[0].chrf.value > 90
+
+
+@needs_kernels
+def test_the_preview_finds_what_the_whole_layer_does():
+    translator = jd.Translator.from_pretrained(
+        "google-t5/t5-small", source_lang="en", target_lang="fr", dtype="int8"
+    )
+    sources = [*SOURCES[:2], "The geologist examined the quartz with a magnifying glass."]
+    fast, exact = (translator.search(sources, beam_size=3, fast=each) for each in (True, False))
+    assert translator.profile.preview
+    assert fast.best_texts() == exact.best_texts()
+    for ours, theirs in zip(fast, exact, strict=True):
+        assert (ours.approximate, theirs.approximate) == (True, False)
+        assert 0 < ours.hypotheses[0].log_prob - theirs.hypotheses[0].log_prob < 0.3
+    banned = translator.token_ids("maison")
+    (segment,) = translator.search(sources[0], beam_size=3, fast=True, banned_tokens=banned)
+    assert segment.approximate
+    assert not any("maison" in hypothesis.text for hypothesis in segment.hypotheses)
