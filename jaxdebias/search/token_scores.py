@@ -82,10 +82,11 @@ def top_continuations(
     parents, blocks = jnp.divmod(best, block_count)
 
     slot = jnp.arange(slots)[:, None]
+    offset, slope = offset[slot, parents, None], slope[slot, parents, None]
     parents = jnp.repeat(parents, BLOCK, axis=1)
     tokens = (blocks[..., None] * BLOCK + jnp.arange(BLOCK)[None, None]).reshape(slots, -1)
-    values = ranked(offset[slot, parents], slope[slot, parents], scores.at(parents, tokens))
-    values, best = top_k(values, k)
+    values = ranked(offset, slope, scores.at(parents, tokens).reshape(slots, -1, BLOCK))
+    values, best = top_k(values.reshape(slots, -1), k)
     return values, parents[slot, best], tokens[slot, best]
 
 
