@@ -13,7 +13,7 @@ from jax.tree_util import PyTreeDef
 
 from jaxdebias.runtime import program_store
 from jaxdebias.runtime.caches import programs_folder
-from jaxdebias.runtime.progress import waiting
+from jaxdebias.runtime.progress import compiling
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -120,7 +120,7 @@ class Program(Generic[_Arguments, _Result]):
         with _IN_ORDER if len(devices) > 1 else nullcontext():
             with executable.lock:
                 if executable.function is None:
-                    with waiting("Compiling"):
+                    with compiling():
                         return self._call_first(executable, call, leaves)
             assert executable.result is not None
             return executable.result.unflatten(executable.function(*leaves))

@@ -1,5 +1,7 @@
 """One line on a terminal or in a notebook that says what a long wait is for."""
 
+import os
+import stat
 import sys
 import threading
 from collections.abc import Iterator
@@ -26,6 +28,7 @@ class Wait:
 
 
 _waits: list[Wait] = []
+_unnoted = threading.Lock()
 
 
 @contextmanager
@@ -46,6 +49,32 @@ def waiting(description: str, total: int | None = None) -> Iterator[Wait]:
         if is_shown:
             painter.join()
         _waits.remove(wait)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """A wait for the compiler. The first long one also leaves a line in a log file."""
+    timer = threading.Timer(DELAY, _note_compilation)
+    timer.daemon = True
+    if _is_file():
+        timer.start()
+    try:
+        with waiting("Compiling"):
+            yield
+    finally:
+        timer.cancel()
+
+
+def _note_compilation() -> None:
+    if _unnoted.acquire(blocking=False):
+        print("jaxdebias: compiling, which may take a while", file=sys.stderr, flush=True)
+
+
+def _is_file() -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(sys.stderr.fileno()).st_mode)
+    except (AttributeError, OSError, ValueError):  # It is absent, closed or only in memory.
+        return False
 
 
 def say(line: str) -> None:

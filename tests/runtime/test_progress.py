@@ -1,5 +1,6 @@
 import io
 import re
+import threading
 import time
 
 import pytest
@@ -37,3 +38,16 @@ def test_a_short_wait_and_a_log_get_nothing(kind, delay, monkeypatch):
     with waiting("Compiling"):
         time.sleep(0.3)
     assert screen.getvalue() == ""
+
+
+def test_long_compilations_leave_one_line_in_a_log_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "_unnoted", threading.Lock())
+    with (tmp_path / "log").open("w") as log:
+        monkeypatch.setattr("sys.stderr", log)
+        for delay, lines in [(60, 0), (0, 1), (0, 1)]:
+            monkeypatch.setattr(progress, "DELAY", delay)
+            with progress.compiling():
+                for timer in threading.enumerate():
+                    if isinstance(timer, threading.Timer) and timer.interval == 0:
+                        timer.join()
+            assert (tmp_path / "log").read_text().count("compiling") == lines
