@@ -155,7 +155,8 @@ def _encoder(
 def _winner_of(parts: Sequence[Segment]) -> Pair:
     listed = [part for part in parts if part.hypotheses]
     winners = [part.hypotheses[0] for part in listed]
-    is_scored = bool(winners) and not any(part.recalled for part in parts)
+    # The model finds a memory's words unlikely, which says nothing against them.
+    is_scored = bool(winners) and not any(part.recalled or part.matches for part in parts)
     return Pair(
         join_line(parts, (part.source or "" for part in listed)),
         join_line(parts, (winner.text for winner in winners)),

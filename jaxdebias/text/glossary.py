@@ -10,15 +10,30 @@ from typing import NamedTuple, TypeAlias
 import regex
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.inflection import lemmas, plural
+from jaxdebias.text.inflection import has_known_endings, is_form_of, plural, stems
 from jaxdebias.text.memory.files import GlossaryFile, Row
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.spans import Place
+from jaxdebias.text.word_breaks import is_word_break
 from jaxdebias.text.words import UNIT
 
 _UNIT = regex.compile(UNIT)
 _MARK_PLURALS = ("en", "fr", "es", "pt", "it")
 """In these languages, a noun's ending means the plural and no case."""
+
+
+class Term(NamedTuple):
+    """An entry as a text has it."""
+
+    words: str
+    target: str
+    """As the glossary has it, whatever form the words have."""
+    is_sure: bool = True
+    """If not, the words may be another word that holds the entry, so they are never replaced."""
+
+    @classmethod
+    def at(cls, place: Place, text: str, is_sure: bool = True) -> "Term":
+        return cls(text[place.start : place.stop], place.name or place.reading or "", is_sure)
 
 
 class _Entry(NamedTuple):
@@ -69,30 +84,52 @@ class Glossary:
 
     def find(self, text: str) -> list[Place]:
         """Where entries occur, each with its target. Of two that overlap, the longer wins."""
+        return [place for place, is_sure in self._occurrences(text) if is_sure]
+
+    def terms(self, text: str) -> list[Term]:
+        """The entries that occur, and those that may be part of a longer word."""
+        return [Term.at(place, text, is_sure) for place, is_sure in self._occurrences(text)]
+
+    def _occurrences(self, text: str) -> list[tuple[Place, bool]]:
         units = list(_UNIT.finditer(text.replace("’", "'")))
-        found = [place for first in range(len(units)) for place in self._from(units, first)]
+        found = [each for first in range(len(units)) for each in self._from(units, first)]
         is_free, kept = bytearray([True]) * len(text), []
-        for place in sorted(found, key=lambda place: place.start - place.stop):
+        for place, is_sure in sorted(found, key=lambda f: (not f[1], f[0].start - f[0].stop)):
             if all(is_free[place.start : place.stop]):
                 is_free[place.start : place.stop] = bytes(place.stop - place.start)
-                kept.append(place)
+                kept.append((place, is_sure))
         return sorted(kept)
 
-    def _from(self, units: list[regex.Match[str]], first: int) -> Iterator[Place]:
+    def _from(self, units: list[regex.Match[str]], first: int) -> Iterator[tuple[Place, bool]]:
         """The entries that begin at this unit. One that matches exactly comes before others."""
         paths: list[tuple[str, ...]] = [()]
         for last in range(first, len(units)):
-            forms = [units[last][0], *lemmas(units[last][0], self._source_lang)]
+            forms = [units[last][0], *stems(units[last][0], self._source_lang)]
             grown = ((*path, form) for path in paths for form in forms)
             if not (paths := [path for path in grown if _folded(path) in self._beginnings]):
                 return
-            written = tuple(unit[0] for unit in units[first : last + 1])
             for path in paths:
                 for entry in self._entries.get(_folded(path), ()):
                     if path == entry.units or not any(map(str.isupper, "".join(entry.units))):
-                        target = self._target(entry, is_inflected=path != written)
-                        lemma = entry.target if target != entry.target else ""
-                        yield Place(units[first].start(), units[last].end(), "entry", lemma, target)
+                        yield from self._placed(entry, path, units[first : last + 1])
+
+    def _placed(
+        self,
+        entry: _Entry,
+        path: tuple[str, ...],
+        units: list[regex.Match[str]],
+    ) -> Iterator[tuple[Place, bool]]:
+        """Nothing, if the text has another word that only looks like a form of the entry."""
+        text, start, stop = units[0].string, units[0].start(), units[-1].end()
+        pairs = zip((unit[0] for unit in units), path, strict=True)
+        changed = [(word, stem) for word, stem in pairs if word != stem]
+        if changed and not has_known_endings(self._source_lang):
+            yield Place(start, stop, "entry", reading=entry.target), False
+        elif all(is_form_of(word, stem, self._source_lang) for word, stem in changed):
+            target = self._target(entry, is_inflected=bool(changed))
+            lemma = entry.target if target != entry.target else ""
+            is_whole = is_word_break(text, start) and is_word_break(text, stop)
+            yield Place(start, stop, "entry", lemma, target), is_whole
 
     def _target(self, entry: _Entry, is_inflected: bool) -> str:
         is_plural = is_inflected and self._source_lang in _MARK_PLURALS

@@ -1,8 +1,8 @@
-"""The regular endings of nouns, so that a glossary's entry also serves its other forms."""
+"""The forms of words, so that a glossary's entry also serves its other forms."""
 
 import regex
 
-from jaxdebias.text.words import is_spaced_letter
+from jaxdebias.text.words import is_spaced_letter, ngrams, words_of
 
 _SLAVIC = "а я у ю ы и е о ом ем ам ям ах ях ов ев ей ой ою ами ями і ів"
 _NORDIC = "en et er ar or na ne ene erne arna erna orna s"
@@ -45,18 +45,72 @@ _PLURALS = {
 _PREPOSITION = regex.compile(
     r"(?:de|du|des|del|d[oa]s?|à|aux?|a|en|em|par|pour|para|por|sur|sans|con|com)$|d['’]"
 )
-_SHORTEST_LEMMA = 3
+_SHORTEST_LEMMA, _LONGEST_PREFIX, _LONGEST_SUFFIX = 3, 3, 6
+_HANGUL, _TAKES_PREFIXES = regex.compile(r"\p{Hangul}"), regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 
 
-def lemmas(word: str, language: str | None) -> list[str]:
-    """The words of which this could be a regular form.
+def has_known_endings(language: str | None) -> bool:
+    return language in _RULES
 
-    >>> lemmas("maps", "en"), lemmas("women", "en")
-    (['map'], ['woman'])
+
+def stems(word: str, language: str | None) -> list[str]:
+    """The words of which this could be a form, by its spelling alone.
+
+    Where the language's endings are not known, any start of the word may be its stem, and in Arabic
+    and Hebrew so may what follows an article or a preposition.
+
+    >>> stems("maps", "en"), stems("women", "en"), stems("집은", "ko")
+    (['map'], ['woman'], ['집'])
     """
-    rules = _RULES.get(language or "", ())
-    found = (word.removesuffix(new) + old for old, new in rules if word.endswith(new))
-    return [lemma for lemma in found if len(lemma) >= _SHORTEST_LEMMA]
+    if language in _RULES:
+        rules = _RULES[language]
+        found = (word.removesuffix(new) + old for old, new in rules if word.endswith(new))
+        return [stem for stem in found if len(stem) >= _SHORTEST_LEMMA]
+    is_caseless = word.lower() == word.upper()
+    if not word[0].isalpha() or not (language or is_caseless):
+        return []
+    shortest = 1 if _HANGUL.match(word) else 2 if is_caseless else _SHORTEST_LEMMA
+    starts = range(_LONGEST_PREFIX + 1 if _TAKES_PREFIXES.match(word) else 1)
+    stops = range(max(len(word) - _LONGEST_SUFFIX, 1), len(word) + 1)
+    return [word[a:b] for a in starts for b in stops if shortest <= b - a < len(word)]
+
+
+def is_form_of(word: str, stem: str, language: str | None) -> bool:
+    """Whether the dictionary agrees that a word is a form of one of its `stems`, or lacks the word.
+
+    >>> is_form_of("plans", "plan", "en"), is_form_of("planes", "plan", "en")
+    (True, False)
+    """
+    import simplemma
+
+    if _lemma(word, language) in (stem.lower(), _lemma(stem, language)):
+        return True
+    return not simplemma.is_known(word, _dictionary(language), low_memory=True)
+
+
+def _dictionary(language: str | None) -> str:
+    return "nb" if language == "no" else language or ""
+
+
+def _lemma(word: str, language: str | None) -> str:
+    import simplemma
+
+    try:
+        return simplemma.lemmatize(word, _dictionary(language), low_memory=True).lower()
+    except ValueError:  # It has no dictionary of this language.
+        return word.lower()
+
+
+def holds_any_form(text: str, phrase: str, language: str | None) -> bool:
+    """Whether a text has the phrase, in a regular form or in one that the dictionary knows.
+
+    >>> holds_any_form("Supprimez-le.", "supprimer", "fr"), holds_any_form("Ôtez-le.", "os", "fr")
+    (True, False)
+    """
+    if regex.search(any_form(phrase, language), text, regex.IGNORECASE):
+        return True
+    wanted, found = ([_lemma(w, language) for w in words_of(each)] for each in (phrase, text))
+    return tuple(wanted) in ngrams(found, len(wanted))
 
 
 def plural(phrase: str, language: str | None) -> str:
@@ -87,7 +141,10 @@ def any_form(phrase: str, language: str | None) -> str:
     body = r"\s+".join(map(forms, phrase.split()))
     left, right = is_spaced_letter(phrase[0]), is_spaced_letter(phrase[-1])
     # In a language whose endings are not listed, any short one counts.
-    ending = r"\p{L}{0,4}" * (right and language not in _RULES and len(phrase) > _SHORTEST_LEMMA)
+    is_long = len(phrase) > _SHORTEST_LEMMA or phrase.lower() == phrase.upper()
+    ending = r"[\p{L}\p{M}]{0,4}" if right and is_long and language not in _RULES else ""
+    if _TAKES_PREFIXES.match(phrase):
+        body = rf"\p{{L}}{{0,{_LONGEST_PREFIX}}}?{body}"
     if language in _COMPOUNDING and len(phrase) > 4:
         return rf"\b\p{{L}}*?{body}\p{{L}}*+"
     return r"(?<![^\W_])" * left + body + ending + r"(?![^\W_])" * right

@@ -56,7 +56,11 @@ class Segmenter:
         return sentences, "".join(literal) + line.trailing
 
     def with_entries(self, marked: Marked) -> Marked:
-        return marked.with_spans(self.glossary.find(marked.readable)) if self.glossary else marked
+        """Write in the entries whose words the model cannot read, and so could not translate."""
+        if not (self.glossary and self.alphabet.lost(text := marked.readable)):
+            return marked
+        places = self.glossary.find(text)
+        return marked.with_spans(p for p in places if self.alphabet.lost(text[p.start : p.stop]))
 
     def _parts(self, marked: Marked) -> Iterator[Marked]:
         """The breaks, and the sentences between them. They add up to the line."""

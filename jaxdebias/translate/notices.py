@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
 from jaxdebias.search.options import SearchOptions
+from jaxdebias.text.checks import Checks, Fault
 from jaxdebias.text.notices import Notice, Summary
-from jaxdebias.text.spelling import UNKNOWN, holds
+from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
+from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part
 
 _Record = TypeVar("_Record", Hypothesis, Segment)
@@ -20,7 +22,6 @@ CUT_OFF = Notice("cut_off", "the output reached the length limit, and may be inc
 UNPROVEN = Notice("unproven", "the beam was too small to prove that this is the best output")
 _UNREAD = Notice("unknown_character", "the source has characters that the model cannot read")
 _UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, which is left out")
-_MARKED = Notice("unknown_character", f"{UNKNOWN} stands for what the model could not write")
 
 
 def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
@@ -49,29 +50,51 @@ def unread(part: Part, tokenizer: Tokenizer) -> list[Notice]:
 class Inspector:
     """Adds the notices that can be read off a part and the texts of its list."""
 
-    def __init__(self, tokenizer: Tokenizer, protects: bool) -> None:
-        self._tokenizer, self._protects = tokenizer, protects
+    def __init__(self, direction: Direction, protects: bool) -> None:
+        self._tokenizer, self._protects = direction.tokenizer, protects
+        self._languages = direction.source_language, direction.target_language
+        self.translates = direction.framing.translates
+        """If not, the model may be a summariser, whose output the checks cannot judge."""
 
-    def __call__(self, parts: Sequence[Part], segments: Sequence[Segment]) -> list[Segment]:
-        inspected = list(map(self._inspected, parts, segments))
-        for index, notice in _missing_phrases(parts, inspected):
-            inspected[index] = with_notices(inspected[index], [notice])
-        return inspected
+    def __call__(self, parts: list[Part]) -> list[Part]:
+        return list(map(self._inspected, parts))
 
-    def _inspected(self, part: Part, segment: Segment) -> Segment:
-        if not segment.can_be_ranked:
-            return segment
-        hypotheses = tuple(with_notices(h, self._faults(segment, h)) for h in segment.hypotheses)
-        if hypotheses != segment.hypotheses:
-            segment = replace(segment, hypotheses=hypotheses)
-        return with_notices(segment, unread(part, self._tokenizer))
+    def checks(self, part: Part) -> Checks:
+        kept = [each.text for each in part.masked.stand_ins if each.role == "span"]
+        terms = [term[:2] for term in part.terms]
+        return Checks(part.segment.source or "", *self._languages, kept=kept, terms=terms)
 
-    def _faults(self, segment: Segment, hypothesis: Hypothesis) -> Iterator[Notice]:
-        if not self._protects:
-            if self._tokenizer.target.specials.get("<unk>", -1) in (hypothesis.tokens or ()):
-                yield _UNWRITTEN
-        elif hypothesis.text.count(UNKNOWN) > (segment.source or "").count(UNKNOWN):
-            yield _MARKED
+    def _inspected(self, part: Part) -> Part:
+        ranked, checks = part.result, self.checks(part)
+        found = [self._notices(part, checks, each) for each in ranked.hypotheses]
+        if any(found):
+            ranked = replace(ranked, hypotheses=tuple(map(with_notices, ranked.hypotheses, found)))
+        if of_source := unread(part, self._tokenizer):
+            ranked = with_notices(ranked, of_source)
+        return part._replace(found=None, ranked=ranked)
+
+    def _notices(self, part: Part, checks: Checks, hypothesis: Hypothesis) -> list[Notice]:
+        faults = checks.faults(hypothesis.text)
+        notices = [Notice(f.kind, f.message) for f in faults if self._is_news(f, part)]
+        unknown = self._tokenizer.target.specials.get("<unk>", -1)
+        if not self._protects and unknown in (hypothesis.tokens or ()):
+            notices.append(_UNWRITTEN)
+        return notices
+
+    def _is_news(self, fault: Fault, part: Part) -> bool:
+        """Words that a memory's entry leaves untranslated are meant to stay."""
+        if not self.translates:
+            return fault.kind in ("unknown_character", "missing_term")
+        targets = (match.target for match in part.segment.matches)
+        return fault.kind != "untranslated" or not any(holds(t, fault.text) for t in targets)
+
+
+def with_missing_phrases(parts: Sequence[Part], segments: Iterable[Segment]) -> list[Segment]:
+    """The lists of whole lines, with a notice for each required phrase that a line lacks."""
+    noted = list(segments)
+    for index, notice in _missing_phrases(parts, noted):
+        noted[index] = with_notices(noted[index], [notice])
+    return noted
 
 
 def _missing_phrases(

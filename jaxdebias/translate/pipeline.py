@@ -1,8 +1,8 @@
-"""Take lines through the four stages: prepare, search, restore and rank."""
+"""Take lines through the steps of a translation. `Pipeline._wire` lists them in order."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import jax
 
@@ -17,26 +17,31 @@ from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.acronyms import with_acronyms
+from jaxdebias.translate.contest import Aid, Contest
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.finish import finish
 from jaxdebias.translate.forced_scoring import Scorer
 from jaxdebias.translate.helpers import Helpers
-from jaxdebias.translate.notices import Inspector, summary_for
+from jaxdebias.translate.notices import Inspector, summary_for, with_missing_phrases
 from jaxdebias.translate.options import Options, Progress
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.rank import Ranker, features_of
 from jaxdebias.translate.repair.repairer import Repairer
 from jaxdebias.translate.restore import Restorer
-from jaxdebias.translate.search import FoundList, Searcher
+from jaxdebias.translate.search import Searcher
+from jaxdebias.translate.steps import Step, for_each_group, through
+from jaxdebias.translate.terminology.glossary import GlossaryAid
 from jaxdebias.translate.terminology.required import with_required
 from jaxdebias.translate.translation import Translation, assemble
 
 if TYPE_CHECKING:
-    from jaxdebias.translate.memory.recall import Recaller
+    from jaxdebias.text.memory.memory import TranslationMemory
+
+_Change: TypeAlias = Callable[[list[Part]], list[Part]]
 
 
 class Pipeline:
-    """The stages, set up for one model, one pair of languages and one set of options."""
+    """The steps, set up for one model, one pair of languages and one set of options."""
 
     def __init__(
         self, direction: Direction, options: Options, helpers: Helpers, asked: Languages
@@ -46,7 +51,6 @@ class Pipeline:
         if options.keep and not self.protects:
             raise JaxdebiasError("keep has no effect while protect is off. Give protect=True")
         self.notices = summary_for(options)
-        self.inspect = Inspector(direction.tokenizer, self.protects)
         wanted = features_of(self.method) - {term.name for term in options.terms}
         self.metric = None if options.metric is None else helpers.metric(options.metric)
         if self.metric is not None and self.method.awaits_metric:
@@ -68,16 +72,66 @@ class Pipeline:
             glossary=self.glossary,
             keep=keep,
         )
-        self.recall = _recaller(direction, options, self.protects, asked)
+        self.memory = _memory_of(options, asked)
         self.repairs = bool(options.repair) and direction.framing.translates
         self.search = Searcher(direction, options, repairs=self.repairs)
-        self._find: Callable[[Sequence[Part]], Iterator[dict[int, FoundList]]] = (
-            Repairer(direction, self.search) if self.repairs else self.search
-        )
         self.restore = Restorer(direction, protects=self.protects)
         self.rank = Ranker(
             self.method, options.kept, helpers.features(wanted, self.metric), options.scored
         )
+        self._wire()
+
+    def _wire(self) -> None:
+        """Set up three lists of steps, which a part goes through in this order.
+
+        `_looking_up` needs no model, so a job runs it ahead of the search. `_rereading` changes
+        what the model will read, and sees whole lines. `_translating` sees only the sentences that
+        no journal has, and hands them on as they finish.
+        """
+        direction, options, search = self.direction, self.options, self.search
+        inspect = Inspector(direction, self.protects)
+        searching: list[Step] = [search.step]
+        if self.repairs:
+            searching.append(Repairer(direction, search))
+        drafting = [*searching, for_each_group(self._restored)]
+
+        def contest(aid: Aid) -> Step:
+            return Contest(aid, drafting, self._ranked, inspect)
+
+        self._looking_up: list[_Change] = []
+        self._rereading: list[_Change] = [
+            lambda parts: with_acronyms(parts, direction, self.prepare, search),
+            lambda parts: with_required(parts, direction, self.prepare, search),
+        ]
+        aids: list[Step] = []
+        if self.memory is not None:
+            from jaxdebias.translate.memory.exact import ExactMatches
+            from jaxdebias.translate.memory.fuzzy import FuzzyMatches
+
+            exact = ExactMatches(self.memory, direction, options, self.protects)
+            fuzzy = FuzzyMatches(self.memory, direction, split=options.split, protect=self.protects)
+            drafting = [for_each_group(fuzzy.steer), *drafting, for_each_group(fuzzy.restyle)]
+            self._looking_up.append(exact)
+            self._rereading.append(exact.beside_phrases)
+            aids.append(contest(fuzzy))
+        if self.glossary is not None:  # It has the last word, and an exact match must keep to it.
+            glossary = GlossaryAid(self.glossary, direction, self.prepare)
+            self._looking_up.insert(0, glossary.find_terms)
+            aids += [contest(glossary), for_each_group(glossary.keep_to_terms)]
+        plainly = [*searching, for_each_group(self._finished)]
+        self._translating = [*plainly, *aids, for_each_group(inspect)]
+
+    def _finished(self, parts: list[Part]) -> list[Part]:
+        lists = [part.searched for part in parts]
+        return _with_lists(parts, finish(parts, lists, self.restore, self.rank))
+
+    def _restored(self, parts: list[Part]) -> list[Part]:
+        """A candidate is restored and ranked apart, since all its hypotheses are judged between."""
+        self.restore(parts, [part.searched for part in parts])
+        return parts
+
+    def _ranked(self, parts: list[Part]) -> list[Part]:
+        return _with_lists(parts, self.rank([part.searched for part in parts]))
 
     @property
     def window_size(self) -> int:
@@ -105,21 +159,20 @@ class Pipeline:
 
     def parts(self, lines: Iterable[Line]) -> list[Part]:
         parts = self.prepare(lines)
-        return self.recall(parts) if self.recall else parts
+        for step in self._looking_up:
+            parts = step(parts)
+        return parts
 
     def run(self, texts: str | Iterable[str]) -> tuple[list[Part], NBest]:
-        """Take texts that are all in memory through the stages."""
-        parts = self.parts(self.lines(texts))
-        nbest = self.lists(parts, self.options.progress, is_corpus=True)
-        return parts, nbest
+        """Take texts that are all in memory through the steps."""
+        return self._translate(self.parts(self.lines(texts)), self.options.progress, is_corpus=True)
 
     def stream(self, windows: Iterable[list[Line]]) -> Iterator[Translation]:
         """Translate one window of lines at a time."""
-        prepared = ((self.parts(lines), self.progress_in(lines)) for lines in windows)
-        found = ((parts, self.lists(parts, progress)) for parts, progress in prepared)
+        found = (self._translate(self.parts(lines), self.progress_in(lines)) for lines in windows)
         if self.method.needs_all_lists:
-            ranked = saved_lists.rank_together((nbest for _, nbest in found), self.method)
-            found = (([], nbest) for nbest in ranked)
+            together = saved_lists.rank_together((nbest for _, nbest in found), self.method)
+            found = (([], nbest) for nbest in together)
         for parts, nbest in found:
             yield from self.translations(parts, nbest)
         self.notices.report()
@@ -131,41 +184,55 @@ class Pipeline:
             return None
         return lambda done, of: report(first + size * done // of, max(total, first + size))
 
-    def lists(
+    def lists(self, parts: list[Part], progress: Progress | None, journal: Journal | None) -> NBest:
+        """The ranked list of each part of a window.
+
+        Lists that a `journal` holds are taken from it, and the others are added to it.
+        """
+        return self._translate(parts, progress, journal)[1]
+
+    def _translate(
         self,
         parts: list[Part],
-        progress: Progress | None = None,
+        progress: Progress | None,
         journal: Journal | None = None,
         *,
         is_corpus: bool = False,
-    ) -> NBest:
-        """The ranked list of each part.
+    ) -> tuple[list[Part], NBest]:
+        """The parts as the model read them for their winners, and their lists.
 
-        Lists that a `journal` holds are taken from it, and the others are added to it. A method
-        that needs all lists is applied only if these parts are the whole corpus.
+        A method that needs all lists is applied only if these parts are the whole corpus.
         """
         with jax.default_device(self.direction.device):
-            parts = with_acronyms(parts, self.direction, self.prepare, self.search)
-            parts = with_required(parts, self.direction, self.prepare, self.search)
-            found = journal.found if journal else ()
-            saved = migrations.found_lists(found, self.method, self.rank.saved)
-            done = {line_order(segment): segment for segment in saved}
-            sentences = [part for part in parts if part.tokens]
-            todo = [part for part in sentences if line_order(part.segment) not in done]
-            finished = len(sentences) - len(todo)
-            for ranked in self._ranked(todo):
-                done.update(zip(map(line_order, ranked), ranked, strict=True))
-                if journal:
-                    journal.add_found(ranked)
-                if progress:
-                    progress(finished := finished + len(ranked), len(sentences))
-            segments = [done.get(line_order(part.segment), part.segment) for part in parts]
-            ranked = list(self.rank.finish(segments)) if is_corpus else segments
-        nbest = NBest(self.inspect(parts, ranked))
+            for step in self._rereading:
+                parts = step(parts)
+            parts = self._translated(parts, progress, journal)
+            segments = [part.result for part in parts]
+            winners = self.rank.finish(segments) if is_corpus else segments
+        nbest = NBest(with_missing_phrases(parts, winners))
         for part, segment in zip(parts, nbest, strict=True):
             self.notices.add(part.line.place - 1, segment.notices_of_winner)
         self.notices.report(is_final=is_corpus)
-        return nbest
+        return parts, nbest
+
+    def _translated(
+        self, parts: list[Part], progress: Progress | None, journal: Journal | None
+    ) -> list[Part]:
+        by_place = {line_order(part.segment): part for part in parts}
+        sentences = sum(1 for part in parts if part.tokens)
+        found = journal.found if journal else ()
+        for segment in migrations.found_lists(found, self.method, self.rank.saved):
+            if (part := by_place.get(line_order(segment))) is not None:
+                by_place[line_order(segment)] = part._replace(ranked=segment)
+        todo = [part for part in by_place.values() if part.tokens and part.ranked is None]
+        done = sentences - len(todo)
+        for group in through(self._translating, todo):
+            by_place.update((line_order(part.segment), part) for part in group)
+            if journal:
+                journal.add_found(part.result for part in group)
+            if progress:
+                progress(done := done + len(group), sentences)
+        return list(by_place.values())
 
     def translations(self, parts: Sequence[Part], nbest: NBest) -> list[Translation]:
         """Join the winners of each line's parts. Only `details` needs the parts themselves."""
@@ -178,24 +245,15 @@ class Pipeline:
             return [dataclasses.replace(result, review=review) for result, review in reviews]
         return results
 
-    def _ranked(self, parts: Sequence[Part]) -> Iterator[list[Segment]]:
-        """Each group of lists is restored and ranked while the devices go on with the others."""
-        parts = self.recall.with_examples(parts) if self.recall else parts
-        for group in self._find(parts):
-            own = [parts[index] for index in group]
-            yield finish(own, list(group.values()), self.restore, self.rank)
+
+def _with_lists(parts: Sequence[Part], ranked: Sequence[Segment]) -> list[Part]:
+    return [part._replace(ranked=each) for part, each in zip(parts, ranked, strict=True)]
 
 
-def _recaller(
-    direction: Direction, options: Options, protects: bool, asked: Languages
-) -> "Recaller | None":
+def _memory_of(options: Options, asked: Languages) -> "TranslationMemory | None":
     """The readers of a memory are imported only by a call that has one."""
     if options.translation_memory is None:
         return None
     from jaxdebias.text.memory.memory import prepared
-    from jaxdebias.translate.memory.recall import Recaller
 
-    memory = prepared(
-        options.translation_memory, asked, getattr(options, "table_encoding", "utf-8")
-    )
-    return Recaller(memory, direction, split=options.split, protect=protects)
+    return prepared(options.translation_memory, asked, getattr(options, "table_encoding", "utf-8"))

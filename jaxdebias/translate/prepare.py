@@ -1,7 +1,7 @@
 """The first stage: cut lines into the parts that a model is given, and tokenise those."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.records import Segment
 from jaxdebias.search.requests import Example
 from jaxdebias.text.blocks import with_structure
-from jaxdebias.text.glossary import Glossary
+from jaxdebias.text.glossary import Glossary, Term
 from jaxdebias.text.lines import Line
 from jaxdebias.text.masking import Masked, Masker
 from jaxdebias.text.memory import MemoryMatch
@@ -20,6 +20,9 @@ from jaxdebias.text.spans import Marked, Place
 from jaxdebias.text.words import count_words
 from jaxdebias.translate.direction import Direction
 
+if TYPE_CHECKING:
+    from jaxdebias.translate.search import FoundList
+
 _LONGEST_SENTENCE = 200
 """Tokens. Translation models have seen few longer sentences, and drop much of one."""
 _ORDINARY_WORDS, _ORDINARY_CHARACTERS = 100, 700
@@ -28,7 +31,10 @@ _LONGEST_TOKEN = 40
 
 
 class Part(NamedTuple):
-    """A line, or one sentence of it. A part with no tokens never reaches the model."""
+    """A line, or one sentence of it. Every step of the pipeline takes parts, and gives parts.
+
+    A part with no tokens never reaches the model.
+    """
 
     line: Line
     segment: Segment
@@ -47,6 +53,23 @@ class Part(NamedTuple):
     """The nearest entries of a translation memory."""
     examples: Sequence[Example] = ()
     """The same, as the search takes them."""
+    terms: Sequence[Term] = ()
+    """The entries of a glossary that its source holds."""
+    opening: tuple[int, ...] = ()
+    """The tokens of an earlier translation, with which this one must begin."""
+    found: "FoundList | None" = None
+    """Its hypotheses, from the search until the last step."""
+    ranked: Segment | None = None
+
+    @property
+    def searched(self) -> "FoundList":
+        assert self.found is not None, "this step must come after the search"
+        return self.found
+
+    @property
+    def result(self) -> Segment:
+        """Its ranked list. A part that was never searched has only its `segment`."""
+        return self.segment if self.ranked is None else self.ranked
 
 
 class Precedent(NamedTuple):

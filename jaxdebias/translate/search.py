@@ -1,7 +1,7 @@
 """The second stage: ask the engine for each part's hypotheses, and hand them on as they finish."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -21,6 +21,7 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.notices import CUT_OFF, UNPROVEN
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.steps import Groups
 from jaxdebias.translate.terminology.phrases import phrases_of
 
 Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
@@ -49,6 +50,18 @@ class FoundList:
         self._notices = dict(enumerate(notices))
         self.lengths, self.coverage = found.lengths, found.coverage
         self.log_probs = found.log_probs + (0 if found.recalled is None else found.recalled)
+
+    def retext(self, texts: Sequence[str]) -> None:
+        """Give each hypothesis another text."""
+        self._texts = dict(enumerate(texts))
+
+    def keep(self, rows: Mapping[int, Sequence[Notice]]) -> None:
+        """Keep only these hypotheses, each of which gains some notices."""
+        notices = [(*self._notices.get(row, ()), *more) for row, more in rows.items()]
+        self.rewrite(self.found.take(list(rows)), self.texts(list(rows)), notices)
+
+    def is_cut_off(self, row: int) -> bool:
+        return self.found.tokens_of(row)[-1] not in self._eos
 
     @staticmethod
     def decode(lists: Sequence["FoundList"], rows: Sequence[Sequence[int]]) -> None:
@@ -123,6 +136,12 @@ class Searcher:
         requests = self.requests(parts)
         return find(self.engine, segments, requests, decode.decode_all, attention=self.attention)
 
+    def step(self, groups: Groups) -> Iterator[list[Part]]:
+        """Give each part its hypotheses, and hand the parts on as they finish."""
+        for parts in groups:
+            for lists in self(parts):
+                yield [parts[index]._replace(found=each) for index, each in lists.items()]
+
     def requests(self, parts: Sequence[Part]) -> list[Request]:
         lengths = length_prediction.predict(self._options.length_predictor, self._direction, parts)
         return list(map(self._request, parts, lengths))
@@ -166,7 +185,10 @@ class Searcher:
         return [token for text in texts for token in tokenizer.target.encode(text)]
 
     def _prefix(self, part: Part) -> Sequence[int]:
-        """The tokens that the model itself requires first, and then the user's target prefix."""
+        """The tokens that the model itself requires first, and then the user's target prefix.
+
+        An opening that is longer begins with both.
+        """
         forced, target = self._direction.framing.forced, self._direction.tokenizer.target
         spelled, given = part.masked.prefix
         if given and not spelled:
@@ -174,7 +196,7 @@ class Searcher:
                 f"line {part.line.number + 1} cannot begin with {given!r}: this model cannot "
                 f"write {', '.join(sorted(target.alphabet.lost(given)))}"
             )
-        return (*forced, *target.encode(spelled)) if spelled else forced
+        return max((*forced, *target.encode(spelled)) if spelled else forced, part.opening, key=len)
 
 
 def find(

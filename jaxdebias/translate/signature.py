@@ -40,7 +40,7 @@ def describe(pipeline: Pipeline) -> dict[str, str]:
         "beam_size": options.beam_size,
         "fast": options.fast or None,
         "repair": pipeline.repairs or None,
-        "translation_memory": pipeline.recall and pipeline.recall.memory.digest,
+        "translation_memory": None if pipeline.memory is None else pipeline.memory.digest,
         "metric": pipeline.metric.signature if pipeline.metric and is_utility else None,
         "terms": ",".join(term.name for term in terms) or None,
         "code": code_digest(hook, terms, facts.vocab_size) if hook or terms else None,

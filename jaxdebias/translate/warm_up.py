@@ -29,7 +29,7 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
         for size in range(1, options.source_length + 1)
     ])  # fmt: skip
     search.engine.warm_up(requests, sentences)
-    if pipeline.recall:
+    if pipeline.memory is not None:
         steered = [r._replace(examples=[Example([0], [0.0], 0.0)]) for r in requests]
         for aligned_too in (False, True):
             search.engine.warm_up([r._replace(aligned=aligned_too) for r in steered], sentences)
@@ -42,7 +42,7 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
 
     width, longest = len(requests[-1].source), requests[-1].max_length
     passes = [(search.attention, longest, sentences)] if options.details else []
-    if pipeline.recall:
+    if pipeline.memory is not None:
         passes.append((direction.attention(), longest, 4 * sentences))
     if options.required:  # The places for a phrase are scored together.
         nodes = max(longest, min(LARGEST_TREE - 1, positions))

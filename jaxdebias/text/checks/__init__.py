@@ -17,7 +17,7 @@ from jaxdebias.text.checks.faults import Fault, Kind
 from jaxdebias.text.checks.numbers import Numbers, changed_numbers
 from jaxdebias.text.checks.placeholders import Placeholder, changed_placeholders, placeholders_of
 from jaxdebias.text.copies import prose_of
-from jaxdebias.text.inflection import any_form
+from jaxdebias.text.inflection import any_form, holds_any_form
 from jaxdebias.text.loops import Loops
 from jaxdebias.text.spelling import UNKNOWN
 from jaxdebias.text.words import is_spaced_letter, whole_words
@@ -84,7 +84,7 @@ class Checks:
 
     def translated(self, translation: str) -> tuple[str, str]:
         """Both texts, with spaces in the place of what the model did not have to translate."""
-        targets = (self._any_form(target) for _, target in self._terms)
+        targets = (any_form(target, self._target_lang) for _, target in self._terms)
         return self._translated_source, self._translated(translation, targets)
 
     def _found(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
@@ -140,12 +140,9 @@ class Checks:
 
     def _missing_terms(self, text: str) -> Iterator[Fault]:
         for words, target in dict.fromkeys(self._terms):
-            if not regex.search(self._any_form(target), text, regex.IGNORECASE):
+            if not holds_any_form(text, target, self._target_lang):
                 start = max(self._source.find(words), 0)
                 yield Fault("missing_term", start, start + len(words), words, in_source=True)
-
-    def _any_form(self, target: str) -> str:
-        return any_form(target, self._target_lang)
 
     @cached_property
     def _translated_source(self) -> str:

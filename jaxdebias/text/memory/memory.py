@@ -27,7 +27,7 @@ _CANDIDATES = 40
 class TranslationMemory:
     """Pairs of texts, for `translation_memory=`. Several threads may use it and add to it.
 
-    Of entries with the same source, the latest is the exact match.
+    Of entries with the same source, only the latest counts.
 
     Args:
         entries: Pairs, a dict, or files: TSV, CSV, TMX, gettext `.po` or `.mo`, or XLIFF.
@@ -50,8 +50,8 @@ class TranslationMemory:
     ) -> None:
         self.source_lang, self.target_lang, self._encoding = source_lang, target_lang, encoding
         self._entries, self._files = list[Entry](), list[Path]()
-        self._latest: dict[tuple[str, int | None], dict[str, str]] = {}
-        """The targets by source and plural form, and then by context, with the latest last."""
+        self._latest: dict[tuple[str, int | None], dict[str, Entry]] = {}
+        """The entries by source and plural form, and then by context, with the latest last."""
         self._index, self._hasher, self._lock = WordIndex(), hashlib.sha256(), threading.Lock()
         self.extend(entries)
 
@@ -82,19 +82,20 @@ class TranslationMemory:
         with self._lock:
             self._files += [Path(each).absolute() for each in given if not isinstance(each, tuple)]
             for entry in cleaned:
-                if entry.source and entry.target:
+                if entry.source.strip() and entry.target.strip():
                     self._add(entry)
 
     def _add(self, entry: Entry) -> None:
-        targets = self._latest.setdefault((_key(entry.source), entry.number), {})
-        is_new = next(reversed(targets.values()), None) != entry.target
-        former = targets.pop(entry.context, None)
-        targets[entry.context] = entry.target
+        source, target = entry.source.strip(), entry.target.strip()
+        alike = self._latest.setdefault((_key(source), entry.number), {})
+        is_new = not alike or next(reversed(alike.values())).target.strip() != target
+        former = alike.pop(entry.context, None)
+        alike[entry.context] = entry
         if is_new and entry.number is None:  # Journals store the digest, so it stays as it was.
-            self._hasher.update(f"{entry.source}\0{entry.target}\0".encode())
-        if former != entry.target:
+            self._hasher.update(f"{source}\0{target}\0".encode())
+        if former is None or former.target.strip() != target:
             self._entries.append(entry)
-            self._index.add(entry.source)
+            self._index.add(source)
 
     def get(self, source: str, context: str = "", number: int | None = None) -> str | None:
         """Look up an exact match. Spaces at the ends are ignored, and a no-break space is a space.
@@ -108,17 +109,35 @@ class TranslationMemory:
         Returns:
             Its latest translation, or None.
         """
+        entry = self.entry(source, context, number)
+        return entry.target.strip() if entry else None
+
+    def entry(self, source: str, context: str = "", number: int | None = None) -> Entry | None:
+        """Look up the entry whose target `get` returns.
+
+        Args:
+            source: A text.
+            context: As for `get`.
+            number: Likewise.
+
+        Returns:
+            Its `source` and `target` as they were given, with their outer spaces, or None.
+        """
         key = _key(_clean(source))
         with self._lock:
-            targets = self._latest.get((key, number)) or self._latest.get((key, None), {})
-            return targets.get(context) or targets.get("") or next(reversed(targets.values()), None)
+            alike = self._latest.get((key, number)) or self._latest.get((key, None), {})
+            return alike.get(context) or alike.get("") or next(reversed(alike.values()), None)
 
-    def matches(self, source: str, count: int = 4) -> list[MemoryMatch]:
+    def matches(
+        self, source: str, count: int = 4, context: str = "", number: int | None = None
+    ) -> list[MemoryMatch]:
         """Look up the nearest entries, by the edit distance between their words and marks.
 
         Args:
             source: A text.
             count: The most entries to return.
+            context: As for `get`, whose choice stands for all entries with one source.
+            number: Likewise.
 
         Returns:
             Those that share a word with it, nearest first, and of equals the latest.
@@ -130,8 +149,13 @@ class TranslationMemory:
         units = units_of(_clean(source))
         with self._lock:
             numbers = self._index.candidates(units, count + _CANDIDATES)
-        found = sorted((similarity(units, units_of(self._entries[n].source)), n) for n in numbers)
-        return [MemoryMatch(*self._entries[n][:2], s) for s, n in found[::-1][:count]]
+        ranked = sorted((similarity(units, units_of(self._entries[n].source)), n) for n in numbers)
+        found: dict[Entry, MemoryMatch] = {}
+        for nearness, place in reversed(ranked):
+            entry = len(found) < count and self.entry(self._entries[place].source, context, number)
+            if entry:
+                found[entry] = MemoryMatch(entry.source.strip(), entry.target.strip(), nearness)
+        return list(found.values())
 
     @property
     def digest(self) -> str:
@@ -214,12 +238,13 @@ def _checked(entry: Any) -> Any:
 
 
 def _key(text: str) -> str:
+    text = text.strip()
     return text if text.isascii() else text.replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def _clean(text: str) -> str:
     if text.isascii():
-        return text.strip()
+        return text
     if SURROGATE.search(text):
         raise JaxdebiasError(f"{text[:40]!a} is not valid Unicode: it holds a lone surrogate")
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text)

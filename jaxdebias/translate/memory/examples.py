@@ -11,7 +11,6 @@ from jaxtyping import Float
 from rapidfuzz.distance import Levenshtein
 
 from jaxdebias.search.requests import Example
-from jaxdebias.text.negation import negations
 from jaxdebias.tokenization.vocabulary import Vocabulary
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
@@ -26,8 +25,6 @@ _WITHIN_WORD = 3.0
 """The later pieces of a word have a lower bar, so that one which is begun is also finished."""
 _BEFORE_INSERTION = 0.5
 """A word counts as this much changed if a new one follows it."""
-_IF_NEGATED = 0.2
-"""A factor on the votes of an entry that has more negations or fewer."""
 
 
 def with_examples(parts: Sequence[Part], direction: Direction) -> list[Part]:
@@ -55,8 +52,7 @@ def _example(part: Part, precedent: Precedent, scored: Scored, direction: Direct
     for _, places in direction.tokenizer.target.words(scored.tokens):
         bars[places] += _STALE * max(shares[places].mean() - _STRAY_ATTENTION, 0)
         bars[places[2:]] -= _WITHIN_WORD
-    old, new = (negations(p.masked.text, direction.source_language) for p in (precedent.part, part))
-    weight = _STRENGTH * precedent.match.similarity**_SHARPNESS * (1 if old == new else _IF_NEGATED)
+    weight = _STRENGTH * precedent.match.similarity**_SHARPNESS
     return Example(scored.tokens, bars.tolist(), weight)
 
 

@@ -10,7 +10,9 @@ from jaxdebias.text.lines import Line
 from jaxdebias.text.markup.messages import has_directive, without_directives
 from jaxdebias.text.masking import Masked, StandIn
 from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.memory.adapting import in_quotes
 from jaxdebias.text.memory.index import similarity
+from jaxdebias.text.memory.typography import renumbered
 from jaxdebias.text.segmentation import Segmenter
 from jaxdebias.text.words import units_of
 from jaxdebias.translate.direction import Direction
@@ -18,8 +20,6 @@ from jaxdebias.translate.prepare import Part, Precedent, Preparer
 
 _Quoting: TypeAlias = dict[tuple[str, str], tuple[str, str]]
 
-_DIGITS = regex.compile(r"\d+")
-_QUOTED = regex.compile(r"""(['"`‘“]?)(.+?)(['"’”]?)""", regex.DOTALL)
 _OPENS, _CLOSES = r"""(?:[«‹]\s?|[»„“”‚‘'"`「])""", r"""(?:\s?[»›]|[«“”‘’'"」])"""
 
 
@@ -38,7 +38,7 @@ class Precedents:
         """
         line = Line(0, f"{new.segment.language_tag or ''} {match.source}".lstrip())
         parts = [part for part in self._prepare([line]) if part.tokens]
-        whole = _renumbered(match, new.segment.source or "")
+        whole = renumbered(match, new.segment.source or "")
         targets = [str(each.marked) for each in self._segmenter.segment(Line(0, whole))[0]]
         if len(parts) == 1 and (len(targets) != 1 or not self._prepare.protects):
             targets = [whole]
@@ -55,17 +55,6 @@ def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
     return dataclasses.replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
 
 
-def _renumbered(match: MemoryMatch, source: str) -> str:
-    """The entry's target, with the new source's numbers in the places of its own.
-
-    >>> _renumbered(MemoryMatch("see page 5 of 9", "voir p.5 sur 9", 0.8), "see page 12 of 9")
-    'voir p.12 sur 9'
-    """
-    old, new = _DIGITS.findall(match.source), _DIGITS.findall(source)
-    changed = dict(zip(old, new, strict=True)) if len(set(old)) == len(old) == len(new) else {}
-    return _DIGITS.sub(lambda found: changed.get(found[0], found[0]), match.target)
-
-
 def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
     """The target with the stand-ins of its source and no tags, and how it quotes those spans."""
     quoting, tags = _Quoting(), list(part.masked.tags)
@@ -79,7 +68,7 @@ def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
         for text in filter(None, (tag.opening.strip(), tag.closing)):
             target = target.replace(text, "", 1)
     for stand_in in (each for each in part.masked.stand_ins if each.role == "span"):
-        left, inner, right = _in_quotes(stand_in.text)
+        left, inner, right = in_quotes(stand_in.text)
         marks = (_OPENS, _CLOSES) if left else ("", "")
         if found := regex.search(f"({marks[0]}){regex.escape(inner)}({marks[1]})", target):
             quoting |= {(left, right): (found[1], found[2])} if left else {}
@@ -93,14 +82,8 @@ def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
 
 def _requoted(stand_in: StandIn, quoting: _Quoting) -> StandIn:
     """Round anything but a placeholder, the quotes may be part of what must be kept."""
-    left, inner, right = _in_quotes(stand_in.text)
+    left, inner, right = in_quotes(stand_in.text)
     if stand_in.role != "span" or not (has_directive(inner) or inner.startswith("{")):
         return stand_in
     left, right = quoting.get((left, right), (left, right))
     return stand_in._replace(text=f"{left}{inner}{right}")
-
-
-def _in_quotes(text: str) -> tuple[str, str, str]:
-    """The opening mark, the rest and the closing mark. Backticks on both sides are code."""
-    found = _QUOTED.fullmatch(text)
-    return (found[1], found[2], found[3]) if found and found[1] and found[3] else ("", text, "")

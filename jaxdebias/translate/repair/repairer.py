@@ -17,7 +17,8 @@ from jaxdebias.translate.notices import with_notices
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.repair import halves
 from jaxdebias.translate.repair.faults import Judge
-from jaxdebias.translate.search import FoundList, Searcher
+from jaxdebias.translate.search import Searcher
+from jaxdebias.translate.steps import Groups
 
 _ROUNDS = 4
 """Times that a source may be cut in two."""
@@ -39,18 +40,19 @@ class Repairer:
         controls = options.max_length, options.min_length, options.no_repeat_ngram_size
         self._may_cut = not any(controls)
 
-    def __call__(self, parts: Sequence[Part]) -> Iterator[dict[int, FoundList]]:
-        """As the `Searcher`. The lists that hold a faulty hypothesis come last."""
-        doubted: dict[int, FoundList] = {}
-        for group in self._search(parts):
-            doubted |= {
-                i: each for i, each in group.items() if self._judge.severity(each.found).max() >= 1
-            }
-            if sound := {index: each for index, each in group.items() if index not in doubted}:
+    def __call__(self, groups: Groups) -> Iterator[list[Part]]:
+        """The step after the search. The lists that hold a faulty hypothesis come last."""
+        doubted: list[Part] = []
+        for group in groups:
+            sound: list[Part] = []
+            for part in group:
+                is_sound = self._judge.severity(part.searched.found).max() < 1
+                (sound if is_sound else doubted).append(part)
+            if sound:
                 yield sound
         if not doubted:
             return
-        lists = list(doubted.values())
+        lists = [part.searched for part in doubted]
         outcomes = self._repaired([each.found for each in lists], _ROUNDS)
         for each, (found, is_sound) in zip(lists, outcomes, strict=True):
             if found.request is not each.found.request:

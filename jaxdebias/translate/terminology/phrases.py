@@ -12,9 +12,8 @@ from jaxdebias.translate.prepare import Part
 
 def phrases_of(part: Part, target: Vocabulary) -> Iterator[Phrase]:
     """The line's forbidden phrases, and the required ones that the search must write."""
-    entries = [span.reading or "" for span in part.marked.spans.values() if span.kind == "entry"]
     for text in part.line.forbidden:
-        if any(holds(entry, text) for entry in entries):
+        if any(holds(term.target, text) for term in part.terms if term.is_sure):
             raise JaxdebiasError(
                 f"line {part.line.number + 1}: {text!r} is forbidden, but the glossary demands it"
             )

@@ -51,9 +51,10 @@ def with_required(
     if not needy:
         return parts
     plain, parts, trials = _plain(parts, needy, direction, searcher), list(parts), list[_Trial]()
+    texts = _sure_texts(parts)
     for line, group in itertools.groupby(needy, lambda index: parts[index].line):
         own, absent = list(group), []
-        given = " ".join(each.text for index in own for each in parts[index].masked.stand_ins)
+        given = " ".join(texts[line.number])
         for phrase in (each for each in dict.fromkeys(line.required) if not holds(given, each)):
             homes = [index for index in own if holds(plain[index].target, phrase)]
             # A model that does not translate, such as a summariser, is free to add the phrase.
@@ -67,6 +68,16 @@ def with_required(
     for index, places in _best_places(_affordable(trials, parts, direction), parts).items():
         parts[index] = preparer.with_spans(parts[index], places)
     return parts
+
+
+def _sure_texts(parts: Sequence[Part]) -> dict[int, list[str]]:
+    """What each line will hold in any case: spans, terms, and sentences from a memory."""
+    texts = defaultdict[int, list[str]](list)
+    for part in (part for part in parts if part.line.required):
+        own = texts[part.line.number]
+        own += [each.text for each in (*part.masked.stand_ins, *part.segment.hypotheses)]
+        own += [term.target for term in part.terms if term.is_sure]
+    return texts
 
 
 def _plain(
@@ -95,10 +106,14 @@ def _trials(
                 continue
             start = min(source.start for source in sources[first : first + size])
             stop = max(source.stop for source in sources[first : first + size])
-            if found := _in_marked_text(part, start, stop):
+            if (found := _in_marked_text(part, start, stop)) and not _has_term(part, found[0]):
                 written = spelling if words.start else spelling[0].upper() + spelling[1:]
                 changed = text[: words.start] + written + text[words.stop :]
                 yield _Trial(index, text, changed, Place(*found.span(), "phrase", reading=phrase))
+
+
+def _has_term(part: Part, words: str) -> bool:
+    return any(holds(term.words, words) or holds(words, term.words) for term in part.terms)
 
 
 def _is_words(text: str) -> bool:

@@ -1,0 +1,166 @@
+"""The memory as an aid: fuzzy matches steer a second search, whose output must fit the new source.
+
+An entry that differs in one word that matters, such as `on` for `off`, pulls the output towards its
+own meaning. So the model scores each hypothesis twice, with the new source and with the entry's.
+The difference is its *contrast*. A translation of the new source has a high one, and a translation
+of the entry's has a negative one. This needs no list of opposites or negations, and no language.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+from msgspec.structs import replace
+from rapidfuzz.distance import Levenshtein
+
+from jaxdebias.text.checks import Checks, Kind
+from jaxdebias.text.memory import MemoryMatch
+from jaxdebias.text.memory.memory import TranslationMemory
+from jaxdebias.text.memory.typography import written_like
+from jaxdebias.text.notices import Notice
+from jaxdebias.text.words import words_of
+from jaxdebias.translate.contest import Rivals, Successes
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.forced_pass import Pair, score_pairs
+from jaxdebias.translate.memory import examples
+from jaxdebias.translate.memory.precedents import Precedents, quoted_like
+from jaxdebias.translate.notices import with_notices
+from jaxdebias.translate.prepare import Part, Precedent
+
+_LEAST_SIMILARITY, _MOST_EXAMPLES = 0.4, 3
+_FURTHEST = 0.2
+"""An entry is left out if it is this much less similar than the nearest."""
+_LONGEST = 600
+"""Characters. A longer entry counts only as an exact match."""
+_FEW_EDITS = 2
+"""Words. Where two sources differ in more, any hypothesis has a high contrast."""
+_SHARE_OF_PLAIN = 0.15
+"""A hypothesis needs this share of the plain translation's contrast, and at least none."""
+_CLEAR = 1.0
+"""Nats. A hypothesis within this much of the contrast that it needs gets a notice.
+
+If the search returned the entry unchanged, all its hypotheses need this much more.
+"""
+_DOUBTFUL = Notice("fuzzy_match", "the model can hardly tell this source from the memory's entry")
+_UNUSED = Notice("unused_match", "a similar entry of the memory made the translation worse")
+
+
+class FuzzyMatches:
+    def __init__(
+        self, memory: TranslationMemory, direction: Direction, *, split: bool, protect: bool
+    ) -> None:
+        self._memory, self._direction = memory, direction
+        self._precedents = Precedents(direction, split=split, protect=protect)
+
+    def proposals(self, plain: Part) -> Sequence[Part]:
+        texts = dict.fromkeys([plain.line.text, plain.segment.source or ""])
+        entries = {match[:2]: match for text in texts for match in self._near(text, plain)}.values()
+        nearest = (max(self._precedents(m, plain), key=_nearness, default=None) for m in entries)
+        chosen = sorted(filter(None, nearest), key=_nearness, reverse=True)[:_MOST_EXAMPLES]
+        least = max([_LEAST_SIMILARITY, *(_nearness(each) - _FURTHEST for each in chosen)])
+        if not (chosen := [each for each in chosen if _nearness(each) >= least]):
+            return []
+        segment = replace(plain.segment, matches=tuple(each.match for each in chosen))
+        return [plain._replace(segment=segment, precedents=chosen)]
+
+    def steer(self, parts: list[Part]) -> list[Part]:
+        """Before the search: turn each part's precedents into examples."""
+        quoted = [
+            part._replace(masked=quoted_like(part.masked, part.precedents))
+            if part.precedents
+            else part
+            for part in parts
+        ]
+        return examples.with_examples(quoted, self._direction)
+
+    def restyle(self, parts: list[Part]) -> list[Part]:
+        """After restoring: write numbers and no-break spaces as the nearest entry does."""
+        for part in (part for part in parts if part.precedents):
+            entry, source = part.precedents[0].match, part.segment.source or ""
+            kept = [each.text for each in part.masked.stand_ins if each.role == "span"]
+            texts = part.searched.texts(range(len(part.searched.lengths)))
+            part.searched.retext([written_like(entry, source, text, kept) for text in texts])
+        return parts
+
+    def successes(self, rivals: Sequence[Rivals]) -> list[Successes]:
+        """The hypotheses that translate the new source, and not that of an entry."""
+        suspects = [self._suspects(each.candidate) for each in rivals]
+        sources = [
+            [each.candidate, *(precedent.part for precedent, _ in own)] if own else []
+            for each, own in zip(rivals, suspects, strict=True)
+        ]
+        verdicts: list[Successes] = []
+        for each, own, scores in zip(rivals, suspects, self._scores(rivals, sources), strict=True):
+            margins = np.full(len(each.candidate.searched.lengths), np.inf)
+            for (_, is_unchanged), past in zip(own, scores[1:], strict=True):
+                plain, *contrasts = scores[0] - past
+                needed = max(_SHARE_OF_PLAIN * plain, 0) + (_CLEAR if is_unchanged else 0)
+                margins = np.minimum(margins, np.array(contrasts) - needed)
+            rows = np.flatnonzero(margins >= 0).tolist()
+            verdicts.append({row: [_DOUBTFUL] if margins[row] < _CLEAR else [] for row in rows})
+        return verdicts
+
+    def excused(self, candidate: Part) -> Counter[Kind]:
+        """What an entry's translator did is no fault, such as keeping a word of the source."""
+        languages = self._direction.source_language, self._direction.target_language
+        counts = Counter[Kind]()
+        for source, target, _ in candidate.segment.matches:
+            counts |= Checks(source, *languages).counts(target)
+        return counts
+
+    def given_up(self, plain: Part) -> Part:
+        return plain._replace(ranked=with_notices(plain.result, [_UNUSED]))
+
+    def _near(self, text: str, part: Part) -> list[MemoryMatch]:
+        line, longest = part.line, min(_LONGEST, self._direction.facts.max_positions)
+        if len(text) > _LONGEST / _LEAST_SIMILARITY:
+            return []
+        number = line.plural[1] if line.plural else None
+        return [
+            match
+            for match in self._memory.matches(text, _MOST_EXAMPLES, line.context, number)
+            if match.similarity >= _LEAST_SIMILARITY and max(map(len, match[:2])) <= longest
+        ]
+
+    def _suspects(self, part: Part) -> list[tuple[Precedent, bool]]:
+        """The entries whose meaning the output may have, and whether it is their text unchanged.
+
+        Those are the one nearest to the source, and the one nearest to the output.
+        """
+        source = _words(part.masked.text)
+        if any("".join(_words(p.part.masked.text)) == "".join(source) for p in part.precedents):
+            return []
+        output = _words(self._direction.tokenizer.target.decode(part.searched.found.tokens_of(0)))
+        edits = [Levenshtein.distance(output, _words(each.target)) for each in part.precedents]
+        return [
+            (part.precedents[place], edits[place] == 0)
+            for place in sorted({0, int(np.argmin(edits))})
+            for past in [_words(part.precedents[place].part.masked.text)]
+            if edits[place] == 0 or Levenshtein.distance(source, past) <= _FEW_EDITS
+        ]
+
+    def _scores(
+        self, rivals: Sequence[Rivals], sources: Sequence[Sequence[Part]]
+    ) -> list[Float[np.ndarray, "source text"]]:
+        """The log-probability of the plain translation and of each hypothesis, with each source."""
+        pairs, shapes = [], []
+        for (plain, candidate), own in zip(rivals, sources, strict=True):
+            found = candidate.searched.found
+            targets = [plain.result.hypotheses[0].tokens or ()]
+            targets += map(found.tokens_of, range(len(found.lengths)))
+            room = min((self._direction.room_after(part.tokens) for part in own), default=0)
+            pairs += [Pair(0, part.tokens, part.span, t[:room]) for part in own for t in targets]
+            shapes.append((len(own), len(targets)))
+        scored = score_pairs(self._direction, self._direction.attention(), pairs)
+        flat = np.array([total for _, total in sorted((i, each.log_prob) for i, each in scored)])
+        ends = np.cumsum([rows * columns for rows, columns in shapes])
+        return list(map(np.reshape, np.split(flat, ends[:-1]), shapes))
+
+
+def _nearness(precedent: Precedent) -> float:
+    return precedent.match.similarity
+
+
+def _words(text: str) -> list[str]:
+    return words_of(text.casefold())
