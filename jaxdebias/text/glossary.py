@@ -69,11 +69,18 @@ class Glossary:
 
     @classmethod
     def of(
-        cls, given: "GlossaryLike", source_lang: str | None = None, target_lang: str | None = None
+        cls,
+        given: "GlossaryLike",
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        asked: tuple[str | None, str | None] | None = None,
     ) -> "Glossary":
-        """From a dict or a file. The languages choose a file's columns and rows."""
+        """From a dict or a file. The languages choose a file's columns and rows.
+
+        `asked` has them as the user named them, if that says more, as `fr-CA` does.
+        """
         if isinstance(table := opened(given), GlossaryFile):
-            return cls(table.rows(source_lang, target_lang), source_lang, target_lang)
+            return cls(table.rows(*(asked or (source_lang, target_lang))), source_lang, target_lang)
         rows = (Row(f"the glossary's entry {s!r}", s, t) for s, t in table.items())
         return cls(rows, source_lang, target_lang)
 

@@ -41,8 +41,8 @@ class Aid(Protocol):
     def excused(self, candidate: Part) -> Counter[Kind]:
         """How many suspects of each kind a candidate may have, whatever the plain text has."""
 
-    def given_up(self, plain: Part) -> Part:
-        """The part to hand on when all proposals have lost."""
+    def given_up(self, plain: Part, candidate: Part) -> Part:
+        """The part to hand on when the last candidate has lost."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Contest:
             if content := [part for part in group if line_order(part.segment) not in waiting]:
                 yield content
         while waiting:
-            round_ = [proposals.pop(0) for _, proposals in waiting.values()]
-            for group in through(self.drafting, round_):
+            candidates = {key: proposals.pop(0) for key, (_, proposals) in waiting.items()}
+            for group in through(self.drafting, list(candidates.values())):
                 rivals = [Rivals(waiting[line_order(each.segment)][0], each) for each in group]
                 verdicts = zip(rivals, self.aid.successes(rivals), strict=True)
                 winners = [each.candidate for each, rows in verdicts if self._wins(each, rows)]
@@ -74,7 +74,7 @@ class Contest:
                 if winners:
                     yield self.rank(winners)
             if lost := [key for key, (_, proposals) in waiting.items() if not proposals]:
-                yield [self.aid.given_up(waiting.pop(key)[0]) for key in lost]
+                yield [self.aid.given_up(waiting.pop(key)[0], candidates[key]) for key in lost]
 
     def _wins(self, rivals: Rivals, successes: Successes) -> bool:
         """A candidate that wins keeps only the hypotheses that count."""

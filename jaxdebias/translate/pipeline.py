@@ -58,7 +58,9 @@ class Pipeline:
             self.method = self.method.with_utility(self.metric)
 
         languages = direction.source_language, direction.target_language
-        self.glossary = Glossary.of(options.glossary, *languages) if options.glossary else None
+        self.glossary = (
+            Glossary.of(options.glossary, *languages, asked) if options.glossary else None
+        )
         keep = compile_patterns(options.keep or ())
         self.reviewer = (
             helpers.reviewer(self.metric, languages, keep, self.glossary)

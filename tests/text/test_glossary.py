@@ -12,11 +12,11 @@ def found(entries, text, languages=("en", "fr")):
 
 
 def test_the_longest_entry_wins_and_only_whole_words_count():
-    entries = {"room": "salle", "dressing room": "vestiaire", "好": "bien"}
-    assert found(entries, "Dressing  ROOM, roomy, room 很好") == [
+    entries = {"room": "salle", "dressing room": "vestiaire", "京都": "Kyoto"}
+    assert found(entries, "Dressing  ROOM, roomy, room 去京都") == [
         ("Dressing  ROOM", "vestiaire"),
         ("room", "salle"),
-        ("好", "bien"),
+        ("京都", "Kyoto"),
     ]
 
 
@@ -37,6 +37,29 @@ def test_inflected_forms_match():
         ("children", "gamins"),
     ]
     assert found({"Hund": "hound"}, "des Hundes", ("de", "en")) == [("Hundes", "hound")]
+
+
+def test_another_word_that_looks_like_a_form_does_not_match():
+    entries = {"plan": "forfait", "new": "nouveau", "car": "bagnole"}
+    assert found(entries, "planes, news, cares, plans") == [("plans", "forfaits")]
+    assert Glossary.of(entries, "en", "fr").terms("planes, news, cares") == []
+
+
+@pytest.mark.parametrize(
+    ("language", "entry", "text"),
+    [
+        ("ko", "집", "그 집은 크다"),
+        ("ar", "بيت", "هذا البيت كبير"),
+        ("zh", "京都", "我住在东京都"),
+        ("ja", "京都", "東京都に住む"),
+        ("fi", "talo", "Asun talossa"),
+    ],
+)
+def test_an_entry_within_a_word_is_never_replaced_but_is_watched(language, entry, text):
+    glossary = Glossary.of({entry: "x"}, language, "en")
+    assert glossary.find(text) == []
+    assert [term.is_sure for term in glossary.terms(text)] == [False]
+    assert [term.is_sure for term in glossary.terms(f"{entry}!")] == [True]
 
 
 def read(tmp_path, content, languages=("en", "fr")):

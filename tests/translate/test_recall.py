@@ -29,7 +29,7 @@ def test_votes_worked_out_on_paper():
         jnp.log(jnp.tile(model, (1, 2, 1))), inputs,
     )  # fmt: skip
     state, _ = term.before_token(term.start(step), step)
-    edited = term.edit(state, step, summarize(step.token_scores)).scores
+    edited = term.edit(state, step, summarize(step.token_scores), None).scores
     followed, strayed = np.exp(edited.scores[0] - edited.log_sum_exp[0, :, None])
     # Token 3 has one token of context, and is half as likely as its bar. So its vote is
     # 4 * 0.5 * 0.5, and its own probability shrinks by 0.5 ** 0.5.
@@ -104,7 +104,7 @@ def test_it_steers_samples_ensembles_and_decoder_only_models(
     translator = jd.Translator.from_pretrained(folder, **loading)
     memory = {"the cat sat on the mat and the dog": "a dog ran home"}
     result = translator.translate(
-        "the cat sat on the mat and the cat", translation_memory=memory, **options
+        "the cat sat on the mat and the dog.", translation_memory=memory, **options
     )
     assert result.text == "a dog ran home"
 
@@ -112,8 +112,8 @@ def test_it_steers_samples_ensembles_and_decoder_only_models(
 def test_a_file_is_prepared_once_signs_the_run_and_is_never_overwritten(
     tiny, tmp_path, monkeypatch
 ):
-    path, reads, usual = tmp_path / "memory.tsv", [], memories.read_pairs
-    monkeypatch.setattr(memories, "read_pairs", lambda *given: reads.append(1) or usual(*given))
+    path, reads, usual = tmp_path / "memory.tsv", [], memories.read_entries
+    monkeypatch.setattr(memories, "read_entries", lambda *given: reads.append(1) or usual(*given))
     path.write_text("yes\toui\n")
     before = tiny.signature(translation_memory=path)
     assert (tiny.translate("yes", translation_memory=path).text, len(reads)) == ("oui", 1)

@@ -109,8 +109,10 @@ class FuzzyMatches:
             counts |= Checks(source, *languages).counts(target)
         return counts
 
-    def given_up(self, plain: Part) -> Part:
-        return plain._replace(ranked=with_notices(plain.result, [_UNUSED]))
+    def given_up(self, plain: Part, candidate: Part) -> Part:
+        """The entries stay on the result, since a person may still make use of them."""
+        ranked = replace(plain.result, matches=candidate.segment.matches)
+        return plain._replace(ranked=with_notices(ranked, [_UNUSED]))
 
     def _near(self, text: str, part: Part) -> list[MemoryMatch]:
         line, longest = part.line, min(_LONGEST, self._direction.facts.max_positions)

@@ -61,7 +61,7 @@ class GlossaryAid:
     def excused(self, candidate: Part) -> Counter[Kind]:
         return Counter()
 
-    def given_up(self, plain: Part) -> Part:
+    def given_up(self, plain: Part, candidate: Part) -> Part:
         return plain
 
     def keep_to_terms(self, parts: list[Part]) -> list[Part]:
