@@ -1,62 +1,108 @@
 """Read the faults of hypotheses off what the search knows of them. No second model is needed."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxdebias.search.requests import Found
-from jaxdebias.search.terms.guard import PHRASE
 from jaxdebias.text.alignment import best_run
-from jaxdebias.text.words import ngrams
+from jaxdebias.text.loops import Loops
+from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 
 _FAILURE = 10.0
 """The severity of a loop, of a made-up output and of one that was cut off."""
 
 
+class _Rows(NamedTuple):
+    """The hypotheses of some lists, one after another."""
+
+    received: Float[np.ndarray, "hypothesis text"]
+    """Padded with zeros."""
+    sizes: Int[np.ndarray, " hypothesis"]
+    """The tokens of the source's text."""
+    limits: Int[np.ndarray, " hypothesis"]
+    lengths: Int[np.ndarray, " hypothesis"]
+    log_probs: Float[np.ndarray, " hypothesis"]
+
+    @classmethod
+    def of(cls, lists: Sequence[Found]) -> "_Rows":
+        facts = [(len(f.lengths), len(f.request.text), f.request.max_length) for f in lists]
+        counts, sizes, limits = np.array(facts).T
+        received, start = np.zeros((counts.sum(), sizes.max(initial=1)), np.float32), 0
+        for found, (count, size, _) in zip(lists, facts, strict=True):
+            received[start : start + count, :size] = found.received
+            start += count
+        lengths = np.concatenate([found.lengths for found in lists])
+        log_probs = np.concatenate([found.log_probs for found in lists])
+        return cls(received, sizes.repeat(counts), limits.repeat(counts), lengths, log_probs)
+
+
 @dataclasses.dataclass(frozen=True)
 class Judge:
-    eos: Sequence[int]
+    tokenizer: Tokenizer
     is_limited: bool
     """The user has set a length limit, so an output that reaches it is meant to stop short."""
     profile: Profile
 
     def severity(self, found: Found) -> Float[np.ndarray, " hypothesis"]:
         """How bad each hypothesis's worst fault is. Below 1 it has none."""
-        failed, request = self.is_made_up(found), found.request
-        is_long = found.lengths >= min(2 * len(request.text), request.max_length)
-        for row in np.flatnonzero(is_long).tolist():
-            tokens = found.tokens_of(row)
-            loops = _most_repeated(tokens, PHRASE) > max(2, _most_repeated(request.source, 2))
-            failed[row] |= loops or tokens[-1] not in self.eos
-        severity = np.maximum(shortfalls(found, self.profile), _FAILURE * failed)
-        return severity * (found.lengths < request.max_length) if self.is_limited else severity
+        return self.severities([found])
+
+    def are_sound(self, lists: Sequence[Found]) -> list[bool]:
+        """Whether no hypothesis of each list has a fault."""
+        owners = np.repeat(np.arange(len(lists)), [len(found.lengths) for found in lists])
+        return (np.bincount(owners, self.severities(lists) >= 1, len(lists)) == 0).tolist()
+
+    def severities(self, lists: Sequence[Found]) -> Float[np.ndarray, " hypothesis"]:
+        """The `severity` of the hypotheses of many lists, for the price of a few."""
+        rows = _Rows.of(lists)
+        failed = self._are_made_up(rows)
+        long = np.flatnonzero(rows.lengths >= np.minimum(2 * rows.sizes, rows.limits)).tolist()
+        places = (
+            [(found, row) for found in lists for row in range(len(found.lengths))] if long else []
+        )
+        for index in long:
+            failed[index] |= self._loops_or_is_cut_off(*places[index])
+        severity = np.maximum(_shortfalls(rows, self.profile), np.where(failed, _FAILURE, 0))
+        return np.where(rows.lengths < rows.limits, severity, 0) if self.is_limited else severity
 
     def is_made_up(self, found: Found) -> Bool[np.ndarray, " hypothesis"]:
         """Whether the model hardly looked at the source, and was unsure of what it wrote."""
-        is_unsure = found.log_probs < self.profile.least_log_prob * found.lengths
-        return is_unsure & (attention_per_step(found) < self.profile.least_attention)
+        return self._are_made_up(_Rows.of([found]))
+
+    def _are_made_up(self, rows: _Rows) -> Bool[np.ndarray, " hypothesis"]:
+        is_unsure = rows.log_probs < self.profile.least_log_prob * rows.lengths
+        total = rows.received.cumsum(axis=1)[
+            :, -1
+        ]  # Unlike `sum`, it is the same with any padding.
+        return is_unsure & (total < self.profile.least_attention * rows.lengths)
+
+    def _loops_or_is_cut_off(self, found: Found, row: int) -> bool:
+        tokens, request, tokenizer = found.tokens_of(row), found.request, self.tokenizer
+        if tokens[-1] not in tokenizer.eos:
+            return True
+        read = tokenizer.source.decode(request.source[request.text.start : request.text.stop])
+        return Loops(read).are_in(tokenizer.target.decode(tokens))
 
     def worst_run(self, found: Found) -> range:
         """The source tokens that the first hypothesis left out, or none if it has another fault."""
         if shortfalls(found, self.profile)[0] < 1 or self.is_made_up(found)[0]:
             return range(0)
-        return best_run(_token_shortfalls(found, self.profile)[0], range(len(found.request.text)))
+        return best_run(
+            _token_shortfalls(_Rows.of([found]), self.profile)[0], range(len(found.request.text))
+        )
 
     def covers_more(self, retry: Found, first: Found) -> bool:
         """An omission is mended only by writing more, and an invention by reading more."""
         if self.is_made_up(first)[0]:
             return attention_per_step(retry)[0] > 1.5 * attention_per_step(first)[0]
-        is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.eos
+        is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.tokenizer.eos
         is_better = self.severity(retry)[0] < max(1, self.severity(first)[0] / 2)
         return is_better and (retry.lengths[0] > first.lengths[0] or not is_omission)
-
-
-def _most_repeated(tokens: Sequence[int], length: int) -> int:
-    return max(Counter(ngrams(tokens, length)).values(), default=0)
 
 
 def attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
@@ -66,14 +112,22 @@ def attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
 
 def shortfalls(found: Found, profile: Profile) -> Float[np.ndarray, " hypothesis"]:
     """The shortfall of each hypothesis's worst run, over the least that counts."""
-    totals = _token_shortfalls(found, profile).cumsum(axis=1)
+    return _shortfalls(_Rows.of([found]), profile)
+
+
+def _shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, " hypothesis"]:
+    totals = _token_shortfalls(rows, profile).cumsum(axis=1)
     lowest = np.minimum(np.minimum.accumulate(totals, axis=1), 0)
     return (totals - lowest).max(axis=1, initial=0) / profile.least_omission
 
 
-def _token_shortfalls(found: Found, profile: Profile) -> Float[np.ndarray, "hypothesis text"]:
-    """From 1 for a token with no attention, to -1 for one with plenty."""
-    assert found.received is not None
-    third = np.sort(found.received, axis=1)[:, -max(found.received.shape[1] // 3, 1) :]
-    enough = third.sum(axis=1, keepdims=True) * (profile.enough_coverage / max(third.shape[1], 1))
-    return 1 - np.minimum(found.received / (enough + 1e-9), 2)
+def _token_shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, "hypothesis text"]:
+    """From 1 for a token with no attention, to -1 for one with plenty. Padding has 0."""
+    third, is_text = (
+        np.maximum(rows.sizes // 3, 1),
+        np.arange(rows.received.shape[1])[None] < rows.sizes[:, None],
+    )
+    best_first = np.sort(rows.received, axis=1)[:, ::-1][:, : third.max(initial=1)]
+    best = best_first.cumsum(axis=1)[np.arange(len(third)), third - 1] / third.astype(np.float32)
+    enough = best[:, None] * profile.enough_coverage + 1e-9
+    return np.where(is_text, 1 - np.minimum(rows.received / enough, 2), 0)

@@ -35,7 +35,7 @@ class Repairer:
     def __init__(self, direction: Direction, search: Searcher) -> None:
         self._tokenizer, self._search = direction.tokenizer, search
         options = search.engine.options
-        self._judge = Judge(self._tokenizer.eos, options.max_length is not None, direction.profile)
+        self._judge = Judge(self._tokenizer, options.max_length is not None, direction.profile)
         # These hold for a whole output, and would not survive its being joined from halves.
         controls = options.max_length, options.min_length, options.no_repeat_ngram_size
         self._may_cut = not any(controls)
@@ -45,8 +45,10 @@ class Repairer:
         doubted: list[Part] = []
         for group in groups:
             sound: list[Part] = []
-            for part in group:
-                is_sound = self._judge.severity(part.searched.found).max() < 1
+            verdicts = (
+                self._judge.are_sound([part.searched.found for part in group]) if group else []
+            )
+            for part, is_sound in zip(group, verdicts, strict=True):
                 (sound if is_sound else doubted).append(part)
             if sound:
                 yield sound
