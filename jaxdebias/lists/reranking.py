@@ -19,7 +19,7 @@ from jaxdebias.scoring.candidates import Candidates
 from jaxdebias.scoring.hsr import CorpusHSR, FittedHSR
 from jaxdebias.scoring.length import Raw
 from jaxdebias.scoring.method import Method
-from jaxdebias.scoring.stage import Stage
+from jaxdebias.scoring.stage import Formula, Stage
 
 
 def rerank(
@@ -48,6 +48,28 @@ def rankings_by(
         for index, ranking in zip(indices, _sorted(chunk, stages, *results), strict=True):
             rankings[index] = ranking
     return rankings
+
+
+def leaders_by(formula: Formula, lists: Sequence[Columns]) -> list[tuple[int, float] | None]:
+    """The row and the score of each list's best hypothesis, with no sorting.
+
+    It is None where there is a tie or a score that is no number. `rankings_by` settles those.
+    """
+    check_needs(lists, formula)
+    leaders: list[tuple[int, float] | None] = [None] * len(lists)
+    rows = np.arange(max((len(each.lengths) for each in lists), default=0))
+    whole = [Ranking(each, rows[: len(each.lengths)], each.log_probs) for each in lists]
+    stages = jax.device_put((formula,))
+    running = [(indices, _score(stages, each)) for indices, each in uploaded(whole, [formula])]
+    for indices, (all_scores, all_masks) in running:
+        scores, mask = (np.asarray(each)[-1, : len(indices)] for each in (all_scores, all_masks))
+        is_finite, scores = np.isfinite(scores).all(axis=1), np.where(mask, scores, -np.inf)
+        best = scores.max(axis=1)
+        is_clear = is_finite & ((scores == best[:, None]).sum(axis=1) == 1)
+        found = zip(scores.argmax(axis=1).tolist(), best.tolist(), strict=True)
+        for index, leader, clear in zip(indices, found, is_clear.tolist(), strict=True):
+            leaders[index] = leader if clear else None
+    return leaders
 
 
 def as_segments(rankings: Iterable[Ranking], method: Method, keep: int | None) -> list[Segment]:

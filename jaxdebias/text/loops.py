@@ -103,7 +103,7 @@ def _runs(text: str) -> Iterable[re.Match[str]]:
     return _RUN.finditer(text) if is_likely or _STUTTER.search(text) else ()
 
 
-@lru_cache(maxsize=8)  # Mending and the guard ask about one text in turn.
+@lru_cache(maxsize=256)  # Mending, the guard and the checks ask about a group's texts in turn.
 def may_repeat(text: str) -> bool:
     """A quick test that clears most texts.
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import regex
+from msgspec import Struct, field
 
 from jaxdebias.text.casing import in_ordinary_case, is_in_capitals
 from jaxdebias.text.markup.accelerators import key_of
@@ -45,8 +46,7 @@ class StandIn(NamedTuple):
         return self.start + len(self.spelling)
 
 
-@dataclasses.dataclass(frozen=True)
-class Masked:
+class Masked(Struct, frozen=True, gc=False):
     """One sentence as the model reads it, and all that is needed to restore its translation."""
 
     text: str
@@ -55,7 +55,7 @@ class Masked:
     stand_ins: Sequence[StandIn] = ()
     tags: Sequence[Tag] = ()
     in_capitals: bool = False
-    escapes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    escapes: Mapping[str, str] = field(default_factory=dict)
     accelerator: str = ""
     """The sign and the letter, such as `&F`."""
     prefix: tuple[str, str] = ("", "")

@@ -11,6 +11,8 @@ from jaxdebias.text import quotes
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line
 from jaxdebias.text.markup import mark_spans
+from jaxdebias.text.markup.messages import with_whole_branches
+from jaxdebias.text.markup.prose import is_plain_prose
 from jaxdebias.text.sentences import sentence_starts
 from jaxdebias.text.spans import MARK, TAGS, Marked, Place
 from jaxdebias.text.spelling import Alphabet
@@ -41,7 +43,10 @@ class Segmenter:
         if line.is_code:
             return [], line.indent + line.text + line.trailing
         sentences, literal = list[Sentence](), [line.indent]
-        for part in self._parts(mark_spans(line.text, self.keep, self.language)):
+        marked = mark_spans(line.text, self.keep, self.language)
+        if any(span.name == "icu" for span in marked.spans.values()):
+            marked = mark_spans(with_whole_branches(line.text), self.keep, self.language)
+        for part in self._parts(marked):
             marked = self.with_entries(part)
             marked = marked.with_spans(unspellable(marked, self.alphabet))
             core = _core(marked)
@@ -54,6 +59,15 @@ class Segmenter:
                 literal = []
             literal.append(marked.original(core.stop, len(marked.text)))
         return sentences, "".join(literal) + line.trailing
+
+    def is_plain_sentence(self, text: str) -> bool:
+        """Whether `segment` would surely give the text back as one sentence, with no spans."""
+        if self.keep or not is_plain_prose(text) or self.alphabet.lost(text):
+            return False
+        if not text.isascii() and _FLOURISH.search(text):
+            return False
+        is_split = self.language and self.splits and sentence_starts(text, self.language)
+        return not is_split and any(map(str.isalpha, text))
 
     def with_entries(self, marked: Marked) -> Marked:
         """Write in the entries whose words the model cannot read, and so could not translate."""

@@ -1,9 +1,10 @@
 """A text in which each span that the model must not translate is folded into one character."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 MARK = "\ufffc"
 """Unicode's object replacement character. It holds the place of a span."""
@@ -45,8 +46,7 @@ class Place(NamedTuple):
     reading: str | None = None
 
 
-@dataclasses.dataclass(frozen=True)
-class Marked:
+class Marked(Struct, frozen=True, dict=True):
     """`text` has a `MARK` for each span, and `str` gives the original back.
 
     >>> marked = Marked("Hello {name}!").with_spans([Place(6, 12)])
@@ -55,9 +55,9 @@ class Marked:
     """
 
     text: str
-    spans: Mapping[int, Span] = dataclasses.field(default_factory=dict)
+    spans: Mapping[int, Span] = field(default_factory=dict)
     """By their position in `text`, in order."""
-    escapes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    escapes: Mapping[str, str] = field(default_factory=dict)
     """How the line writes certain characters, such as `&amp;` for `&`."""
     directives: int = 0
     """How many of the whole line's directives take their arguments in order, as `%s` does."""
@@ -83,7 +83,10 @@ class Marked:
         """`text`, with other characters at some positions."""
         if not characters:
             return self.text
-        return "".join(characters.get(at, own) for at, own in enumerate(self.text))
+        shown = list(self.text)
+        for at, character in characters.items():
+            shown[at] = character
+        return "".join(shown)
 
     def kind_at(self, position: int) -> Kind | None:
         return span.kind if (span := self.spans.get(position)) else None

@@ -18,12 +18,15 @@ def finish(
     parts: Sequence[Part], lists: Sequence[FoundList], restore: Restorer, rank: Ranker
 ) -> list[Segment]:
     """Each part's ranked list, with the user's text."""
+    leaders = {index: leader for index, leader in enumerate(rank.leaders(lists)) if leader}
+    restored = restore.only([(parts[i], lists[i], row) for i, (row, _) in leaders.items()])
     done: dict[int, Segment] = {}
-    if rank.wants_only_leaders:
-        for index, leader in enumerate(rank.leaders(lists)):
-            winner = restore.if_faultless(parts[index], lists[index], leader.row)
-            if winner is not None and rank.trusts(winner, lists[index].segment):
-                done[index] = rank.with_winner(lists[index], leader, winner)
+    for (index, (row, score)), winner in zip(leaders.items(), restored, strict=True):
+        each = lists[index]
+        if winner is not None and rank.trusts(winner.text, each.segment):
+            done[index] = rank.with_winner(
+                each, each.hypothesis(row, winner.text, score, winner.notices)
+            )
     if rest := [index for index in range(len(lists)) if index not in done]:
         others = [lists[index] for index in rest]
         restore([parts[index] for index in rest], others)

@@ -124,11 +124,34 @@ class Preparer:
 
     def __call__(self, lines: Iterable[Line]) -> list[Part]:
         """At least one part for each line. None has more tokens than the model has positions."""
-        drafts = list(map(self._draft, lines))
+        lines = list(lines)
+        plain = self._plain_parts(lines)
+        drafts = [self._draft(line) for at, line in enumerate(lines) if at not in plain]
         tokens = iter(self._vocabulary.encode_all([m.text for d in drafts for m in d.masked]))
-        return [
-            p for draft in drafts for p in self._parts(draft, [next(tokens) for _ in draft.masked])
-        ]
+        others = (self._parts(draft, [next(tokens) for _ in draft.masked]) for draft in drafts)
+        return [part for at in range(len(lines)) for part in plain.get(at) or next(others)]
+
+    def _plain_parts(self, lines: Sequence[Line]) -> dict[int, list[Part]]:
+        """Most lines are one sentence of prose, which the model reads as it stands."""
+        plain = [at for at, line in enumerate(lines) if self._is_plain(line)]
+        room = self._positions - len(self._framing.before) - len(self._framing.after)
+        encoded, parts = self._vocabulary.encode_all([lines[at].text for at in plain]), {}
+        for at, tokens in zip(plain, encoded, strict=True):
+            line, text = lines[at], lines[at].text
+            if tokens and _fits(text, len(tokens), room):
+                empty = Segment(id=line.number, source=text, hypotheses=())
+                masked = Masked(text, text, language=self._masker.language)
+                framed = self._framed(masked, tokens, empty)
+                parts[at] = [Part(line, empty, *framed, Marked(text), masked)]
+        return parts
+
+    def _is_plain(self, line: Line) -> bool:
+        is_bare = not (line.indent or line.trailing or line.prefix or line.is_code)
+        lacks_tag = self._framing.tags and not self._framing.before
+        if not (self.protects and is_bare) or lacks_tag or line.text.isupper():
+            return False
+        is_plain = self._segmenter.is_plain_sentence(line.text)
+        return is_plain and not self._masker.target.lost(line.text)
 
     def with_spans(self, part: Part, places: Sequence[Place]) -> Part:
         """The same part with more spans, or as it was if those would make it too long."""

@@ -3,25 +3,17 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from jaxdebias.features import Feature
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.lists.records import Segment
-from jaxdebias.lists.reranking import as_segments, rankings_by, rerank
+from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.lists.reranking import as_segments, leaders_by, rankings_by, rerank
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.method import Method
 from jaxdebias.scoring.stage import Formula
 from jaxdebias.translate.search import FoundList
-
-
-class Leader(NamedTuple):
-    """The hypothesis of a list that scores best, before anything has read its text."""
-
-    row: int
-    score: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,24 +48,23 @@ class Ranker:
         waits = self.method.needs_all_lists
         return NBest(rerank(corpus, self.method, None, self.kept) if waits else corpus)
 
-    @property
-    def wants_only_leaders(self) -> bool:
-        """Whether only winners are kept, and a hypothesis's score depends on no other."""
-        stage, *later = self.method.rerankers
-        return self.kept == 1 and isinstance(stage, Formula) and not later and not self.features
+    def leaders(self, lists: Sequence[FoundList]) -> list[tuple[int, float] | None]:
+        """The row and the score of each list's best hypothesis, if finding it needs no text.
 
-    def leaders(self, lists: Sequence[FoundList]) -> list[Leader]:
-        rankings = rankings_by(Method(self.method.rerankers), lists)
-        return [Leader(ranking.rows.item(0), ranking.scores.item(0)) for ranking in rankings]
+        It is so if only winners are kept, and a hypothesis's score depends on no other.
+        """
+        stage, *later = self.method.rerankers
+        if self.kept != 1 or later or self.features or not isinstance(stage, Formula):
+            return [None] * len(lists)
+        return leaders_by(stage, lists)
 
     def trusts(self, text: str, segment: Segment) -> bool:
         """Whether the guard lets this text win, whatever else its list holds."""
         guard = self._guard
         return guard is None or guard.clears(text, segment.source or "", segment.greedy)
 
-    def with_winner(self, each: FoundList, leader: Leader, text: str) -> Segment:
-        (winner,) = each.hypotheses([leader.row], [leader.score])
-        return replace(each.segment, method=self._spec, hypotheses=(replace(winner, text=text),))
+    def with_winner(self, each: FoundList, winner: Hypothesis) -> Segment:
+        return replace(each.segment, method=self._spec, hypotheses=(winner,))
 
     @cached_property
     def _guard(self) -> Guard | None:

@@ -39,16 +39,30 @@ class Restorer:
             final, _, notices = zip(*(restored[row] for row in kept), strict=True)
             each.rewrite(each.found.take(kept), final, notices)
 
-    def if_faultless(self, part: Part, each: FoundList, row: int) -> str | None:
-        """The text of one hypothesis, unless it has something that must be mended."""
-        tokenizer, tokens = self.direction.tokenizer, each.found.tokens_of(row)
-        if tokens[-1] not in tokenizer.eos or tokenizer.target.specials.get("<unk>") in tokens:
-            return None
-        (text,) = each.texts([row])
-        if part.masked.is_plain:
-            return None if self.protects and mending.proposals(text, part.masked.text) else text
-        restored = self._restore(part, each.found, row, text, {})
-        return None if restored.repairs or restored.notices or UNKNOWN in text else restored.text
+    def only(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
+        """Restore one row of each list. It gives None if that needs a mend, as another may not."""
+        target, eos = self.direction.tokenizer.target, self.direction.tokenizer.eos
+        rows = [each.found.tokens_of(row) for _, each, row in chosen]
+        texts, unknown = target.decode_all(rows), target.specials.get("<unk>")
+        # A word's spelling is chosen in the first hypothesis that has it, as for a whole list.
+        written = {
+            at: (part, self._written(each.found)[: row + 1])
+            for at, (part, each, row) in enumerate(chosen)
+            if self.protects and unknown in rows[at]
+        }
+        spellings = dict(
+            zip(written, choose_spellings(self.direction, [*written.values()]), strict=True)
+        )
+        results: list[Unmasked | None] = []
+        for at, (part, each, row) in enumerate(chosen):
+            if part.masked.is_plain and at not in written and rows[at][-1] in eos:
+                mends = self.protects and mending.proposals(texts[at], part.masked.text)
+                restored = Unmasked(texts[at], 1 if mends else 0)
+            else:
+                text = written[at][1][row] if at in written else texts[at]
+                restored = self._restore(part, each.found, row, text, spellings.get(at, {}))
+            results.append(None if restored.repairs or UNKNOWN in restored.text else restored)
+        return results
 
     def _is_needed(self, part: Part, found: Found) -> bool:
         if not (part.masked.is_plain and self.protects):

@@ -12,7 +12,7 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.exact import engine_for
-from jaxdebias.search.requests import Found, Request
+from jaxdebias.search.requests import Found, Phrase, Request
 from jaxdebias.search.terms.coverage import AlignedCoverage
 from jaxdebias.text.notices import Notice
 from jaxdebias.tokenization import phrasing
@@ -49,7 +49,9 @@ class FoundList:
         self.found, self._texts = found, dict(enumerate(texts))
         self._notices = dict(enumerate(notices))
         self.lengths, self.coverage = found.lengths, found.coverage
-        self.log_probs = found.log_probs + (0 if found.recalled is None else found.recalled)
+        self.log_probs = (
+            found.log_probs if found.recalled is None else found.log_probs + found.recalled
+        )
 
     def retext(self, texts: Sequence[str]) -> None:
         """Give each hypothesis another text."""
@@ -82,17 +84,20 @@ class FoundList:
         return self.found.features.get(name)
 
     def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
-        return tuple(map(self._hypothesis, rows, self.texts(rows), scores))
+        notices = (self._notices.get(row, ()) for row in rows)
+        return tuple(map(self.hypothesis, rows, self.texts(rows), scores, notices))
 
     def as_segment(self) -> Segment:
         """The whole list, unranked."""
         rows = range(len(self.lengths))
         return replace(self.segment, hypotheses=self.hypotheses(rows, [0.0] * len(rows)))
 
-    def _hypothesis(self, row: int, text: str, score: float) -> Hypothesis:
+    def hypothesis(
+        self, row: int, text: str, score: float, notices: Sequence[Notice]
+    ) -> Hypothesis:
         found, tokens = self.found, self.found.tokens_of(row)
         gain = {} if found.recalled is None else {"memory_gain": round(found.recalled.item(row), 8)}
-        cut_off, notices = tokens[-1] not in self._eos, tuple(self._notices.get(row, ()))
+        cut_off, notices = tokens[-1] not in self._eos, tuple(notices)
         return Hypothesis(
             text=text,
             log_prob=round(found.log_probs.item(row), 8),
@@ -148,9 +153,12 @@ class Searcher:
 
     def _request(self, part: Part, expected_length: float | None) -> Request:
         direction, prefix = self._direction, self._prefix(part)
-        phrases = list(phrases_of(part, direction.tokenizer.target))
-        # A required phrase may make the output longer.
-        added = sum(len(each.spelling) for each in phrases if each.required)
+        phrases: Sequence[Phrase] = ()
+        added = 0
+        if part.forced or part.line.forbidden:
+            phrases = list(phrases_of(part, direction.tokenizer.target))
+            # A required phrase may make the output longer.
+            added = sum(len(each.spelling) for each in phrases if each.required)
         room, factor = direction.room_after(part.tokens), direction.profile.length_factor
         limit = self._options.length_limit(len(part.span), len(prefix) + added, room, factor)
         limit = min(limit, room)

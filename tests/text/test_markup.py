@@ -221,3 +221,14 @@ def test_a_fence_that_is_never_closed_is_named():
 )
 def test_deep_or_unclosed_markup_comes_through(line):
     assert translate(line) == line.strip()
+
+
+def test_each_branch_of_a_choice_is_a_whole_sentence():
+    choice = "{n, plural, one {# file} other {# files}}"
+    assert shown(f"You have {choice} left.") == [
+        "You have 23 file left.",
+        "You have 23 files left.",
+    ]
+    assert translate(f'"key": "See a.txt and {choice}",') == (
+        '"key": "See a.txt {n, plural, one {and # file} other {and # files}}",'
+    )

@@ -4,11 +4,11 @@ Three rules cover most of it. What encodes a character is that character, what b
 tag, and what is not an ordinary word is carried as it is.
 """
 
-import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import regex
+from msgspec.structs import replace
 
 from jaxdebias.text.markup import (
     accelerators,
@@ -24,39 +24,45 @@ from jaxdebias.text.markup import (
     words,
 )
 from jaxdebias.text.markup.prose import is_plain_prose
-from jaxdebias.text.spans import Marked, Place
+from jaxdebias.text.spans import MARK, Marked, Place
+
+_BEYOND_ASCII = "\x80"
 
 
-def _finders(language: str | None) -> Sequence[Callable[[Marked], Iterable[Place]]]:
-    """Each sees only a mark for what those before it found. All take linear time."""
+@cache
+def _finders(language: str | None) -> Sequence[tuple[Callable[[Marked], Iterable[Place]], str]]:
+    """Each sees only a mark for what those before it found. All take linear time.
+
+    Beside each are the signs of which a line must have one, or else none if it always runs.
+    """
     return (
-        code.own_marks,
-        layout.code_blocks,
-        layout.markers,
-        code.enclosed,
-        code.addresses,
-        elements.braced_tags,
-        characters.backslashed,
-        latex.mathematics,
-        elements.tags,
-        elements.untranslated,
-        elements.roles,
-        latex.commands,
-        markdown.links,
-        messages.braces,
-        characters.entities,
-        characters.isolates,
-        characters.invisible,
-        messages.directives,
-        emoji.emoji,
-        markdown.emphasis,
-        accelerators.accelerator,
-        layout.columns,
-        layout.speakers,
-        layout.alternatives,
-        partial(words.unusual, language=language),
-        words.wrapped,
-        words.runs,
+        (code.own_marks, MARK),
+        (layout.code_blocks, "\n"),
+        (layout.markers, ""),
+        (code.enclosed, "`<{"),
+        (code.addresses, ""),
+        (elements.braced_tags, "{"),
+        (characters.backslashed, "\\'"),
+        (latex.mathematics, "\\$"),
+        (elements.tags, "<["),
+        (elements.untranslated, "<["),
+        (elements.roles, "<"),
+        (latex.commands, "\\"),
+        (markdown.links, "["),
+        (messages.braces, "{"),
+        (characters.entities, "&"),
+        (characters.isolates, _BEYOND_ASCII),
+        (characters.invisible, f"&\\{_BEYOND_ASCII}"),
+        (messages.directives, "%"),
+        (emoji.emoji, f":;<\\{_BEYOND_ASCII}"),
+        (markdown.emphasis, "*_~"),
+        (accelerators.accelerator, "&_\\"),
+        (layout.columns, ""),
+        (layout.speakers, "-"),
+        (layout.alternatives, "|"),
+        (partial(words.unusual, language=language), ""),
+        (words.wrapped, ""),
+        (words.runs, ""),
     )
 
 
@@ -71,8 +77,10 @@ def mark_spans(
     marked = Marked(text)
     if is_plain_prose(text):
         return marked.with_spans(keep.matches(marked, patterns)) if patterns else marked
-    for find in _finders(language):
-        marked = marked.with_spans(find(marked))
+    signs = set(text if text.isascii() else text + _BEYOND_ASCII)
+    for find, needed in _finders(language):
+        if not (needed and signs.isdisjoint(needed)):
+            marked = marked.with_spans(find(marked))
     marked = marked.with_spans(keep.matches(marked, patterns))
     directives = len(messages.UNNUMBERED.findall(text))
-    return dataclasses.replace(marked, escapes=characters.escapes_of(marked), directives=directives)
+    return replace(marked, escapes=characters.escapes_of(marked), directives=directives)

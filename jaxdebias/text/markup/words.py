@@ -47,6 +47,7 @@ _WORD_BESIDE_SPAN = regex.compile(
     rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^(?![b-df-hj-np-tv-xz]{{2}})\p{{L}}\p{{Ll}}|\p{{Lu}}\p{{Ll}}{{2}}|\p{{Lo}}"
     rf"|(?<!'.{{0,99}})['’]\p{{Ll}}{{1,6}}$"
 )
+_RUN = regex.compile(rf"{MARK}(?:,? {MARK}){{2,}}+")
 _LONGEST_NAME = 100
 _CARRIED = ("word", "number")
 
@@ -112,4 +113,4 @@ def wrapped(marked: Marked) -> Iterator[Place]:
 def runs(marked: Marked) -> Iterator[Place]:
     """Three or more spans in a row become one, since a model would lose count of them."""
     view = marked.showing({at: "x" for at, s in marked.spans.items() if s.kind not in _CARRIED})
-    return (Place(*run.span()) for run in regex.finditer(rf"{MARK}(?:,? {MARK}){{2,}}+", view))
+    return (Place(*run.span()) for run in _RUN.finditer(view))

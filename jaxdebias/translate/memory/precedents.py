@@ -1,10 +1,10 @@
 """Cut and mask an entry of a translation memory, just as a new line is."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import regex
+from msgspec.structs import replace
 
 from jaxdebias.text.lines import Line
 from jaxdebias.text.markup.messages import has_directive, without_directives
@@ -52,7 +52,7 @@ class Precedents:
 def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
     """Its placeholders get the quotes that the nearest precedent with such a span gave them."""
     quoting = {old: new for each in precedents[::-1] for old, new in each.quoting.items()}
-    return dataclasses.replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
+    return replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
 
 
 def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
