@@ -5,62 +5,68 @@ at once. All else is real: the text, the tokenizer, the batches of an accelerato
 reranking and the notices, on this CPU.
 """
 
-import functools
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
 import jax
+import numpy as np
 import typer
 
 import jaxdebias as jd
 from benchmarks.common import MODEL, Data, newstest, publish
 from benchmarks.timing import in_turns, spread
 from jaxdebias.search import engine, planning, programs
+from jaxdebias.translate import forced_pass
 
 
-def main(data: Data = None, sentences: int = 1000, repeats: int = 7, model: str = MODEL) -> None:
+def main(
+    data: Data = None, sentences: int = 1000, repeats: int = 7, preset: str = "default"
+) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
     device, texts = jax.devices("cpu")[0], newstest(data, sentences)[0]
     translator = jd.Translator.from_pretrained(
-        model, source_lang="en", target_lang="fr", dtype="int8"
+        MODEL, source_lang="en", target_lang="fr", dtype="int8"
     )
-    translator.translate(texts[0])  # The model's profile is measured once, and is no part of this.
     one_worker = planning.accelerator_capacity([device], 2**32)._replace(workers=[device])
-    rows = []
-    for preset in ("quick", "default"):
-        work = functools.partial(translator.translate, texts, preset=preset)
-        with mock.patch.object(engine, "capacity_of", return_value=one_worker):
-            replay = functools.partial(_replay, work, _record(work))
-            seconds = in_turns({preset: replay}, repeats, time.process_time)[preset]
-        rates = [len(texts) / each for each in seconds]
-        rows.append({"Preset": preset, "Sentences a second of CPU time": spread(rates)})
-    publish("host", rows)
+    with mock.patch.object(engine, "capacity_of", return_value=one_worker):
+        replay = _recorded(lambda: translator.translate(texts, preset=preset))
+        row: dict[str, str] = {"Preset": preset}
+        for name, clock in (("a second", time.perf_counter), ("a CPU second", time.process_time)):
+            seconds = in_turns({preset: replay}, repeats, clock)[preset]
+            row[f"Sentences {name}"] = spread([len(texts) / each for each in seconds])
+    publish("host", [row])
 
 
-def _record(work: Any) -> list[programs.Report]:
-    reports, advance = [], programs.advance
+def _recorded(work: Callable[[], object]) -> Callable[[], None]:
+    """Do the work once. The function that this returns does it again, with no model."""
+    reports, passes = list[programs.Report](), dict[bytes, Any]()
+    advance, force = programs.advance, forced_pass._forced_pass
 
-    def recorded(*arguments: Any, **static: Any) -> Any:
+    def noting_advance(*arguments: Any, **static: Any) -> Any:
         state, report = advance(*arguments, **static)
         reports.append(report)
         return state, report
 
-    with mock.patch.object(programs, "advance", recorded):
+    def remembering_force(model: Any, source: Any, mask: Any, trees: Any, **static: Any) -> Any:
+        key = b"".join(np.asarray(each).tobytes() for each in (source, *trees))
+        if key not in passes:
+            passes[key] = force(model, source, mask, trees, **static)
+        return passes[key]
+
+    def replay() -> None:
+        answers = iter(reports)
+        no_state = mock.Mock(eval_shape=programs.empty_state.eval_shape)
+        no_step = {"advance": lambda *_, **__: (None, next(answers)), "empty_state": no_state}
+        with mock.patch.multiple(programs, **no_step), forcing:
+            work()
+
+    forcing = mock.patch.object(forced_pass, "_forced_pass", remembering_force)
+    with mock.patch.object(programs, "advance", noting_advance), forcing:
         work()
-    return reports
-
-
-def _replay(work: Any, reports: list[programs.Report]) -> None:
-    answers = iter(reports)
-
-    def advance(*arguments: Any, **static: Any) -> Any:
-        return None, next(answers)
-
-    no_state = mock.Mock(eval_shape=programs.empty_state.eval_shape)
-    with mock.patch.multiple(programs, advance=advance, empty_state=no_state):
-        work()
+    return replay
 
 
 if __name__ == "__main__":

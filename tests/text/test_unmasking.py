@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from benchmarks.quality.scrambler import ASCII, scrambling, translate
+from benchmarks.quality.scrambler import scrambling, translate
 from jaxdebias.text.alignment import Alignment, Tokens
 from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import numbered_lines
@@ -30,9 +30,10 @@ def restored(*arguments, **options):
 
 def unmasked(line, output, origins=None, glossary=None, **options):
     """`origins` has the number of the source word for each word of `output`."""
-    segmenter = Segmenter(LATIN, "en", glossary and Glossary.of(glossary, "en", "fr"))
-    (sentence,), _ = segmenter.segment(next(numbered_lines(line)))
-    masked = Masker(LATIN, LATIN, protects=True).mask(sentence.marked)
+    ((marked, _),), _ = Segmenter(LATIN, "en").segment(next(numbered_lines(line)))
+    if glossary:
+        marked = marked.with_spans(Glossary.of(glossary, "en", "fr").find(marked.readable))
+    masked = Masker(LATIN, LATIN, protects=True).mask(marked)
     source, target = (tuple(map(len, text.split())) for text in (masked.text, output))
     attention = np.eye(len(source))[[0, *(origins or range(len(target)))]] if origins else None
     tokens = Tokens(masked.text, source), Tokens(output, (*target, 0))
@@ -185,6 +186,8 @@ def test_the_fuzzer_finds_no_crash_no_lost_span_and_no_leak():
 
 
 def test_a_glossary_never_reaches_into_a_span():
-    segmenter = Segmenter(ASCII, "en", Glossary.of({"database": "base"}, "en", "fr"))
     line = "The database has --max-database-age, `database` and <a title='database'>this</a>"
-    assert translate(line, segmenter=segmenter) == line.replace("The database", "The base")
+    output = "La database a X1, X2 et this"
+    assert restored(line, output, range(7), {"database": "base"}) == (
+        "La base a --max-database-age, `database` et <a title='database'>this</a>"
+    )
