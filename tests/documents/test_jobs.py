@@ -38,7 +38,7 @@ def test_every_format_draws_on_the_memory_and_saves_its_lists(tiny, format):
     Path("in.json").write_text(FILES[format])
     memory = {"Open the gate.": "Ouvrez."}
     tiny.translate_file(
-        "in.json", "out", format=format, translation_memory=memory, nbest_out="lists", **QUICK
+        "in.json", "out", format=format, translation_memory=memory, nbest_out="lists"
     )
     assert "Ouvrez." in Path("out").read_text()
     assert [each.source for each in jd.NBest.load("lists")] == ["Open the gate."]
@@ -55,7 +55,7 @@ def test_a_catalogue_is_its_own_memory_and_takes_contexts_and_plurals_from_anoth
     own = 'msgid "Go"\nmsgstr "Allez"\nmsgctxt "menu"\nmsgid "Go"\nmsgstr ""\n'
     Path("new.po").write_text(header + entries.format(*[""] * 5) + own)
     memory = jd.TranslationMemory(["old.po", ("Go", "Va")])
-    tiny.translate_file("new.po", "out.po", translation_memory=memory, **QUICK)
+    tiny.translate_file("new.po", "out.po", translation_memory=memory)
     forms = (e.msgstr_plural.values() or [e.msgstr] for e in polib.pofile("out.po"))
     assert [text for own in forms for text in own] == [*targets, "Allez", "Allez"]
     assert memory.get("Go") == "Va"
@@ -116,5 +116,5 @@ def test_each_file_has_its_own_encoding_and_the_region_reaches_the_memory(tiny):
         "en\tfr-FR\tfr-CA\nCafé\tÉté\tÉté\nEmail\tMél\tCourriel\n", "utf-8"
     )
     options = {"translation_memory": "memory.tsv", "target_lang": "fr-CA", "encoding": "cp1252"}
-    tiny.translate_file("in", "out", **options, **QUICK)
+    tiny.translate_file("in", "out", **options)
     assert Path("out").read_text("utf-8") == "Été\nCourriel\n"
