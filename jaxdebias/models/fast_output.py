@@ -4,7 +4,6 @@ It scores the tokens of a sentence's lexical shortlist. If there is none, a prev
 for each row at each step. The preview is the layer's best approximation of low rank.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -20,9 +19,10 @@ from jaxdebias.models.quantization import Quantized, quantize
 from jaxdebias.runtime.program_store import remembered
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.search.token_scores import TokenScores
+from jaxdebias.tokenization.tokenizer import Tokenizer
 
-PREVIEWED = 768
-"""The most tokens that the preview chooses for a row."""
+_PREVIEWED, _CERTAIN = 768, 128
+"""The most tokens that the preview chooses for a row, and those that every row gets besides."""
 _ROWS_AT_ONCE = 1024
 _LEAST_SHARE = 0.15
 """Of a step's arithmetic. A smaller output layer is not worth a preview."""
@@ -35,13 +35,17 @@ class Preview(NamedTuple):
 
     directions: Packed
     tokens: Packed
-    bias: Float[Array | np.ndarray, " token"]
+    bias: Float[Array, " token"]
+    certain: Int[Array, " certain"]
+    """Tokens that are always scored. The bias keeps them from being chosen again."""
 
     def choose(
         self, hidden: Hidden, live: Bool[Array, "sentence row"]
     ) -> Int[Array, "sentence row listed"]:
         reduced = kernels.project(self.directions, hidden, live)
-        return kernels.leading_outputs(self.tokens, reduced, live, self.bias, PREVIEWED)
+        chosen = kernels.leading_outputs(self.tokens, reduced, live, self.bias, _PREVIEWED)
+        certain = jnp.broadcast_to(self.certain, (*live.shape, len(self.certain)))
+        return jnp.concatenate([certain, chosen], axis=2)
 
 
 class FastOutput(NamedTuple):
@@ -56,26 +60,41 @@ class FastOutput(NamedTuple):
         live: Bool[Array, "sentence row"],
         tokens: Int[Array, "sentence #row listed"],
     ) -> TokenScores:
-        bias, padding = self.bias, len(self.by_token.integers) - np.size(self.bias)
-        bias = bias if bias is None else jnp.pad(bias, (0, padding))
+        bias = None if self.bias is None else jnp.pad(self.bias, (0, -len(self.bias) % BLOCK))
         hidden = jnp.pad(hidden, ((0, 0), (0, 0), (0, -hidden.shape[2] % BLOCK)))
         return TokenScores(*kernels.project_listed(self.by_token, hidden, live, bias, tokens))
 
 
-def fast_output_of(model: Any, fingerprint: str, has_shortlist: bool) -> FastOutput | None:
+def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOutput | None:
     """That of an encoder-decoder or a language model, if it runs in int8 and can gain by one."""
     layer, config = model.network.output_layer, model.network.config
     if not isinstance(layer.table, Packed) or config.dtype != "int8" or config.logit_cap:
         return None
     tokens, width = layer.table.shape
-    can_preview = tokens >= 8 * PREVIEWED and width >= 256 and model.output_share >= _LEAST_SHARE
-    if not (has_shortlist or can_preview):
+    can_preview = tokens >= 8 * _PREVIEWED and width >= 256 and model.output_share >= _LEAST_SHARE
+    if not (tokenizer.shortlist or can_preview):
         return None
     weights, rank = layer.table.unpacked(), max(round_up(width // 4, BLOCK), 128)
-    make = partial(_preview_of, layer, weights, *_spread_and_centre(model.network), rank)
-    preview = None if has_shortlist else remembered(("preview", fingerprint), make)
+
+    def make_preview() -> Preview:
+        states = _spread_and_centre(model.network)
+        return _preview_of(layer, weights, *states, rank, _endings_and_marks(tokenizer, tokens))
+
+    key = "preview", fingerprint, tokenizer.eos
+    preview = None if tokenizer.shortlist else remembered(key, make_preview)
     where = jax.tree.leaves(layer.table)[0].sharding
     return jax.device_put(FastOutput(weights, layer.bias, preview), where, may_alias=True)
+
+
+def _endings_and_marks(tokenizer: Tokenizer, vocab_size: int) -> list[int]:
+    """EOS and the commonest punctuation, which have the lowest ids.
+
+    A preview is worst at these, and to miss one costs more than a word: the output runs on.
+    """
+    pieces = (tokenizer.target.written(token) for token in range(min(vocab_size, 4096)))
+    texts = (piece.decode(errors="ignore").strip() for piece in pieces)
+    marks = [n for n, text in enumerate(texts) if text and not any(map(str.isalnum, text))]
+    return list(dict.fromkeys([*tokenizer.eos[:8], *marks, *range(_CERTAIN)]))[:_CERTAIN]
 
 
 def _spread_and_centre(network: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +111,7 @@ def _preview_of(
     spread: Float[np.ndarray, " width"],
     centre: Float[np.ndarray, " width"],
     rank: int,
+    certain: list[int],
 ) -> Preview:
     """Find the main directions of the layer's `weights`, by a singular value decomposition.
 
@@ -117,10 +137,13 @@ def _preview_of(
         missed = np.einsum("tw,tw->t", part, part) - np.square(reduced[-1]).sum(axis=1)
         bias.append(part @ unseen + np.sqrt(np.maximum(missed, 0)))
     arena, own_bias = Arena(), 0 if layer.bias is None else np.asarray(layer.bias)
+    whole_bias = np.concatenate(bias) + own_bias
+    whole_bias[certain] = -np.inf
     return Preview(
         pack(quantize(np.ascontiguousarray(directions.T / spread)), arena),
         pack(quantize(np.concatenate(reduced)), arena),
-        np.concatenate(bias) + own_bias,
+        jnp.asarray(whole_bias, jnp.float32),
+        jnp.asarray(certain, jnp.int32),
     )
 
 

@@ -154,7 +154,8 @@ class Options(SearchOptions):
 
         if "method" not in self.unchosen or self._preset_of_method is None:
             return self
-        return replace(self, method=PRESETS[self._preset_of_method].method_for(weight))
+        method = PRESETS[self._preset_of_method].method_for(weight)
+        return self if method == self.method else replace(self, method=method)
 
 
 @dataclass(frozen=True, kw_only=True)

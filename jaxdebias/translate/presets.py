@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from jaxdebias.scoring.coverage import CoverageScore
 from jaxdebias.scoring.method import DEFAULT_METHOD, Method, as_method
 
 _GUARDED = "guard length-norm:search=true"
@@ -20,13 +21,11 @@ class Preset(NamedTuple):
     def method_for(self, coverage_weight: float) -> Method:
         if coverage_weight == 0:
             return as_method(self.without_coverage or self.method)
-        scale, stages = coverage_weight / _USUAL_WEIGHT, as_method(self.method).stages
-        return Method(
-            tuple(
-                stage.replace(alpha=min(stage.alpha * scale, 1)) if stage.name == "cs" else stage
-                for stage in stages
-            )
-        )
+        scale, stages = coverage_weight / _USUAL_WEIGHT, list(as_method(self.method).stages)
+        for place, stage in enumerate(stages):
+            if isinstance(stage, CoverageScore):
+                stages[place] = stage.replace(alpha=min(stage.alpha * scale, 1))
+        return Method(tuple(stages))
 
 
 PRESETS = {

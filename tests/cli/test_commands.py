@@ -18,7 +18,7 @@ def test_translate_then_rescore_gives_the_same_lines(run, model):
     assert first.status == 0
     assert [bool(line) for line in first.out.split("\n")] == [True, False, False, True, False]
     assert (
-        f"|method:{as_method(PRESETS['default'].method)}|split:True|protect:True|beam_size:4|"
+        f"|method:{as_method(PRESETS['default'].without_coverage)}|split:True|protect:True|beam_size:4|"
         in first.err
     )
     places = [(segment.id, segment.part) for segment in jd.NBest.load("n.jsonl.gz")]

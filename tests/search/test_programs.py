@@ -241,7 +241,7 @@ def test_the_alignment_of_each_hypothesis_is_its_attention_at_each_step():
         n: Request(source, range(len(source) - 1), s.START, 12, aligned=True)
         for n, source in enumerate(s.SOURCES)
     }
-    model = s.fast_cache().with_alignment([(-1, 0), (-1, 1)])
+    model = s.fast_cache().with_alignment([(-1, 0, 1), (-1, 1, 1)])
     shape = Shape(2, 4, 32, 16, aligned=True)
     for n, found in itertools.chain(*slots.run_batch(model, rules("guard"), requests, shape)):
         for row, tokens in enumerate(map(found.tokens_of, range(4))):

@@ -111,6 +111,10 @@ def test_the_preview_finds_what_the_whole_layer_does():
     for ours, theirs in zip(fast, exact, strict=True):
         assert (ours.approximate, theirs.approximate) == (True, False)
         assert 0 < ours.hypotheses[0].log_prob - theirs.hypotheses[0].log_prob < 0.3
+    # In German, the preview alone would miss the end of many sentences.
+    source = "The meeting takes place in the town hall, in the centre of Manhattan."
+    (german,) = translator.search(source, target_lang="de", beam_size=3, fast=True).best_texts()
+    assert german == "Das Treffen findet im Rathaus im Zentrum von Manhattan statt."
     banned = translator.token_ids("maison")
     (segment,) = translator.search(sources[0], beam_size=3, fast=True, banned_tokens=banned)
     assert segment.approximate

@@ -128,7 +128,7 @@ OPTIONS = {
     ),
     "stop": Option({"stop": "optimal"}, lambda run: run.searched_with.stop == "optimal", "stop"),
     "patience": Option({"patience": 2}, lambda run: run.searched_with.patience == 2),
-    "fast": Option({"fast": True}, lambda run: run.lists[0].approximate),
+    "fast": Option({"fast": True}, lambda run: run.searched_with.fast),
     "samples": Option(
         {"samples": 4},
         lambda run: run.lists[0].sampled and run.sizes == {4},

@@ -86,8 +86,8 @@ def load_checkpoint(
     for token in (*tokenizer.eos, folder.generation("decoder_start_token_id", int, 0)):
         check_count(f"{name}: the EOS or start token", token, 0, built.facts.vocab_size - 1)
     sample, files = blueprint.weight_sample(tensors), folder.files()
-    fingerprint, has_shortlist = tensors.fingerprint(), tokenizer.shortlist is not None
-    fast = cache(partial(fast_output_of, built, fingerprint, has_shortlist))
+    fingerprint = tensors.fingerprint()
+    fast = cache(partial(fast_output_of, built, fingerprint, tokenizer))
     return Checkpoint(folder.name, built, tokenizer, identity, sample, files, fingerprint, fast)
 
 

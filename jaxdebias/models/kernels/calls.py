@@ -124,7 +124,7 @@ def leading_outputs(
 ) -> Int[Array, "sentence row listed"]:
     """Where `x @ weight.T + bias` is highest, for a matrix in int8. It is never written out.
 
-    Each live row gets from about half of `most` places to all, in rising order, and then -1.
+    Each live row gets from about 2/3 of `most` places to all, in rising order, and then -1.
     """
     assert weight.scales is not None
     result = jax.ShapeDtypeStruct((*x.shape[:2], most), jnp.int32)

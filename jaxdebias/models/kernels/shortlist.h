@@ -79,7 +79,7 @@ int64_t find_leaders(const float* scores, int64_t size, int32_t* leaders, int64_
         highest = maximum(highest, floats(scores + i + v));
       store(scratch + groups + v, highest);
     }
-  float threshold = threshold_for(scratch, groups, most / 2);
+  float threshold = threshold_for(scratch, groups, most * 2 / 3);
 
   int32_t* passed = (int32_t*)(scratch + size + kStripe);
   for (int64_t start = 0; start < size; start += kBlock) {

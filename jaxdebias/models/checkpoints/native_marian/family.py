@@ -173,11 +173,12 @@ def _config_of(settings: Mapping[str, Any]) -> TransformerConfig:
 def tokenizer(folder: Folder) -> Tokenizer:
     assert isinstance(folder, MarianFolder)
     files = list(zip(folder.pieces, folder.tables or (None, None), strict=True))
-    sizes = folder.settings["dim-vocabs"]
-    source = _vocabulary(*files[0], sizes[0])
-    target = source if files[0] == files[1] else _vocabulary(*files[1], sizes[1])
+    sources, targets = folder.settings["dim-vocabs"]
+    source = _vocabulary(*files[0], sources)
+    target = source if files[0] == files[1] else _vocabulary(*files[1], targets)
     eos = target.specials["</s>"]
-    shortlist = folder.shortlist and LexicalShortlist(folder.shortlist, *sizes, source is target)
+    path, is_shared = folder.shortlist, source is target
+    shortlist = LexicalShortlist(path, sources, targets, is_shared) if path else None
     framing = marian.framing_of(source, eos, *folder.languages)
     return Tokenizer(source, target, (eos,), framing, shortlist=shortlist)
 

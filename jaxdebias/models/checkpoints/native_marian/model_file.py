@@ -50,7 +50,7 @@ def _read_binary(content: bytes, path: Path) -> dict[str, Callable[[], np.ndarra
     names = [take("u1", size)[:-1].tobytes().decode() for size, _, _, _ in headers]
     shapes = [take("<i4", rank).tolist() for _, _, rank, _ in headers]
     take("u1", take("<u8", 1).item())  # Padding.
-    arrays = {}
+    arrays: dict[str, Callable[[], np.ndarray]] = {}
     for name, shape, (_, kind, _, size) in zip(names, shapes, headers, strict=True):
         data, elements = take("u1", size), math.prod(shape)
         if kind in _PLAIN_TYPES:
@@ -59,8 +59,8 @@ def _read_binary(content: bytes, path: Path) -> dict[str, Callable[[], np.ndarra
             integers = np.frombuffer(data, np.int8, elements)
             divisor = np.frombuffer(data, "<f4", 1, elements)
             # Every matrix but a table of embeddings is stored transposed.
-            order = "C" if "Wemb" in name else "F"
-            arrays[name] = partial(np.divide, integers.reshape(shape, order=order), divisor)
+            matrix = integers.reshape(shape) if "Wemb" in name else integers.reshape(shape[::-1]).T
+            arrays[name] = partial(np.divide, matrix, divisor)
         else:
             raise JaxdebiasError(
                 f"{path}: {name} has Marian's type {kind:#x}, which is packed for one kind of "
