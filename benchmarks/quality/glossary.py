@@ -1,8 +1,9 @@
 """Whether a glossary's target takes the place of the model's own word, and what that costs.
 
 `rare_entries.tsv` is model-labelled: a language model wrote it. Each row has an English noun, a
-French word for it that `t5-small` does not choose, and those that it does. A sentence counts if it
-holds one such noun, and if its plain translation has one usual word and not the target.
+French word for it that `t5-small` does not choose, and those that it does. `rare_entries.pt.tsv` is
+the same for Portuguese. A sentence counts if it holds one such noun, and if its plain translation
+has one usual word and not the target.
 """
 
 import functools
@@ -10,7 +11,7 @@ import re
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +19,19 @@ import typer
 
 import jaxdebias as jd
 from benchmarks import corpora
-from benchmarks.common import RESULTS, Data, publish
+from benchmarks.common import MODEL, RESULTS, Data, publish
+from benchmarks.quality.messages import Django, messages
 from benchmarks.timing import in_turns, ratio
 from jaxdebias.text.reading import read_text
 
-_ENTRIES = Path(__file__).with_name("rare_entries.tsv")
+_ENTRIES = {"fr": "rare_entries.tsv", "pt": "rare_entries.pt.tsv"}
+_COMMON = {
+    "fr": "password:mot de passe,file:fichier,user:utilisateur,error:erreur,name:nom,value:valeur,"
+    "page:page,server:serveur,account:compte,country:pays,government:gouvernement,city:ville",
+    "pt": "password:senha,file:arquivo,user:usuário,error:erro,name:nome,value:valor,"
+    "page:página,server:servidor,account:conta,country:país,government:governo,city:cidade",
+}
+"""Words with their usual translations, which a glossary should mostly leave alone."""
 _MOST_WORDS, _MOST_FOR_AN_ENTRY = 30, 7
 _NEAR = 3
 """The target must stand within this many words of the place of the usual word."""
@@ -36,25 +45,41 @@ class Case(NamedTuple):
 
 def main(
     data: Data = None,
-    split: str = "test",
+    split: corpora.Split = "test",
     preset: str = "quick",
     most: int = 300,
     timed: int = 100,
     repeats: int = 3,
     required: int = 50,
+    model: str = MODEL,
+    to: str = "fr",
+    django: Django = None,
+    common: int = 150,
 ) -> None:
-    """The first `timed` sentences are timed, and the first `required` get a phrase."""
+    """The first `timed` sentences are timed, and the first `required` get a phrase.
+
+    `common` lines of news, and as many messages, get a glossary of common words. The messages are
+    in `catalogues/`, beside the folder of `data`.
+    """
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
-    corpus = corpora.news(data, "dev" if split == "dev" else "test", "fr", 10_000)
+    corpus = corpora.news(data, split, "fr", 10_000)
     translator = jd.Translator.from_pretrained(
-        corpus.model, source_lang="en", target_lang="fr", dtype="int8"
+        model, source_lang="en", target_lang=to, dtype="int8"
     )
+    entries = Path(__file__).with_name(_ENTRIES[to])
+    if common and data:
+        found = messages(data.parent, split, to, django)
+        texts = {"News": corpus.sources, "Messages": found.sources + [s for s, _ in found.memory]}
+        run = functools.partial(translator.translate, preset=preset)
+        publish(
+            "glossary-common", [_unneeded(k, v, _COMMON[to], run, common) for k, v in texts.items()]
+        )
 
     def translate(cases: Sequence[Case], **options: Any) -> list[str]:
         found = translator.translate([case.source for case in cases], preset=preset, **options)
         return [each.text for each in found]
 
-    cases = list(_cases(corpus.sources))[:most]
+    cases = list(_cases(corpus.sources, entries))[:most]
     plain = dict(zip((case.source for case in cases), translate(cases), strict=True))
     cases = [
         case
@@ -62,10 +87,10 @@ def main(
         if len(_places(plain[case.source], case.usual)) == 1
         and not _places(plain[case.source], [case.target])
     ]
-    rows = [_judged("glossary", cases, plain, translate(cases, glossary=_ENTRIES))]
+    rows = [_judged("glossary", cases, plain, translate(cases, glossary=entries))]
     works = {
         "plain": functools.partial(translate, cases[:timed]),
-        "glossary": functools.partial(translate, cases[:timed], glossary=_ENTRIES),
+        "glossary": functools.partial(translate, cases[:timed], glossary=entries),
     }
     seconds = in_turns(works, repeats, time.process_time)
     rows[0]["CPU time"] = ratio(seconds["glossary"], seconds["plain"])
@@ -73,6 +98,29 @@ def main(
     if few := cases[:required]:
         outputs = translate(few, required=[[case.target] for case in few])
         publish("glossary", [*rows, _judged("required", few, plain, outputs)])
+
+
+def _unneeded(
+    name: str, sources: Sequence[str], entries: str, translate: Callable, most: int
+) -> dict[str, object]:
+    """What a glossary of common words does to lines that have its terms already, and to others."""
+    glossary = dict(entry.split(":") for entry in entries.split(","))
+    needs = {s: [t for word, t in glossary.items() if _places(s, [word])] for s in sources}
+    lines = [s for s in needs if needs[s] and len(s.split()) <= _MOST_WORDS][:most]
+    counts, log = Counter[str](), []
+    for line, old, new in zip(
+        lines, translate(lines), translate(lines, glossary=glossary), strict=True
+    ):
+        had, has = (all(_places(r.text, [term]) for term in needs[line]) for r in (old, new))
+        counts["Had the terms" if had else "Lacked one"] += 1
+        counts["Had them, and changed"] += had and old.text != new.text
+        counts["Lacked one, and has it"] += has and not had
+        counts["Lacks one, with a notice"] += not has and bool(new.notices)
+        if not had or old.text != new.text:
+            log.append(f"{line}\n  {old.text}\n  {new.text} {[n.kind for n in new.notices]}\n")
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"glossary-{name.lower()}.txt").write_text("".join(log), "utf-8")
+    return {"Text": name, **dict(sorted(counts.items()))}
 
 
 def _judged(
@@ -94,8 +142,8 @@ def _judged(
     return {"Option": option, "Sentences": len(cases), **shares}
 
 
-def _cases(sources: Sequence[str]) -> Iterator[Case]:
-    entries = {row[0]: row[1:] for row in (line.split("\t") for line in read_text(_ENTRIES)[1:])}
+def _cases(sources: Sequence[str], path: Path) -> Iterator[Case]:
+    entries = {row[0]: row[1:] for row in (line.split("\t") for line in read_text(path)[1:])}
     used = Counter[str]()
     for source in sources:
         words = re.findall(r"\w+", source)

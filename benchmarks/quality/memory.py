@@ -17,7 +17,8 @@ from rapidfuzz.distance import Levenshtein
 
 import jaxdebias as jd
 from benchmarks import corpora
-from benchmarks.common import MODEL, publish
+from benchmarks.common import MODEL, RESULTS, publish
+from benchmarks.quality.messages import Django, messages
 from benchmarks.timing import in_turns, ratio, timed
 from jaxdebias.text.reading import read_text
 
@@ -52,47 +53,67 @@ def main(
     split: corpora.Split = "test",
     only: Annotated[str, typer.Option(help="Which tables.")] = "size,quality,traps,time,tuning",
     steps: Annotated[int, typer.Option(help="Of fine-tuning, on French.")] = 50,
+    model: str = MODEL,
+    to: Annotated[str, typer.Option(help="The languages.")] = "fr,de",
+    django: Django = None,
+    news: Annotated[int, typer.Option(help="Sentences, where a memory is not needed.")] = 300,
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
+
+    def setting(language: str) -> Setting:
+        translator = jd.Translator.from_pretrained(
+            model, source_lang="en", target_lang=language, dtype="int8"
+        )
+        sentences = corpora.news(data / "wmt", split, "fr", max(news, 1)).sources[:news]
+        return Setting(
+            translator, language, split, sentences, *messages(data, split, language, django)
+        )
+
     if "size" in only:  # First, while the process is small.
         publish("memory-size", [_size(data)])
     if "tuning" in only:
-        publish("memory-fine-tuning", [_fine_tuning(Setting(data, split, "fr"), steps)])
+        publish("memory-fine-tuning", [_fine_tuning(setting("fr"), steps)])
     tables: dict[str, Any] = {"quality": _quality, "traps": _traps, "time": _time}
     for name in (name for name in tables if name in only):
-        rows = [row for to in ("fr", "de") for row in tables[name](Setting(data, split, to))]
+        rows = [row for language in to.split(",") for row in tables[name](setting(language))]
         publish(f"memory-{name}", rows)
 
 
-class Setting:
-    def __init__(self, data: Path, split: corpora.Split, language: str) -> None:
-        folder, self.language = data / "catalogues", language
-        self.path = folder / f"memory.en-{language}.tsv.gz"
-        self.pairs = [line.split("\t") for line in read_text(self.path)]
-        self.sources = read_text(folder / f"{split}.en-{language}.en")
-        self.references = read_text(folder / f"{split}.en-{language}.{language}")
-        self.news, self.seed = corpora.news(data / "wmt", split, language, 300), split
-        self._translator = jd.Translator.from_pretrained(
-            MODEL, source_lang="en", target_lang=language, dtype="int8"
-        )
+class Setting(NamedTuple):
+    translator: jd.Translator
+    language: str
+    seed: str
+    news: Sequence[str]
+    sources: list[str]
+    references: list[str]
+    pairs: list[tuple[str, str]]
+
+    def results(self, sources: Sequence[str], with_memory: bool) -> list[jd.Translation]:
+        memory = self.pairs if with_memory else None
+        return self.translator.translate(sources, translation_memory=memory)
 
     def translate(self, sources: Sequence[str], with_memory: bool) -> list[str]:
-        memory = self.path if with_memory else None
-        return [t.text for t in self._translator.translate(sources, translation_memory=memory)]
+        return [result.text for result in self.results(sources, with_memory)]
 
 
 def _quality(setting: Setting) -> Iterator[dict[str, Any]]:
-    sources, references, news = setting.sources, setting.references, setting.news
+    """The outputs are saved, to be read."""
+    sources, references = setting.sources, setting.references
     entries = [source.split() for source, _ in setting.pairs]
     nearest = [
         process.extractOne(source.split(), entries, scorer=Levenshtein.normalized_similarity)
         for source in sources
     ]
     near = [line for line, found in enumerate(nearest) if found[1] >= _PASTED_FROM]
-    model = setting.translate(sources, False)
+    model, aided = setting.translate(sources, False), setting.results(sources, True)
     pasted = dict(enumerate(model)) | {line: setting.pairs[nearest[line][2]][1] for line in near}
     systems = {"The model": model, "Pasted from 0.6": list(pasted.values())}
-    systems["With the memory"] = setting.translate(sources, True)
+    systems["With the memory"] = [result.text for result in aided]
+    RESULTS.mkdir(exist_ok=True)
+    log = zip(sources, references, model, aided, strict=True)
+    (RESULTS / f"memory-{setting.language}.txt").write_text(
+        "".join(f"{s}\n  {r}\n  {m}\n  {a.text} {list(a.notices)}\n" for s, r, m, a in log), "utf-8"
+    )
 
     def bleu(texts: Sequence[str], lines: Sequence[int]) -> float:
         return sacrebleu.corpus_bleu(
@@ -100,26 +121,29 @@ def _quality(setting: Setting) -> Iterator[dict[str, Any]]:
         ).score
 
     for name, texts in systems.items():
-        on_news = name.startswith("Pasted") or setting.translate(news.sources, name != "The model")
         yield {
             "Language": setting.language,
             "System": name,
             "BLEU": bleu(texts, range(len(texts))),
             "chrF": sacrebleu.corpus_chrf(texts, [references]).score,
-            "Lines with a near match": len(near),
+            "Lines with a match from 0.6": len(near),
             "BLEU on those": bleu(texts, near),
             "On the others": bleu(texts, sorted({*range(len(texts))} - {*near})),
-            "On news": None
-            if on_news is True
-            else sacrebleu.corpus_bleu(on_news, [news.references]).score,
         }
+    fuzzy = [result for result in aided if result.matches and result.log_prob < 0]
+    news = zip(*(setting.translate(setting.news, on) for on in (False, True)), strict=True)
+    yield {
+        "Language": setting.language,
+        "Fuzzy matches with a notice": f"{sum(bool(r.notices) for r in fuzzy)} of {len(fuzzy)}",
+        "News that changes": f"{sum(a != b for a, b in news)} of {len(setting.news)}",
+    }
 
 
 def traps(setting: Setting, each: int = 40) -> list[Trap]:
     pairs = [pair for pair in setting.pairs if 5 <= len(pair[0].split()) <= 16]
     random.Random(setting.seed).shuffle(pairs)
     by_kind: dict[str, list[Trap]] = {}
-    for trap in (t for pair in pairs for t in _changed(*pair, setting.language)):  # type: ignore[call-arg]
+    for trap in (t for pair in pairs for t in _changed(*pair, setting.language)):
         by_kind.setdefault(trap.kind, []).append(trap)
     return [trap for kind in sorted(by_kind) for trap in by_kind[kind][:each]]
 
@@ -173,7 +197,7 @@ def _traps(setting: Setting) -> Iterator[dict[str, Any]]:
 
 
 def _time(setting: Setting) -> Iterator[dict[str, Any]]:
-    for name, sources in (("Messages", setting.sources), ("News", setting.news.sources[:150])):
+    for name, sources in (("Messages", setting.sources), ("News", setting.news[:150])):
         jobs = {on: partial(setting.translate, sources, on) for on in (False, True)}
         seconds = {on: turns[1:] for on, turns in in_turns(jobs, 3).items()}
         yield {
@@ -199,7 +223,7 @@ def _fine_tuning(setting: Setting, steps: int) -> dict[str, Any]:
             / 60
         )
         tuned = jd.Translator.from_pretrained(folder, dtype="int8", **languages)
-    for name, memory in (("BLEU", None), ("With the memory too", setting.path)):
+    for name, memory in (("BLEU", None), ("With the memory too", setting.pairs)):
         outputs = [t.text for t in tuned.translate(setting.sources, translation_memory=memory)]
         row[name] = sacrebleu.corpus_bleu(outputs, [setting.references]).score
     return row

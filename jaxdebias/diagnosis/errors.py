@@ -19,7 +19,8 @@ _NOTE = (
     "and candidates, and with a model the references. If the model prefers the output to the best "
     "of those, that is a model error. Otherwise it is a search error, or a ranking error if the "
     "system's list held that text. `missed` counts the lines on which a known text is more "
-    "probable than all that the system found, be it better or not."
+    "probable than all that the system found, be it better or not. A line that came from a "
+    "translation memory has the verdict `recalled`, and counts under none of these."
 )
 _ROUNDING = 1e-3
 
@@ -41,7 +42,12 @@ def error_tables(study: Study, translator: "Translator | None") -> tuple[Table, 
 
 
 def _candidates(parts: list[Segment]) -> dict[str, float]:
-    """A line's texts with their log-probabilities. A split one gives its winner and likeliest."""
+    """A line's texts with their log-probabilities. A split one gives its winner and likeliest.
+
+    A line that came from a memory has none, since the model never scored it.
+    """
+    if any(part.recalled for part in parts):
+        return {}
     lists = [part.hypotheses for part in parts if part.hypotheses]
     likeliest = [max(each, key=lambda h: h.log_prob) for each in lists]
     choices = [[h] for h in lists[0]] if len(lists) == 1 else [[e[0] for e in lists], likeliest]
@@ -63,7 +69,8 @@ def _best_texts(study: Study, known: list[dict[str, float]], with_references: bo
     if with_references:
         return study.metrics.references[0]
     chrf = (study.chrf([(line, text) for text in texts]) for line, texts in enumerate(known))
-    return [max(zip(s, k.values(), k, strict=True))[2] for s, k in zip(chrf, known, strict=True)]
+    rated = (zip(s, k.values(), k, strict=True) for s, k in zip(chrf, known, strict=True))
+    return [max(each, default=(0, 0, ""))[2] for each in rated]
 
 
 def _rescored(
@@ -78,7 +85,7 @@ def _rescored(
     texts = [
         {*best[line : line + 1]}
         | {study.outputs[name][line] for name in found}
-        | {max(own[line], key=own[line].__getitem__) for own in found.values()}
+        | {max(own[line], key=own[line].__getitem__) for own in found.values() if own[line]}
         for line in study.lines
     ]
     pairs = [(line, text) for line in study.lines for text in sorted(texts[line])]
@@ -97,6 +104,10 @@ def _verdicts(
     for line, (output, own, all_known) in enumerate(
         zip(study.outputs[name], found, known, strict=True)
     ):
+        if not own:
+            unsearched: Row = {"missed": False, "verdict": "recalled", "chrf_lost": None}
+            yield {"system": name, "line": line + 1, "log_prob": all_known.get(output)} | unsearched
+            continue
         reached = max(all_known[text] for text in own if text in all_known)
         row: Row = {"system": name, "line": line + 1, "log_prob": all_known[output]}
         row["missed"] = max(all_known.values()) > reached + _ROUNDING
@@ -104,11 +115,13 @@ def _verdicts(
         if best:
             ours, theirs = study.chrf([(line, output), (line, best[line])])
             is_preferred = all_known[best[line]] > all_known[output] + _ROUNDING
-            cause = (2 if best[line] in own else 1) if is_preferred else 3
-            row |= {
-                "verdict": VERDICTS[cause * (theirs > ours)],
-                "chrf_lost": max(theirs - ours, 0.0),
-            }
+            if theirs <= ours:
+                verdict = "no loss"
+            elif not is_preferred:
+                verdict = "model error"
+            else:
+                verdict = "ranking error" if best[line] in own else "search error"
+            row |= {"verdict": verdict, "chrf_lost": max(theirs - ours, 0.0)}
         yield row
 
 

@@ -81,11 +81,28 @@ def is_form_of(word: str, stem: str, language: str | None) -> bool:
     >>> is_form_of("plans", "plan", "en"), is_form_of("planes", "plan", "en")
     (True, False)
     """
+    is_its_lemma = _lemma(word, language) in (stem.lower(), _lemma(stem, language))
+    return is_its_lemma or is_unknown(word, language)
+
+
+def is_unknown(word: str, language: str | None) -> bool:
+    """Whether the language has a dictionary, and that lacks the word."""
     import simplemma
 
-    if _lemma(word, language) in (stem.lower(), _lemma(stem, language)):
-        return True
-    return not simplemma.is_known(word, _dictionary(language), low_memory=True)
+    try:
+        return not simplemma.is_known(word, _dictionary(language), low_memory=True)
+    except ValueError:
+        return False
+
+
+def is_non_word(word: str, language: str | None) -> bool:
+    """Whether it is unknown, and no compound that ends in a known word.
+
+    >>> is_non_word("escancareta", "pt"), is_non_word("Prüfsummendatei", "de")
+    (True, False)
+    """
+    starts = range(_SHORTEST_LEMMA, len(word) - _SHORTEST_LEMMA) if language in _COMPOUNDING else ()
+    return all(is_unknown(word[start:], language) for start in (0, *starts))
 
 
 def _dictionary(language: str | None) -> str:

@@ -113,3 +113,12 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         False,
         True,
     )
+
+
+def test_a_line_from_a_memory_has_no_probability_to_compare():
+    searched = jd.NBest.from_lists([["Merci."]], [[-2.0]], [[3]])
+    from_memory = jd.Hypothesis("Merci bien.", 0.0, 3)
+    recalled = jd.NBest([jd.Segment(id=0, hypotheses=(from_memory,), recalled=True)])
+    diagnosis = jd.diagnose({"searched": searched, "recalled": recalled}, ["Merci bien."])
+    verdicts = [(r["verdict"], r["missed"], r["log_prob"]) for r in diagnosis.verdicts.records()]
+    assert verdicts == [("no loss", False, -2.0), ("recalled", False, None)]

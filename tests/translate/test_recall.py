@@ -66,6 +66,13 @@ def test_near_matches_lend_their_words_but_the_source_decides_what_differs(t5_sm
     assert car.log_prob == pytest.approx(t5_small.score(NEAR, car.text)[0].log_prob, abs=1e-3)
 
 
+def test_an_entry_with_the_opposite_meaning_does_not_come_back(t5_small):
+    memory = {"Turn notifications on for this chat.": "Activez les notifications pour ce salon."}
+    result = t5_small.translate("Turn notifications off for this chat.", translation_memory=memory)
+    assert "Activez" not in result.text
+    assert result.matches
+
+
 def test_a_line_with_no_near_match_is_untouched_and_saved_lists_rank_alike(t5_small, tmp_path):
     lines, options = (
         ["Prices rose sharply last year.", NEAR, "Hello. Goodbye."],

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from rapidfuzz.distance import Levenshtein
 
 from jaxdebias.text.checks import Checks, Kind
+from jaxdebias.text.inflection import is_non_word
 from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.memory.memory import TranslationMemory
 from jaxdebias.text.memory.typography import written_like
@@ -97,7 +98,7 @@ class FuzzyMatches:
                 plain, *contrasts = scores[0] - past
                 needed = max(_SHARE_OF_PLAIN * plain, 0) + (_CLEAR if is_unchanged else 0)
                 margins = np.minimum(margins, np.array(contrasts) - needed)
-            rows = np.flatnonzero(margins >= 0).tolist()
+            rows = self._without_blends(each, np.flatnonzero(margins >= 0).tolist())
             verdicts.append({row: [_DOUBTFUL] if margins[row] < _CLEAR else [] for row in rows})
         return verdicts
 
@@ -140,6 +141,19 @@ class FuzzyMatches:
             for place in sorted({0, int(np.argmin(edits))})
             for past in [_words(part.precedents[place].part.masked.text)]
             if edits[place] == 0 or Levenshtein.distance(source, past) <= _FEW_EDITS
+        ]
+
+    def _without_blends(self, rivals: Rivals, rows: list[int]) -> list[int]:
+        """Votes go to tokens, so the start of one word of an entry may get the end of another."""
+        plain, candidate = rivals
+        texts = [plain.line.text, plain.result.hypotheses[0].text]
+        texts += (match.target for match in candidate.segment.matches)
+        seen, language = set(_words(" ".join(texts))), self._direction.target_language
+        return [
+            row
+            for row, text in zip(rows, candidate.searched.texts(rows), strict=True)
+            for new in [(w for w in words_of(text) if w.isalpha() and w.casefold() not in seen)]
+            if not any(is_non_word(word, language) for word in new)
         ]
 
     def _scores(
