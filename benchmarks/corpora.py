@@ -57,3 +57,17 @@ def captions(data: Path | None, split: Split) -> Corpus:
     model = str(multi30k.model(data))
     sources, references = map(tuple, multi30k.text(data, part))
     return Corpus(f"Multi30k {part} en-de", model, "en", "de", sources, references)
+
+
+def ntrex(
+    data: Path, students: Path, split: Split, pair: tuple[str, str], count: int
+) -> Corpus:
+    """Random lines of NTREX-128 (Federmann et al. 2022), for one of Firefox's models in int8.
+
+    `data` holds `dev.en`, `test.pt` and so on, and `students` the folders `enpt` and `pten`.
+    """
+    pairs = list(zip(*(read_text(data / f"{split}.{code}") for code in pair), strict=True))
+    random.Random(0).shuffle(pairs)
+    sources, references = zip(*pairs[:count], strict=True)
+    model = str(students / "".join(pair))
+    return Corpus(f"NTREX {'-'.join(pair)}", model, *pair, sources, references, "int8")

@@ -1,9 +1,7 @@
 """Choose a method's weights on a development set."""
 
 import functools
-import hashlib
 import itertools
-import json
 import math
 import re
 import tempfile
@@ -18,6 +16,7 @@ from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.evaluation.report import sources_of
+from jaxdebias.evaluation.searches import saved_search
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.reranking import rerank
 from jaxdebias.scoring.method import Method, MethodLike, as_method, split_stage
@@ -210,26 +209,3 @@ def _tune_own_stage(stage: OwnStage, measure: Callable[[Stage], float]) -> Stage
 
 def _as_reranker(stage: Stage) -> Stage:
     return stage.replace(search=False) if "search" in stage.fields() else stage
-
-
-def saved_search(
-    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
-) -> NBest:
-    """`translator.search`, done once and then kept in `folder`."""
-    path = search_file(translator, sources, folder, **options)
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        translator.search(sources, **options).save(path)
-    return NBest.load(path)
-
-
-def search_file(
-    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
-) -> Path:
-    """The file for a search's result, named by a hash of the sources, model and options."""
-    signature = translator.signature(
-        **{"split": False, "protect": False, "method": "raw", **options}
-    )
-    signature = re.sub(r"\|kernels:\w+", "", signature)  # They change only the last digits.
-    identity = json.dumps([signature, list(sources)])
-    return folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.jsonl.gz"

@@ -1,0 +1,52 @@
+"""Searches that are kept in a folder, so that none runs twice and a stopped one resumes."""
+
+import hashlib
+import json
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxdebias.errors import JaxdebiasWarning
+from jaxdebias.lists.nbest import NBest
+from jaxdebias.lists.records import Segment
+
+if TYPE_CHECKING:
+    from jaxdebias.translate.translator import Translator
+
+_FEWEST_LINES, _MOST_FILES = 100, 20
+
+
+def saved_search(
+    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
+) -> NBest:
+    """`translator.search`, done once and kept in `folder`, some lines to a file."""
+    stem, segments = search_file(translator, sources, folder, **options), list[Segment]()
+    size = max(_FEWEST_LINES, math.ceil(len(sources) / _MOST_FILES))
+    for start in range(0, len(sources), size):
+        own, path = range(start, start + size), stem.with_suffix(f".{start}.jsonl.gz")
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            # The other lines are left blank, so that these keep their numbers and their options.
+            lines = [text if line in own else "" for line, text in enumerate(sources)]
+            with warnings.catch_warnings():  # The faults are what is being measured.
+                warnings.filterwarnings("ignore", "check the translation", JaxdebiasWarning)
+                translator.search(lines, **options).save(path)
+        segments += (segment for segment in NBest.load(path) if segment.id in own)
+    return NBest(segments)
+
+
+def search_file(
+    translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
+) -> Path:
+    """The stem of a search's files, which is a hash of the sources, model and options."""
+    signature = re.sub(r"\|kernels:\w+", "", signature_of(translator, **options))
+    identity = json.dumps([signature, list(sources)])  # Kernels change only the last digits.
+    return folder / hashlib.sha256(identity.encode()).hexdigest()[:20]
+
+
+def signature_of(translator: "Translator", **options: Any) -> str:
+    """`translator.signature`, with the defaults of `search`."""
+    return translator.signature(**{"split": False, "protect": False, "method": "raw", **options})
