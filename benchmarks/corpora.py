@@ -59,9 +59,7 @@ def captions(data: Path | None, split: Split) -> Corpus:
     return Corpus(f"Multi30k {part} en-de", model, "en", "de", sources, references)
 
 
-def ntrex(
-    data: Path, students: Path, split: Split, pair: tuple[str, str], count: int
-) -> Corpus:
+def ntrex(data: Path, students: Path, split: Split, pair: tuple[str, str], count: int) -> Corpus:
     """Random lines of NTREX-128 (Federmann et al. 2022), for one of Firefox's models in int8.
 
     `data` holds `dev.en`, `test.pt` and so on, and `students` the folders `enpt` and `pten`.

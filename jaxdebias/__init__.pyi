@@ -2,6 +2,8 @@ from .diagnosis.diagnose import Diagnosis as Diagnosis
 from .diagnosis.diagnose import diagnose as diagnose
 from .errors import JaxdebiasError as JaxdebiasError
 from .errors import JaxdebiasWarning as JaxdebiasWarning
+from .evaluation.comparison import Comparison as Comparison
+from .evaluation.comparison import compare as compare
 from .evaluation.report import Report as Report
 from .evaluation.report import evaluate as evaluate
 from .evaluation.tuning import Tuned as Tuned

@@ -3,15 +3,15 @@
 They need the `plots` extra.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.evaluation.drawing import add_legend, by_beam, draw_curves, labelled_axes
 from jaxdebias.evaluation.tuning import Tuned, weights_in
 from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.length_fits import fitted_lengths, stage_on_length
@@ -21,9 +21,6 @@ from jaxdebias.translate.translation import Scored
 
 __all__ = ["attention", "bleu_by_alpha", "bleu_by_beam", "length_fit", "length_ratios"]
 
-_X = TypeVar("_X", int, float)
-
-_MARKERS = "osD^vP*X"
 _LONGEST_RATIO = 2.0
 
 
@@ -37,12 +34,7 @@ def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None =
     Returns:
         The axes.
     """
-    ax = _draw_curves(curves, labelled_axes(ax, "Beam size", "BLEU"))
-    beams = sorted({beam for curve in curves.values() for beam in curve})
-    ax.set_xscale("log")
-    ax.set_xticks(beams, map(str, beams))
-    ax.minorticks_off()
-    return ax
+    return by_beam(curves, "BLEU", ax)
 
 
 def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) -> Axes:
@@ -58,7 +50,7 @@ def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) 
     """
     if isinstance(curves, Tuned) or any(isinstance(value, Real) for value in curves.values()):
         curves = {"Trials": curves}
-    return _draw_curves(
+    return draw_curves(
         {name: _by_alpha(curve) for name, curve in curves.items()},
         labelled_axes(ax, "Alpha", "BLEU"),
     )
@@ -185,25 +177,3 @@ def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:
     above = ax.inset_axes((0, 1.03, 1, 0.22), xlim=ax.get_xlim(), xticks=[], ylabel="Coverage")
     above.bar(range(columns), scored.coverage)
     return ax
-
-
-def labelled_axes(ax: Axes | None, x: str, y: str, size: tuple[float, float] = (6.4, 4)) -> Axes:
-    ax = ax or plt.subplots(figsize=size, layout="constrained")[1]
-    ax.set(xlabel=x, ylabel=y)
-    ax.grid(alpha=0.3)
-    return ax
-
-
-def _draw_curves(curves: Mapping[str, Mapping[_X, float]], ax: Axes) -> Axes:
-    lines = [
-        ax.plot(*np.reshape(sorted(curve.items()), (-1, 2)).T, marker=_MARKERS[i % len(_MARKERS)])
-        for i, curve in enumerate(curves.values())
-    ]
-    add_legend(ax, [line for (line,) in lines], curves)
-    return ax
-
-
-def add_legend(ax: Axes, handles: Sequence, names: Iterable[str]) -> None:
-    """Show the names as typed. As labels, Matplotlib would hide `_this` and typeset `$that$`."""
-    for text in ax.legend(handles, list(names)).get_texts():
-        text.set_parse_math(False)

@@ -7,7 +7,7 @@ import typer
 
 import jaxdebias as jd
 from benchmarks.common import MODEL, RESULTS, Data, newstest, publish
-from jaxdebias.evaluation.tuning import saved_search
+from jaxdebias.evaluation.searches import saved_search
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.method import STAGES
 from jaxdebias.text.reading import read_text

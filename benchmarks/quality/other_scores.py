@@ -18,7 +18,7 @@ import jaxdebias as jd
 from benchmarks import corpora
 from benchmarks.common import RESULTS, publish
 from benchmarks.quality.saved import translator
-from jaxdebias.evaluation.tuning import saved_search
+from jaxdebias.evaluation.searches import saved_search
 
 _LINEAR = "s-hsr:regressor=linear"
 _LEAD = 250

@@ -3,19 +3,17 @@
 import functools
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 import jaxdebias as jd
 from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
-from jaxdebias.evaluation.tuning import saved_search
+from jaxdebias.evaluation.searches import saved_search
 from jaxdebias.scoring.method import as_method
 
-_PART = 100
-"""Sentences in a file, and so the most that a stopped run loses."""
+_LISTS = RESULTS / "lists"
 
 
 def translator(corpus: Corpus) -> jd.Translator:
@@ -32,22 +30,34 @@ def _loaded(model: str, source_lang: str, target_lang: str, dtype: str) -> jd.Tr
 @functools.lru_cache(maxsize=4)
 def decoded(corpus: Corpus, beam: int, method: str = "raw", **options: Any) -> jd.NBest:
     """The lists that the search of `method` finds, ranked by that search's score."""
-    model = translator(corpus)
     options |= {"beam_size": beam, "method": as_method(method).in_search}
-    segments = []
-    for start in range(0, len(corpus.sources), _PART):
-        print(f"{corpus.name}, {options['method']}, beam {beam}: line {start + 1}", flush=True)
-        sources = corpus.sources[start : start + _PART]
-        part = saved_search(model, sources, RESULTS / "lists", **options)
-        segments += [replace(segment, id=start + segment.id) for segment in part]
-    return jd.NBest(segments)
+    return saved_search(translator(corpus), corpus.sources, _LISTS, **options)
+
+
+def compared(
+    test: Corpus,
+    methods: Sequence[str] | Mapping[str, str],
+    beams: Sequence[int],
+    dev: Corpus | None = None,
+) -> jd.Comparison:
+    """`jd.compare`, on the lists that `decoded` shares."""
+    return jd.compare(
+        translator(test),
+        test.sources,
+        test.references,
+        methods=methods,
+        beams=beams,
+        dev=dev and (dev.sources, dev.references),
+        target_lang=test.target_lang,
+        work_dir=_LISTS,
+    )
 
 
 def translated(corpus: Corpus, **options: Any) -> list[str]:
     """What `translate` gives for each line."""
     model = translator(corpus)
     identity = json.dumps([model.signature(**options), corpus.sources])
-    stem = RESULTS / "lists" / hashlib.sha256(identity.encode()).hexdigest()[:20]
+    stem = _LISTS / hashlib.sha256(identity.encode()).hexdigest()[:20]
     source, output = Path(f"{stem}.source"), Path(f"{stem}.output")
     if not output.exists():
         stem.parent.mkdir(parents=True, exist_ok=True)

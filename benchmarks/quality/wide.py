@@ -14,7 +14,7 @@ from benchmarks.common import RESULTS, Data, publish, save_figure
 from benchmarks.quality.saved import translator
 from benchmarks.timing import timed
 from jaxdebias import plots
-from jaxdebias.evaluation.tuning import saved_search, search_file
+from jaxdebias.evaluation.searches import saved_search, search_file
 
 _LISTS = RESULTS / "lists"
 _WIDEST_RAW = 200

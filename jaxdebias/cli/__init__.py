@@ -8,6 +8,7 @@ import typer
 
 from jaxdebias import __version__
 from jaxdebias.cli import (
+    compare,
     diagnose,
     evaluate,
     fit_length,
@@ -36,6 +37,7 @@ for command in (
     rescore.rescore,
     score.score,
     evaluate.evaluate,
+    compare.compare,
     diagnose.diagnose,
     tune.tune,
     train.train,

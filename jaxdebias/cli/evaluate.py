@@ -9,6 +9,7 @@ from typer import Argument, Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import read_systems
 from jaxdebias.cli.groups import Loading, OtherLists
+from jaxdebias.errors import JaxdebiasError
 
 
 def evaluate(
@@ -27,6 +28,7 @@ def evaluate(
     dtype: options.Dtype = "float32",
     resamples: Annotated[int, Option(help="For the bootstrap that compares systems.")] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
+    latex: options.Latex = False,
     encoding: options.Encoding = "utf-8",
     *,
     other_lists: OtherLists,
@@ -36,6 +38,8 @@ def evaluate(
     from jaxdebias.evaluation.metrics import NAMES
     from jaxdebias.text.reading import read_text
 
+    if as_json and latex:
+        raise JaxdebiasError("give --json or --latex, and not both")
     result = report.evaluate(
         read_systems(systems, nbest, other_lists, encoding),
         [read_text(path, encoding) for path in reference],
@@ -47,4 +51,7 @@ def evaluate(
         oracle=bool(nbest),
         resamples=resamples,
     )
-    print(json.dumps(dataclasses.asdict(result), indent=2) if as_json else result)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(result), indent=2))
+    else:
+        print(result.to_latex() if latex else result)

@@ -63,7 +63,7 @@ class Loading:
 
     @property
     def device_numbers(self) -> list[int] | None:
-        return _numbers(self.devices, int, "--devices")
+        return numbers(self.devices, int, "--devices")
 
     def load_metric(self, name: str) -> "NeuralMetric":
         from jaxdebias.features.neural_metric import NeuralMetric
@@ -73,7 +73,7 @@ class Loading:
     def load(self, name: str, **more: Any) -> "Translator":
         from jaxdebias.translate.translator import Translator
 
-        weights = _numbers(self.ensemble_weights, float, "--ensemble-weights")
+        weights = numbers(self.ensemble_weights, float, "--ensemble-weights")
         more |= {"devices": self.device_numbers, "ensemble_weights": weights}
         more |= {"ensemble": self.ensemble or ()}
         try:
@@ -124,7 +124,7 @@ class OtherLists:
         return nbest.join_subwords() if self.join_subwords else nbest
 
 
-def _numbers(text: str | None, kind: type, flag: str) -> Any:
+def numbers(text: str | None, kind: type, flag: str) -> Any:
     try:
         return None if text is None else [kind(number) for number in text.split(",")]
     except ValueError:

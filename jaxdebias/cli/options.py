@@ -41,3 +41,7 @@ References = Annotated[
 ]
 Tokenize = Annotated[str | None, Option(help="sacreBLEU's tokenizer. By default, the language's.")]
 Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case in BLEU.")]
+Latex = Annotated[bool, Option("--latex", help="Print the table for a paper, in LaTeX.")]
+WorkDir = Annotated[
+    str | None, Option(metavar="DIR", help="Keep decoded lists here, to resume from.")
+]

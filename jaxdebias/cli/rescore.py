@@ -30,7 +30,7 @@ def rescore(
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
     from jaxdebias.jobs import saved_lists
     from jaxdebias.jobs.results import Results
-    from jaxdebias.lists.default_method import default_method
+    from jaxdebias.lists.default_method import as_reranker, default_method
     from jaxdebias.lists.fit import LinearFit, method_for
     from jaxdebias.lists.formats.detection import read_records
     from jaxdebias.lists.reranking import fit_corpus
@@ -63,6 +63,7 @@ def rescore(
         join_subwords=join_subwords,
         winners_by=chosen if (nbest_out, fit, save_fit) == (None, None, None) else None,
     ) as passes:
+        chosen = None if method is None else as_reranker(method, chain.from_iterable(passes()))
         if save_fit is not None:
             line = fit_corpus(passes(), chosen or as_method("c-hsr"))
             line.save(save_fit)

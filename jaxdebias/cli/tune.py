@@ -22,9 +22,7 @@ def tune(
     ] = None,
     beam: options.Beam = None,
     fast: options.Fast = False,
-    work_dir: Annotated[
-        str | None, Option(metavar="DIR", help="Keep decoded lists here, to resume from.")
-    ] = None,
+    work_dir: options.WorkDir = None,
     metric: Annotated[
         str, Option(help="bleu, chrf, or a neural metric's name or folder.")
     ] = "bleu",

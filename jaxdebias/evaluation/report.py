@@ -3,21 +3,29 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from jaxdebias.errors import JaxdebiasError, check_aligned, check_count
+from jaxdebias.errors import JaxdebiasError, check_aligned, check_count, unknown_name
 from jaxdebias.evaluation import bootstrap
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import NAMES, Metrics, References, Statistics
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.text.display import html_table, markdown_table
+from jaxdebias.text import page
+from jaxdebias.text.display import latex_table, markdown_table
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.sentences import join_parts
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 Output: TypeAlias = Sequence[str] | NBest
+Rows: TypeAlias = list[list[str]]
+
+_MEASURES = ("bleu", "chrf", "metric", "length_ratio", "empty", "copied", "looping")
+_DIGITS = {"bleu": ".2f", "chrf": ".2f", "metric": ".4f", "length_ratio": ".3f"}
 
 
 @dataclass(frozen=True)
@@ -80,28 +88,86 @@ class Report:
             for system in self.systems
         ]
 
+    def plot(self, measure: str = "bleu", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each system's score, or in a comparison its curve. It needs the `plots` extra.
+
+        Args:
+            measure: `bleu`, `chrf`, `metric`, `length_ratio`, `empty`, `copied` or `looping`.
+            ax: The axes to draw on. By default, those of a new figure.
+
+        Returns:
+            The axes.
+        """
+        return self._draw(measure, self._titles([measure])[measure], ax)
+
+    def to_latex(self, measures: Sequence[str] | None = None) -> str:
+        """Write the table for a paper, with marks for significance, and the signatures.
+
+        Args:
+            measures: Those to show, named as in `plot`. By default all, or in a comparison the
+                first three.
+
+        Returns:
+            A `table` environment. It needs the package `booktabs`.
+        """
+        return latex_table(self._for_paper(measures), self._caption(), self._signatures())
+
     def __str__(self) -> str:
-        signatures = (f"{name}: {signature}" for name, signature in self.signatures.items())
-        return "\n".join([markdown_table(self._rows()), "", *signatures])
+        return "\n\n".join([*map(markdown_table, self._tables()), "\n".join(self._notes())])
 
     def _repr_html_(self) -> str:
-        return html_table(self._rows(), " ".join(f"{k}: {v}" for k, v in self.signatures.items()))
+        tables = (page.table(header, rows) for header, *rows in self._tables())
+        return page.fragment(*tables, *map(page.paragraph, self._notes()))
 
-    def _rows(self) -> list[list[str]]:
-        def share(count: int | None) -> str:
-            return "-" if count is None else f"{count} ({count / self.lines:.1%})"
+    def _draw(self, measure: str, title: str, ax: "Axes | None") -> "Axes":
+        from jaxdebias.evaluation.drawing import by_system
 
-        own = [self.metric] if self.metric else []
-        rows = [["System", "BLEU", "chrF", *own, "Length ratio", "Empty", "Copied", "Looping"]]
-        for s in self.systems:
-            figures = [
-                str(s.bleu),
-                str(s.chrf),
-                *(f"{s.metric:.4f}" for _ in own),
-                f"{s.length_ratio:.3f}",
-            ]
-            rows.append([s.name, *figures, *map(share, (s.empty, s.copied, s.looping))])
-        return rows
+        rows = [(r["name"], r[measure], r.get(f"{measure}_interval") or 0) for r in self.records()]
+        return by_system(rows, title, ax)
+
+    def _tables(self) -> list[Rows]:
+        def cell(key: str, value: Any) -> str:
+            if key in _DIGITS:
+                return format(value, _DIGITS[key])
+            return f"{value} ({value / self.lines:.1%})"
+
+        titles = self._titles(None)
+        rows = [[s.name, *(cell(key, vars(s)[key]) for key in titles)] for s in self.systems]
+        return [[["System", *titles.values()], *rows]]
+
+    def _for_paper(self, measures: Sequence[str] | None) -> Rows:
+        titles = self._titles(measures)
+        rows = [[r["name"], *(marked(r, key) for key in titles)] for r in self.records()]
+        return [["System", *titles.values()], *rows]
+
+    def _titles(self, measures: Sequence[str] | None) -> dict[str, str]:
+        """The title of each of these measures, or of all that were taken."""
+        taken = [key for key in _MEASURES if vars(self.systems[0])[key] is not None]
+        wanted = [measures] if isinstance(measures, str) else measures or taken
+        if lacking := [key for key in wanted if key not in taken]:
+            raise unknown_name("measure", lacking[0], taken)
+        names = NAMES | {"metric": str(self.metric)}
+        return {key: names.get(key, key.replace("_", " ").capitalize()) for key in wanted}
+
+    def _caption(self) -> str:
+        first, caption = self.systems[0], f"Results on {self.lines:,} lines."
+        if first.bleu.interval is None:
+            return caption
+        test = "at p < 0.05 and p < 0.01, by paired bootstrap"
+        return f"{caption} † and ‡ mark a difference from {first.name} {test}."
+
+    def _signatures(self) -> list[str]:
+        return [f"{name}: {signature}" for name, signature in self.signatures.items()]
+
+    def _notes(self) -> list[str]:
+        return self._signatures()
+
+
+def marked(record: Mapping[str, Any], measure: str) -> str:
+    """A record's figure, with a dagger if it differs significantly from the first system's."""
+    p_value = record.get(f"{measure}_p_value") or 1
+    mark = "‡" if p_value < 0.01 else "†" if p_value < 0.05 else ""
+    return f"{record[measure]:{_DIGITS.get(measure, 'd')}}{mark}"
 
 
 def evaluate(

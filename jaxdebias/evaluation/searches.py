@@ -5,18 +5,40 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxdebias.errors import JaxdebiasWarning
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
+from jaxdebias.lists.reranking import rerank
+from jaxdebias.scoring.coverage import CoveragePenalty
+from jaxdebias.scoring.method import Method
+from jaxdebias.scoring.weighted import Add
 
 if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator
 
 _FEWEST_LINES, _MOST_FILES = 100, 20
+
+
+def search_for(method: Method) -> Method:
+    """The search whose lists a method ranks. It is the same whatever the rerankers' weights.
+
+    Stages with a weight of 0 make it record the attention map and the match, if those are read.
+    """
+    stages = [*method.in_search.stages]
+    if (chosen := method.rerankers[0].attention_map) and not method.search_score.attention_map:
+        stages.append(CoveragePenalty(lam=0, layer=chosen[0], head=chosen[1]))
+    if any("feature:match" in stage.needs for stage in method.rerankers):
+        stages.append(Add().with_weights({"match": 0}))
+    return Method(tuple(stages))
+
+
+def winners(lists_for: Callable[[Method], NBest], method: Method) -> list[str]:
+    """A method's output for each line, given a function that finds the lists of a search."""
+    return NBest(rerank(lists_for(search_for(method)), method, None, keep=1)).best_texts()
 
 
 def saved_search(
@@ -25,6 +47,11 @@ def saved_search(
     """`translator.search`, done once and kept in `folder`, some lines to a file."""
     stem, segments = search_file(translator, sources, folder, **options), list[Segment]()
     size = max(_FEWEST_LINES, math.ceil(len(sources) / _MOST_FILES))
+    report = options.pop("progress", None)
+
+    def progress(done: int, of: int) -> None:
+        report(start + min(size, len(sources) - start) * done // of, len(sources))
+
     for start in range(0, len(sources), size):
         own, path = range(start, start + size), stem.with_suffix(f".{start}.jsonl.gz")
         if not path.exists():
@@ -33,7 +60,7 @@ def saved_search(
             lines = [text if line in own else "" for line, text in enumerate(sources)]
             with warnings.catch_warnings():  # The faults are what is being measured.
                 warnings.filterwarnings("ignore", "check the translation", JaxdebiasWarning)
-                translator.search(lines, **options).save(path)
+                translator.search(lines, progress=report and progress, **options).save(path)
         segments += (segment for segment in NBest.load(path) if segment.id in own)
     return NBest(segments)
 

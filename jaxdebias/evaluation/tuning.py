@@ -16,9 +16,8 @@ from jaxdebias.evaluation.grid import Point, grid_search
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.evaluation.report import sources_of
-from jaxdebias.evaluation.searches import saved_search
+from jaxdebias.evaluation.searches import saved_search, search_for, winners
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.lists.reranking import rerank
 from jaxdebias.scoring.method import Method, MethodLike, as_method, split_stage
 from jaxdebias.scoring.method import stage as make_stage
 from jaxdebias.scoring.stage import Range, Role, Stage
@@ -34,13 +33,14 @@ class Tuned:
     """What `tune` found: the best spec, with its score."""
 
     spec: str
+    """`rescore` and `translate` take it, even if it names a function of your own."""
     score: float
     signature: str
     """The signature of the metric."""
     trials: dict[str, float] = field(repr=False)
     """Every spec that was tried, with its score."""
     method: tuple[Stage, ...] = field(default=(), repr=False, compare=False)
-    """The stages themselves. Use these in place of `spec` if one holds a function of your own."""
+    """The stages themselves."""
 
     def records(self) -> list[dict[str, Any]]:
         """Flatten the trials, as for `pandas.DataFrame(tuned.records())`.
@@ -108,14 +108,11 @@ def tune(
     if lowercase and metric != "bleu":
         warn("lowercase has no effect: it applies only to BLEU")
     chosen = as_method(method, for_tuning=True)
-    stages = list(chosen.stages)
-    given = [stage.given for stage in stages]
     if isinstance(data, NBest):
         if translator or work_dir or search_options:
             raise JaxdebiasError("saved lists need no model, work folder or search options")
         if len(chosen.having(Role.SCORE)) > 1:
             raise JaxdebiasError("on saved lists only the last score counts, so give no other")
-        stages = [_as_reranker(stage) for stage in stages]
     elif translator is None:
         raise JaxdebiasError("tuning needs saved lists, or sources and a model to decode them")
 
@@ -127,7 +124,6 @@ def tune(
         metrics.warn_of_tokenized(data.best_texts())
     sources = sources_of(data) if isinstance(data, NBest) else data
     objective = Objective(resolved(metric), metrics, sources)
-    trials: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
 
         @functools.lru_cache(maxsize=1)
@@ -138,28 +134,41 @@ def tune(
             folder = Path(work_dir or scratch)
             return saved_search(translator, data, folder, method=search, **search_options)
 
-        def measure(earlier: Sequence[Stage], stage: Stage) -> float:
-            trial = Method((*earlier, stage))
-            if (spec := str(trial)) not in trials:
-                lists = lists_for(trial.in_search)
-                winners = NBest(rerank(lists, trial, None, keep=1)).best_texts()
-                trials[spec] = objective.sign * objective.of(winners)
-                if on_trial:
-                    on_trial(spec, trials[spec])
-            return objective.sign * trials[spec]
+        return tune_on(lists_for, chosen, objective, on_trial, steers=not isinstance(data, NBest))
 
-        for place, fixed in enumerate(given):
-            earlier, stage = stages[:place], stages[place]
-            quality = functools.partial(measure, earlier)
-            if isinstance(stage, Add) and stage.unset:
-                lists = lists_for(Method((*earlier, stage)).in_search)
-                stages[place] = max(candidates_for(stage, earlier, lists, objective), key=quality)
-            elif isinstance(stage, OwnStage):
-                stages[place] = _tune_own_stage(stage, quality)
-            else:
-                stages[place] = _tune_stage(stage, fixed, quality)
-                _warn_of_bounds(stages[place], fixed)
-    spec = str(Method(tuple(stages)))
+
+def tune_on(
+    lists_for: Callable[[Method], NBest],
+    method: Method,
+    objective: Objective,
+    on_trial: Callable[[str, float], None] | None = None,
+    *,
+    steers: bool = True,
+) -> Tuned:
+    """`tune`, given a function that finds the lists of a search."""
+    stages = [stage if steers else _as_reranker(stage) for stage in method.stages]
+    trials: dict[str, float] = {}
+
+    def measure(earlier: Sequence[Stage], stage: Stage) -> float:
+        trial = Method((*earlier, stage))
+        if (spec := trial.spec) not in trials:
+            trials[spec] = objective.sign * objective.of(winners(lists_for, trial))
+            if on_trial:
+                on_trial(spec, trials[spec])
+        return objective.sign * trials[spec]
+
+    for place, fixed in enumerate(stage.given for stage in method.stages):
+        earlier, stage = stages[:place], stages[place]
+        quality = functools.partial(measure, earlier)
+        if isinstance(stage, Add) and stage.unset:
+            lists = lists_for(search_for(Method((*earlier, stage))))
+            stages[place] = max(candidates_for(stage, earlier, lists, objective), key=quality)
+        elif isinstance(stage, OwnStage):
+            stages[place] = _tune_own_stage(stage, quality)
+        else:
+            stages[place] = _tune_stage(stage, fixed, quality)
+            _warn_of_bounds(stages[place], fixed)
+    spec = Method(tuple(stages)).spec
     return Tuned(spec, trials[spec], objective.signature, trials, tuple(stages))
 
 

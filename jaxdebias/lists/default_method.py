@@ -1,11 +1,12 @@
-"""The method that ranks saved lists when none is named."""
+"""The method that ranks saved lists when none is named, and a check of one that is."""
 
 from collections.abc import Iterable
 
 from jaxdebias.errors import warn
 from jaxdebias.lists.records import Segment
 from jaxdebias.scoring.guard import holds_no_translation
-from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, as_method
+from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, MethodLike, as_method
+from jaxdebias.scoring.stage import Role
 
 
 def default_method(segments: Iterable[Segment]) -> Method:
@@ -34,3 +35,14 @@ def default_method(segments: Iterable[Segment]) -> Method:
         )
         return Method(tuple(stage for stage in method.stages if "source" not in stage.needs))
     return method
+
+
+def as_reranker(method: MethodLike, segments: Iterable[Segment]) -> Method:
+    """The method, with a warning if it has a score for a search that did not find these lists."""
+    chosen = as_method(method)
+    if chosen is not method and len(scores := chosen.having(Role.SCORE)) > 1:
+        search = next((s.search for s in segments if s.can_be_ranked), None) or ""
+        steered = [stage.partition(":")[0] for stage in search.split()]
+        # `as_method` has warned of those that never steer.
+        chosen.warn_of_idle_scores([*steered, *(s.name for s in scores if not s.steers)])
+    return chosen

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists import reranking
-from jaxdebias.lists.default_method import default_method
+from jaxdebias.lists.default_method import as_reranker, default_method
 from jaxdebias.lists.fit import LinearFit, method_for
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
@@ -27,7 +27,7 @@ from jaxdebias.lists.records import (
     line_order,
 )
 from jaxdebias.scoring.method import MethodLike, as_method
-from jaxdebias.text.display import html_table
+from jaxdebias.text import page
 from jaxdebias.text.reading import FilePath
 from jaxdebias.text.writing import open_output
 
@@ -156,7 +156,7 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the method is unknown, or needs something that a list lacks.
         """
-        chosen = None if method is None else as_method(method)
+        chosen = None if method is None else as_reranker(method, self)
         chosen = method_for(fit, chosen) if fit else chosen or default_method(self)
         return NBest(reranking.rerank(self, chosen, fit))
 
@@ -400,7 +400,7 @@ class NBest(Sequence[Segment]):
                 line = ["", ""] if rank else [str(segment.id), segment.source or ""]
                 score = "" if h.score is None else f"{h.score:.3f}"
                 rows.append([*line, h.text, score, f"{h.log_prob:.2f}", str(h.length)])
-        return html_table(rows, repr(self).strip("<>"))
+        return page.fragment(page.table(rows[0], rows[1:]), page.paragraph(repr(self).strip("<>")))
 
 
 def _check_shape(name: str, rows: Sequence[Any], shape: Sequence[int]) -> None:

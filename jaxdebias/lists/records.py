@@ -70,7 +70,7 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     expected_length: Annotated[float, Meta(ge=0, le=MAX_ID)] | None = None
     """The output's length with EOS, as a length predictor expects it."""
     search: str | None = None
-    """The spec of the stages that acted inside the search."""
+    """The spec of the stages that acted inside the search, and any `term:` or `logits-hook`."""
     greedy: str | None = None
     """The greedy output, from which `guard` learns how much copying is meant."""
     method: str | None = None

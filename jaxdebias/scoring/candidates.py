@@ -12,18 +12,21 @@ _FACTS = {"length": None, "source_length": "source_length"}
 class Candidates(NamedTuple):
     """Padded lists of hypotheses, as a stage sees them. What the lists lack is None.
 
+    A stage returns `[sentence, candidate]` scores. Fields have that shape too, unless noted.
+
     Attributes:
         log_prob: The sum of the tokens' log-probabilities, by the model.
         length: Tokens, counting EOS.
         mask: False for padding, and for what the guard has set aside.
-        source_length: Tokens of source text, without task prefix, language tag or EOS. At least 1.
-        expected_length: The output's length, by a length predictor or the search's greedy pass.
-        coverage: The attention that each source token has received.
-        source_mask: Which columns of `coverage` are source text.
-        step_rewards: The mean surprisal of the tokens that the beam chose at each step.
-        features: The feature columns, by name.
+        source_length: `[sentence, 1]`. Tokens of source text, without task prefix, language tag or
+            EOS. At least 1.
+        expected_length: `[sentence, 1]`. By a length predictor, or the search's greedy pass.
+        coverage: `[sentence, candidate, source]`. The attention that each source token received.
+        source_mask: `[sentence, source]`. Which columns of `coverage` are source text.
+        step_rewards: `[sentence, step]`. The mean surprisal of the tokens that the beam chose.
+        features: The feature columns, by name. Each is `[sentence, candidate]`.
         earlier_score: The score so far, by the stages before.
-        sampled: For MBR only: which lists hold samples.
+        sampled: `[sentence, 1]`. For MBR only: which lists hold samples.
     """
 
     log_prob: Scores

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -140,8 +140,39 @@ class Method:
             _warn_of_unused_keys(stage)
         return Method(tuple(stages))
 
+    def warn_of_idle_scores(self, steered: Collection[str]) -> None:
+        """Warn of each score that neither ranks nor is among those that `steered` the search."""
+        for score, later in itertools.pairwise(self.having(Role.SCORE)):
+            if score.name in (*steered, "raw"):
+                continue
+            advice = f"Give '{Method(tuple(s for s in self.stages if s is not score))}'"
+            if isinstance(later, hsr.HSR) and later.of == "log_prob":
+                stages = (s.replace(of="score") if s is later else s for s in self.stages)
+                advice += f", or to build on {score.name}, '{' '.join(map(str, stages))}'"
+            tense = "did not steer the search for these lists" if score.steers else "does not steer"
+            warn(
+                f"{score.name} has no effect: it {tense}, and {later.name} starts again from the "
+                f"log-probability. {advice}"
+            )
+
+    @property
+    def spec(self) -> str:
+        """Its text, in a form that `as_method` takes back even if a stage holds a function."""
+        functions = (vars(s).get("function") or vars(s).get("utility") for s in self.stages)
+        if all(function in (None, mbr.metric) for function in functions):
+            return str(self)
+        spec = _Spec(self)
+        spec.stages = self.stages
+        return spec
+
     def __str__(self) -> str:
         return " ".join(map(str, self.stages))
+
+
+class _Spec(str):
+    """The text of a method that names a user's function, with the stages that it stands for."""
+
+    stages: tuple[Stage, ...]
 
 
 MethodLike: TypeAlias = str | Stage | Method | Sequence[str | Stage]
@@ -154,16 +185,14 @@ def as_method(method: MethodLike, *, for_tuning: bool = False) -> Method:
     for part in method if isinstance(method, list | tuple) else [method]:
         if not isinstance(part, str | Stage):
             raise JaxdebiasError(f"a method is a spec such as 's-hsr', or a stage, not {part!r}")
-        stages += map(stage, part.split()) if isinstance(part, str) else [part]
+        if isinstance(part, _Spec):
+            stages += part.stages
+        else:
+            stages += map(stage, part.split()) if isinstance(part, str) else [part]
     if not stages:
         raise JaxdebiasError(f"the method is empty. Choose from: {', '.join(STAGES)}")
     chosen = Method(tuple(stages))
-    for score, later in itertools.pairwise(chosen.having(Role.SCORE)):
-        if not score.steers and score.name != "raw":
-            warn(
-                f"{score.name} has no effect: it does not steer the search, and {later.name} "
-                "starts again from the log-probability"
-            )
+    chosen.warn_of_idle_scores([each.name for each in stages if each.steers])
     for each in stages:
         _warn_of_unused_keys(each)
         if (unset := getattr(each, "unset", ())) and not for_tuning:

@@ -2,7 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from html import escape
+
+_LONGEST_LATEX_NAME = 24
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar\allowbreak{}"}
+    | {'"': r'\texttt{"}', "`": r"\textasciigrave{}", "†": r"$\dagger$", "‡": r"$\ddagger$"}
+)
 
 
 def printable(text: str) -> str:
@@ -22,16 +29,41 @@ def markdown_table(rows: Sequence[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
-def html_table(rows: Sequence[Iterable[str]], caption: str) -> str:
-    """A table whose first row is the header. Its classes keep MathJax away from dollar signs."""
+def latex_table(rows: Sequence[Sequence[str]], caption: str, notes: Iterable[str]) -> str:
+    """A table for the package `booktabs`. Each row has a name and figures, or else a title alone.
 
-    def line(cells: Iterable[str], tag: str) -> str:
-        joined = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
-        return f"<tr>{joined}</tr>"
+    The first row is the header. A figure may end in a dagger, which does not shift its digits.
+    """
+    columns, wraps = len(rows[0]), max(len(row[0]) for row in rows) > _LONGEST_LATEX_NAME
+    layout = (r"p{0.36\linewidth}" if wraps else "l") + "r" * (columns - 1)
 
-    return (
-        '<table class="tex2jax_ignore mathjax_ignore">'
-        f'<caption style="caption-side:bottom;text-align:left">{escape(caption)}</caption>'
-        f"<thead>{line(rows[0], 'th')}</thead>"
-        f"<tbody>{''.join(line(row, 'td') for row in rows[1:])}</tbody></table>"
-    )
+    def line(name: str, *figures: str) -> str:
+        if not figures:
+            return rf"\addlinespace\multicolumn{{{columns}}}{{l}}{{\textbf{{{name}}}}} \\"
+        # Either opening keeps a name's first [ or * from the command before it.
+        first = rf"\raggedright\hangindent=1em {name}" if wraps else f"{{{name}}}"
+        cells = (re.sub(r"\$(\\d?dagger)\$$", r"\\rlap{$^\1$}", each) for each in figures)
+        return " & ".join([first, *cells]) + r" \\"
+
+    header, *body = (line(*map(_latex, row)) for row in rows)
+    return "\n".join([
+        r"\begin{table}",
+        r"\centering\small" + (r"\setlength{\tabcolsep}{4pt}" if columns > 6 else ""),
+        rf"\begin{{tabular}}{{{layout}}}",
+        r"\toprule", header, r"\midrule", *body, r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{_latex(caption)}}}",
+        r"\smallskip\scriptsize\raggedright",
+        *(rf"{_latex(note)}\par" for note in notes),
+        r"\end{table}",
+    ])  # fmt: skip
+
+
+def _latex(text: str) -> str:
+    r"""Text that LaTeX prints as it stands. A spec or a signature may break between its parts.
+
+    >>> print(_latex("a_b --50%"))
+    a\_b -{}-50\%
+    """
+    escaped = re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX_ESCAPES))
+    return re.sub(r"(?<=,)(?=[a-z]+=)", r"\\allowbreak{}", escaped)

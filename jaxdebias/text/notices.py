@@ -1,7 +1,7 @@
 """What is still wrong with a translation, or was changed in it, and the warnings that sum it up."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -46,8 +46,11 @@ class _Tally:
 class Summary:
     """Counts the lines that have each kind of fault, in constant memory, and warns of them."""
 
-    def __init__(self, expected: Iterable[str] = ()) -> None:
+    def __init__(
+        self, expected: Iterable[str] = (), advice: Mapping[str, str] | None = None
+    ) -> None:
         """The `expected` kinds get no warning, as `cut_off` needs none under the user's limit."""
+        self._advice = advice or {}
         self._tallies = {kind: _Tally() for kind in _WARNINGS if kind not in set(expected)}
 
     def add(self, line: int, notices: Iterable[Notice]) -> None:
@@ -67,7 +70,7 @@ class Summary:
         for kind, tally in self._tallies.items():
             if tally.lines > tally.reported and (is_final or tally.lines >= 10 * tally.reported):
                 tally.reported = tally.lines
-                warn(f"{_WARNINGS[kind]} on {_named(tally)}")
+                warn(f"{_WARNINGS[kind]} on {_named(tally)}{self._advice.get(kind, '')}")
 
 
 def _named(tally: _Tally) -> str:

@@ -15,7 +15,9 @@ _STYLE = """
 .jaxdebias th, .jaxdebias td { padding: .4em .8em; text-align: start; vertical-align: top; }
 .jaxdebias td { border-top: 1px solid #8884; white-space: pre-wrap; overflow-wrap: break-word; }
 .jaxdebias td { max-width: 34em; font-variant-numeric: tabular-nums; }
-.jaxdebias img { max-width: 100%; }
+.jaxdebias img { width: 36em; max-width: 100%; } .jaxdebias .scrolls { overflow-x: auto; }
+.jaxdebias p { max-width: 48em; overflow-wrap: anywhere; } .jaxdebias summary { cursor: pointer; }
+.jaxdebias .before { background: #ffc9c2; } .jaxdebias .after { background: #bfe0ff; }
 .jaxdebias mark { color: #111; background: #ddd; border-radius: .2em; padding: 0 .1em; }
 .jaxdebias .omission { background: #ffc9c2; } .jaxdebias .addition { background: #bfe0ff; }
 .jaxdebias .untranslated { background: #ffe9a0; } .jaxdebias .repetition { background: #e2d0ff; }
@@ -92,13 +94,16 @@ def table(header: Sequence[str], rows: Iterable[Iterable[str | Html]], style: st
 
     def line(cells: Iterable[str | Html]) -> str:
         named = zip(names, map(_shown, cells), strict=True)
-        return "".join(f'<td dir=auto data-label="{name}">{cell}</td>' for name, cell in named)
+        return "".join(f'<td dir="auto" data-label="{name}">{cell}</td>' for name, cell in named)
 
-    head = "".join(f"<th dir=auto>{name}</th>" for name in names)
+    head = "".join(f'<th dir="auto">{name}</th>' for name in names)
     body = "".join(f"<tr>{line(row)}</tr>\n" for row in rows)
-    return Html(
-        f'<table class="{style}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    )
+    inner = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+    return Html(f'<div class="scrolls"><table class="{style}">{inner}</table></div>')
+
+
+def folded(summary: str, content: Html) -> Html:
+    return Html(f"<details><summary>{_shown(summary)}</summary>{content.markup}</details>")
 
 
 def marked(text: str, marks: Iterable[Mark]) -> Html:

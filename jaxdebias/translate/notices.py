@@ -32,7 +32,10 @@ def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
 
 
 def summary_for(options: SearchOptions) -> Summary:
-    return Summary(expected=() if options.max_length is None else ["cut_off"])
+    advice, method = {}, getattr(options, "checked_method", None)
+    if method and not (method.guard or options.exact or options.samples):
+        advice["untranslated"] = f". A beam is drawn to copies of the source: try 'guard {method}'"
+    return Summary(() if options.max_length is None else ["cut_off"], advice)
 
 
 def count(summary: Summary, segments: Iterable[Segment]) -> Summary:

@@ -218,7 +218,10 @@ def find(
     options = engine.options
     for term in options.terms:
         check_feature_name(term.name)
-    facts |= {"search": str(engine.method.in_search), "sampled": options.samples is not None}
+    steering = [str(engine.method.in_search)]
+    steering += (f"term:{term.name}={term.weight:g}" for term in options.terms if term.weight)
+    steering += ["logits-hook"] if options.logits_hook else []
+    facts |= {"search": " ".join(steering), "sampled": options.samples is not None}
 
     def as_list(index: int, found: Found, greedy: str | None) -> FoundList:
         _check(segments[index], found)

@@ -139,7 +139,7 @@ def test_a_stage_of_ones_own_is_tuned_among_stage_objects():
     start = [jd.stage("gnmt", alpha=0.2), jd.stage(careful, care=1.0)]
     tuned = jd.tune(start, NBEST, REFERENCES)
     assert tuned.spec.startswith("gnmt:alpha=0.2 careful:care=")
-    assert bleu(tuned.method) == pytest.approx(tuned.score)
+    assert bleu(tuned.method) == bleu(tuned.spec) == pytest.approx(tuned.score)
     assert tuned.score > bleu(start)
     with pytest.raises(jd.JaxdebiasError, match="shape"):
         NBEST.rescore([jd.stage(lambda candidates: candidates.log_prob.sum())])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.evaluation.tuning import search_file
+from jaxdebias.evaluation.searches import search_file
 from jaxdebias.jobs import saved_lists, windows
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.detection import read_records

@@ -1,7 +1,9 @@
 """Each formula against a value worked out on paper."""
 
+import warnings
 from math import log
 
+import msgspec
 import pytest
 
 import jaxdebias as jd
@@ -111,3 +113,15 @@ def test_bad_specs(spec, message):
 def test_what_has_no_effect_is_not_silent(spec):
     with pytest.warns(jd.JaxdebiasWarning, match="no effect"):
         as_method(spec)
+
+
+def test_rescoring_shows_the_spec_that_would_use_a_search_score():
+    nbest = jd.NBest.from_lists([["a", "b c"]], [[-1.0, -2.0]], [[2, 3]])
+    spec = "length-norm:search=true s-hsr:regressor=linear"
+    with pytest.warns(jd.JaxdebiasWarning, match="length-norm has no effect") as caught:
+        nbest.rescore(spec)
+    advised = str(caught[0].message).split("'")[-2]
+    assert advised.endswith("of=score")
+    with warnings.catch_warnings(action="error"):
+        nbest.rescore(advised)
+        jd.NBest([msgspec.structs.replace(nbest[0], search="length-norm:alpha=1")]).rescore(spec)

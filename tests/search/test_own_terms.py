@@ -46,6 +46,7 @@ def test_state_follows_the_beam_and_the_total_stays_as_a_feature(tiny):
     for weight in (0.0, -50.0):
         lists = tiny.search(SOURCES, terms=[Repeats(weight=weight)], **OPTIONS)
         found = [h for segment in lists for h in segment.hypotheses]
+        assert lists[0].search == ("raw term:repeats=-50" if weight else "raw")
         counts[weight] = [sum(map(int.__eq__, h.tokens, h.tokens[1:])) for h in found]
         assert [h.features["repeats"] for h in found] == counts[weight]
     assert sum(counts[-50.0]) == 0 < sum(counts[0.0])

@@ -55,3 +55,10 @@ def test_after_rescoring_the_notices_are_those_of_the_new_winner():
     nbest = jd.NBest([jd.Segment(id=0, hypotheses=hypotheses, notices=(about_source,))])
     assert nbest.rescore("raw")[0].notices_of_winner == (about_source,)
     assert nbest.rescore("length-norm")[0].notices_of_winner == (about_source, about_text)
+
+
+def test_a_search_that_returns_a_copy_says_so_and_names_the_cure(tiny):
+    source = "the cat sat on the mat"
+    options = {"target_prefix": source, "max_length": len(tiny.token_ids(source)) + 1}
+    with pytest.warns(jd.JaxdebiasWarning, match="on line 2. .* copies of the source.*'guard raw'"):
+        tiny.search(["", source], beam_size=4, **options)
