@@ -5,6 +5,7 @@ import sacrebleu
 
 from benchmarks.corpora import Corpus
 from benchmarks.papers.correlations import PARTS, correlations
+from benchmarks.papers.rerankers import FIXED, TUNED, shortfalls
 from benchmarks.papers.study import Study, verdict
 
 PUBLISHED = {
@@ -49,3 +50,10 @@ def test_a_comparison_gives_sacrebleus_difference_and_no_spread_between_equals()
 def test_a_verdict_needs_the_whole_interval(low, high, more, less, level):
     found = [verdict(low, high, expected) for expected in ("more", "less", "level")]
     assert found == [more, less, level]
+
+
+def test_a_fixed_reranker_is_measured_against_the_best_tuned_method_of_each_case():
+    level = dict.fromkeys([*FIXED, *(f"tuned {method}" for method in TUNED)], 30.0)
+    cases = [level | {"tuned gnmt": 31.0, "raw": 20.0}, level | {"raw": 32.0}]
+    gaps = shortfalls(cases)
+    assert (gaps["raw"], gaps["s-hsr"]) == ((-11, -4.5), (-1, -0.5))

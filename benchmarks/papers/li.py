@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.papers import checks
 from benchmarks.papers.study import Study, resamples
-from benchmarks.quality.saved import decoded
+from benchmarks.quality.saved import compared, decoded
 
 SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
 _RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")
@@ -23,14 +23,19 @@ def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) 
     steering = {name: study.tuned(name, beam_size=first) for name in searches}
     lists = decoded(study.dev, first)
     rerankers = {name: study.tuned(name, lists) for name in _RERANKERS}
-    rows, outputs = [], {}
-    for beam in sorted(beams):
-        for search, spec in steering.items():
-            nbest = decoded(study.test, beam, spec)
-            for name, reranker in (rerankers | {search: spec}).items():
-                outputs[search, name] = nbest.rescore(reranker).best_texts()
-            scores = {name: study.bleu(outputs[search, name]) for name in rerankers}
-            rows.append({"Beam": beam, "Search": search} | scores)
+    methods = {
+        f"{search} {name}": spec if name == search else f"{spec} {reranker}"
+        for search, spec in steering.items()
+        for name, reranker in rerankers.items()
+    }
+    table = compared(study.test, methods, sorted(beams))
+    bleu = {(cell["method"], cell["beam"]): cell["bleu"] for cell in table.records()}
+    rows = [
+        {"Beam": beam, "Search": search} | {n: bleu[f"{search} {n}", beam] for n in rerankers}
+        for beam in sorted(beams)
+        for search in steering
+    ]
+    outputs = {(s, n): table.outputs[f"{s} {n}"][max(beams)] for s in steering for n in rerankers}
     study.publish("coverage", rows)
     roles = {"Search": steering, "Reranker": rerankers}
     weights = [{"Role": r, "Spec": f"`{s}`"} for r, specs in roles.items() for s in specs.values()]

@@ -1,30 +1,27 @@
 """Shi et al.: the length corrections at each beam, the regressors, and alpha."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-import jaxdebias as jd
+from benchmarks.common import RESULTS
 from benchmarks.papers import checks
 from benchmarks.papers.study import Expected, Study, resamples
-from benchmarks.quality.saved import decoded
+from benchmarks.quality.saved import compared, decoded
 from benchmarks.timing import timed
 from jaxdebias import plots
 from jaxdebias.regression import REGRESSORS
-from jaxdebias.scoring.method import FOR_OTHER_LISTS
 
-_CORRECTIONS = [
-    "length-norm:alpha=1",
-    "gnmt",
-    "word-reward",
-    "bounded-reward",
-    "adaptive-reward",
-    "bp-norm",
-    "c-hsr",
-    "s-hsr",
-]
 _OURS = "guard and MBR"
+_TUNED = ("gnmt", "word-reward", "bounded-reward", "adaptive-reward", "bp-norm", "c-hsr", "s-hsr")
+_METHODS = {
+    "raw": "raw",
+    "length-norm": "length-norm:alpha=1",
+    **{name: name for name in _TUNED},
+    _OURS: "guard:search=false length-norm:alpha=1 mbr:temperature=0.05,beta=1",
+}
 _ALPHAS = [step / 10 for step in range(11)]
 
 Outputs = dict[str, dict[int, list[str]]]
@@ -34,7 +31,7 @@ Outputs = dict[str, dict[int, list[str]]]
 def run(study: Study, beams: Sequence[int]) -> None:
     outputs = _corrections(study, beams)
     narrow, wide = min(beams), max(beams)
-    _regressors(study, (narrow, wide))
+    outputs |= _regressors(study, sorted({narrow, wide}))
     _alphas(study, [beam for beam in beams if beam in (narrow, 32, wide)])
     _claims(study, outputs, narrow, wide)
     checks.regressors(study, wide)
@@ -48,70 +45,44 @@ def run(study: Study, beams: Sequence[int]) -> None:
     study.save("lengths", plots.length_ratios(shown, study.test.references))
 
 
-def _tuned_output(study: Study, spec: str, beam: int) -> tuple[str, list[str]]:
-    spec = study.tuned(spec, decoded(study.dev, beam))
-    return spec, decoded(study.test, beam).rescore(spec).best_texts()
-
-
 def _corrections(study: Study, beams: Sequence[int]) -> Outputs:
-    outputs: Outputs = {}
-    weights = []
-    for beam in beams:
-        outputs.setdefault("raw", {})[beam] = decoded(study.test, beam).best_texts()
-        for method in _CORRECTIONS:
-            spec, texts = _tuned_output(study, method, beam)
-            outputs.setdefault(jd.stage(spec).name, {})[beam] = texts
-            weights.append({"Beam": beam, "Spec": f"`{spec}`"})
-        ours = decoded(study.test, beam).rescore(FOR_OTHER_LISTS)
-        outputs.setdefault(_OURS, {})[beam] = ours.best_texts()
-
-    curves = {
-        name: {beam: study.bleu(texts) for beam, texts in by_beam.items()}
-        for name, by_beam in outputs.items()
-    }
-    rows = [
-        {"Method": name} | {str(beam): study.interval(texts) for beam, texts in by_beam.items()}
-        for name, by_beam in outputs.items()
-    ]
-    study.publish("beams", rows)
-    study.publish("weights", weights)
-    shown = ("raw", "length-norm", "c-hsr", "s-hsr", _OURS)
-    study.save("beams", plots.bleu_by_beam({name: curves[name] for name in shown}))
-    return outputs
+    table = compared(study.test, _METHODS, beams, study.dev)
+    (RESULTS / f"{study.name}-beams.tex").write_text(table.to_latex(), "utf-8")
+    study.publish("beams", table.records())
+    study.save("beams", table.plot())
+    return table.outputs
 
 
-def _regressors(study: Study, beams: Sequence[int]) -> None:
+def _regressors(study: Study, beams: Sequence[int]) -> Outputs:
     """The paper's nine rows, with `mlp-paper` for its MLP, and two more for our `mlp`."""
-    rows = []
-    for scope in ("c-hsr", "s-hsr"):
-        for name in (n for n, r in REGRESSORS.items() if scope == "s-hsr" or r.fits_corpus):
-            row: dict = {"Method": scope, "Regressor": name}
-            for beam in beams:
-                spec, texts = _tuned_output(study, f"{scope}:regressor={name}", beam)
-                rescore = functools.partial(decoded(study.test, beam).rescore, spec)
-                seconds = min(timed(rescore)[0] for _ in range(3))
-                row[f"BLEU, beam {beam}"] = study.bleu(texts)
-                row[f"Sentences a second, beam {beam}"] = round(len(texts) / seconds)
-            rows.append(row)
+    methods = [f"c-hsr:regressor={name}" for name, r in REGRESSORS.items() if r.fits_corpus]
+    methods += [f"s-hsr:regressor={name}" for name in REGRESSORS]
+    table, rows = compared(study.test, methods, beams, study.dev), []
+    for cell in table.records():
+        rescore = functools.partial(decoded(study.test, cell["beam"]).rescore, cell["spec"])
+        speed = round(table.lines / min(timed(rescore)[0] for _ in range(3)))
+        rows.append(
+            {key: cell[key] for key in ("spec", "beam", "bleu")} | {"lines a second": speed}
+        )
     study.publish("regressors", rows)
+    return table.outputs
 
 
 def _alphas(study: Study, beams: Sequence[int]) -> None:
-    curves = {}
-    for beam in beams:
-        nbest = decoded(study.test, beam)
-        outputs = {alpha: nbest.rescore(f"s-hsr:alpha={alpha}").best_texts() for alpha in _ALPHAS}
-        curves[f"S-HSR, beam {beam}"] = {a: study.bleu(texts) for a, texts in outputs.items()}
-        if beam in (min(beams), max(beams)):
-            what = f"alpha 1 - alpha 0.7, S-HSR, beam {beam}"
-            expected: Expected = "more" if beam == max(beams) else "less"
-            study.compare(5, what, outputs[1.0], outputs[0.7], expected)
+    methods = {str(alpha): f"s-hsr:alpha={alpha}" for alpha in _ALPHAS}
+    table, curves = compared(study.test, methods, beams), defaultdict[str, dict](dict)
+    for cell in table.records():
+        curves[f"S-HSR, beam {cell['beam']}"][float(cell["method"])] = cell["bleu"]
+    for beam in sorted({min(beams), max(beams)}):
+        what = f"alpha 1 - alpha 0.7, S-HSR, beam {beam}"
+        expected: Expected = "more" if beam == max(beams) else "less"
+        study.compare(5, what, table.outputs["1.0"][beam], table.outputs["0.7"][beam], expected)
     study.save("alphas", plots.bleu_by_alpha(curves))
 
 
 def _claims(study: Study, outputs: Outputs, narrow: int, wide: int) -> None:
     raw = outputs["raw"]
-    for name in (name for name in outputs if name not in ("raw", _OURS)):
+    for name in ("length-norm", *_TUNED):
         texts = outputs[name]
         study.compare(1, f"{name} - raw, beam {wide}", texts[wide], raw[wide])
         study.compare(
@@ -120,9 +91,9 @@ def _claims(study: Study, outputs: Outputs, narrow: int, wide: int) -> None:
     single, corpus = outputs["s-hsr"], outputs["c-hsr"]
     study.compare(2, f"s-hsr - c-hsr, beam {wide}", single[wide], corpus[wide])
     study.compare(2, f"s-hsr - c-hsr, beam {narrow}", single[narrow], corpus[narrow], "less")
-    _, linear = _tuned_output(study, "s-hsr:regressor=linear", wide)
+    linear = outputs["s-hsr:regressor=linear"][wide]
     for name in (name for name in REGRESSORS if name != "linear"):
-        _, other = _tuned_output(study, f"s-hsr:regressor={name}", wide)
+        other = outputs[f"s-hsr:regressor={name}"][wide]
         study.compare(3, f"{name} - linear, S-HSR, beam {wide}", other, linear, "level")
     normalised = outputs["length-norm"][narrow]
     study.compare(4, f"length-norm - raw, beam {narrow}", normalised, raw[narrow], "less")

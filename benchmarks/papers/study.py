@@ -76,12 +76,6 @@ class Study:
             "Verdict": verdict(low, high, expected),
         })  # fmt: skip
 
-    def interval(self, texts: list[str]) -> str:
-        """BLEU, and half the width of its 95% interval."""
-        totals = resamples(len(texts)) @ self._statistics(texts)
-        low, high = np.percentile([self._counted(total) for total in totals], [2.5, 97.5])
-        return f"{self.bleu(texts):.2f} ± {(high - low) / 2:.1f}"
-
     def publish(self, table: str, rows: list[dict[str, Any]]) -> None:
         publish(f"{self.name}-{table}", rows)
 
