@@ -110,7 +110,8 @@ class Program(Generic[_Arguments, _Result]):
             return self._function(*jax.tree.unflatten(tree, leaves), **static)
         placed = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
         devices = placed[0].devices() | placed[-1].devices() if placed else set()
-        is_plain = len(placed) == len(leaves) and not any(map(options.get, _DEBUGGING))
+        are_arrays = len(placed) == len(leaves) or all(map(_is_array, leaves))
+        is_plain = are_arrays and not any(map(options.get, _DEBUGGING))
         is_on_one_cpu = [device.platform for device in devices] == ["cpu"]
         cpu = next(iter(devices)) if is_plain and is_on_one_cpu else None
         arrays = tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
@@ -176,6 +177,11 @@ class Program(Generic[_Arguments, _Result]):
             output, result = compiled(*leaves), results[0]
         executable.function, executable.result = compiled, result
         return result.unflatten(output)
+
+
+def _is_array(leaf: Any) -> bool:
+    """One of JAX, or one of NumPy whose dtype JAX would not narrow."""
+    return isinstance(leaf, jax.Array) or (isinstance(leaf, np.ndarray) and leaf.itemsize <= 4)
 
 
 def program(

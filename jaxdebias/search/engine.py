@@ -168,8 +168,12 @@ class Engine:
         if not (self.options.fast and self.fast_models) or self.lexicon:
             return bool(self.fast_models and len(request.shortlist))
         needs_some = request.examples or len(request.prefix) > request.unscored
-        has_better = makes_shortlist(self._model, self.rules, request, self.options)
-        return not (needs_some or has_better or needs_every_token(self.rules, request))
+        return not (needs_some or request.phrases) and self._previews_plain_requests
+
+    @cached_property
+    def _previews_plain_requests(self) -> bool:
+        has_better = makes_shortlist(self._model, self.rules, Request.empty(), self.options)
+        return not (has_better or needs_every_token(self.rules, Request.empty()))
 
     def _models_of(self, request: Request) -> Mapping[jax.Device, SearchModel]:
         return self.fast_models if self.fast_models and self._is_fast(request) else self.models

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxdebias.runtime.compilation import Flattened
 from jaxdebias.runtime.devices import usable_cores
 from jaxdebias.runtime.shapes import bucket, round_up
 from jaxdebias.search import programs, shortlists
@@ -186,7 +187,8 @@ def _equal_shares(requests: Sequence[Request], size: int, workers: int) -> list[
 
 
 def bytes_per_slot(model: SearchModel, rules: Rules, shape: Shape) -> int:
-    state = programs.empty_state.eval_shape(model, rules, shape=shape._replace(slots=1))
+    flat = Flattened(model)  # Its shapes are then looked up, and not compared leaf by leaf.
+    state = programs.empty_state.eval_shape(flat, rules, shape=shape._replace(slots=1))
     logits = 3 * 4 * shape.beam_size * rules.vocab_size  # With their temporaries.
     scratch = getattr(model, "scratch_bytes", None)
     return bytes_of(state) + logits + (scratch(state.memory, state.cache) if scratch else 0)

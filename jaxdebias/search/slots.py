@@ -83,11 +83,15 @@ def run_batch(
         wanted = 0 if waiting and free else min(shape.refill, len(occupants))
         arrivals = new_task([requests[i] for i in placed.values()], shape.refill, shape, rules)
         slots = np.array([*placed, *[shape.slots] * (shape.refill - count)], np.int32)
-        inputs = jax.device_put((arrivals, slots, np.int32(wanted)))
-        state, report = programs.advance(model, rules, state, *inputs, shape=shape)
+        if jax.tree.leaves(arrivals.term_inputs):
+            arrivals = arrivals._replace(term_inputs=jax.device_put(arrivals.term_inputs))
+        # A compiled call uploads these small arrays ten times as fast as `device_put` does.
+        with jax.transfer_guard_host_to_device("allow"):
+            inputs = arrivals, slots, np.array(wanted, np.int32)
+            state, report = programs.advance(model, rules, state, *inputs, shape=shape)
         if wanted:
             yield ready  # The caller works on these while the device runs.
-            fetched = jax.device_get(report)
+            fetched = _on_host(report)
             ended = fetched.slots[:wanted].tolist()
             indices = [occupants.pop(slot) for slot in ended]
             ready = list(
@@ -95,6 +99,12 @@ def run_batch(
             )
             free.extend(ended)
     yield ready
+
+
+def _on_host(report: programs.Report) -> Any:
+    """A CPU's arrays are there already, and viewing them is quicker than `device_get` is."""
+    is_on_cpu = next(iter(report.slots.devices())).platform == "cpu"
+    return jax.tree.map(np.asarray, report) if is_on_cpu else jax.device_get(report)
 
 
 def _found(report: Any, requests: Iterable[Request]) -> Iterator[Found]:

@@ -8,15 +8,6 @@ from typing import NamedTuple
 
 import regex
 
-from jaxdebias.text.words import (  # noqa: F401
-    SPACED_LETTER,
-    UNSPACED,
-    holds,
-    is_spaced_letter,
-    is_unspaced,
-    whole_words,
-)
-
 UNKNOWN = "\ufffd"
 """Stands in a text for the model's unknown token."""
 UNKNOWN_WORD = regex.compile(rf"(?<![\w{UNKNOWN}])\w*+{UNKNOWN}[\w{UNKNOWN}]*+")
