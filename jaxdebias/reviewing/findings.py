@@ -178,7 +178,7 @@ def _sections(reviews: list[tuple[int, Review]], most: int | None) -> list[page.
 
 def _row(line: int, review: Review) -> list[str | page.Html]:
     marks = [page.Mark(each.kind, each.start, each.stop) for each in review.findings]
-    notes = [(each.kind, each.message) for each in review.findings]
+    notes: list[tuple[str, str]] = [(each.kind, each.message) for each in review.findings]
     if review.unsupported_languages:
         notes.append(("not checked", unsupported_message(review.unsupported_languages)))
     return [
