@@ -26,7 +26,6 @@ _WEIGHTS = {
     "paraphrase": -18,
     "growth": -2.5,
     "name": 0.7,
-    "paragraph": 0.5,
     "cosine": -1.8,
 }
 """A gap is an omission if its signals, weighed by these, add up to more than 0."""
@@ -34,8 +33,10 @@ _SENTENCE = 40
 """Tokens. In a longer text, the lengths of the two sides say less about any one gap."""
 _SHORT = 10
 """Tokens. In a shorter text, a gap is more often a difference of idiom."""
-_UNRELATED_NAME = 0.54
-"""A name is new if its cosines are this far below those of the whole translation."""
+_PARAGRAPH = 64
+"""Tokens. A longer text has too many small gaps by chance, so only its uncovered runs count."""
+_STRANGE_NAME, _LOST_NAME_WEIGHT = 0.55, 0.4
+"""A name is new if it is this strange, with a share of the strangeness of a name that was lost."""
 _GLOSS = regex.compile(
     r"(?<=[^\p{Latin}\s])\s?[(（](\p{Latin}{2,20}+)[\p{Latin} .,'’-]{0,60}+[)）]"
 )
@@ -46,7 +47,7 @@ def omitted_runs(
     source: str, translation: str, recalled: Covered, precise: Covered, names: Sequence[Fault]
 ) -> list[range]:
     """Runs of the source's tokens. `names` are the source's that the translation seems to lack."""
-    if not (recalled.spans and precise.spans):
+    if not (precise.spans and 0 < len(recalled.spans) <= _PARAGRAPH):
         return recalled.runs()
     gaps = list(_gaps(source, translation, recalled, precise, names))
     is_gap, is_omitted = np.zeros((2, len(recalled.spans)), bool)
@@ -81,16 +82,22 @@ def _gaps(
             "paraphrase": precise.losses.mean(),
             "growth": growth * min(1, _SENTENCE / len(gains), len(gains) / _SHORT),
             "name": is_name[run].any(),
-            "paragraph": max(math.log(len(gains) / _SENTENCE), 0),
             "cosine": recalled.cosines[run].mean(),
         }
         if sum(_WEIGHTS[name] * value for name, value in signals.items()) > 0:
             yield run
 
 
-def is_new_name(name: Fault, precise: Covered) -> bool:
-    """Whether nothing in the source means the same, as a name in another language would."""
-    cosines = precise.cosines[precise.tokens_in(name.start, name.stop)]
-    return (
-        len(name.text) > 2 and len(cosines) > 0 and precise.match - cosines.mean() > _UNRELATED_NAME
-    )
+def new_names(names: Sequence[Fault], recalled: Covered, precise: Covered) -> Iterator[Fault]:
+    """Those of the translation that mean nothing in the source, as a translated name would."""
+    lost = max([0, *(_strangeness(name, recalled) for name in names if name.in_source)])
+    for name in names:
+        is_candidate = not name.in_source and len(name.text) > 2
+        if is_candidate and _strangeness(name, precise) + _LOST_NAME_WEIGHT * lost > _STRANGE_NAME:
+            yield name
+
+
+def _strangeness(name: Fault, covered: Covered) -> float:
+    """How far its cosines are below those of its whole text."""
+    cosines = covered.cosines[covered.tokens_in(name.start, name.stop)]
+    return covered.match - float(cosines.mean()) if len(cosines) else 0.0

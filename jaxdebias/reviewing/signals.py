@@ -144,7 +144,7 @@ def _by_encoder(
     omitted = gaps.omitted_runs(pair.source, pair.translation, recalled, precise, lost)
     yield from _whole_words("omission", pair.source, recalled, omitted)
     yield from _whole_words("addition", pair.translation, precise, precise.runs())
-    yield from (_finding(n) for n in names if not n.in_source and gaps.is_new_name(n, precise))
+    yield from map(_finding, gaps.new_names(names, recalled, precise))
 
 
 def _whole_words(

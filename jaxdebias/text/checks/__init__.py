@@ -163,14 +163,14 @@ def _language(code: str | None) -> str | None:
 
 
 def _may_loop(chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
-    """Pairs of words come again, or some characters do where there are no spaces."""
+    """Pairs of words come again, or a sixteenth of the text does where there are no spaces."""
     again = len(chunks) - 1 - len(pairs)
     if again > 2 or (again > 0 and any(first == second for first, second in pairs)):
         return True
     if len(chunks) > 1 and max(map(len, chunks)) < _LONG_WORD:
         return False
     text = "".join(chunks)
-    return len({text[at : at + 6] for at in range(len(text))}) < len(text)
+    return len({text[at : at + 6] for at in range(len(text))}) < len(text) - len(text) // 16
 
 
 def _occurrences(span: str, text: str) -> Iterator[tuple[int, int]]:
