@@ -64,9 +64,9 @@ def _false_alarms(
     for _ in range(2):  # The first pass loads the language's words.
         seconds, faults = [], []
         for source, translation in zip(sources, translations, strict=True):
-            start = time.perf_counter()
+            start = time.thread_time()
             faults.append(bool(Checks(source, "en", language).faults(translation)))
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.thread_time() - start)
     return row | {
         "A fault, by the quick checks": f"{np.mean(faults):.1%}",
         "Their median, µs": round(1e6 * np.median(seconds)),

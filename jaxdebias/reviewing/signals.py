@@ -54,8 +54,8 @@ def examine(pair: Pair, embedded: dict[str, Embedded], context: Context) -> Exam
     kept = _kept(pair, context)
     prose = Checks(source, kept=kept).translated(translation)
     source_lang, target_lang = _languages(*prose, context)
-    entries = context.glossary.find(prose[0]) if context.glossary else ()
-    terms = [(source[each.start : each.stop], each.name or each.reading or "") for each in entries]
+    entries = context.glossary.terms(prose[0]) if context.glossary else ()
+    terms = [(each.words, each.target) for each in entries if each.is_sure]
     checks = Checks(source, source_lang, target_lang, kept=kept, terms=terms)
     suspects, prose = checks.suspects(translation), checks.translated(translation)
     faults = [each for each in suspects if each.is_sure]
