@@ -1,25 +1,25 @@
-"""Count the clauses that `t5-small` leaves out of hard sources, with repair and without.
+"""Count the clauses that a model leaves out of hard sources, with repair and without.
 
 Each source runs clauses together with no punctuation. A clause counts as left out if the output
 holds under a third of what the model writes for it alone, in character 5-grams that no other clause
-has. The guests' remarks are model-written.
+has. The guests' remarks are model-written. On news, repair should have nothing to do.
 """
 
 import random
 import warnings
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Annotated
 
 import regex
-import sacrebleu
 import typer
 
 import jaxdebias as jd
 from benchmarks import corpora
-from benchmarks.common import MODEL, Data, publish
-from benchmarks.timing import in_turns, ratio
+from benchmarks.common import MODEL, RESULTS, publish
+from jaxdebias.text.reading import read_text
 
+_OF_REPAIR = ("repaired", "omission", "hallucination")
 _REMARKS = {
     "dev": "lovely room, cold breakfast, parking costs extra, friendly staff, noisy street, "
     "small bathroom, great view, slow lift, clean towels, hard bed, close to the beach, "
@@ -31,10 +31,24 @@ _REMARKS = {
 
 
 def main(
-    data: Data = None, split: corpora.Split = "test", sources: int = 40, news: int = 300
+    data: Annotated[Path, typer.Argument(help="A folder with wmt/ and ntrex/.")],
+    split: corpora.Split = "test",
+    sources: Annotated[int, typer.Option(help="Of each kind. They are English.")] = 40,
+    news: int = 300,
+    model: str = MODEL,
+    source_lang: Annotated[str, typer.Option("--from")] = "en",
+    to: Annotated[str, typer.Option(help="The languages.")] = "fr,de",
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
-    rows = [_row(corpora.news(data, split, to, 3003), split, sources, news) for to in ("fr", "de")]
+    cases = _run_ons(corpora.news(data / "wmt", split, "fr", 3003), split, sources)
+    lines = read_text(data / f"ntrex/{split}.{source_lang}")
+    lines, rows = random.Random(0).sample(lines, min(news, len(lines))), []
+    for language in to.split(","):
+        translator = jd.Translator.from_pretrained(
+            model, source_lang=source_lang, target_lang=language, dtype="int8"
+        )
+        restored = _restored(translator, cases) if sources else {}
+        rows.append({"Language": language, **restored, **_on_news(translator, lines)})
     publish("repair", rows)
 
 
@@ -69,31 +83,37 @@ def _grams(text: str) -> set[str]:
     return {bare[at : at + 5] for at in range(len(bare) - 4)}
 
 
-def _row(corpus: corpora.Corpus, split: str, sources: int, news: int) -> dict[str, Any]:
-    translator = jd.Translator.from_pretrained(
-        MODEL, source_lang="en", target_lang=corpus.target_lang, dtype="int8"
-    )
+def _restored(translator: jd.Translator, kinds: dict[str, list[list[str]]]) -> dict[str, str]:
+    def translate(texts: Sequence[str], repair: bool) -> dict[str, str]:
+        results = translator.translate(texts, repair=repair)
+        return {text: result.text for text, result in zip(texts, results, strict=True)}
 
-    def translate(texts: Sequence[str], repair: bool) -> list[str]:
-        return [each.text for each in translator.translate(texts, repair=repair)]
-
-    row: dict[str, Any] = {"Language": corpus.target_lang}
-    for kind, cases in _run_ons(corpus, split, sources).items():
-        clauses = sorted({clause for case in cases for clause in case})
-        alone, counts = dict(zip(clauses, translate(clauses, False), strict=True)), []
-        for repair in (False, True):
-            outputs = zip(cases, translate(list(map(" ".join, cases)), repair), strict=True)
-            lost = [v for case, text in outputs for v in _left_out([alone[c] for c in case], text)]
-            counts.append(sum(lost))
-        row[kind] = f"{counts[0]} to {counts[1]}, of {len(lost)}"
-    if news:
-        plain = corpus.first(news)
-        jobs = {on: partial(translate, plain.sources, on) for on in (False, True)}
-        scores = [sacrebleu.corpus_bleu(job(), [plain.references]).score for job in jobs.values()]
-        seconds = in_turns(jobs, 2)
-        row["BLEU on news"] = "{:.2f} to {:.2f}".format(*scores)
-        row["Time on news"] = ratio(seconds[True], seconds[False])
+    every = [case for cases in kinds.values() for case in cases]
+    run_ons = list(map(" ".join, every))
+    # Without repair, even a clause on its own may get a hallucination.
+    after = translate([*run_ons, *sorted({clause for case in every for clause in case})], True)
+    before, row = translate(run_ons, False), {}
+    for kind, cases in kinds.items():
+        old, new = (
+            [v for case in cases for v in _left_out([after[c] for c in case], t[" ".join(case)])]
+            for t in (before, after)
+        )
+        row[kind] = f"{sum(old)} to {sum(new)}, of {len(old)}"
     return row
+
+
+def _on_news(translator: jd.Translator, lines: Sequence[str]) -> dict[str, str]:
+    """Repair leaves a notice on each line that it changes. The lines with any are saved."""
+    pairs = zip(lines, translator.translate(lines), strict=True)
+    noted = [(line, result) for line, result in pairs if result.notices]
+    RESULTS.mkdir(exist_ok=True)
+    log = (f"{line}\n  {result.text}\n  {list(result.notices)}\n" for line, result in noted)
+    (RESULTS / "repair.txt").write_text("".join(log), "utf-8")
+    touched = sum(any(each.kind in _OF_REPAIR for each in r.notices) for _, r in noted)
+    return {
+        "News that repair touches or warns of": f"{touched} of {len(lines)}",
+        "News with any notice": f"{len(noted)} of {len(lines)}",
+    }
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
+import warnings
+
 import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.search.requests import Request
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.repair import faults
 
@@ -45,18 +48,34 @@ def test_the_search_sums_the_alignment_that_it_could_keep(tiny):
     np.testing.assert_allclose(found.received, summed, atol=1e-5)
 
 
-def test_a_shortfall_worked_out_on_paper():
-    class Found:
-        received = np.array([[1, 1, 1, 0, 0, 0.15, 0, 1, 1], [1.0] * 9])
+def test_a_shortfall_worked_out_on_paper(t5_small):
+    tokenizer, profile = t5_small._checkpoint.tokenizer, t5_small.profile
+    tokens = tokenizer.source.encode("very good food with some of their best wine")
 
-    # The best third has a mean of 1, so 0.3 is enough, and the gap lacks 3.5 tokens.
-    np.testing.assert_allclose(faults.shortfalls(Found), [1, 0], atol=1e-6)
+    class Found:
+        request = Request(tokens, range(9), 0, max_length=50)
+        received = np.array([[1, 1, 1, 0, 0, 0, 0.225, 1, 1], [1.0] * 9])
+        lengths, log_probs = np.array([9, 9]), np.zeros(2)
+
+    # The best third has a mean of 1, so 0.3 is enough. `of` counts half, and `their` lacks a
+    # quarter, so the gap lacks 2.75 tokens.
+    severity = faults.Judge(tokenizer, False, profile).severity(Found)
+    np.testing.assert_allclose(severity, [2.75 / profile.least_omission, 0], atol=1e-6)
 
 
 def test_what_still_fails_is_named_once(t5_small):
-    with pytest.warns(jd.JaxdebiasWarning, match="repair failed, on lines 1, 3$") as caught:
-        t5_small.translate([MADE_UP, SOUND, MADE_UP], no_repeat_ngram_size=40)
-    assert len(caught) == 1
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        first, sound, _ = t5_small.translate([MADE_UP, SOUND, MADE_UP], no_repeat_ngram_size=40)
+    assert sum(str(each.message).endswith("repair failed, on lines 1, 3") for each in caught) == 1
+    assert ("hallucination" in [notice.kind for notice in first.notices], sound.notices) == (1, ())
+
+
+def test_it_neither_invents_nor_warns_of_a_right_translation(t5_small):
+    idioms = "As a matter of fact, it goes without saying that the plan has failed."
+    rude, right = t5_small.translate(["The waiter was rude.", idioms], target_lang="de")
+    assert rude.text == "Der Kellner war unhöflich."
+    assert [notice.kind for notice in rude.notices] == ["repaired"]
+    assert right.notices == ()
 
 
 def test_it_is_on_with_the_presets_but_quick_and_not_with_a_method_of_ones_own(tiny):

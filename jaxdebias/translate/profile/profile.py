@@ -32,7 +32,8 @@ class Profile:
         least_log_prob: For repair: an output with more than this for each token is none.
         enough_coverage: For repair: a source token is left out if it gets less than this share of
             what the best covered third of its sentence gets.
-        least_omission: For repair: the fewest such tokens in a run that count as an omission.
+        least_omission: For repair: the fewest such tokens in a run that count as an omission. A
+            token of under four bytes counts for less.
         preview: The fast mode may choose the tokens to score by a preview of the output layer.
     """
 
@@ -44,7 +45,7 @@ class Profile:
     least_attention: Annotated[float, Meta(ge=0, le=1)] = 0.0
     least_log_prob: Annotated[float, Meta(le=0)] = -0.4
     enough_coverage: Annotated[float, Meta(gt=0, le=1)] = 0.3
-    least_omission: Annotated[float, Meta(gt=0)] = 3.5
+    least_omission: Annotated[float, Meta(gt=0)] = 2.75
     preview: bool = False
 
     def __str__(self) -> str:

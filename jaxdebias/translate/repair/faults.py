@@ -1,7 +1,8 @@
 """Read the faults of hypotheses off what the search knows of them. No second model is needed."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ from jaxdebias.translate.profile.profile import Profile
 
 _FAILURE = 10.0
 """The severity of a loop, of a made-up output and of one that was cut off."""
+_FULL_TOKEN = 4
+"""Bytes. A shorter token counts for less, since a right translation often skips `as a` or `of`."""
+_GAIN_OVER_LOSS = 4
+"""A repair must cover this many tokens anew for each that it stops covering."""
 
 
 class _Rows(NamedTuple):
@@ -22,6 +27,8 @@ class _Rows(NamedTuple):
 
     received: Float[np.ndarray, "hypothesis text"]
     """Padded with zeros."""
+    weights: Float[np.ndarray, "hypothesis text"]
+    """How much each source token counts, from 0 to 1. Padding has 0."""
     sizes: Int[np.ndarray, " hypothesis"]
     """The tokens of the source's text."""
     limits: Int[np.ndarray, " hypothesis"]
@@ -29,16 +36,22 @@ class _Rows(NamedTuple):
     log_probs: Float[np.ndarray, " hypothesis"]
 
     @classmethod
-    def of(cls, lists: Sequence[Found]) -> "_Rows":
+    def of(cls, lists: Sequence[Found], weight_of: Callable[[int], float]) -> "_Rows":
         facts = [(len(f.lengths), len(f.request.text), f.request.max_length) for f in lists]
         counts, sizes, limits = np.array(facts).T
         received, start = np.zeros((counts.sum(), sizes.max(initial=1)), np.float32), 0
+        weights = np.zeros_like(received)
         for found, (count, size, _) in zip(lists, facts, strict=True):
+            source, text = found.request.source, found.request.text
             received[start : start + count, :size] = found.received
+            weights[start : start + count, :size] = [
+                *map(weight_of, source[text.start : text.stop])
+            ]
             start += count
         lengths = np.concatenate([found.lengths for found in lists])
         log_probs = np.concatenate([found.log_probs for found in lists])
-        return cls(received, sizes.repeat(counts), limits.repeat(counts), lengths, log_probs)
+        sizes, limits = sizes.repeat(counts), limits.repeat(counts)
+        return cls(received, weights, sizes, limits, lengths, log_probs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +72,7 @@ class Judge:
 
     def severities(self, lists: Sequence[Found]) -> Float[np.ndarray, " hypothesis"]:
         """The `severity` of the hypotheses of many lists, for the price of a few."""
-        rows = _Rows.of(lists)
+        rows = self._rows(lists)
         failed = self._are_made_up(rows)
         long = np.flatnonzero(rows.lengths >= np.minimum(2 * rows.sizes, rows.limits)).tolist()
         places = (
@@ -72,13 +85,12 @@ class Judge:
 
     def is_made_up(self, found: Found) -> Bool[np.ndarray, " hypothesis"]:
         """Whether the model hardly looked at the source, and was unsure of what it wrote."""
-        return self._are_made_up(_Rows.of([found]))
+        return self._are_made_up(self._rows([found]))
 
     def _are_made_up(self, rows: _Rows) -> Bool[np.ndarray, " hypothesis"]:
         is_unsure = rows.log_probs < self.profile.least_log_prob * rows.lengths
-        total = rows.received.cumsum(axis=1)[
-            :, -1
-        ]  # Unlike `sum`, it is the same with any padding.
+        # Unlike `sum`, this is the same with any padding.
+        total = rows.received.cumsum(axis=1)[:, -1]
         return is_unsure & (total < self.profile.least_attention * rows.lengths)
 
     def _loops_or_is_cut_off(self, found: Found, row: int) -> bool:
@@ -90,44 +102,48 @@ class Judge:
 
     def worst_run(self, found: Found) -> range:
         """The source tokens that the first hypothesis left out, or none if it has another fault."""
-        if shortfalls(found, self.profile)[0] < 1 or self.is_made_up(found)[0]:
+        rows = self._rows([found])
+        if _shortfalls(rows, self.profile)[0] < 1 or self._are_made_up(rows)[0]:
             return range(0)
-        return best_run(
-            _token_shortfalls(_Rows.of([found]), self.profile)[0], range(len(found.request.text))
-        )
+        return best_run(_token_shortfalls(rows, self.profile)[0], range(len(found.request.text)))
 
     def covers_more(self, retry: Found, first: Found) -> bool:
-        """An omission is mended only by writing more, and an invention by reading more."""
+        """An omission is mended only by writing more, and a hallucination by reading more."""
         if self.is_made_up(first)[0]:
-            return attention_per_step(retry)[0] > 1.5 * attention_per_step(first)[0]
+            return _attention_per_step(retry)[0] > 1.5 * _attention_per_step(first)[0]
         is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.tokenizer.eos
+        if is_omission and retry.lengths[0] <= first.lengths[0]:
+            return False
         is_better = self.severity(retry)[0] < max(1, self.severity(first)[0] / 2)
-        return is_better and (retry.lengths[0] > first.lengths[0] or not is_omission)
+        old, new = (_token_shortfalls(self._rows([f]), self.profile)[0] for f in (first, retry))
+        gained, lost = old[(old > 0) & (new <= 0)].sum(), new[(new > 0.5) & (old <= 0)].sum()
+        return bool(is_better and gained >= _GAIN_OVER_LOSS * lost)
+
+    def _rows(self, lists: Sequence[Found]) -> _Rows:
+        return _Rows.of(lists, self._weight_of)
+
+    @cached_property
+    def _weight_of(self) -> Callable[[int], float]:
+        written = self.tokenizer.source.written
+        return cache(lambda token: min(len(written(token).strip()) / _FULL_TOKEN, 1))
 
 
-def attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
+def _attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
     assert found.received is not None
     return found.received.sum(axis=1) / found.lengths
 
 
-def shortfalls(found: Found, profile: Profile) -> Float[np.ndarray, " hypothesis"]:
-    """The shortfall of each hypothesis's worst run, over the least that counts."""
-    return _shortfalls(_Rows.of([found]), profile)
-
-
 def _shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, " hypothesis"]:
+    """The shortfall of each hypothesis's worst run, over the least that counts."""
     totals = _token_shortfalls(rows, profile).cumsum(axis=1)
     lowest = np.minimum(np.minimum.accumulate(totals, axis=1), 0)
     return (totals - lowest).max(axis=1, initial=0) / profile.least_omission
 
 
 def _token_shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, "hypothesis text"]:
-    """From 1 for a token with no attention, to -1 for one with plenty. Padding has 0."""
-    third, is_text = (
-        np.maximum(rows.sizes // 3, 1),
-        np.arange(rows.received.shape[1])[None] < rows.sizes[:, None],
-    )
+    """From its weight for a token with no attention, to minus that for one with plenty."""
+    third = np.maximum(rows.sizes // 3, 1)
     best_first = np.sort(rows.received, axis=1)[:, ::-1][:, : third.max(initial=1)]
     best = best_first.cumsum(axis=1)[np.arange(len(third)), third - 1] / third.astype(np.float32)
     enough = best[:, None] * profile.enough_coverage + 1e-9
-    return np.where(is_text, 1 - np.minimum(rows.received / enough, 2), 0)
+    return rows.weights * (1 - np.minimum(rows.received / enough, 2))

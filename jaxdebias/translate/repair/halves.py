@@ -1,6 +1,5 @@
 """Cut a request's source in two, and join what the search finds for the halves."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -8,12 +7,14 @@ import numpy as np
 
 from jaxdebias.search.options import default_max_length
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.text.words import is_spaced_letter
+from jaxdebias.text.words import count_words, is_spaced_letter
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _AFTER_MARK, _BEFORE_CAPITAL = 24, 6
 """A cut at such a place is worth being this many tokens further from the fault."""
+_FEWEST_WORDS = 2
+"""In a half, unless it is cut at a mark. A word on its own has lost what decides its meaning."""
 _WIDE_MARKS = tuple("，；。、")
 _MARKS = (*",;:.!?-–—", *_WIDE_MARKS)
 
@@ -26,21 +27,26 @@ def cut_near(request: Request, fault: range, vocabulary: Vocabulary) -> list[Req
     tokens = request.source[request.text.start : request.text.stop]
     pieces = [vocabulary.written(token).decode(errors="ignore") for token in tokens]
     edges = [at for at in (fault.start, fault.stop) if 2 < at < len(pieces) - 2]
-    with_letters = list(itertools.accumulate(any(map(str.isalpha, each)) for each in pieces))
+
+    def follows_mark(at: int) -> bool:
+        return pieces[at - 1].rstrip("\"'”’»)").endswith(_MARKS)
+
+    def leaves_enough(at: int) -> bool:
+        sides = "".join(pieces[:at]), "".join(pieces[at:])
+        least = 0 if follows_mark(at) else _FEWEST_WORDS
+        return all(any(map(str.isalpha, side)) and count_words(side) >= least for side in sides)
 
     def worth(at: int) -> float:
-        follows_mark = pieces[at - 1].rstrip("\"'”’»)").endswith(_MARKS)
         is_capital = "".join(pieces[at : at + 2]).lstrip()[:1].isupper()
-        bonus = _AFTER_MARK if follows_mark else _BEFORE_CAPITAL * is_capital
+        bonus = _AFTER_MARK if follows_mark(at) else _BEFORE_CAPITAL if is_capital else 0
         return bonus - min(abs(at - edge) for edge in edges or [len(pieces) // 2])
 
     starts = [
         at
         for at in range(1, len(pieces))
         if (pieces[at].startswith(" ") or pieces[at - 1].endswith(_WIDE_MARKS))
-        and 0 < with_letters[at - 1] < with_letters[-1]
     ]
-    if (cut := max(starts, key=worth, default=None)) is None:
+    if (cut := next(filter(leaves_enough, sorted(starts, key=worth, reverse=True)), None)) is None:
         return []
     forced = request.prefix[: request.unscored]
     return [

@@ -1,39 +1,44 @@
 """Search again where the search's own coverage shows that a translation has gone wrong.
 
-If a list has sound hypotheses, the faulty ones are dropped. If it has none, its source is cut in
-two near the fault, and each half is translated on its own.
+A source whose translation is made up is first tried as an item of a list. Then, if a list has sound
+hypotheses, the faulty ones are dropped. If it has none, its source is cut in two near the fault,
+and each half is translated on its own. A new text must be no worse by the shared checks.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxdebias.scoring.guard import Guard
 from jaxdebias.search.requests import Found, Request
+from jaxdebias.text.checks import Checks
 from jaxdebias.text.notices import Notice
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.notices import with_notices
 from jaxdebias.translate.prepare import Part
-from jaxdebias.translate.repair import halves
+from jaxdebias.translate.repair import halves, list_item
 from jaxdebias.translate.repair.faults import Judge
 from jaxdebias.translate.search import Searcher
 from jaxdebias.translate.steps import Groups
 
 _ROUNDS = 4
 """Times that a source may be cut in two."""
-_REPAIRED = Notice("repaired", "the sentence was translated again, in pieces")
-_OMISSION = Notice("omission", "some of the source may be left out, or the text may be made up")
+_REPAIRED = Notice("repaired", "this replaces a translation that lost text, made it up or looped")
+_HALLUCINATION = Notice("hallucination", "the model hardly read the source, so this may be made up")
 
 
 class _Outcome(NamedTuple):
     found: Found
-    is_sound: bool
+    fault: Notice | None
+    """What is still wrong with it."""
 
 
 class Repairer:
     def __init__(self, direction: Direction, search: Searcher) -> None:
         self._tokenizer, self._search = direction.tokenizer, search
+        self._languages = direction.source_language, direction.target_language
+        self._longest = direction.facts.max_positions // 4  # Any longer may lack room for a dash.
         options = search.engine.options
         self._judge = Judge(self._tokenizer, options.max_length is not None, direction.profile)
         # These hold for a whole output, and would not survive its being joined from halves.
@@ -43,11 +48,9 @@ class Repairer:
     def __call__(self, groups: Groups) -> Iterator[list[Part]]:
         """The step after the search. The lists that hold a faulty hypothesis come last."""
         doubted: list[Part] = []
-        for group in groups:
+        for group in filter(None, groups):
             sound: list[Part] = []
-            verdicts = (
-                self._judge.are_sound([part.searched.found for part in group]) if group else []
-            )
+            verdicts = self._judge.are_sound([part.searched.found for part in group])
             for part, is_sound in zip(group, verdicts, strict=True):
                 (sound if is_sound else doubted).append(part)
             if sound:
@@ -56,55 +59,105 @@ class Repairer:
             return
         lists = [part.searched for part in doubted]
         outcomes = self._repaired([each.found for each in lists], _ROUNDS)
-        for each, (found, is_sound) in zip(lists, outcomes, strict=True):
-            if found.request is not each.found.request:
-                each.segment = with_notices(each.segment, [_REPAIRED])
-            if not is_sound and found.tokens_of(0)[-1] in self._tokenizer.eos:
-                each.segment = with_notices(each.segment, [_OMISSION])
+        for each, (found, fault) in zip(lists, outcomes, strict=True):
+            notices = [fault] if fault else []
+            if found.tokens_of(0) != each.found.tokens_of(0):
+                notices.insert(0, _REPAIRED)
+            each.segment = with_notices(each.segment, notices)
             each.rewrite(found, ())
         yield doubted
 
     def _repaired(self, lists: Sequence[Found], rounds: int) -> list[_Outcome]:
         """The halves of all lists are searched together, and are repaired in their turn."""
-        judge = self._judge
-        outcomes = [self._sound_rows(found, judge) for found in lists]
-        pairs = [self._halves(each, judge) if rounds else [] for each in outcomes]
-        if not any(pairs):
-            return outcomes
-        searched = self._searched([request for pair in pairs for request in pair])
-        mended = iter(self._repaired(searched, rounds - 1))
+        lists = self._without_hallucinations(lists)
+        outcomes = [self._sound_rows(found) for found in lists]
+        pairs = [
+            self._halves(found) if rounds and outcome is None else []
+            for found, outcome in zip(lists, outcomes, strict=True)
+        ]
+        requests = [request for pair in pairs for request in pair]
+        mended = iter(self._repaired(self._searched(requests), rounds - 1) if requests else ())
         return [
-            self._better(whole.found, next(mended), next(mended), judge) if pair else whole
-            for whole, pair in zip(outcomes, pairs, strict=True)
+            outcome
+            or (self._joined(found, next(mended), next(mended)) if pair else None)
+            or _Outcome(found, self._fault(found))
+            for found, outcome, pair in zip(lists, outcomes, pairs, strict=True)
         ]
 
-    def _sound_rows(self, found: Found, judge: Judge) -> _Outcome:
-        """The hypotheses with no fault, or all of them if there is none. A copy is no cure."""
-        severity = judge.severity(found)
-        # A runner-up that is only just sound has mostly the same fault as the leader.
-        is_sound = severity < (1 if (severity[:1] < 1).all() else 0.5)
-        if is_sound.any() and not is_sound.all():
-            source, text = found.request.source, found.request.text
-            texts = self._tokenizer.target.decode_all([*map(found.tokens_of, range(len(is_sound)))])
-            read = self._tokenizer.source.decode(source[text.start : text.stop])
-            is_sound &= Guard().trusted(texts, read, greedy=None)
-            found = found.take(np.flatnonzero(is_sound).tolist()) if is_sound.any() else found
-        return _Outcome(found, bool(is_sound.any()))
+    def _without_hallucinations(self, lists: Sequence[Found]) -> list[Found]:
+        """The lists, of which those that are made up are searched again as items of a list."""
+        lists, judge = list(lists), self._judge
+        made_up = [
+            index
+            for index, found in enumerate(lists)
+            if self._may_cut and len(found.request.prefix) == found.request.unscored
+            if len(found.request.source) < self._longest and judge.is_made_up(found)[:1].any()
+        ]
+        items = [list_item.as_item(lists[index].request, self._tokenizer) for index in made_up]
+        for index, item in zip(made_up, self._searched(items) if items else (), strict=True):
+            retry = list_item.without_dash(item, lists[index].request)
+            rows = np.flatnonzero(~judge.is_made_up(retry) & (retry.lengths > 1)).tolist()
+            if rows := self._no_worse(retry, rows, than=lists[index]):
+                lists[index] = retry.take(rows)
+        return lists
 
-    def _halves(self, outcome: _Outcome, judge: Judge) -> list[Request]:
+    def _sound_rows(self, found: Found) -> _Outcome | None:
+        """The hypotheses with no fault, if there are any."""
+        severity = self._judge.severity(found)
+        if (severity[:1] < 1).any():
+            rows = np.flatnonzero(severity < 1).tolist()
+        else:  # A runner-up that is only just sound has mostly the same fault as the leader.
+            rows = self._no_worse(found, np.flatnonzero(severity < 0.5).tolist(), than=found)
+        return _Outcome(found.take(rows), None) if rows else None
+
+    def _halves(self, found: Found) -> list[Request]:
         """A phrase may run across any cut, so a request that has one stays whole."""
-        found = outcome.found
-        if outcome.is_sound or not self._may_cut or found.request.phrases or not len(found.tokens):
+        if not self._may_cut or found.request.phrases or not len(found.tokens):
             return []
-        return halves.cut_near(found.request, judge.worst_run(found), self._tokenizer.source)
+        return halves.cut_near(found.request, self._judge.worst_run(found), self._tokenizer.source)
 
     def _searched(self, requests: Sequence[Request]) -> list[Found]:
         found = dict(each for group in self._search.engine.search(requests) for each in group)
         return [found[index] for index in range(len(requests))]
 
-    def _better(self, whole: Found, left: _Outcome, right: _Outcome, judge: Judge) -> _Outcome:
-        if len(left.found.tokens) and len(right.found.tokens):
-            retry = halves.joined(whole.request, left.found, right.found, self._tokenizer)
-            if judge.covers_more(retry, whole):
-                return _Outcome(retry, left.is_sound and right.is_sound)
-        return _Outcome(whole, False)
+    def _joined(self, whole: Found, left: _Outcome, right: _Outcome) -> _Outcome | None:
+        """The halves together, if they cover more than the whole and are no worse.
+
+        A half that is made up would pass for part of a sound sentence.
+        """
+        if _HALLUCINATION in (left.fault, right.fault):
+            return None
+        if not (len(left.found.tokens) and len(right.found.tokens)):
+            return None
+        retry = halves.joined(whole.request, left.found, right.found, self._tokenizer)
+        if not (rows := self._no_worse(retry, range(len(retry.lengths)), than=whole)):
+            return None
+        retry = retry.take(rows)
+        is_better = self._judge.covers_more(retry, whole)
+        return _Outcome(retry, left.fault or right.fault) if is_better else None
+
+    def _no_worse(self, found: Found, rows: Sequence[int], than: Found) -> list[int]:
+        """The rows to which the shared checks object no more than to the leader of a list.
+
+        Only sure faults count. A text that restores a clause has more of whatever is only suspect.
+        """
+        if not rows:
+            return []
+        source, text = than.request.source, than.request.text
+        read = self._tokenizer.source.decode(source[text.start : text.stop])
+        checks, outputs = Checks(read, *self._languages), map(found.tokens_of, rows)
+        texts = self._tokenizer.target.decode_all([than.tokens_of(0), *outputs])
+        allowed, *counts = (Counter(fault.kind for fault in checks.faults(t)) for t in texts)
+        return [row for row, own in zip(rows, counts, strict=True) if own <= allowed]
+
+    def _fault(self, found: Found) -> Notice | None:
+        """A loop, and an output that was cut off, get their notices from the text alone."""
+        if not len(found.tokens):
+            return None
+        if self._judge.is_made_up(found)[0]:
+            return _HALLUCINATION
+        if not (run := self._judge.worst_run(found)):
+            return None
+        tokens = found.request.source[found.request.text.start :][run.start : run.stop]
+        words = self._tokenizer.source.decode(tokens).strip()
+        return Notice("omission", f"the translation may leave out {words!r}")
