@@ -6,11 +6,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from jaxdebias.diagnosis.changes import change_table
-from jaxdebias.diagnosis.errors import error_tables
+from jaxdebias.diagnosis.errors import candidates_of, error_tables
 from jaxdebias.diagnosis.fits import fit_table
 from jaxdebias.diagnosis.lengths import length_table
+from jaxdebias.diagnosis.losses import find_losses, loss_table
 from jaxdebias.diagnosis.study import Study
-from jaxdebias.diagnosis.table import SHOWN, Row, Table
+from jaxdebias.diagnosis.summary import score_table
+from jaxdebias.diagnosis.table import Row, Table
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.report import Output, read_systems
@@ -28,7 +30,9 @@ class Diagnosis:
     """What `diagnose` found. Each table has `records()` and `plot()`.
 
     Attributes:
-        errors: For each system, its search errors and its model errors.
+        scores: Each system's BLEU, chrF, length ratio and faults, under the conclusion.
+        losses: The quality that each kind of fault costs each system.
+        errors: For each system, its search errors and its model errors, and what they cost.
         verdicts: The same for each line.
         lengths: Quality and length ratio, by the source's length.
         changes: The lines on which a system differs from the first, side by side.
@@ -40,6 +44,13 @@ class Diagnosis:
     lengths: Table
     changes: Table
     fits: Table
+    scores: Table
+    losses: Table
+
+    @property
+    def conclusion(self) -> str:
+        """Two or three sentences: which system is best, which loses most, and why."""
+        return self.scores.note
 
     def records(self) -> list[Row]:
         """Flatten all tables.
@@ -59,24 +70,23 @@ class Diagnosis:
             JaxdebiasError: If the file cannot be written.
         """
         with open_output(path) as file:
-            file.write(page.document("Diagnosis", *self._sections(None)).encode())
+            file.write(page.document("Diagnosis", *self._sections(is_whole=True)).encode())
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self._shown))
 
     def _repr_html_(self) -> str:
-        return page.fragment(*self._sections(SHOWN))
+        return page.fragment(*self._sections(is_whole=False))
 
     @property
     def _shown(self) -> list[Table]:
-        return [self.errors, self.lengths, self.fits, self.changes]
+        return [self.scores, self.losses, self.errors, self.changes, self.lengths, self.fits]
 
-    def _sections(self, most_changes: int | None) -> list[page.Html]:
+    def _sections(self, *, is_whole: bool) -> list[page.Html]:
         sections = []
         for table in self._shown:
-            most = most_changes if table is self.changes else SHOWN if table is self.fits else None
-            heading, note, *rows = table._sections(most)
-            sections += [heading, note, *_picture(table), *rows]
+            heading, note, *rows = table._sections(is_whole=is_whole)
+            sections += [heading, note, *([] if table is self.scores else _picture(table)), *rows]
         return sections
 
 
@@ -102,7 +112,7 @@ def diagnose(
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
 
     Returns:
-        Five tables. One that cannot be made from what was given is empty, and says what it needs.
+        Seven tables. One that cannot be made from what was given is empty, and says what it needs.
 
     Raises:
         JaxdebiasError: If the line counts differ.
@@ -115,8 +125,13 @@ def diagnose(
         metrics = Metrics(references, lines=lines, target_lang=target_lang, tokenize=tokenize)
     study = Study(outputs, lists, None if sources is None else list(sources), metrics)
     fits = fit_table(study, method)
+    found, known = candidates_of(study)
+    by_line = find_losses(study, [reversed(texts) for texts in known])
+    errors, verdicts = error_tables(study, found, known, by_line, translator)
+    losses = loss_table(study, by_line)
+    scores = score_table(study, losses, errors)
     return Diagnosis(
-        *error_tables(study, translator), length_table(study), change_table(study), fits
+        errors, verdicts, length_table(study), change_table(study), fits, scores, losses
     )
 
 
@@ -125,4 +140,4 @@ def _picture(table: Table) -> list[page.Html]:
         return []
     from jaxdebias.diagnosis.drawing import as_png
 
-    return [page.image(as_png(table.name, table.rows), table.question)]
+    return [page.image(as_png(table), table.question)]

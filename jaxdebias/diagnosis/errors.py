@@ -1,9 +1,11 @@
 """Is the loss a search error or a model error?"""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from jaxdebias.diagnosis.losses import Loss, Losses, costs
 from jaxdebias.diagnosis.study import Study
 from jaxdebias.diagnosis.table import Row, Table
 from jaxdebias.errors import JaxdebiasError
@@ -12,33 +14,51 @@ from jaxdebias.lists.records import Segment, join_line
 if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator
 
-VERDICTS = ("no loss", "search error", "ranking error", "model error")
+_Texts = list[dict[str, float]]
+"""For each line, some texts with their log-probabilities, the most probable last."""
+
+_KINDS = "search", "ranking", "model"
 _QUESTION = "Is the loss a search error or a model error?"
 _NOTE = (
-    "A line has a loss if some known text has a higher chrF than its output. Known are all outputs "
-    "and candidates, and with a model the references. If the model prefers the output to the best "
-    "of those, that is a model error. Otherwise it is a search error, or a ranking error if the "
-    "system's list held that text. `missed` counts the lines on which a known text is more "
-    "probable than all that the system found, be it better or not. A line that came from a "
-    "translation memory has the verdict `recalled`, and counts under none of these."
+    "If the model prefers an output to the better text, its loss is a model error. Otherwise it is "
+    "a search error, or a ranking error if the system's list held that text. If no list holds it, "
+    "only the model can decide. Costs are in chrF. “Missed” counts the lines on which a known text "
+    "is more probable than all that the system found, be it better or not."
 )
 _ROUNDING = 1e-3
 
 
-def error_tables(study: Study, translator: "Translator | None") -> tuple[Table, Table]:
-    """The counts for each system, and the verdict on each line."""
+def candidates_of(study: Study) -> tuple[dict[str, _Texts], _Texts]:
+    """Those of each system that has lists, and those of all together."""
     found = {name: list(map(_candidates, nbest.lines())) for name, nbest in study.lists.items()}
+    return found, [_pooled([own[line] for own in found.values()]) for line in study.lines]
+
+
+def error_tables(
+    study: Study,
+    found: dict[str, _Texts],
+    known: _Texts,
+    losses: Losses,
+    translator: "Translator | None",
+) -> tuple[Table, Table]:
+    """The counts and costs for each system, and the verdict on each line."""
     if translator:
-        plain = {k: [{text: 0.0} for text in v] for k, v in study.outputs.items() if k not in found}
-        found = {name: (found | plain)[name] for name in study.outputs}
-    known = [_pooled([own[line] for own in found.values()]) for line in study.lines]
-    best = _best_texts(study, known, with_references=translator is not None)
-    if translator:
-        known = _rescored(study, translator, found, best)
-    verdicts = [row for name in found for row in _verdicts(study, name, found[name], known, best)]
-    rows = [_counted(name, [row for row in verdicts if row["system"] == name]) for name in found]
-    note = _NOTE if found else "It needs n-best lists, or a model."
-    return Table("errors", _QUESTION, note, rows), Table("verdicts", _QUESTION, note, verdicts)
+        found = {k: found.get(k) or [{text: 0.0} for text in v] for k, v in study.outputs.items()}
+        known = _rescored(study, translator, found, losses)
+    verdicts = {name: [*_verdicts(study, name, found[name], known, losses[name])] for name in found}
+    note, systems = _NOTE if found else "It needs n-best lists, or a model.", tuple(study.outputs)
+    return (
+        Table(
+            "errors",
+            _QUESTION,
+            note,
+            [_counted(study, *each) for each in verdicts.items()],
+            systems,
+        ),
+        Table(
+            "verdicts", _QUESTION, note, [row for own in verdicts.values() for row in own], systems
+        ),
+    )
 
 
 def _candidates(parts: list[Segment]) -> dict[str, float]:
@@ -62,28 +82,14 @@ def _pooled(candidates: list[dict[str, float]]) -> dict[str, float]:
     return dict(sorted((each for own in candidates for each in own.items()), key=lambda e: e[1]))
 
 
-def _best_texts(study: Study, known: list[dict[str, float]], with_references: bool) -> list[str]:
-    """Each line's known text with the highest chrF. With no references there are none."""
-    if study.metrics is None or not any(known):
-        return []
-    if with_references:
-        return study.metrics.references[0]
-    chrf = (study.chrf([(line, text) for text in texts]) for line, texts in enumerate(known))
-    rated = (zip(s, k.values(), k, strict=True) for s, k in zip(chrf, known, strict=True))
-    return [max(each, default=(0, 0, ""))[2] for each in rated]
-
-
 def _rescored(
-    study: Study,
-    translator: "Translator",
-    found: dict[str, list[dict[str, float]]],
-    best: list[str],
-) -> list[dict[str, float]]:
+    study: Study, translator: "Translator", found: dict[str, _Texts], losses: Losses
+) -> _Texts:
     """The model's log-probabilities, for the few texts of each line that decide the verdicts."""
     if study.sources is None:
         raise JaxdebiasError("to score with a model, the diagnosis needs the sources")
     texts = [
-        {*best[line : line + 1]}
+        {*study.references(line)[:1], *(own[line].better for own in losses.values() if line in own)}
         | {study.outputs[name][line] for name in found}
         | {max(own[line], key=own[line].__getitem__) for own in found.values() if own[line]}
         for line in study.lines
@@ -95,45 +101,38 @@ def _rescored(
 
 
 def _verdicts(
-    study: Study,
-    name: str,
-    found: list[dict[str, float]],
-    known: list[dict[str, float]],
-    best: list[str],
+    study: Study, name: str, found: _Texts, known: _Texts, losses: dict[int, Loss]
 ) -> Iterator[Row]:
-    for line, (output, own, all_known) in enumerate(
+    for line, (output, own, log_probs) in enumerate(
         zip(study.outputs[name], found, known, strict=True)
     ):
+        reached = max((log_probs[text] for text in own if text in log_probs), default=math.inf)
+        loss = losses.get(line)
         if not own:
-            unsearched: Row = {"missed": False, "verdict": "recalled", "chrf_lost": None}
-            yield {"system": name, "line": line + 1, "log_prob": all_known.get(output)} | unsearched
-            continue
-        reached = max(all_known[text] for text in own if text in all_known)
-        row: Row = {"system": name, "line": line + 1, "log_prob": all_known[output]}
-        row["missed"] = max(all_known.values()) > reached + _ROUNDING
-        row |= {"verdict": None, "chrf_lost": None}
-        if best:
-            ours, theirs = study.chrf([(line, output), (line, best[line])])
-            is_preferred = all_known[best[line]] > all_known[output] + _ROUNDING
-            if theirs <= ours:
-                verdict = "no loss"
-            elif not is_preferred:
-                verdict = "model error"
-            else:
-                verdict = "ranking error" if best[line] in own else "search error"
-            row |= {"verdict": verdict, "chrf_lost": max(theirs - ours, 0.0)}
-        yield row
+            verdict = "recalled"
+        elif loss is None:
+            verdict = "no loss"
+        elif loss.better not in log_probs:
+            verdict = "undecided"
+        elif log_probs[loss.better] <= log_probs[output] + _ROUNDING:
+            verdict = "model error"
+        else:
+            verdict = "ranking error" if loss.better in own else "search error"
+        yield {
+            "system": name,
+            "line": line + 1,
+            "log_prob": log_probs.get(output),
+            "missed": any(each > reached + _ROUNDING for each in log_probs.values()),
+            "verdict": verdict if study.metrics or not own else None,
+            "chrf_lost": (loss.chrf if loss else 0.0) if study.metrics else None,
+        }
 
 
-def _counted(name: str, verdicts: list[Row]) -> Row:
-    counts = Counter(row["verdict"] for row in verdicts)
-    keys = "no_loss", "search_errors", "ranking_errors", "model_errors"
-    return {
-        "system": name,
-        "lines": len(verdicts),
-        "missed": sum(row["missed"] for row in verdicts),
-        **{
-            key: None if None in counts else counts[v]
-            for key, v in zip(keys, VERDICTS, strict=True)
-        },
-    }
+def _counted(study: Study, name: str, verdicts: list[Row]) -> Row:
+    lines = Counter(row["verdict"] for row in verdicts)
+    lost = costs(study, ((row["verdict"], row["chrf_lost"] or 0) for row in verdicts))
+    figures: Row = {f"{kind}_cost": lost.get(f"{kind} error", 0.0) for kind in _KINDS}
+    figures |= {f"{kind}_errors": lines[f"{kind} error"] for kind in _KINDS}
+    figures |= {"undecided": lines["undecided"], "no_loss": lines["no loss"]}
+    counts = {"missed": sum(row["missed"] for row in verdicts), "lines": len(verdicts)}
+    return {"system": name} | (figures if study.metrics else dict.fromkeys(figures)) | counts

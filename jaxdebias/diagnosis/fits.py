@@ -25,7 +25,9 @@ def fit_table(study: Study, method: MethodLike) -> Table:
         "adds, and `explained` is its share of the variance. The records hold it in full, as "
         f"`fitted`. C-HSR's one slope is {' and '.join(corpus_slopes)}."
     )
-    return Table("fits", _QUESTION, note if rows else "It needs n-best lists.", rows)
+    return Table(
+        "fits", _QUESTION, note if rows else "It needs n-best lists.", rows, tuple(study.outputs)
+    )
 
 
 def _fits(nbest: NBest, stage: HSR) -> Iterator[Row]:

@@ -23,8 +23,7 @@ def length_table(study: Study) -> Table:
         words = sum(unit[0].isalnum() for unit in units_of(text))
         groups[min(words // _WIDTH, _GROUPS - 1)].append(line)
     rows = [
-        {"system": name, "words": _label(group)}
-        | _scores(study, name, groups[group], references or measured)
+        {"system": name, "words": _label(group)} | scores_of(study, name, groups[group])
         for name in study.outputs
         for group in sorted(groups)
     ]
@@ -32,7 +31,7 @@ def length_table(study: Study) -> Table:
         f"Lines are grouped by the words of their {'source' if study.sources else 'reference'}. "
         f"The length ratio is in characters, over the {'references' if references else 'sources'}."
     )
-    return Table("lengths", _QUESTION, note, rows)
+    return Table("lengths", _QUESTION, note, rows, tuple(study.outputs))
 
 
 def _label(group: int) -> str:
@@ -40,12 +39,14 @@ def _label(group: int) -> str:
     return f"{first} or more" if group == _GROUPS - 1 else f"{first} to {first + _WIDTH - 1}"
 
 
-def _scores(study: Study, name: str, lines: list[int], expected: Sequence[str]) -> Row:
+def scores_of(study: Study, name: str, lines: Sequence[int]) -> Row:
     texts, metrics = [(line, study.outputs[name][line]) for line in lines], study.metrics
     row: Row = {"lines": len(lines), **dict.fromkeys(NAMES)}
     for metric in NAMES if metrics else ():
         assert metrics is not None
         row[metric] = metrics.score(metric, np.sum(list(metrics.statistics_of(metric, texts)), 0))
-    written, wanted = sum(len(text) for _, text in texts), sum(len(expected[n]) for n in lines)
+    expected = metrics.references[0] if metrics else study.sources
+    wanted = expected and max(sum(len(expected[line]) for line in lines), 1)
+    ratio = sum(len(text) for _, text in texts) / wanted if wanted else None
     faulty = sum(study.fault(*each) is not None for each in texts)
-    return row | {"length_ratio": written / max(wanted, 1), "faulty": faulty}
+    return row | {"length_ratio": ratio, "faulty": faulty}

@@ -22,6 +22,7 @@ class Study:
     sources: Sequence[str] | None
     metrics: Metrics | None
     """With the references."""
+    _faults: dict[tuple[int, str], str | None] = dataclasses.field(default_factory=dict)
 
     @property
     def lines(self) -> range:
@@ -36,6 +37,11 @@ class Study:
 
     def fault(self, line: int, text: str) -> str | None:
         """The gravest that can be told from the texts. With no reference, the source stands in."""
+        if (line, text) not in self._faults:
+            self._faults[line, text] = self._fault(line, text)
+        return self._faults[line, text]
+
+    def _fault(self, line: int, text: str) -> str | None:
         source, references = self.sources[line] if self.sources else "", self.references(line)
         expected = len((references or [source])[0].strip())
         faults = {

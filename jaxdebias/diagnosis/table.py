@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = dict[str, Any]
 SHOWN = 20
-"""Rows, on a terminal and in a notebook."""
+"""Rows on a terminal. A page shows half as many, and folds the rest away."""
+_IN_A_NOTEBOOK = 100
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -23,6 +24,8 @@ class Table:
     note: str
     """How to read it or, if it has no rows, what it needs."""
     rows: list[Row]
+    systems: tuple[str, ...] = ()
+    """All of them, in the order that gives each its colour."""
 
     def records(self) -> list[Row]:
         """Give the rows, as for `pandas.DataFrame(table.records())`.
@@ -43,37 +46,41 @@ class Table:
         """
         from jaxdebias.diagnosis import drawing
 
-        return drawing.draw(self.name, self.rows, ax)
+        return drawing.draw(self, ax)
 
     def __str__(self) -> str:
-        cells = self._cells(SHOWN)
-        table = [markdown_table(cells)] if cells else []
+        table = [markdown_table(self._cells(self.rows[:SHOWN]))] if self.rows else []
         return "\n\n".join([self.question, *table, self._note(SHOWN)])
 
     def __repr__(self) -> str:
         return f"<Table {self.name!r} of {len(self.rows):,} rows>"
 
     def _repr_html_(self) -> str:
-        return page.fragment(*self._sections(SHOWN))
+        return page.fragment(*self._sections(is_whole=False))
 
-    def _sections(self, most: int | None) -> list[page.Html]:
-        cells = self._cells(most)
-        table = [page.table(cells[0], cells[1:])] if cells else []
-        return [page.heading(self.question), page.paragraph(self._note(most)), *table]
+    def _sections(self, *, is_whole: bool) -> list[page.Html]:
+        rows = self.rows if is_whole else self.rows[:_IN_A_NOTEBOOK]
+        sections = [page.heading(self.question), page.paragraph(self._note(len(rows)))]
+        first, rest = rows[: SHOWN // 2], rows[SHOWN // 2 :]
+        sections += [self._as_html(first)] if first else []
+        return sections + (
+            [page.folded(f"{len(rest):,} more", self._as_html(rest))] if rest else []
+        )
 
-    def _note(self, most: int | None) -> str:
-        is_cut = most is not None and len(self.rows) > most
-        return self.note + f" These are the first and last of {len(self.rows):,} rows." * is_cut
+    def _as_html(self, rows: list[Row]) -> page.Html:
+        header, *cells = self._cells(rows)
+        return page.table(header, cells)
 
-    def _cells(self, most: int | None) -> list[list[str]]:
-        """The header, and the rows from both ends. Columns with nothing to show are left out."""
-        rows = self.rows
-        if most is not None and len(rows) > most:
-            rows = [*rows[: most // 2], *rows[-most // 2 :]]
-        keys = [k for k in next(iter(rows), ()) if any(_cell(row[k]) for row in rows)]
+    def _note(self, most: int) -> str:
+        cut = f" These are the first {most} of {len(self.rows):,} rows."
+        return self.note + cut if len(self.rows) > most else self.note
+
+    def _cells(self, rows: list[Row]) -> list[list[str]]:
+        """The header and these rows. Columns with nothing to show are left out."""
+        keys = [key for key in rows[0] if any(_cell(row[key]) for row in rows)]
         header = [k.replace("_", " ").capitalize() for k in keys]
         header = [name.replace("Bleu", "BLEU").replace("Chrf", "chrF") for name in header]
-        return [header, *([_cell(row[key]) for key in keys] for row in rows)] if rows else []
+        return [header, *([_cell(row[key]) for key in keys] for row in rows)]
 
 
 def _cell(value: Any) -> str:

@@ -31,6 +31,7 @@ _STYLE = """
 .jaxdebias .pairs th:nth-child(2) { width: 6em; }
 .jaxdebias .pairs th:last-child { width: 22%; }
 @media (max-width: 760px) {
+  .jaxdebias table:not(.pairs) :is(th, td) { padding: .3em .35em; font-size: .85em; }
   .jaxdebias .pairs thead { display: none; }
   .jaxdebias .pairs tr { display: flex; flex-wrap: wrap; gap: .4em 1.5em; padding: .8em 0; }
   .jaxdebias .pairs tr { border-top: 1px solid #8886; }

@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import sacrebleu
+from matplotlib.colors import same_color
 
 import jaxdebias as jd
 from jaxdebias import plots
@@ -49,6 +50,65 @@ def test_each_kind_of_error_on_paper(diagnosis):
     assert column(diagnosis.verdicts, "verdict") == [*narrow, "model error", *["no loss"] * 3]
     assert column(diagnosis.errors, "missed") == [2, 0]
     assert column(diagnosis.errors, "model_errors") == [0, 1]
+
+
+NEWS = [
+    ("the town council closed the old bridge on tuesday", "le conseil a fermé le vieux pont mardi"),
+    ("prices rose faster than wages this year", "les prix ont grimpé plus vite que les salaires"),
+    ("the museum stays open late in the summer", "le musée reste ouvert tard pendant tout l'été"),
+    ("two houses had to be evacuated at night", "deux maisons ont dû être évacuées dans la nuit"),
+]
+PARAPHRASES = [
+    "le conseil a fermé mardi l'ancien pont",
+    "les prix ont augmenté plus vite que les revenus",
+    "le musée demeure ouvert tard durant l'été",
+    "deux maisons ont été évacuées pendant la nuit",
+]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault", "words"),
+    [
+        (lambda source, text: source, "copy", "copies of the source"),
+        (lambda source, text: text[:12], "short", "stops short"),
+    ],
+)
+def test_a_system_that_copies_or_stops_short_stands_out(spoil, fault, words):
+    sources, references = map(list, zip(*NEWS, strict=True))
+    spoiled = [*map(spoil, sources[:2], PARAPHRASES), *PARAPHRASES[2:]]
+    found = jd.diagnose({"good": PARAPHRASES, "bad": spoiled}, references, sources=sources)
+
+    def chrf(texts):
+        pairs = zip(texts, references, strict=True)
+        return np.mean([sacrebleu.sentence_chrf(text, [right]).score for text, right in pairs])
+
+    cost = pytest.approx(chrf(PARAPHRASES) - chrf(spoiled))
+    assert found.losses.rows == [{"system": "bad", "fault": fault, "lines": 2, "chrf_lost": cost}]
+    assert "“bad” loses" in found.conclusion
+    assert words in found.conclusion
+    assert column(jd.diagnose(spoiled, references, sources=sources).losses, "fault") == [fault]
+
+
+def test_a_paraphrase_is_no_loss_though_a_candidate_is_nearer_the_reference():
+    sources, references = map(list, zip(*NEWS, strict=True))
+    texts = list(zip(PARAPHRASES, references, strict=True))
+    nbest = jd.NBest.from_lists(texts, [[-1, -2]] * 4, [[9, 9]] * 4, sources=sources)
+    found = jd.diagnose(nbest, references, method="s-hsr:regressor=linear")
+    assert column(found.verdicts, "verdict") == ["no loss"] * 4
+
+
+def test_a_system_keeps_its_colour_where_another_is_missing(diagnosis):
+    wide = diagnosis.lengths.plot().lines[1].get_color()
+    assert same_color(diagnosis.changes.plot().patches[0].get_edgecolor(), wide)
+    assert same_color(diagnosis.losses.plot().containers[1][0].get_facecolor(), wide)
+    plt.close("all")
+
+
+def test_the_page_marks_the_words_that_differ_and_folds_a_long_table():
+    systems = {"a": ["le chat dort ici"] * 30, "b": ["le gros chien dort ici"] * 30}
+    shown, folded = jd.diagnose(systems).changes._repr_html_().split("<details>")
+    assert shown.count('le <mark class="after" title="after">gros chien</mark> dort') == 10
+    assert folded.count(">chat</mark>") == 20
 
 
 def test_quality_by_length_is_sacrebleus(diagnosis):
@@ -106,10 +166,10 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["diagnose", "out", "--nbest", "wide", "-r", "ref", "-o", "page.html", "--json"])
     tables = {json.loads(line)["table"] for line in capsys.readouterr().out.splitlines()}
-    assert tables == {"errors", "verdicts", "lengths", "changes", "fits"}
+    assert tables == {"errors", "verdicts", "lengths", "changes", "fits", "scores", "losses"}
     page = (tmp_path / "page.html").read_text("utf-8")
     assert (page.count("data:image/png"), "<script" in page, "&lt;script" in page) == (
-        4,
+        5,
         False,
         True,
     )
@@ -121,4 +181,4 @@ def test_a_line_from_a_memory_has_no_probability_to_compare():
     recalled = jd.NBest([jd.Segment(id=0, hypotheses=(from_memory,), recalled=True)])
     diagnosis = jd.diagnose({"searched": searched, "recalled": recalled}, ["Merci bien."])
     verdicts = [(r["verdict"], r["missed"], r["log_prob"]) for r in diagnosis.verdicts.records()]
-    assert verdicts == [("no loss", False, -2.0), ("recalled", False, None)]
+    assert verdicts == [("undecided", False, -2.0), ("recalled", False, None)]
