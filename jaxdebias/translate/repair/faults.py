@@ -124,8 +124,9 @@ class Judge:
 
     @cached_property
     def _weight_of(self) -> Callable[[int], float]:
-        written = self.tokenizer.source.written
-        return cache(lambda token: min(len(written(token).strip()) / _FULL_TOKEN, 1))
+        """Where a word takes many tokens, they share its weight."""
+        written, most = self.tokenizer.source.written, 1 / self.profile.tokens_per_word[0]
+        return cache(lambda token: min(len(written(token).strip()) / _FULL_TOKEN, most))
 
 
 def _attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
