@@ -4,6 +4,7 @@ It scores the tokens of a sentence's lexical shortlist. If there is none, a prev
 for each row at each step. The preview is the layer's best approximation of low rank.
 """
 
+import zlib
 from typing import Any, NamedTuple
 
 import jax
@@ -80,7 +81,9 @@ def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOu
         states = _spread_and_centre(model.network)
         return _preview_of(layer, weights, *states, rank, _endings_and_marks(tokenizer, tokens))
 
-    key = "preview", fingerprint, tokenizer.eos
+    # A fingerprint may overlook a few changed rows, and knows nothing of banned tokens.
+    each_token = jax.device_get(jax.tree.leaves((weights.scales.outputs, layer.bias)))
+    key = "preview", fingerprint, tokenizer.eos, *map(zlib.crc32, each_token)
     preview = None if tokenizer.shortlist else remembered(key, make_preview)
     where = jax.tree.leaves(layer.table)[0].sharding
     return jax.device_put(FastOutput(weights, layer.bias, preview), where, may_alias=True)

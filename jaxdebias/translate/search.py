@@ -12,6 +12,7 @@ from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.exact import engine_for
+from jaxdebias.search.options import MAX_LENGTH
 from jaxdebias.search.requests import Found, Phrase, Request
 from jaxdebias.search.terms.coverage import AlignedCoverage
 from jaxdebias.text.notices import Notice
@@ -161,7 +162,7 @@ class Searcher:
             added = sum(len(each.spelling) for each in phrases if each.required)
         room, factor = direction.room_after(part.tokens), direction.profile.length_factor
         limit = self._options.length_limit(len(part.span), len(prefix) + added, room, factor)
-        limit = min(limit, room)
+        limit = min(limit, room, MAX_LENGTH)
         if len(prefix) >= limit:
             raise JaxdebiasError(
                 f"line {part.line.number + 1} must begin with the {len(prefix)} token(s) of its "

@@ -27,7 +27,7 @@ class Scored:
     token_log_probs: Float[np.ndarray, " target"]
     attention: Float[np.ndarray, "target source"]
     """The map that counts as coverage."""
-    _aligned: Float[np.ndarray, "target source"] = field(repr=False)
+    _aligned: Float[np.ndarray, "target source"] | None = field(default=None, repr=False)
     """The alignment of each step, by the heads that the model's profile names."""
     _sides: tuple[Side, ...] = field(default=(), repr=False)
     """The source and the target, whose words are found when they are first asked for."""
@@ -51,9 +51,11 @@ class Scored:
             return []
         return list(zip(self.attention.argmax(axis=1).tolist(), range(self.length), strict=True))
 
-    @cached_property
+    @property
     def links(self) -> Float[np.ndarray, "target source"]:
         """How much each target token comes from each source token, by the heads that align."""
+        if self._aligned is None:  # It was made by hand, and not by a model.
+            return self.attention
         sizes = self._sides[1].vocabulary.sizes(self.tokens)
         return token_links(self._aligned, np.array(sizes) > 0)
 
@@ -74,12 +76,12 @@ class Scored:
     @property
     def word_alignment(self) -> list[tuple[int, int]]:
         """`(source, target)` indices: for each target word, the source word that it comes from."""
-        source, target = self._words
+        (source, target), by_token = self._words, self.links
 
         def link(one: Word, other: Word) -> float:
             if not other.tokens:  # The model never saw it. So it is a tag, which the source has.
                 return one.text == other.text
-            return self.links[other.tokens].sum(axis=0)[one.tokens].sum()
+            return by_token[other.tokens].sum(axis=0)[one.tokens].sum()
 
         links = ([link(one, other) for one in source] for other in target if source)
         return [(int(np.argmax(row)), place) for place, row in enumerate(links)]

@@ -28,6 +28,8 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
         Part(Line(0, ""), empty, (0,) * min(size + frame, positions), range(size))
         for size in range(1, options.source_length + 1)
     ])  # fmt: skip
+    if options.target_prefix:  # Such a request takes another program than the preview's.
+        requests = [r._replace(prefix=(*r.prefix, 0)) for r in requests]
     search.engine.warm_up(requests, sentences)
     if pipeline.memory is not None:
         steered = [r._replace(examples=[Example([0], [0.0], 0.0)]) for r in requests]

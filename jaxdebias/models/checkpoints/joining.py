@@ -51,7 +51,8 @@ def join(members: Sequence[Checkpoint], shares: Sequence[float]) -> Checkpoint:
     return Checkpoint(
         name=listed(member.name for member in members),
         model=Ensemble(tuple(m.model for m in members), jnp.asarray(np.log(shares), jnp.float32)),
-        tokenizer=dataclasses.replace(first.tokenizer, framing=framing),
+        # One member's lexical shortlist would keep out the words that only the others know.
+        tokenizer=dataclasses.replace(first.tokenizer, framing=framing, shortlist=None),
         identity=lambda: listed(member.identity() for member in members),
         weight_sample=b"".join(member.weight_sample for member in members),
         files=[file for member in members for file in member.files],

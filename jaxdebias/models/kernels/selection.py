@@ -14,7 +14,7 @@ from jaxtyping import Array
 from jaxdebias.errors import JaxdebiasError, unknown_name, warn
 from jaxdebias.models.kernels import calls
 from jaxdebias.models.kernels.packing import Arena, Packed, pack
-from jaxdebias.models.quantization import quantize
+from jaxdebias.models.quantization import Quantized, quantize
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.workers import SPARE_CORES
 
@@ -86,15 +86,17 @@ def _library() -> ctypes.CDLL:
 
 
 def _answers_are_right() -> bool:
-    """Compare products, attention and the norm with NumPy, on one small case."""
+    """Compare products, attention, the norm and shortlists with NumPy, on one small case."""
     values = np.sin(np.arange(2 * 64 * 128, dtype=np.float32) ** 2).reshape(2, 64, 128)
     weight, x, keys = values[0], values[1, :19], values[1, :16, :16].astype(np.float16)
     scores = np.exp(x[:, :16] @ keys.T)
     expected = [x @ weight.T] * 2 + [scores / scores.sum(axis=1, keepdims=True) @ keys] * 2
     expected.append(x / np.sqrt(np.square(x).mean(axis=1, keepdims=True)))
-    tolerances = 1e-4, 0.3, 1e-5, 1e-5, 1e-5
+    expected += [expected[0][:, ::-1], expected[0].max(axis=1)]
+    tolerances = 1e-4, 0.3, 1e-5, 1e-5, 1e-5, 0.3, 0.6
     arena, cpu = Arena(), jax.local_devices(backend="cpu")[0]
-    case = pack(weight, arena), pack(quantize(weight), arena), x[None], keys
+    rounded = quantize(weight)
+    case = pack(weight, arena), pack(rounded, arena), rounded, x[None], keys
     found = jax.device_get(_small_case(*jax.device_put(case, cpu)))
     return all(
         np.allclose(ours.reshape(right.shape), right, rtol=0, atol=tolerance)
@@ -103,13 +105,20 @@ def _answers_are_right() -> bool:
 
 
 @program()
-def _small_case(floats: Packed, integers: Packed, x: Array, keys: Array) -> list[Array]:
+def _small_case(
+    floats: Packed, integers: Packed, by_token: Quantized, x: Array, keys: Array
+) -> list[Array]:
     queries, bias = x[:, :, None, :16], jnp.zeros((1, 1, 1, 16), np.float32)
     counts, paths = jnp.full((1, 19), 16), jnp.tile(jnp.arange(16), (1, 19, 1))
+    live, exact = counts > 0, calls.project(floats, x)
+    backwards = jnp.arange(63, -1, -1, np.int32)[None, None]
+    leaders = calls.leading_outputs(integers, x, live, jnp.zeros(64, np.float32), 8)
     return [
-        calls.project(floats, x),
+        exact,
         calls.project(integers, x),
         calls.attend(queries, keys.T[None, None], keys[None, None], bias, counts)[0],
         calls.attend(queries, keys[:, None], keys[:, None], bias, counts, paths)[0],
         calls.normalize(x, jnp.ones(128, np.float32), None, 0.0),
+        calls.project_listed(by_token, x, live, None, backwards)[0],
+        jnp.take_along_axis(exact, leaders, axis=2).max(axis=2),
     ]

@@ -27,7 +27,7 @@ _NAMES = (
     "Tanaka Volvo Miami Oscar"
 )
 _LISTS, _ITEMS = 12, 8
-_MOST_TOKENS = 64
+_MOST_TOKENS, _SMALLEST_SHAPE = 48, 64
 _HEADS = 8
 """The mean of this many aligns better than the best one, and fewer than four are unsafe."""
 _USUAL_SHARE, _MOST_LEAST_ATTENTION = 0.35, 0.12
@@ -55,12 +55,19 @@ class _Reading(NamedTuple):
     missed: Float[np.ndarray, " step"]
 
 
-def probe(direction: Direction, preview: Preview | None) -> dict[str, Any]:
-    """The fields of a profile that this measures. A model that cannot take part gives none."""
-    tasks = [_task(direction, items, swapped) for items, swapped in _lists()]
+def probe(
+    direction: Direction, preview: Preview | None, phrases: tuple[Sequence[str], Sequence[str]]
+) -> dict[str, Any]:
+    """The fields of a profile that this measures. A model that cannot take part gives none.
+
+    The `phrases` are a few in the source's language and in the target's, or none. They try the
+    preview in the target's own script.
+    """
+    tasks = [_task(direction, (items, items), swapped) for items, swapped in _lists()]
     if not all(task.links.any() for task in tasks):
         return {}
-    *lists, letters, numbers = readings = list(_read(direction, tasks, preview))
+    tasks.append(_task(direction, phrases, None) if all(phrases) else tasks[0])
+    *lists, letters, numbers, translated = readings = list(_read(direction, tasks, preview))
     if not all(np.isfinite(each.attention).all() for each in readings):
         return {}
     heads = _best_heads(lists)
@@ -68,6 +75,7 @@ def probe(direction: Direction, preview: Preview | None) -> dict[str, Any]:
     on_text = [each.attention[layers, places][..., each.task.text].sum(axis=2) for each in lists]
     usual = float(np.concatenate(on_text, axis=1).mean())
     missed = np.concatenate([each.missed for each in lists]).mean()
+    missed = max(missed, translated.missed.mean())
     prefers_numbers = _log_prob_of_item(letters) < _log_prob_of_item(numbers) - _HARDER
     return {
         "alignment_heads": heads,
@@ -88,16 +96,17 @@ def _lists() -> Iterator[tuple[list[str], int | None]]:
     yield ["Paris", "23", "26", "29"], None
 
 
-def _task(direction: Direction, items: Sequence[str], swapped: int | None) -> _Task:
+def _task(direction: Direction, items: Sequence[Sequence[str]], swapped: int | None) -> _Task:
+    """`items` has those of the source, and those of the target."""
     tokenizer, framing = direction.tokenizer, direction.framing
     before = framing.before or tuple(framing.tags.values())[:1]
-    room = min(direction.facts.max_positions // 2, _MOST_TOKENS)
-    room -= len(before + framing.after + framing.forced) % _MOST_TOKENS + 1
+    frame = len(before + framing.after + framing.forced)
+    room = min((direction.facts.max_positions - frame) // 2 - 1, _MOST_TOKENS)
 
     # A comma follows each item. It has no one source, so it is linked to nothing.
     sides = [
-        [(side.encode(f" {item}"), side.encode(f" {item},")) for item in items]
-        for side in (tokenizer.source, tokenizer.target)
+        [(side.encode(f" {item}"), side.encode(f" {item},")) for item in own]
+        for side, own in zip((tokenizer.source, tokenizer.target), items, strict=True)
     ]
     sizes = np.cumsum([[len(whole) for _, whole in side] for side in sides], axis=1).max(axis=0)
     count = int((sizes <= room).sum())
@@ -125,9 +134,9 @@ def _task(direction: Direction, items: Sequence[str], swapped: int | None) -> _T
 
 def _read(direction: Direction, tasks: list[_Task], preview: Preview | None) -> Iterator[_Reading]:
     """One list at a time, since all heads of a large model take much room."""
-    width = bucket(max(len(task.source) for task in tasks), _MOST_TOKENS)
+    width = bucket(max(len(task.source) for task in tasks), _SMALLEST_SHAPE)
     width = min(width, direction.facts.max_positions)
-    nodes = bucket(max(len(task.target) for task in tasks) + 1, _MOST_TOKENS)
+    nodes = bucket(max(len(task.target) for task in tasks) + 1, _SMALLEST_SHAPE)
     for task in tasks:
         tree, _ = prefix_tree(direction.framing.start, [task.target], nodes)
         source = pad_rows([task.source], (1, width), np.int32), row_mask([task.source], (1, width))

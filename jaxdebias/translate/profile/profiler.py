@@ -41,11 +41,13 @@ class Profiler:
         if len(self.overrides) == len(dataclasses.fields(Profile)):
             return Profile(**self.overrides)
         checkpoint, framing, facts = direction.checkpoint, direction.framing, direction.facts
+        tokenizer = direction.tokenizer
         around = framing.shared, framing.before, framing.after, framing.start, framing.forced
         key = *around, direction.source_language, direction.target_language
         with self._lock:
             if key not in self._profiles:
-                whole = checkpoint.fingerprint and ("profile", checkpoint.fingerprint, facts, key)
+                sample = [side.encode(_UNITS) for side in (tokenizer.source, tokenizer.target)]
+                whole = checkpoint.fingerprint and (checkpoint.fingerprint, facts, key, sample)
                 fields = remembered(whole, lambda: _measured(direction))
                 fields |= _TUNED.get(checkpoint.fingerprint, {}) | self.overrides
                 self._profiles[key] = Profile(**fields)
@@ -56,8 +58,9 @@ def _measured(direction: Direction) -> dict[str, Any]:
     facts, fast = direction.facts, direction.checkpoint.fast_output()
     # Without a probe, the lowest layer is the best guess. It aligns a token as it reads it.
     guess = {"alignment_heads": tuple((0, head, 1) for head in range(facts.heads))}
+    phrases = _quantities(direction.source_language), _quantities(direction.target_language)
     with waiting("Probing the model"):
-        measured = probe(direction, fast and fast.preview)
+        measured = probe(direction, fast and fast.preview, phrases)
     per_word = (
         _tokens_per_word(direction.tokenizer.source, direction.source_language),
         _tokens_per_word(direction.tokenizer.target, direction.target_language),
@@ -80,19 +83,19 @@ def _length_factor(direction: Direction) -> float:
 
 
 def _tokens_for_units(vocabulary: Vocabulary, language: str | None) -> int:
-    return len(vocabulary.encode(_quantities(language)))
+    return len(vocabulary.encode(" ".join(_quantities(language))))
 
 
 def _tokens_per_word(vocabulary: Vocabulary, language: str | None) -> int:
-    names = " ".join(regex.sub(r"\d", "", _quantities(language)).split())
+    names = " ".join(regex.sub(r"\d", "", " ".join(_quantities(language))).split())
     tokens = int(len(vocabulary.encode(names)) / max(count_words(names), 1))
     return min(max(tokens, 1), MOST_TOKENS_PER_WORD)
 
 
-def _quantities(language: str | None) -> str:
+def _quantities(language: str | None) -> list[str]:
     """The same few words in any language, or none if CLDR lacks it."""
     from babel import localedata, units
 
     if language is None or not localedata.exists(language):
-        return ""
-    return " ".join(units.format_unit(2, unit, locale=language) for unit in _UNITS.split())
+        return []
+    return [units.format_unit(2, unit, locale=language) for unit in _UNITS.split()]

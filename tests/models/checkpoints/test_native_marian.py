@@ -139,3 +139,12 @@ def test_a_student_is_fine_tuned_into_marians_files(tmp_path):
     steps = marian.log_probs(settings, arrays, source, target)
     assert after[0].log_prob == pytest.approx(steps[range(len(target)), target].sum(), abs=1e-3)
     assert not list(trained.folder.glob("lex*"))
+
+
+def test_a_shortlist_serves_only_its_own_model(tmp_path):
+    marian.save(tmp_path, "float32")
+    own = next(tmp_path.glob("model*"))
+    reverse = shutil.copy(own, tmp_path / "model.fren.bin")
+    assert load(own)._checkpoint.tokenizer.shortlist
+    assert load(reverse)._checkpoint.tokenizer.shortlist is None
+    assert load(own, ensemble=[own])._checkpoint.tokenizer.shortlist is None

@@ -17,6 +17,7 @@ from jaxdebias.text.languages import language_of
 
 _MODEL = re.compile(r"(?!.*\.optimizer\.npz)(model.*\.bin|.*\.npz)(\.gz)?")
 _PIECES = re.compile(r".*\.spm(\.gz)?")
+_TABLE = re.compile(r".*vocab\.yml(\.gz)?")
 _SHORTLIST = re.compile(r"lex.*\.bin(\.gz)?")
 _PAIR = re.compile(r"\.(?=en|..en)([a-z]{2})([a-z]{2})\.")
 _SIDES = re.compile(r"srcvocab|source"), re.compile(r"trgvocab|target")
@@ -69,15 +70,21 @@ class MarianFolder(Folder):
     def tables(self) -> tuple[Path, Path] | None:
         """The YAML files that number the pieces, if SentencePiece does not, as in OPUS-MT."""
         named = [path for path in self._named("vocabs") if not _PIECES.fullmatch(path.name)]
-        found = named or sorted(self.path.glob("*vocab.yml"))
+        found = named or self._like(_TABLE)
         if len(named) == 2:
             return named[0], named[1]
         return (self._only("vocab.yml", found),) * 2 if found else None
 
     @cached_property
     def shortlist(self) -> Path | None:
+        """One whose name has other languages than the model's belongs to another model."""
         named = [path for path in self._named("shortlist") if _SHORTLIST.fullmatch(path.name)]
-        found = named or self._like(_SHORTLIST)
+        own = _pair_in(self.model)
+        found = [
+            path
+            for path in named or self._like(_SHORTLIST)
+            if None in own or _pair_in(path) in (own, (None, None))
+        ]
         return self._only("shortlist", found) if found else None
 
     @property
@@ -93,11 +100,7 @@ class MarianFolder(Folder):
 
     @property
     def languages(self) -> tuple[str | None, str | None]:
-        """Firefox's models have them in their name, as in `model.enpt.intgemm.alphas.bin`."""
-        pair = _PAIR.search(self.model.name)
-        if pair is None or "und" in (language_of(pair[1]), language_of(pair[2])):
-            return None, None
-        return pair[1], pair[2]
+        return _pair_in(self.model)
 
     def with_arrays(self, changed: dict[str, np.ndarray]) -> dict[str, bytes]:
         """The files of this model with other weights, by name, with the model's own last.
@@ -140,3 +143,11 @@ class MarianFolder(Folder):
             names = ", ".join(path.name for path in paths)
             raise JaxdebiasError(f"{self.path} holds more than one {role}: {names}. {advice}")
         return paths[0]
+
+
+def _pair_in(path: Path) -> tuple[str | None, str | None]:
+    """Firefox's files have their languages in their name, as `model.enpt.intgemm.bin` does."""
+    pair = _PAIR.search(path.name)
+    if pair is None or "und" in (language_of(pair[1]), language_of(pair[2])):
+        return None, None
+    return pair[1], pair[2]

@@ -72,5 +72,5 @@ def _read_binary(content: bytes, path: Path) -> dict[str, Callable[[], np.ndarra
 def npz_of(arrays: dict[str, np.ndarray]) -> bytes:
     """Marian reads only arrays that lie row by row."""
     file, by_row = io.BytesIO(), {name: np.ascontiguousarray(a) for name, a in arrays.items()}
-    np.savez(file, allow_pickle=False, **by_row)
+    np.savez(file, **by_row)  # type: ignore[arg-type]
     return file.getvalue()
