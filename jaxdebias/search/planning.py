@@ -143,7 +143,10 @@ def _steps(members: Sequence[Request], source_length: int, options: SearchOption
     An output that is allowed more, and needs them, is searched again in a longer batch.
     """
     limit = max(request.max_length for request in members)
-    usual = min(default_max_length(source_length), bucket(limit, _MANY_STEPS))
+    factor = 1  # As a profile has it, for a language that needs many tokens.
+    if not (options.max_length or options.min_length):
+        factor = max(1, min(r.max_length // default_max_length(len(r.text)) for r in members))
+    usual = min(factor * default_max_length(source_length), bucket(limit, _MANY_STEPS))
     certain = max(options.min_length, *(len(request.prefix) for request in members)) + 1
     return bucket(min(certain, limit), usual)
 
