@@ -9,7 +9,7 @@ from jaxtyping import UInt8
 
 from jaxdebias.runtime.shapes import pad_rows
 from jaxdebias.search.requests import Phrase
-from jaxdebias.text.words import is_unspaced
+from jaxdebias.text.words import is_spaced_letter
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _UNKNOWN = b"\xff"
@@ -51,7 +51,7 @@ def phrase_of(vocabulary: Vocabulary, text: str, *, required: bool) -> Phrase:
         if spelled(tokens) == spelling:
             first = 0 if tokens is joined else 1
             next_tokens |= {len(spelled(tokens[:i])): tokens[i] for i in range(first, len(tokens))}
-    left, right = (c.isalnum() and not is_unspaced(c) for c in (text[0], text[-1]))
+    left, right = is_spaced_letter(text[0]), is_spaced_letter(text[-1])
     firsts = capital[0], usual[0]
     return Phrase(spelling, (left, right), firsts, tuple(next_tokens.items()), required)
 

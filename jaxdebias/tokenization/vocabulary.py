@@ -9,15 +9,18 @@ from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
+import regex
 import sentencepiece
 import tokenizers
 
 from jaxdebias.hub import Folder, reading, unzipped
 from jaxdebias.text.spelling import Alphabet
+from jaxdebias.text.words import is_unspaced
 
 _PLAIN_MARKS = {
     mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
 }
+_PART_OF_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\ufffd]")
 _INNER_BYTES = bytes(range(0x80, 0xC0))
 """In UTF-8, these go on with a character that another byte began."""
 _SHOWN_BYTES = [*range(33, 127), *range(161, 173), *range(174, 256)]
@@ -95,14 +98,18 @@ class Vocabulary(ABC):
         return [len(self._said(token).lstrip().translate(None, _INNER_BYTES)) for token in tokens]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
-        """Each word or mark of the text, with the places of its tokens."""
+        """Each word or mark of the text, with the places of its tokens.
+
+        In a script without spaces, each piece is a word.
+        """
         groups: list[list[int]] = []
         unknown, begins = self.specials.get("<unk>"), True
         for place, token in enumerate(tokens):
             if token == unknown or token not in self._silent:
                 piece = self.written(token).decode(errors="replace")
                 body = piece.lstrip(" ")
-                is_mark = bool(body) and not any(c.isalnum() or c == "\ufffd" for c in body)
+                is_mark = bool(body) and not _PART_OF_WORD.search(body)
+                begins |= body[:1].isalpha() and is_unspaced(body[0])
                 is_open = bool(groups) and not self.written(tokens[groups[-1][-1]]).lstrip(b" ")
                 if not groups or (not is_open and (begins or is_mark or body != piece)):
                     groups.append([])

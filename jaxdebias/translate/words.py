@@ -1,10 +1,12 @@
 """Find the words of a text among the tokens that a model read or wrote for it."""
 
 import difflib
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
+from jaxdebias.text.words import UNIT
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 
@@ -32,8 +34,8 @@ class Side(NamedTuple):
 
 def _matched(text: str, spans: Sequence[str], spelled: Sequence[Word]) -> Iterator[Word]:
     """The words of `text`, each with the tokens of the spelled word that it equals or replaces."""
-    longest_first = sorted(map(re.escape, spans), key=len, reverse=True)
-    found = list(re.finditer("|".join([*longest_first, r"<[^<>]+>|\w+|\S"]), text))
+    longest_first = sorted(map(regex.escape, spans), key=len, reverse=True)
+    found = list(regex.finditer("|".join([*longest_first, r"<[^<>]+>", UNIT]), text))
     sides = [word.text.casefold() for word in spelled], [word[0].casefold() for word in found]
     for _, start, stop, first, last in difflib.SequenceMatcher(None, *sides, False).get_opcodes():
         theirs, ours = spelled[start:stop], found[first:last]

@@ -94,3 +94,9 @@ def test_the_human_translation_comes_out_whole(data, checkpoint, monkeypatch, so
     phrase = LoopPenalty(tokens_per_word=translator.profile.tokens_per_word).phrase
     repeated = [max(Counter(ngrams(row, phrase)).values(), default=0) > 2 for row in script]
     assert sum(repeated) <= 0.01 * len(script)
+
+
+def test_a_vowel_sign_in_a_token_of_its_own_stays_in_its_word(checkpoint):
+    vocabulary = checkpoint.tokenizer.target
+    words = vocabulary.words(vocabulary.encode("किताब पढ़ो."))
+    assert [word for word, _ in words] == ["किताब", "पढ़ो", "."]
