@@ -59,8 +59,11 @@ def _recorded(work: Callable[[], object]) -> Callable[[], None]:
     def replay() -> None:
         answers = iter(reports)
         no_state = mock.Mock(eval_shape=programs.empty_state.eval_shape)
-        no_step = {"advance": lambda *_, **__: (None, next(answers)), "empty_state": no_state}
-        with mock.patch.multiple(programs, **no_step), forcing:
+
+        def no_step(*arguments: Any, **static: Any) -> Any:
+            return None, next(answers)
+
+        with mock.patch.multiple(programs, advance=no_step, empty_state=no_state), forcing:
             work()
 
     forcing = mock.patch.object(forced_pass, "_forced_pass", remembering_force)

@@ -87,7 +87,7 @@ def run_batch(
             arrivals = arrivals._replace(term_inputs=jax.device_put(arrivals.term_inputs))
         # A compiled call uploads these small arrays ten times as fast as `device_put` does.
         with jax.transfer_guard_host_to_device("allow"):
-            inputs = arrivals, slots, np.array(wanted, np.int32)
+            inputs: Any = arrivals, slots, np.array(wanted, np.int32)
             state, report = programs.advance(model, rules, state, *inputs, shape=shape)
         if wanted:
             yield ready  # The caller works on these while the device runs.
