@@ -32,7 +32,8 @@ class _Changes(Table):
 def _with_differences(before: str, after: str) -> dict[str, page.Html]:
     texts = {"before": before, "after": after}
     units = {side: list(find_units(text)) for side, text in texts.items()}
-    matcher = difflib.SequenceMatcher(None, *([unit[0] for unit in own] for own in units.values()))
+    old, new = ([unit[0] for unit in own] for own in units.values())
+    matcher = difflib.SequenceMatcher(None, old, new)
     edits = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]
     spans = {"before": [edit[:2] for edit in edits], "after": [edit[2:] for edit in edits]}
     return {

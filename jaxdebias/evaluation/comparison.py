@@ -171,7 +171,9 @@ def compare(
     report = evaluate(
         systems, references, sources=texts["test"], metric=chosen, resamples=resamples, **scoring
     )
-    report.signatures["Search"] = re.sub(r"\|(method|beam_size):[^|]*", "", signature)
+    # A paper needs no folder of the author's, and no profile, which follows from the model.
+    unneeded = r"(?<=^model:)/[^|@]*/|\|(method|beam_size|split|profile):[^|]*"
+    report.signatures["Search"] = re.sub(unneeded, "", signature)
     dev_lines = len(texts.get("dev", ()))
     return Comparison(**vars(report), specs=specs, outputs=outputs, dev_lines=dev_lines)
 
@@ -180,9 +182,9 @@ def _named(
     methods: Sequence[MethodLike] | Mapping[str, MethodLike], *, for_tuning: bool
 ) -> dict[str, Method]:
     given, named = [methods] if isinstance(methods, str) else methods, {}
-    for key in given:
-        method = as_method(given[key] if isinstance(given, Mapping) else key, for_tuning=for_tuning)
-        named[str(key if isinstance(given, Mapping) or isinstance(key, str) else method)] = method
+    for name, each in given.items() if isinstance(given, Mapping) else (("", m) for m in given):
+        method = as_method(each, for_tuning=for_tuning)
+        named[str(name or (each if isinstance(each, str) else method))] = method
         search_for(method)  # It refuses two scores that steer.
         if method.awaits_metric or any("feature:metric" in s.needs for s in method.stages):
             raise JaxdebiasError("compare scores by a metric, but cannot rank by one")

@@ -35,7 +35,8 @@ def latex_table(rows: Sequence[Sequence[str]], caption: str, notes: Iterable[str
     The first row is the header. A figure may end in a dagger, which does not shift its digits.
     """
     columns, wraps = len(rows[0]), max(len(row[0]) for row in rows) > _LONGEST_LATEX_NAME
-    layout = (r"p{0.36\linewidth}" if wraps else "l") + "r" * (columns - 1)
+    share = 0.29 if columns > 5 else 0.45
+    layout = (rf"p{{{share}\linewidth}}" if wraps else "l") + "r" * (columns - 1)
 
     def line(name: str, *figures: str) -> str:
         if not figures:
