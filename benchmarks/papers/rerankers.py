@@ -50,11 +50,13 @@ def students(
     models: Annotated[Path, Argument(help="Firefox's tiny models, in enpt/ and pten/.")],
     beams: Beams = "4,32,200",
     tune_up_to: TuneUpTo = 200,
+    pairs: str = "en-pt,pt-en",
     sentences: int = 300,
     dev_sentences: int = 200,
 ) -> None:
     """The two students in int8, between English and Portuguese."""
-    for pair in (("en", "pt"), ("pt", "en")):
+    for source, target in (each.split("-") for each in pairs.split(",")):
+        pair = source, target
         test = corpora.ntrex(data, models, "test", pair, sentences)
         _measure(test, corpora.ntrex(data, models, "dev", pair, dev_sentences), beams, tune_up_to)
     table()
