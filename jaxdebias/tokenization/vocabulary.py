@@ -57,10 +57,11 @@ class Vocabulary(ABC):
 
     def _joined(self, tokens: Sequence[int]) -> str:
         """Joining the tokens' bytes is ten times as fast as the libraries' decoders are."""
-        return b"".join(map(self._said, tokens)).decode(errors="replace")
+        return b"".join(map(self.said, tokens)).decode(errors="replace")
 
     @cached_property
-    def _said(self) -> Callable[[int], bytes]:
+    def said(self) -> Callable[[int], bytes]:
+        """As `written`, but from a table, and with nothing for a special token."""
         return _Said(self).__getitem__
 
     @abstractmethod
@@ -95,7 +96,7 @@ class Vocabulary(ABC):
 
     def sizes(self, tokens: Sequence[int]) -> list[int]:
         """How many characters begin in each token, not counting the spaces before them."""
-        return [len(self._said(token).lstrip().translate(None, _INNER_BYTES)) for token in tokens]
+        return [len(self.said(token).lstrip().translate(None, _INNER_BYTES)) for token in tokens]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
         """Each word or mark of the text, with the places of its tokens.

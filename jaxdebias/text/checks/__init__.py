@@ -31,8 +31,8 @@ _COMMAND = re.compile(
 )
 """An option, and the words before it that may name its program."""
 _WITH_UNKNOWN = re.compile(rf"\w{{0,40}}{UNKNOWN}[\w{UNKNOWN}]*")
-_SHORT_LINE, _LONG_WORD = 6, 24
-"""In words between spaces, and in characters."""
+_SHORT_LINE = 6
+"""In words between spaces."""
 
 
 class Checks:
@@ -102,21 +102,19 @@ class Checks:
             yield from (Fault.at("unknown_character", text, word.span()) for word in found)
         yield from self._missing_terms(text) if self._terms else ()
 
-        pairs = set(itertools.pairwise(chunks))
-        if is_thorough or _may_loop(chunks, pairs):
-            spans = Loops(source).spans(text, clauses=True)
-            yield from (Fault.at("repetition", text, span) for span in spans)
-        if self._translates and (is_thorough or self._may_copy(text, chunks, pairs)):
+        repeats = Loops(source).spans(text, clauses=True)
+        yield from (Fault.at("repetition", text, span) for span in repeats)
+        if self._translates and (is_thorough or self._may_copy(text, chunks)):
             yield from self._wording(text, is_thorough=is_thorough)
 
-    def _may_copy(self, text: str, chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
+    def _may_copy(self, text: str, chunks: list[str]) -> bool:
         if not wording.is_latin(text) and (
             not wording.is_latin(self._source) or _LATIN_WORD.search(text)
         ):
             return True
         if len(chunks) <= _SHORT_LINE:
             return len(set(chunks).intersection(self._chunks)) >= max(len(chunks) // 2, 1)
-        shared = pairs.intersection(itertools.pairwise(self._chunks))
+        shared = set(itertools.pairwise(chunks)).intersection(itertools.pairwise(self._chunks))
         return len(shared) > 3 or any(a.islower() and b.islower() for a, b in shared)
 
     def _wording(self, text: str, *, is_thorough: bool) -> Iterator[Fault]:
@@ -160,17 +158,6 @@ class Checks:
 def _language(code: str | None) -> str | None:
     """The language alone, as `pt` is of `pt-BR`."""
     return None if code is None or code == "und" else code.replace("_", "-").partition("-")[0]
-
-
-def _may_loop(chunks: list[str], pairs: set[tuple[str, str]]) -> bool:
-    """Pairs of words come again, or a sixteenth of the text does where there are no spaces."""
-    again = len(chunks) - 1 - len(pairs)
-    if again > 2 or (again > 0 and any(first == second for first, second in pairs)):
-        return True
-    if len(chunks) > 1 and max(map(len, chunks)) < _LONG_WORD:
-        return False
-    text = "".join(chunks)
-    return len({text[at : at + 6] for at in range(len(text))}) < len(text) - len(text) // 16
 
 
 def _occurrences(span: str, text: str) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxdebias.search.requests import Found
 from jaxdebias.text.alignment import best_run
-from jaxdebias.text.loops import Loops
+from jaxdebias.text.loops import Loops, may_repeat
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 
@@ -97,8 +97,10 @@ class Judge:
         tokens, request, tokenizer = found.tokens_of(row), found.request, self.tokenizer
         if tokens[-1] not in tokenizer.eos:
             return True
+        if not may_repeat(text := tokenizer.target.decode(tokens)):
+            return False
         read = tokenizer.source.decode(request.source[request.text.start : request.text.stop])
-        return Loops(read).are_in(tokenizer.target.decode(tokens))
+        return Loops(read).are_in(text)
 
     def worst_run(self, found: Found) -> range:
         """The source tokens that the first hypothesis left out, or none if it has another fault."""
@@ -125,7 +127,7 @@ class Judge:
     @cached_property
     def _weight_of(self) -> Callable[[int], float]:
         """Where a word takes many tokens, they share its weight."""
-        written, most = self.tokenizer.source.written, 1 / self.profile.tokens_per_word[0]
+        written, most = self.tokenizer.source.said, 1 / self.profile.tokens_per_word[0]
         return cache(lambda token: min(len(written(token).strip()) / _FULL_TOKEN, most))
 
 
