@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from jaxdebias.lists.records import line_order
 from jaxdebias.text.checks import Kind
 from jaxdebias.text.notices import Notice
-from jaxdebias.translate.notices import Inspector
+from jaxdebias.translate.notices import Inspector, is_meant
 from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.steps import Groups, Step, through
 
@@ -93,10 +93,15 @@ class Contest:
         if not kinds & _OF_THE_SEARCH and {n.kind for n in found.segment.notices} & _OF_THE_SEARCH:
             return []
         checks, winner = self.inspector.checks(rivals.candidate), plain.hypotheses[0]
-        allowed = checks.counts(winner.text) | self.aid.excused(rivals.candidate)
+
+        def counts(text: str) -> Counter[Kind]:
+            suspects = checks.suspects(text)
+            return Counter(s.kind for s in suspects if not is_meant(s, rivals.candidate))
+
+        allowed = counts(winner.text) | self.aid.excused(rivals.candidate)
         allowed["missing_term"] = len(rivals.candidate.terms)  # The glossary sees to these itself.
         return [
             row
             for row, text in zip(rows, found.texts(rows), strict=True)
-            if (winner.cut_off or not found.is_cut_off(row)) and checks.counts(text) <= allowed
+            if (winner.cut_off or not found.is_cut_off(row)) and counts(text) <= allowed
         ]

@@ -85,11 +85,15 @@ class Inspector:
         return notices
 
     def _is_news(self, fault: Fault, part: Part) -> bool:
-        """Words that a memory's entry leaves untranslated are meant to stay."""
         if not self.translates:
             return fault.kind in ("unknown_character", "missing_term")
-        targets = (match.target for match in part.segment.matches)
-        return fault.kind != "untranslated" or not any(holds(t, fault.text) for t in targets)
+        return not is_meant(fault, part)
+
+
+def is_meant(fault: Fault, part: Part) -> bool:
+    """Words that a memory's entry leaves as they are in the source are meant to stay."""
+    targets = (match.target for match in part.segment.matches)
+    return fault.kind == "untranslated" and any(holds(target, fault.text) for target in targets)
 
 
 def with_missing_phrases(parts: Sequence[Part], segments: Iterable[Segment]) -> list[Segment]:

@@ -5,6 +5,7 @@ reads a mix of two languages tends to copy more than that. So the candidate must
 translation does, until shortly before the term, which also spares most of that part's search.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -21,8 +22,8 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part, Preparer
 from jaxdebias.translate.restore import alignment_of
 
-_FREE_WORDS = (3, 1)
-"""The words before a term that may change, in the first proposal and in the second.
+_FREE_WORDS = (3, 1, sys.maxsize)
+"""The words before a term that may change, in each proposal. In the last, all may.
 
 An article and an adjective must be free to agree with it.
 """
@@ -47,7 +48,7 @@ class GlossaryAid:
         if not needed:
             return []
         proposals: dict[tuple, Part] = {}
-        for chosen, free_words in zip((needed, places), _FREE_WORDS, strict=True):
+        for chosen, free_words in zip((needed, places, places), _FREE_WORDS, strict=True):
             part = self._preparer.with_spans(plain, chosen)
             sources = [plain.marked.readable[place.start : place.stop] for place in chosen]
             opening = self._opening(plain, part, sources, free_words)
