@@ -10,8 +10,9 @@ from jaxdebias.text.casing import possible_acronyms
 from jaxdebias.text.words import words_of
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.prepare import Part, Preparer
-from jaxdebias.translate.search import Searcher
+from jaxdebias.translate.search import FoundList, Searcher
 
+_TEXTS = 5
 _MOST_WORDS = 6
 """The words of one sentence that are tried. Each costs a search."""
 
@@ -39,17 +40,23 @@ def with_acronyms(
     ]
     readings = [preparer.with_acronyms(parts[index], kept) for index, kept in trials]
     written = {
-        trials[at]: _vocabulary(each.texts([0])[0])
-        for group in searcher(readings)
-        for at, each in group.items()
+        trials[at]: _best_texts(each) for group in searcher(readings) for at, each in group.items()
     }
     for index, words in doubtful.items():
-        understood = written[index, everything[index]] - _vocabulary(parts[index].masked.text)
-        usual = len(written[index, ()] & understood)
-        if kept := [word for word in words if len(written[index, (word,)] & understood) > usual]:
+        source = _vocabulary([parts[index].masked.text])
+        understood = _vocabulary(written[index, everything[index]][:1]) - source
+        # Several hypotheses of each reading count, so that a mere change of wording does not.
+        usual = len(_vocabulary(written[index, ()]) & understood)
+        shared = {word: len(_vocabulary(written[index, (word,)]) & understood) for word in words}
+        if kept := [word for word in words if shared[word] > usual]:
             parts[index] = preparer.with_acronyms(parts[index], kept)
     return parts
 
 
-def _vocabulary(text: str) -> set[str]:
-    return set(words_of(text.casefold()))
+def _best_texts(each: FoundList) -> list[str]:
+    """By log-probability per token, since the search's own order may favour fragments."""
+    return each.texts((-each.log_probs / each.lengths).argsort(kind="stable")[:_TEXTS].tolist())
+
+
+def _vocabulary(texts: Sequence[str]) -> set[str]:
+    return set(words_of(" ".join(texts).casefold()))
