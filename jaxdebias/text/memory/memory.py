@@ -78,7 +78,7 @@ class TranslationMemory:
         """
         given, languages = listed(entries), Languages(self.source_lang, self.target_lang)
         read = read_entries(given, languages, self._encoding)
-        cleaned = [Entry(_clean(source), _clean(target), *rest) for source, target, *rest in read]
+        cleaned = [Entry(_clean(e.source), _clean(e.target), e.context, e.number) for e in read]
         with self._lock:
             self._files += [Path(each).absolute() for each in given if not isinstance(each, tuple)]
             for entry in cleaned:
@@ -210,7 +210,7 @@ def prepared(given: MemoryLike, languages: Languages, encoding: str) -> Translat
 def extended(given: MemoryLike | None, entries: Iterable[Entry]) -> MemoryLike:
     """A memory with further entries, which win over its own. The one that is given stays as is."""
     if not isinstance(given, TranslationMemory):
-        return (*listed(given or ()), *entries)
+        return (*listed(given or ()), *entries)  # type: ignore[arg-type]
     copy = TranslationMemory(source_lang=given.source_lang, target_lang=given.target_lang)
     with given._lock:
         copy._files, own = list(given._files), list(given._entries)
