@@ -12,7 +12,7 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
     >>> is_copy("The cat sat .", "The cat sat .", ["Le chat est assis ."])
     True
     """
-    copies = Copies(source)
+    copies = Copies(source, counts_names=True)  # The references show which names should stay.
     return copies.is_copy(output) and not any(map(copies.is_copy, references))
 
 

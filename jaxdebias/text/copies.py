@@ -37,8 +37,9 @@ class Copies:
     [(11, 30)]
     """
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, *, counts_names: bool = False) -> None:
+        """With `counts_names`, a pair of capitalised words is a copy too, as in a headline."""
+        self._source, self._counts_names = source, counts_names
 
     def is_copy(self, output: str) -> bool:
         """Whether over half of the output is copied."""
@@ -67,5 +68,5 @@ class Copies:
         return {
             (first.lower(), second.lower())
             for first, second in itertools.pairwise(words_of(prose_of(self._source)))
-            if is_ordinary(first) or is_ordinary(second)
+            if self._counts_names or is_ordinary(first) or is_ordinary(second)
         }

@@ -45,10 +45,9 @@ def with_acronyms(
     for index, words in doubtful.items():
         source = _vocabulary([parts[index].masked.text])
         understood = _vocabulary(written[index, everything[index]][:1]) - source
-        # Several hypotheses of each reading count, so that a mere change of wording does not.
-        usual = len(_vocabulary(written[index, ()]) & understood)
-        shared = {word: len(_vocabulary(written[index, (word,)]) & understood) for word in words}
-        if kept := [word for word in words if shared[word] > usual]:
+        # Several of the usual hypotheses count, so that a mere change of wording does not.
+        missed = understood - _vocabulary(written[index, ()])
+        if kept := [word for word in words if _vocabulary(written[index, (word,)][:1]) & missed]:
             parts[index] = preparer.with_acronyms(parts[index], kept)
     return parts
 

@@ -14,6 +14,7 @@ from jaxdebias.text.notices import Notice, Summary
 from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.options import ListOptions
 from jaxdebias.translate.prepare import Part
 
 _Record = TypeVar("_Record", Hypothesis, Segment)
@@ -35,7 +36,10 @@ def summary_for(options: SearchOptions) -> Summary:
     advice, method = {}, getattr(options, "checked_method", None)
     if method and not (method.guard or options.exact or options.samples):
         advice["untranslated"] = f". A beam is drawn to copies of the source: try 'guard {method}'"
-    return Summary(() if options.max_length is None else ["cut_off"], advice)
+    expected = [] if options.max_length is None else ["cut_off"]
+    if isinstance(options, ListOptions):  # Whoever studies lists expects faults. They keep notices.
+        expected += ["number", "name", "placeholder", "repetition"]
+    return Summary(expected, advice)
 
 
 def count(summary: Summary, segments: Iterable[Segment]) -> Summary:

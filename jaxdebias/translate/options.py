@@ -154,8 +154,10 @@ class Options(SearchOptions):
 
         if "method" not in self.unchosen or self._preset_of_method is None:
             return self
-        method = PRESETS[self._preset_of_method].method_for(weight)
-        return self if method == self.method else replace(self, method=method)
+        preset = PRESETS[self._preset_of_method]
+        if preset.without_coverage is None:
+            return self
+        return replace(self, method=preset.method_for(weight))
 
 
 @dataclass(frozen=True, kw_only=True)

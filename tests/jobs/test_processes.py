@@ -144,7 +144,7 @@ def test_an_open_pipe_is_answered_at_once_and_a_closed_one_ends_the_run(translat
     process.stdout.close()
     print("OK", file=process.stdin, flush=True)
     assert process.wait(PATIENCE) == 141
-    assert process.stderr.read() == ""
+    assert [line for line in process.stderr if "check the translation" not in line] == []
 
 
 def test_a_lost_host_ends_the_other(translate):

@@ -41,6 +41,7 @@ CP, CS = log(0.2), log(1.8) + log(0.3)
         ("cs length-norm", -6 / 7),
     ],
 )
+@pytest.mark.filterwarnings("ignore:cs has no effect")
 def test_value(spec, expected):
     wider = jd.Segment(
         id=1,

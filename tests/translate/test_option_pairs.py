@@ -147,6 +147,8 @@ OPTIONS = {
 NEVER_CHANGE_A_RESULT = {"progress", "batch_size", "memory_budget"}
 HAVE_TESTS_OF_THEIR_OWN = {"exact", "metric", "review"}
 """Exact search refuses most other options, and the other two load a second model."""
+CROWD = {"keep", "glossary", "required", "translation_memory"}
+"""Three spans leave too little of the short line for an entry to match."""
 SAMPLING = ["samples", "seed", "temperature", "cuts"]
 REFUSED = [
     ("keep", "protect"),
@@ -200,7 +202,8 @@ def combinations():
     while costly:
         group = list(costly[0])
         for name in rng.sample(names, len(names)):
-            if name not in group and all(go_together(name, other) for other in group):
+            is_crowded = {*group, name} >= CROWD
+            if name not in group and not is_crowded and all(go_together(name, o) for o in group):
                 group.append(name)
         costly = [pair for pair in costly if not set(pair) <= set(group)]
         yield tuple(group)

@@ -156,7 +156,7 @@ def test_with_no_room_spans_and_entries_are_put_in(tiny):
 
 @pytest.mark.filterwarnings("ignore:unknown tokens")
 def test_saved_lists_rescore_to_the_same_text(tiny, tmp_path):
-    source, output, lists = (tmp_path / name for name in ("in.srt", "out", "lists"))
+    source, output, lists = (tmp_path / name for name in ("in.txt", "out", "lists"))
     source.write_text(
         "1\n00:00:04,100 --> 00:00:06,750\n<i>The {x} is</i> small.\t- OK\n\n", "utf-8"
     )

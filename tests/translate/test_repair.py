@@ -22,9 +22,10 @@ def test_a_made_up_translation_is_replaced_and_a_sound_one_is_left_alone(t5_smal
     assert mended.text == t5_small.translate(MADE_UP).text
 
 
-def test_the_halves_get_shortlists_of_their_own_in_the_fast_mode(t5_small):
-    result = t5_small.translate(MADE_UP, beam_size=24, fast=True)
-    assert "déjeuner" in result.text
+def test_a_second_try_gets_a_shortlist_of_its_own_in_the_fast_mode(t5_small):
+    fast, exact = (t5_small.translate(MADE_UP, beam_size=24, fast=each) for each in (True, False))
+    assert "repaired" in [notice.kind for notice in fast.notices]
+    assert fast.text == exact.text
 
 
 def test_a_mended_list_is_whole(t5_small, tmp_path):

@@ -114,14 +114,17 @@ def test_a_language_model_scores_a_text_alone(prompted, saved):
 
 def test_the_methods_a_glossary_and_samples_work_in_int8(saved, tmp_path):
     translator = load(saved("qwen3").folder, dtype="int8")
-    source, output = tmp_path / "in", tmp_path / "out"
+    source, output, lists = tmp_path / "in", tmp_path / "out", tmp_path / "lists"
     source.write_text("The house is {small}.\n\nThe garden.\n")
     for search in ({"beam_size": 3, "method": "guard cs s-hsr"}, {"samples": 3, "top_k": 5}):
         translator.translate_file(
-            source, output, glossary={"house": "maison"}, max_length=30, **search
+            source, output, glossary={"house": "maison"}, max_length=30, nbest_out=lists, **search
         )
         first, blank, _ = output.read_text("utf-8").split("\n")[:-1]
-        assert ("maison" in first.lower(), first.count("{small}"), blank) == (True, 1, "")
+        assert (first.count("{small}"), blank) == (1, "")
+        # The glossary's candidate may be worse than the plain one. It then says that it gave up.
+        kinds = {notice.kind for notice in jd.NBest.load(lists)[0].notices_of_winner}
+        assert ("maison" in first.lower()) != ("missing_term" in kinds)
 
 
 @pytest.mark.parametrize(
