@@ -97,6 +97,7 @@ def _pairs(tags: Sequence[Tag]) -> Iterator[tuple[str, int, int]]:
 def _alignment(scored: jd.Scored, source: str, target: str) -> Alignment:
     sides = zip((source, target), scored._sides, strict=True)
     tokens = (Tokens(text, tuple(side.vocabulary.sizes(side.tokens))) for text, side in sides)
+    assert scored._aligned is not None
     return Alignment(scored._aligned, *tokens)
 
 

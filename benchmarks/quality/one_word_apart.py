@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import typer
 
@@ -53,7 +53,7 @@ def main(model: str = MODEL, to: str = "fr", split: corpora.Split = "test") -> N
     )
     chosen, rows, log = list(cases(split, to)), [], []
     for name in ("None", "The other sentence"):
-        results = {}
+        results: dict[Any, jd.Translation] = {}
         for half in (chosen[::2], chosen[1::2]):  # No line may find itself in the memory.
             memory = None if name == "None" else [case.entry for case in half]
             found = translator.translate([c.source for c in half], translation_memory=memory)

@@ -130,6 +130,14 @@ def _agreement(marian: _Marian, sources: list[str], references: list[str]) -> di
     translator = jd.Translator.from_pretrained(marian.folder.path)
     ours = translator.search(sources, beam_size=1).best_texts()
     theirs = marian.decoder(1, 32, fast=False)(sources)
+    # We read a typographic quote that the vocabulary lacks as its ASCII form. Marian does not.
+    sides = [translator._checkpoint.tokenizer.source, translator._checkpoint.tokenizer.target]
+    alike = [
+        pair
+        for pair in zip(sources, references, strict=True)
+        if all(v.encode_all([t]) == v.encode_exactly([t]) for v, t in zip(sides, pair, strict=True))
+    ]
+    sources, references = map(list, zip(*alike, strict=True))
     files = [marian.scratch / side for side in ("source", "target")]
     for path, lines in zip(files, (sources, references), strict=True):
         path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
@@ -139,6 +147,7 @@ def _agreement(marian: _Marian, sources: list[str], references: list[str]) -> di
     differences = np.abs(np.array(scores, float) - forced)
     return {
         "Same greedy output": f"{np.mean(np.array(ours) == theirs):.1%}",
+        "Pairs scored": len(alike),
         "Forced scores within 0.001": f"{np.mean(differences <= 1e-3):.1%}",
         "Largest difference": float(differences.max()),
     }

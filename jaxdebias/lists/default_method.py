@@ -5,18 +5,27 @@ from collections.abc import Iterable
 from jaxdebias.errors import warn
 from jaxdebias.lists.records import Segment
 from jaxdebias.scoring.guard import holds_no_translation
-from jaxdebias.scoring.method import DEFAULT_METHOD, FOR_OTHER_LISTS, Method, MethodLike, as_method
+from jaxdebias.scoring.method import (
+    DEFAULT_METHOD,
+    FOR_OTHER_LISTS,
+    WITHOUT_COVERAGE,
+    Method,
+    MethodLike,
+    as_method,
+)
 from jaxdebias.scoring.stage import Role
 
 
 def default_method(segments: Iterable[Segment]) -> Method:
     """The best method for these lists, given how they were found and what they hold."""
-    have_sources, suits_coverage, are_samples, hopeless = True, True, True, []
+    have_sources = are_guarded = suits_coverage = are_samples = True
+    hopeless = []
     for s in (segment for segment in segments if segment.can_be_ranked):
         have_sources &= s.source is not None
         are_samples &= s.sampled
+        are_guarded &= (s.search or "").startswith("guard")
         # Lists do not name their model. Coverage suits it if a preset has ranked them by that.
-        suits_coverage &= (s.search or "").startswith("guard") and " cs:" in (s.method or "")
+        suits_coverage &= " cs:" in (s.method or "")
         suits_coverage &= all(h.coverage is not None for h in s.hypotheses)
         if s.source and holds_no_translation((h.text for h in s.hypotheses), s.source, s.greedy):
             hopeless.append(s.id + 1)
@@ -26,7 +35,8 @@ def default_method(segments: Iterable[Segment]) -> Method:
             "ranking can mend. Decode these lines with a narrower beam: "
             + ", ".join(map(str, hopeless))
         )
-    spec = DEFAULT_METHOD if suits_coverage else FOR_OTHER_LISTS
+    for_guarded = DEFAULT_METHOD if suits_coverage else WITHOUT_COVERAGE
+    spec = for_guarded if are_guarded else FOR_OTHER_LISTS
     method = as_method("mbr" if are_samples else spec)
     if not have_sources and method.guard:
         warn(

@@ -36,7 +36,9 @@ STAGES: dict[str, type[Stage]] = {
     )
 }
 
-DEFAULT_METHOD = "guard length-norm:search=true cs:alpha=0.5,beta=0.3,search=false"
+WITHOUT_COVERAGE = "guard length-norm:search=true"
+DEFAULT_METHOD = f"{WITHOUT_COVERAGE} cs:alpha=0.5,beta=0.3,search=false"
+"""The default for `t5-small`. Coverage makes a model with no length bias run long."""
 FOR_OTHER_LISTS = "guard length-norm:search=true mbr:temperature=0.05"
 """The default for lists without coverage, or from an unguarded search: coverage favours copies."""
 

@@ -158,7 +158,8 @@ class Engine:
 
     def _with_shortlist(self, request: Request) -> Request:
         if not (self.options.fast and self.lexicon) or needs_every_token(self.rules, request):
-            return request
+            # A request that was made from an earlier result must not keep that one's shortlist.
+            return request._replace(shortlist=()) if len(request.shortlist) else request
         recalled = (token for example in request.examples for token in example.tokens)
         wanted = [*self.eos, *request.prefix, *request.copied, *recalled]
         return request._replace(shortlist=self.lexicon(request.source, wanted))

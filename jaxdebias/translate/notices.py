@@ -27,9 +27,8 @@ _UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, whic
 
 def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
     """The same hypothesis or list, with those of these notices that it lacks."""
-    if new := [each for each in dict.fromkeys(notices) if each not in record.notices]:
-        return replace(record, notices=(*record.notices, *new))
-    return record
+    new = [each for each in dict.fromkeys(notices) if each not in record.notices]
+    return replace(record, notices=(*record.notices, *new)) if new else record
 
 
 def summary_for(options: SearchOptions) -> Summary:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from jaxdebias.scoring.coverage import CoverageScore
-from jaxdebias.scoring.method import DEFAULT_METHOD, Method, as_method
+from jaxdebias.scoring.method import DEFAULT_METHOD, WITHOUT_COVERAGE, Method, as_method
 
-_GUARDED = "guard length-norm:search=true"
 _USUAL_WEIGHT = 0.5
 """The coverage weight for which the methods are written, which is that of `t5-small`."""
 
@@ -30,15 +29,15 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "quick": Preset("length-norm:search=true", 4, repair=False),
-    "default": Preset(DEFAULT_METHOD, 5, without_coverage=_GUARDED),
+    "default": Preset(DEFAULT_METHOD, 5, without_coverage=WITHOUT_COVERAGE),
     "best": Preset(
-        f"{_GUARDED} cs:search=false add:match=25",
+        f"{WITHOUT_COVERAGE} cs:search=false add:match=25",
         32,
-        without_coverage=f"{_GUARDED} add:match=25",
+        without_coverage=f"{WITHOUT_COVERAGE} add:match=25",
     ),
     "wide": Preset(
         "guard cs:alpha=0.5,beta=0.3 s-hsr:alpha=0.5,regressor=linear,of=score mbr:temperature=0.5",
         200,
-        without_coverage=f"{_GUARDED} mbr:temperature=0.05",
+        without_coverage=f"{WITHOUT_COVERAGE} mbr:temperature=0.05",
     ),
 }

@@ -135,6 +135,7 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
         distinct = _distinct(part.hypotheses)
         first, *rest = [(*chosen, h) for chosen in choices for h in distinct[:n_best]]
         choices = [first, *heapq.nlargest(n_best - 1, rest, key=_mean_score)]
+    of_parts = [notice for part in parts for notice in part.notices]
     best, *others = (
         Translation(
             text=join_line(parts, (h.text for h in chosen)),
@@ -142,7 +143,7 @@ def assemble(parts: Sequence[Segment], n_best: int, details: Sequence[Scored]) -
             log_prob=float(sum(h.log_prob for h in chosen)),
             cut_off=any(h.cut_off for h in chosen),
             matches=tuple(match for part in parts for match in part.matches),
-            notices=tuple(dict.fromkeys(n for each in (*parts, *chosen) for n in each.notices)),
+            notices=tuple(dict.fromkeys([*of_parts, *(n for h in chosen for n in h.notices)])),
         )
         for chosen in choices
     )

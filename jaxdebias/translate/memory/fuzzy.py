@@ -163,7 +163,7 @@ class FuzzyMatches:
         pairs, shapes = [], []
         for (plain, candidate), own in zip(rivals, sources, strict=True):
             found = candidate.searched.found
-            targets = [plain.result.hypotheses[0].tokens or ()]
+            targets: list[Sequence[int]] = [plain.result.hypotheses[0].tokens or ()]
             targets += map(found.tokens_of, range(len(found.lengths)))
             room = min((self._direction.room_after(part.tokens) for part in own), default=0)
             pairs += [Pair(0, part.tokens, part.span, t[:room]) for part in own for t in targets]

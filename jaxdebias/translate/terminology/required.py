@@ -75,7 +75,8 @@ def _sure_texts(parts: Sequence[Part]) -> dict[int, list[str]]:
     texts = defaultdict[int, list[str]](list)
     for part in (part for part in parts if part.line.required):
         own = texts[part.line.number]
-        own += [each.text for each in (*part.masked.stand_ins, *part.segment.hypotheses)]
+        own += [each.text for each in part.masked.stand_ins]
+        own += [each.text for each in part.segment.hypotheses]
         own += [term.target for term in part.terms if term.is_sure]
     return texts
 
