@@ -27,7 +27,7 @@ _UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, whic
 
 def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
     """The same hypothesis or list, with those of these notices that it lacks."""
-    new = [each for each in dict.fromkeys(notices) if each not in record.notices]
+    new: list[Notice] = [n for n in dict.fromkeys(notices) if n not in record.notices]
     return replace(record, notices=(*record.notices, *new)) if new else record
 
 
