@@ -148,3 +148,15 @@ def test_a_shortlist_serves_only_its_own_model(tmp_path):
     assert load(own)._checkpoint.tokenizer.shortlist
     assert load(reverse)._checkpoint.tokenizer.shortlist is None
     assert load(own, ensemble=[own])._checkpoint.tokenizer.shortlist is None
+
+
+@pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
+@pytest.mark.parametrize("search", [{"samples": 4}, {"exact": True, "beam_size": 8}])
+def test_samples_and_exact_search_follow_an_ssru(tmp_path, search):
+    settings, arrays = marian.save(tmp_path)
+    (segment,) = load(tmp_path).search(SOURCES[0], max_length=6, **search)
+    source = [*marian.pieces(tmp_path).encode(SOURCES[0]), 0]
+    assert segment.hypotheses
+    for found in segment.hypotheses:
+        steps = marian.log_probs(settings, arrays, source, target := list(found.tokens))
+        assert found.log_prob == pytest.approx(steps[range(len(target)), target].sum(), abs=1e-3)
