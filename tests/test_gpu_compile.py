@@ -64,4 +64,4 @@ def test_a_t4_widens_no_weights(tmp_path):
 
 def test_the_regression_sorts_nothing_at_beam_32(tmp_path):
     hsr = compiled(tmp_path, "t5-small", 32, 128, only="s-hsr")
-    assert (hsr["Elements sorted"], hsr["Kernels"] < 50) == (0, True)
+    assert (hsr["Elements sorted"], hsr["Kernels, with each loop once"] < 50) == (0, True)

@@ -193,6 +193,7 @@ class Compiler:
         )
         counts = {
             "Kernels": round(work.kernels / steps),
+            "Kernels, with each loop once": len(module.kernels(root)),
             "Read, MB": work.read / steps / 1e6,
             "Written, MB": work.written / steps / 1e6,
             "Elements sorted": work.sorted_elements // steps,
