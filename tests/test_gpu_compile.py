@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.marks import slow
+
 COMPILER = os.environ.get("JAXDEBIAS_GPU_COMPILER")
 pytestmark = pytest.mark.skipif(not COMPILER, reason="JAXDEBIAS_GPU_COMPILER is not set")
-slow = pytest.mark.skipif(not os.environ.get("JAXDEBIAS_SLOW"), reason="set JAXDEBIAS_SLOW=1")
 
 
 def compiled(folder, shape, beam, sentences, *options, only="search"):

@@ -17,6 +17,7 @@ from jax._src.clusters import ClusterEnv
 
 import jaxdebias as jd
 from jaxdebias.jobs.hosts import _devices_of_lone_task
+from tests.support.marks import slow
 from tests.support.processes import PATIENCE, finish, host_options, random_lines, start, wait_for
 
 KILLS = 20 if os.environ.get("JAXDEBIAS_SLOW") else 2
@@ -72,7 +73,7 @@ print(hosts.to_first_host(lambda: index, str))
         assert list(tmp_path.glob("*-cache"))
 
 
-@pytest.mark.parametrize("suffix", ["", ".gz"])
+@pytest.mark.parametrize("suffix", [pytest.param("", marks=slow), ".gz"])
 def test_kills_at_random_moments_change_nothing(translate, suffix):
     texts, lists, journal = Path(f"out{suffix}"), Path(f"lists{suffix}"), f"out{suffix}.unfinished"
     job = [*translate, "-i", "long", "-o", texts, "--nbest-out", lists, "--resume"]
@@ -157,6 +158,7 @@ def test_a_lost_host_ends_the_other(translate):
     assert not Path("out").exists()
 
 
+@slow
 def test_a_host_that_loads_its_model_late_is_awaited(translate, saved):
     """Gloo gives up on a first exchange after 30 seconds. A lock on the file holds the host up."""
     late = Path(shutil.copytree(saved("t5").folder, "late"))
@@ -185,6 +187,7 @@ translator.search(["OK"] * 4, beam_size=2, max_length=2, logits_hook=lambda scor
     assert "out of memory for one sentence" in finish(start(program=("-c", script)), status=1)[1]
 
 
+@slow
 def test_a_real_memory_limit_halves_the_batch(saved):
     script = f"""
 import re, resource, jaxdebias as jd

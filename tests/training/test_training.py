@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 
 import jaxdebias as jd
 from jaxdebias.training import history, trainer
+from tests.support.marks import slow
 from tests.support.processes import finish, start
 
 pytestmark = pytest.mark.filterwarnings("ignore:the length limit")
@@ -103,6 +104,7 @@ def test_a_resumed_run_equals_an_unbroken_one(unbroken, tmp_path):
     np.testing.assert_equal(weights(tmp_path), weights(unbroken.folder))
 
 
+@slow
 def test_two_devices_equal_one(unbroken, tmp_path):
     names, arguments = ["source", "target", "valid-source", "valid-target"], []
     for name, lines in zip(names, [*TEXT, *VALID], strict=True):

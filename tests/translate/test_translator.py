@@ -12,6 +12,7 @@ from jaxdebias.search import shortlists
 from jaxdebias.text.lines import Line
 from jaxdebias.translate.prepare import Preparer
 from tests.support.checkpoints import CORPUS
+from tests.support.marks import slow
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens", "ignore:the length limit")
 QUICK = {"beam_size": 4, "max_length": 10, "batch_size": 1}
@@ -196,6 +197,7 @@ def test_bad_lines(tiny, lines, message):
         tiny.translate(lines)
 
 
+@slow
 def test_the_optimised_compiler_finds_the_same_lists(t5_small):
     """The other tests switch XLA's optimisations off, and users do not."""
     script = (

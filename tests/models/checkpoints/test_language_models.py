@@ -11,6 +11,7 @@ from jaxdebias.models.checkpoints import decoders
 from jaxdebias.tokenization.reply_vocabulary import read_tokenizer
 from tests.support.checkpoints import CORPUS
 from tests.support.language_models import FAMILIES
+from tests.support.marks import slow
 from tests.support.processes import finish, start
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -66,6 +67,7 @@ def test_search_and_forced_scores_equal_transformers(family, saved):
             np.testing.assert_allclose([h.coverage, scored.coverage], [coverage] * 2, atol=1e-4)
 
 
+@slow
 def test_greedy_output_of_real_weights_equals_transformers():
     import torch
     import transformers as hf
@@ -195,5 +197,6 @@ def test_a_sentencepiece_file_alone_gives_its_own_tokens(tmp_path):
         assert tokenizer.encode(text).ids == processor.encode(text, add_bos=True)
 
 
+@slow
 def test_four_devices_each_hold_a_quarter_and_give_the_output_of_one(saved):
     finish(start(saved("qwen2").folder, program=["-m", "tests.models.sharded_model"], devices=4))

@@ -1,7 +1,6 @@
 """Published checkpoints against `transformers`, and our search against CTranslate2's lists."""
 
 import csv
-import os
 
 import jax
 import numpy as np
@@ -12,9 +11,9 @@ import transformers
 import jaxdebias as jd
 from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
+from tests.support.marks import slow
 
 pytestmark = pytest.mark.filterwarnings("ignore:unknown tokens")
-slow = pytest.mark.skipif(not os.environ.get("JAXDEBIAS_SLOW"), reason="set JAXDEBIAS_SLOW=1")
 
 TEXTS = [
     "translate English to German: The ferry leaves at 9:40, but the café won't open before noon.",
