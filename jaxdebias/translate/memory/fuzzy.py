@@ -113,7 +113,9 @@ class FuzzyMatches:
     def given_up(self, plain: Part, candidate: Part) -> Part:
         """The entries stay on the result, since a person may still make use of them."""
         ranked = replace(plain.result, matches=candidate.segment.matches)
-        return plain._replace(ranked=with_notices(ranked, [_UNUSED]))
+        # A later aid's candidate starts from the segment, so that must hold them too.
+        segment = with_notices(replace(plain.segment, matches=ranked.matches), [_UNUSED])
+        return plain._replace(segment=segment, ranked=with_notices(ranked, [_UNUSED]))
 
     def _near(self, text: str, part: Part) -> list[MemoryMatch]:
         line, longest = part.line, min(_LONGEST, self._direction.facts.max_positions)
