@@ -1,7 +1,5 @@
 """A CPU runs the very code that a GPU or a TPU is given, and finds the lists of its own path."""
 
-import os
-
 import jax
 import numpy as np
 import pytest
@@ -13,13 +11,9 @@ from jaxdebias.runtime import compilation
 from jaxdebias.search import engine, planning
 from tests.support import marian
 from tests.support.checkpoints import CORPUS
+from tests.support.marks import slow
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
-
-
-def slow(*values):
-    is_off = not os.environ.get("JAXDEBIAS_SLOW")
-    return pytest.param(*values, marks=pytest.mark.skipif(is_off, reason="set JAXDEBIAS_SLOW=1"))
 
 
 def pretend(platform, monkeypatch, folder):
@@ -44,9 +38,15 @@ def pretend(platform, monkeypatch, folder):
     [
         ("cuda", "t5", {"beam_size": 200}, True),
         ("cuda", "student", {"beam_size": 4, "fast": True}, False),
-        slow("cuda", "student", {"beam_size": 100, "fast": True}, False),
-        slow("cuda", "gemma2", {"beam_size": 70}, True),
-        slow("tpu", "t5", {"beam_size": 5, "min_length": 3, "no_repeat_ngram_size": 2}, False),
+        pytest.param("cuda", "student", {"beam_size": 100, "fast": True}, False, marks=slow),
+        pytest.param("cuda", "gemma2", {"beam_size": 70}, True, marks=slow),
+        pytest.param(
+            "tpu",
+            "t5",
+            {"beam_size": 5, "min_length": 3, "no_repeat_ngram_size": 2},
+            False,
+            marks=slow,
+        ),
     ],
 )
 def test_the_lists_are_the_cpus(platform, family, options, gathers, saved, monkeypatch, tmp_path):
