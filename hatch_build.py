@@ -18,7 +18,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FOLDER = Path("jaxdebias/models/kernels")
+FOLDER = Path("jaxdebias/kernels")
 LIBRARY = FOLDER / "libkernels.so"
 
 _AVX2 = ["-mavx2", "-mfma", "-mf16c"]

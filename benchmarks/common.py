@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import jax
 from typer import Option
 
-from jaxdebias.models.kernels import selection
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
+from jaxdebias.kernels import selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from typer import Option
 
 from benchmarks import multi30k
 from benchmarks.common import MODEL
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 Split = Literal["dev", "test"]
 LeaveOut = Annotated[Path | None, Option(help="A file of sources to keep out of the sample.")]

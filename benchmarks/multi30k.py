@@ -9,8 +9,8 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import publish
 from benchmarks.timing import timed
+from jaxdebias.files.reading import read_text
 from jaxdebias.runtime.caches import cache_folder
-from jaxdebias.text.reading import read_text
 
 _ORIGIN = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
 TEST = "test_2016_flickr"

@@ -10,8 +10,8 @@ import jax
 
 from benchmarks import workload as workloads
 from benchmarks.workload import Workload
+from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.hub import locate
-from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.runtime.caches import cache_folder
 from jaxdebias.runtime.devices import usable_cores
 from jaxdebias.search.options import default_max_length

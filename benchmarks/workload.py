@@ -10,8 +10,8 @@ import numpy as np
 
 import jaxdebias as jd
 from benchmarks.common import newstest
-from jaxdebias.models.checkpoints.load import arithmetic_for, load_checkpoint
-from jaxdebias.models.checkpoints.weights import filled_model
+from jaxdebias.checkpoints.load import arithmetic_for, load_checkpoint
+from jaxdebias.checkpoints.weights import filled_model
 from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.interface import Checkpoint, Model

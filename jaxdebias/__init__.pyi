@@ -13,6 +13,7 @@ from .features.neural_metric import NeuralMetric as NeuralMetric
 from .lists.fit import LinearFit as LinearFit
 from .lists.nbest import NBest as NBest
 from .lists.records import Hypothesis as Hypothesis
+from .lists.records import MemoryMatch as MemoryMatch
 from .lists.records import Segment as Segment
 from .reviewing.findings import Finding as Finding
 from .reviewing.findings import Review as Review
@@ -27,12 +28,11 @@ from .search.protocol import StepOutput as StepOutput
 from .search.terms.hook import StepContext as StepContext
 from .search.terms.term import SearchStep as SearchStep
 from .search.terms.term import SearchTerm as SearchTerm
-from .text.memory import MemoryMatch as MemoryMatch
-from .text.memory.memory import TranslationMemory as TranslationMemory
 from .text.notices import Notice as Notice
 from .training.train import Trained as Trained
 from .training.train import train as train
-from .translate.length_predictor import LengthPredictor as LengthPredictor
+from .translate.length.predictor import LengthPredictor as LengthPredictor
+from .translate.memory.memory import TranslationMemory as TranslationMemory
 from .translate.own_model import beam_search as beam_search
 from .translate.profile.profile import Profile as Profile
 from .translate.translation import Scored as Scored

@@ -16,8 +16,8 @@ os.environ.setdefault("JAXDEBIAS_CACHE", str(Path(tempfile.gettempdir()) / "jaxd
 from jaxtyping import install_import_hook
 
 SHAPE_CHECKED = (
-    "regression models.attention models.encoder_decoder models.kernels models.layers "
-    "models.products models.quantization models.transformer models.tree_cache "
+    "regression models.attention models.encoder_decoder kernels models.layers "
+    "models.products models.transformer models.tree_cache "
     "search.strategies.beam search.proposing search.step search.token_scores"
 )
 if sys.version_info < (3, 15):  # There, the hook of jaxtyping 0.3.11 cannot import anything.

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import jaxdebias as jd
+from jaxdebias.checkpoints.torch_pickle import read_state_dict
 from jaxdebias.hub import reading
-from jaxdebias.models.checkpoints.torch_pickle import read_state_dict
 from jaxdebias.scoring.method import DEFAULT_METHOD, as_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")

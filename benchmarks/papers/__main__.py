@@ -12,7 +12,7 @@ from benchmarks import corpora, multi30k
 from benchmarks.common import Data
 from benchmarks.papers import li, shi
 from benchmarks.papers.study import Study
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 app = typer.Typer(help=__doc__, add_completion=False)
 

@@ -11,7 +11,7 @@ import typer
 from scipy import stats
 
 from benchmarks.common import publish
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 PAIRS = ("en-de", "en-zh", "ro-en", "et-en", "ne-en", "si-en", "ru-en")
 PARTS = ("train", "dev", "test20")

@@ -17,7 +17,7 @@ import jaxdebias as jd
 from benchmarks import corpora, multi30k
 from benchmarks.common import RESULTS, Data, publish
 from benchmarks.quality.saved import compared
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 app = typer.Typer(help=__doc__, add_completion=False)
 

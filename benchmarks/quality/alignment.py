@@ -19,14 +19,14 @@ import typer
 
 import jaxdebias as jd
 from benchmarks.common import MODEL, publish
+from jaxdebias.files.reading import read_text
+from jaxdebias.markup import characters, elements
+from jaxdebias.markup.spans import Marked
+from jaxdebias.protection.masking import Masked, Masker
+from jaxdebias.protection.tags import Tag, place_tags
 from jaxdebias.text.alignment import Alignment, Tokens
 from jaxdebias.text.edits import apply
-from jaxdebias.text.markup import characters, elements
-from jaxdebias.text.masking import Masked, Masker
-from jaxdebias.text.reading import read_text
-from jaxdebias.text.spans import Marked
 from jaxdebias.text.spelling import Alphabet
-from jaxdebias.text.tags import Tag, place_tags
 
 _EVERYTHING = Alphabet(lambda text: [*map(ord, text)], lambda row: "".join(map(chr, row)), None)
 

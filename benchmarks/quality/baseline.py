@@ -8,7 +8,7 @@ from benchmarks import peers, workload
 from benchmarks.common import RESULTS
 from benchmarks.corpora import Corpus
 from benchmarks.quality.saved import translator
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 
 NAME = "CTranslate2, beam 4"
 BEAM, _BATCH = 4, 16

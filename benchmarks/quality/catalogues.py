@@ -17,7 +17,7 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import MODEL, publish
 from benchmarks.quality import scrambler
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 _FLAG = re.compile(r"(?<![\w-])--[a-z]+(?:-[a-z]+)*")
 _PERCENT_AS_A_WORD = re.compile(r"(?<!%)% [A-Za-z]{2}")

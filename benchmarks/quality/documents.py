@@ -19,9 +19,9 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import MODEL, publish
 from benchmarks.timing import in_turns, ratio
-from jaxdebias.text.documents import Translated
-from jaxdebias.text.documents.formats import Document, format_of
-from jaxdebias.text.documents.languages import Languages
+from jaxdebias.documents import Translated
+from jaxdebias.documents.formats import Document, format_of
+from jaxdebias.documents.languages import Languages
 
 _CUE = "00:00:01,000 --> 00:00:02,000\n- I told you that\nwe <i>would</i> be late.\n\n"
 

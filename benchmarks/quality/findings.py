@@ -16,8 +16,8 @@ import typer
 
 import jaxdebias as jd
 from benchmarks.common import publish
-from jaxdebias.text.checks import Checks
-from jaxdebias.text.reading import iter_lines, read_text
+from jaxdebias.checks import Checks
+from jaxdebias.files.reading import iter_lines, read_text
 
 
 def main(

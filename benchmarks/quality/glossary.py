@@ -22,7 +22,7 @@ from benchmarks import corpora
 from benchmarks.common import MODEL, RESULTS, Data, publish
 from benchmarks.quality.messages import Django, messages
 from benchmarks.timing import in_turns, ratio
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 _ENTRIES = {"fr": "rare_entries.tsv", "pt": "rare_entries.pt.tsv"}
 _COMMON = {

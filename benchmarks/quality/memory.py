@@ -20,7 +20,7 @@ from benchmarks import corpora
 from benchmarks.common import MODEL, RESULTS, publish
 from benchmarks.quality.messages import Django, messages
 from benchmarks.timing import in_turns, ratio, timed
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 _PASTED_FROM = 0.6
 _NEGATION = {"fr": r"\b(?:pas|non|aucune?|impossible)\b|\bn['’]", "de": r"\b(?:nicht|kein\w*)\b"}

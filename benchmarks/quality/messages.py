@@ -8,7 +8,7 @@ import polib
 from typer import Option
 
 from benchmarks.corpora import Split
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 Django = Annotated[Path | None, Option(help="Django's package folder, for Portuguese messages.")]
 _HELD_OUT = 300

@@ -8,9 +8,9 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import MODEL, RESULTS, Data, newstest, publish
 from jaxdebias.evaluation.searches import saved_search
+from jaxdebias.files.reading import read_text
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.scoring.method import STAGES
-from jaxdebias.text.reading import read_text
 
 SPECS = [
     *(name for name in STAGES if "hsr" not in name and name not in ("add", "guard", "mbr")),

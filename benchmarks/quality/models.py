@@ -14,7 +14,7 @@ import jaxdebias as jd
 from benchmarks.common import publish
 from benchmarks.corpora import Corpus
 from benchmarks.quality.saved import translated
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 
 def main(

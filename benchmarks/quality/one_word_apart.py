@@ -15,7 +15,7 @@ import typer
 import jaxdebias as jd
 from benchmarks import corpora
 from benchmarks.common import MODEL, RESULTS, publish
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 from jaxdebias.text.words import words_of
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")

@@ -15,9 +15,9 @@ from benchmarks import corpora
 from benchmarks.common import Data, publish
 from benchmarks.quality import scrambler
 from benchmarks.timing import in_turns, ratio
+from jaxdebias.protection.masking import Masker
+from jaxdebias.protection.segmentation import Segmenter
 from jaxdebias.text.lines import numbered_lines
-from jaxdebias.text.masking import Masker
-from jaxdebias.text.segmentation import Segmenter
 
 _LONG_LINES: dict[str, Callable[[int], str]] = {
     "tag pairs": lambda count: "See <b>this</b> " * count,

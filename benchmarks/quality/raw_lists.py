@@ -7,8 +7,8 @@ import typer
 
 import jaxdebias as jd
 from benchmarks.common import publish
+from jaxdebias.files.reading import read_text
 from jaxdebias.scoring.guard import holds_no_translation
-from jaxdebias.text.reading import read_text
 
 
 def main(narrow: Path, wide: Path, source: Path, reference: Path) -> None:

@@ -17,7 +17,7 @@ import typer
 import jaxdebias as jd
 from benchmarks import corpora
 from benchmarks.common import MODEL, RESULTS, publish
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
 
 _OF_REPAIR = ("repaired", "omission", "hallucination")
 _REMARKS = {

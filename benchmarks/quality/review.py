@@ -22,11 +22,11 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.common import publish, save_figure
 from benchmarks.papers.correlations import PAIRS
 from jaxdebias.features.match import DEFAULT_ENCODER
+from jaxdebias.files.reading import iter_lines, read_text
 from jaxdebias.reviewing import calibration
 from jaxdebias.reviewing.findings import Review
 from jaxdebias.reviewing.reviewer import Reviewer, load_reviewer
 from jaxdebias.reviewing.signals import Examined, Pair
-from jaxdebias.text.reading import iter_lines, read_text
 
 Row = dict[str, Any]
 _GOOD = 70

@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jaxdebias.protection.masking import Masked, Masker
+from jaxdebias.protection.segmentation import Segmenter
+from jaxdebias.protection.unmasking import unmask
 from jaxdebias.text.alignment import Alignment, Tokens
 from jaxdebias.text.lines import numbered_lines
-from jaxdebias.text.masking import Masked, Masker
-from jaxdebias.text.segmentation import Segmenter
 from jaxdebias.text.spelling import Alphabet
-from jaxdebias.text.unmasking import unmask
 
 ASCII = Alphabet(
     lambda text: [ord(c) if c.isascii() else 0 for c in unicodedata.normalize("NFKC", text)],

@@ -21,7 +21,7 @@ from benchmarks import peers, workload
 from benchmarks.common import publish
 from benchmarks.speed import search as speed
 from benchmarks.timing import timed
-from jaxdebias.models.checkpoints.load import arithmetic_for
+from jaxdebias.checkpoints.load import arithmetic_for
 from jaxdebias.models.prefix_tree import prefix_tree
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.search import engine, planning

@@ -19,7 +19,7 @@ import jaxdebias as jd
 from benchmarks import workload
 from benchmarks.common import publish
 from benchmarks.speed.hlo import Module
-from jaxdebias.models.checkpoints.weights import filled_model
+from jaxdebias.checkpoints.weights import filled_model
 from jaxdebias.models.config import StackConfig, TransformerConfig
 from jaxdebias.models.decoder_only import DecoderOnly
 from jaxdebias.models.encoder_decoder import EncoderDecoder

@@ -19,7 +19,7 @@ import jaxdebias as jd
 from benchmarks.common import MODEL, Data, newstest, publish
 from benchmarks.timing import in_turns, spread
 from jaxdebias.search import engine, planning, programs
-from jaxdebias.translate import forced_pass
+from jaxdebias.translate.forced import forward as forced_pass
 
 
 def main(

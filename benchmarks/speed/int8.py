@@ -12,7 +12,7 @@ import jaxdebias as jd
 from benchmarks import corpora, peers, workload
 from benchmarks.common import Data, publish
 from benchmarks.timing import timed
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 
 
 def main(

@@ -20,10 +20,10 @@ import typer
 import jaxdebias as jd
 from benchmarks.common import publish
 from benchmarks.timing import in_turns, ratio, spread, timed
-from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
-from jaxdebias.models.kernels import selection
+from jaxdebias.checkpoints.native_marian.folder import MarianFolder
+from jaxdebias.files.reading import read_text
+from jaxdebias.kernels import selection
 from jaxdebias.runtime.devices import usable_cores
-from jaxdebias.text.reading import read_text
 
 _CALLS: dict[int, dict[str, Any]] = {1: {"preset": "quick", "beam_size": 1}, 4: {}}
 """Ours, by the beam of Marian's that it is set beside."""

@@ -18,7 +18,7 @@ import jaxdebias as jd
 from benchmarks import peers, workload
 from benchmarks.common import MODEL, Data, newstest, publish
 from benchmarks.timing import in_turns, ratio, spread, timed
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 
 _BEAM = 4
 _LIMITS = ("JAXDEBIAS_KERNELS", "CT2_FORCE_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")

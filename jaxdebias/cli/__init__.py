@@ -20,9 +20,9 @@ from jaxdebias.cli import (
     tune,
 )
 from jaxdebias.cli.groups import with_groups
+from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
 from jaxdebias.runtime.progress import say
-from jaxdebias.text.display import printable
 
 app = typer.Typer(
     help="Machine translation with a beam search that you can afford to widen.",

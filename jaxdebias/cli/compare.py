@@ -31,7 +31,7 @@ def compare(
     """The table of methods against beam sizes. By default, the methods of Shi et al."""
     from jaxdebias.evaluation.comparison import compare
     from jaxdebias.evaluation.metrics import NAMES
-    from jaxdebias.text.reading import read_text
+    from jaxdebias.files.reading import read_text
 
     if as_json and latex:
         raise JaxdebiasError("give --json or --latex, and not both")

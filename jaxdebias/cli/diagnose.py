@@ -37,9 +37,9 @@ def diagnose(
 ) -> None:
     """Search errors and model errors, quality by length, changed lines, and HSR's fits."""
     from jaxdebias.diagnosis.diagnose import diagnose
+    from jaxdebias.files.reading import read_text
+    from jaxdebias.files.writing import check_no_overwrite, check_writable
     from jaxdebias.hub import model_files
-    from jaxdebias.text.reading import read_text
-    from jaxdebias.text.writing import check_no_overwrite, check_writable
 
     if output is not None:
         given = [*(systems or ()), *(nbest or ()), *(reference or ()), source]

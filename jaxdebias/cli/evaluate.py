@@ -36,7 +36,7 @@ def evaluate(
     """BLEU, chrF, length ratio, and the empty, copied and looping outputs."""
     from jaxdebias.evaluation import report
     from jaxdebias.evaluation.metrics import NAMES
-    from jaxdebias.text.reading import read_text
+    from jaxdebias.files.reading import read_text
 
     if as_json and latex:
         raise JaxdebiasError("give --json or --latex, and not both")

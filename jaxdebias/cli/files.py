@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
-    from jaxdebias.text.reading import label, read_text
+    from jaxdebias.files.reading import label, read_text
 
     sources, targets = read_text(source, encoding), read_text(target, encoding)
     check_aligned((label(source), len(sources)), (label(target), len(targets)))
@@ -25,7 +25,7 @@ def read_systems(
     systems: list[str] | None, nbest: list[str] | None, other_lists: OtherLists, encoding: str
 ) -> dict[str, "Output"]:
     """The outputs and then the lists, by the names of their files. With neither, standard input."""
-    from jaxdebias.text.reading import label, read_text
+    from jaxdebias.files.reading import label, read_text
 
     paths, lists = systems or ([] if nbest else ["-"]), nbest or []
     if len({*paths, *lists}) < len(paths) + len(lists):
@@ -40,7 +40,7 @@ def read_systems(
 
 def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]]:
     """`read_parallel` for files of any size. The counts are compared when both have been read."""
-    from jaxdebias.text.reading import iter_text, label
+    from jaxdebias.files.reading import iter_text, label
 
     counts: list[tuple[str, int]] = []
 

@@ -20,8 +20,8 @@ def fit_length(
     loading: Loading,
 ) -> None:
     """Fit a predictor of a model's output length to parallel text, for --length-predictor."""
+    from jaxdebias.files.writing import check_no_overwrite, check_writable
     from jaxdebias.hub import model_files
-    from jaxdebias.text.writing import check_no_overwrite, check_writable
 
     files = [file for name in (model, *(loading.ensemble or ())) for file in model_files(name)]
     check_no_overwrite(

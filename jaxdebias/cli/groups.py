@@ -113,9 +113,9 @@ class OtherLists:
             raise JaxdebiasError("the options for other decoders' lists apply only to saved lists")
 
     def load(self, path: str, source: str | None, encoding: str) -> "NBest":
+        from jaxdebias.files.reading import read_text
         from jaxdebias.lists.nbest import NBest
         from jaxdebias.runtime.caches import keep_compiled_programs
-        from jaxdebias.text.reading import read_text
 
         keep_compiled_programs()
         nbest = NBest.load(path, encoding=encoding, **self.conventions._asdict())

@@ -9,8 +9,8 @@ from typer import Argument, Option
 from jaxdebias import __version__
 from jaxdebias.cli import options
 from jaxdebias.cli.groups import OtherLists
+from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.display import printable
 
 
 def rescore(
@@ -28,6 +28,7 @@ def rescore(
     other_lists: OtherLists,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
+    from jaxdebias.files.writing import check_no_overwrite
     from jaxdebias.jobs import saved_lists
     from jaxdebias.jobs.results import Results
     from jaxdebias.lists.default_method import as_reranker, default_method
@@ -36,7 +37,6 @@ def rescore(
     from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
-    from jaxdebias.text.writing import check_no_overwrite
 
     join_subwords = other_lists.join_subwords
     records = read_records(nbest_file, encoding, other_lists.conventions, tokens=bool(nbest_out))

@@ -28,10 +28,10 @@ def review(
 ) -> None:
     """Find what any system's translations left out, added or got wrong. Needs no reference."""
     from jaxdebias.features.match import DEFAULT_ENCODER
+    from jaxdebias.files.writing import Paths, check_no_overwrite, check_writable
     from jaxdebias.hub import model_files
     from jaxdebias.reviewing.findings import open_reviews
     from jaxdebias.reviewing.reviewer import load_reviewer, pairs_of
-    from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable
 
     files = [file for name in (metric, match_model) if name for file in model_files(name)]
     inputs: Paths = [("--source", source), ("--translation", translation), *files]

@@ -33,12 +33,12 @@ def score(
 ) -> None:
     """Score given targets, and write them as a native n-best file."""
     from jaxdebias.features.match import Match
+    from jaxdebias.files.writing import check_no_overwrite, open_output
     from jaxdebias.hub import model_files
     from jaxdebias.jobs import saved_lists
     from jaxdebias.lists.formats import native
     from jaxdebias.lists.formats.detection import read_records
-    from jaxdebias.text.writing import check_no_overwrite, open_output
-    from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.length.predictor import LengthPredictor
 
     if model is None:
         if not (metric or (nbest is not None and (match_model or language_model))):

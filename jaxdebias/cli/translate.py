@@ -11,10 +11,10 @@ from typer import Option
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
 from jaxdebias.cli.groups import Loading
+from jaxdebias.display.escaping import printable
+from jaxdebias.documents.formats import FORMATS, format_of
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.display import printable
-from jaxdebias.text.documents.formats import FORMATS, format_of
-from jaxdebias.translate.keywords import descriptions
+from jaxdebias.keywords import descriptions
 from jaxdebias.translate.options import FileOptions, Options
 
 _OWN_FLAGS = {
@@ -107,7 +107,7 @@ def translate(
     from jaxdebias.jobs import hosts
     from jaxdebias.jobs.results import Results
     from jaxdebias.translate.file_job import recorded_settings
-    from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.length.predictor import LengthPredictor
 
     keywords = vars(flags)
     if keywords["n_best"] is not None and nbest_out is None:

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from jaxdebias.cli import options
 from jaxdebias.cli.groups import Loading, OtherLists
+from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.display import printable
 
 
 def tune(
@@ -35,7 +35,7 @@ def tune(
 ) -> None:
     """Choose a method's weights on a development set, and print its spec."""
     from jaxdebias.evaluation import tuning
-    from jaxdebias.text.reading import read_text
+    from jaxdebias.files.reading import read_text
 
     is_neural = "/" in metric or Path(metric).is_dir()
     chosen = loading.load_metric(metric) if is_neural else metric

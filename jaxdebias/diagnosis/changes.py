@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from jaxdebias.diagnosis.study import Study
 from jaxdebias.diagnosis.table import Row, Table
-from jaxdebias.text import page
+from jaxdebias.display import page
 from jaxdebias.text.words import find_units
 
 _QUESTION = "Which sentences got better or worse?"

@@ -13,13 +13,13 @@ from jaxdebias.diagnosis.losses import find_losses, loss_table
 from jaxdebias.diagnosis.study import Study
 from jaxdebias.diagnosis.summary import score_table
 from jaxdebias.diagnosis.table import Row, Table
+from jaxdebias.display import page
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.report import Output, read_systems
+from jaxdebias.files.reading import FilePath
+from jaxdebias.files.writing import open_output
 from jaxdebias.scoring.method import MethodLike
-from jaxdebias.text import page
-from jaxdebias.text.reading import FilePath
-from jaxdebias.text.writing import open_output
 
 if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
 
+from jaxdebias.checks import Checks
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import Metrics
 from jaxdebias.evaluation.objective import Objective
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.text.checks import Checks
 
 _SHORT, _LONG = 0.6, 1.6
 """Characters, over those of the reference."""

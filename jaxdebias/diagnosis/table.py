@@ -3,8 +3,8 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from jaxdebias.text import page
-from jaxdebias.text.display import markdown_table
+from jaxdebias.display import page
+from jaxdebias.display.escaping import markdown_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,18 +9,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.evaluation.report import Report, Rows, evaluate, marked
 from jaxdebias.evaluation.searches import saved_search, search_for, signature_of, winners
 from jaxdebias.evaluation.tuning import tune_on
+from jaxdebias.files.reading import FilePath
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.runtime.progress import waiting
 from jaxdebias.scoring.method import Method, MethodLike, as_method
-from jaxdebias.text.display import printable
 from jaxdebias.text.lines import clean_lines
-from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

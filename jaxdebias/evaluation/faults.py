@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from jaxdebias.text.copies import Copies
-from jaxdebias.text.loops import Loops
+from jaxdebias.checks.copies import Copies
+from jaxdebias.checks.loops import Loops
 
 
 def is_copy(output: str, source: str, references: Sequence[str]) -> bool:

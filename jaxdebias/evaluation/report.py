@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from jaxdebias.display import page
+from jaxdebias.display.escaping import latex_table, markdown_table
 from jaxdebias.errors import JaxdebiasError, check_aligned, check_count, unknown_name
 from jaxdebias.evaluation import bootstrap
 from jaxdebias.evaluation.faults import is_copy, is_loop
 from jaxdebias.evaluation.metrics import NAMES, Metrics, References, Statistics
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
+from jaxdebias.files.reading import FilePath
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.text import page
-from jaxdebias.text.display import latex_table, markdown_table
-from jaxdebias.text.reading import FilePath
 from jaxdebias.text.sentences import join_parts
 
 if TYPE_CHECKING:

@@ -17,12 +17,12 @@ from jaxdebias.evaluation.metrics import Metrics, References
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.evaluation.report import sources_of
 from jaxdebias.evaluation.searches import saved_search, search_for, winners
+from jaxdebias.files.reading import FilePath
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.scoring.method import Method, MethodLike, as_method, split_stage
 from jaxdebias.scoring.method import stage as make_stage
 from jaxdebias.scoring.stage import Range, Role, Stage
 from jaxdebias.scoring.weighted import Add, OwnStage
-from jaxdebias.text.reading import FilePath
 
 if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator

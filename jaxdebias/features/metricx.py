@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.checkpoints.families import t5
+from jaxdebias.checkpoints.load import arithmetic_for
+from jaxdebias.checkpoints.tensors import read_tensors
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.features.encoding import Batched
 from jaxdebias.hub import Folder, locate
-from jaxdebias.models.checkpoints import t5
-from jaxdebias.models.checkpoints.load import arithmetic_for
-from jaxdebias.models.checkpoints.tensors import read_tensors
 from jaxdebias.models.products import rows_of
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.runtime.compilation import program

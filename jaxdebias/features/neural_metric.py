@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.errors import JaxdebiasError, check_aligned
-from jaxdebias.features.comet import Comet
+from jaxdebias.features.comet.checkpoint import SETTINGS
+from jaxdebias.features.comet.scoring import Comet
 from jaxdebias.features.metricx import MetricX
 from jaxdebias.hub import locate_metric
-from jaxdebias.models.checkpoints.comet import SETTINGS
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.text.lines import checked_lines

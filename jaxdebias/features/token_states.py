@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.features.bert import load_encoder
 from jaxdebias.features.encoding import Batched, Row
-from jaxdebias.models.checkpoints.bert import load_encoder
-from jaxdebias.models.text_encoder import TextEncoder
+from jaxdebias.features.text_encoder import TextEncoder
 from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.text.sentences import sentence_spans

@@ -12,10 +12,10 @@ from typing import TypeVar
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.files.reading import FilePath
 from jaxdebias.jobs import migrations
 from jaxdebias.jobs.spool import Spool, open_database
 from jaxdebias.lists.records import Segment
-from jaxdebias.text.reading import FilePath
 
 VERSION = 2
 _Value = TypeVar("_Value")

@@ -4,14 +4,20 @@ import dataclasses
 from collections.abc import Iterable
 from contextlib import ExitStack
 
+from jaxdebias.documents import Translated
+from jaxdebias.documents.formats import Document
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.reading import FilePath, one_line
+from jaxdebias.files.writing import (
+    Paths,
+    check_no_overwrite,
+    check_writable,
+    is_stream,
+    open_output,
+)
 from jaxdebias.lists.formats.detection import writer_for
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
-from jaxdebias.text.documents import Translated
-from jaxdebias.text.documents.formats import Document
-from jaxdebias.text.reading import FilePath, one_line
-from jaxdebias.text.writing import Paths, check_no_overwrite, check_writable, is_stream, open_output
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from jaxdebias.errors import check_aligned
+from jaxdebias.files.reading import FilePath, iter_text, label
 from jaxdebias.jobs import windows
 from jaxdebias.jobs.spool import temporary_spool
 from jaxdebias.lists import reranking
@@ -16,7 +17,6 @@ from jaxdebias.lists.formats.detection import Records
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.scoring.method import Method
-from jaxdebias.text.reading import FilePath, iter_text, label
 
 Passes: TypeAlias = Callable[[], Iterable[NBest]]
 """Each call starts another pass over the same lists."""

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import msgspec
 
+from jaxdebias.files.reading import FilePath, iter_lines, label
+from jaxdebias.files.writing import open_output
 from jaxdebias.lists import migrations
 from jaxdebias.lists.formats.native import parse_versioned
 from jaxdebias.scoring.hsr import CorpusHSR
 from jaxdebias.scoring.method import Method
-from jaxdebias.text.reading import FilePath, iter_lines, label
-from jaxdebias.text.writing import open_output
 
 VERSION = 2
 

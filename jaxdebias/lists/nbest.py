@@ -8,7 +8,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from jaxdebias.display import page
 from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.files.reading import FilePath
+from jaxdebias.files.writing import open_output
 from jaxdebias.lists import reranking
 from jaxdebias.lists.default_method import as_reranker, default_method
 from jaxdebias.lists.fit import LinearFit, method_for
@@ -27,9 +30,6 @@ from jaxdebias.lists.records import (
     line_order,
 )
 from jaxdebias.scoring.method import MethodLike, as_method
-from jaxdebias.text import page
-from jaxdebias.text.reading import FilePath
-from jaxdebias.text.writing import open_output
 
 Scorer: TypeAlias = Callable[[list[str], list[str]], Iterable[float]]
 """Maps sources and hypotheses to one number for each pair."""

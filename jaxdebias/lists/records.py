@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.notices import Notice
 from jaxdebias.text.sentences import join_parts
 
@@ -41,6 +40,14 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a translation memory added to `log_prob` in the search. Ranking starts from the sum."""
     notices: tuple[Notice, ...] = ()
     """What is wrong with this text, or was changed in it."""
+
+
+class MemoryMatch(NamedTuple):
+    """An entry of a translation memory, and how near its source is to a sentence, from 0 to 1."""
+
+    source: str
+    target: str
+    similarity: float
 
 
 class AttentionMap(Struct, frozen=True, gc=False):

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.kernels import calls as kernels
 from jaxdebias.models.config import NetworkConfig
-from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, contract
 from jaxdebias.runtime.sums import ordered_sum
 

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models.kernels import calls as kernels
-from jaxdebias.models.kernels.packing import BLOCK, Arena, Packed, pack
+from jaxdebias.kernels import calls as kernels
+from jaxdebias.kernels.packing import BLOCK, Arena, Packed, pack
+from jaxdebias.kernels.quantization import Quantized, quantize
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
-from jaxdebias.models.quantization import Quantized, quantize
 from jaxdebias.runtime.program_store import remembered
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.search.token_scores import TokenScores

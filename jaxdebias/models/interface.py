@@ -5,13 +5,13 @@ from typing import NamedTuple, Protocol, Self
 
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.files.writing import Paths
 from jaxdebias.models.attention import AlignmentHead
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.fast_output import FastOutput
 from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.search.protocol import Cache, Memory, ShortlistModel
-from jaxdebias.text.writing import Paths
 from jaxdebias.tokenization.tokenizer import Tokenizer
 
 

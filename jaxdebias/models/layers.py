@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from jaxdebias.kernels import calls as kernels
 from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_out
 from jaxdebias.models.config import NetworkConfig, StackConfig
-from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.products import Live, project
 from jaxdebias.models.recurrence import Recur
 

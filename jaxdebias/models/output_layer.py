@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxdebias.kernels import calls as kernels
+from jaxdebias.kernels.packing import Packed
 from jaxdebias.models.attention import soft_cap
 from jaxdebias.models.config import NetworkConfig
-from jaxdebias.models.kernels import calls as kernels
-from jaxdebias.models.kernels.packing import Packed
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.prefix_tree import PrefixTree
 from jaxdebias.models.products import Live, Matrix, for_rows, project

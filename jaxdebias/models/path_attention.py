@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax.lax import PrecisionLike
 from jaxtyping import Array, Float, Int
 
+from jaxdebias.kernels import calls as kernels
 from jaxdebias.models.attention import MASKED, Attended, Heads, soft_cap
 from jaxdebias.models.config import NetworkConfig
-from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.runtime.scatters import scattered
 
 STEPS_AT_ONCE = 16

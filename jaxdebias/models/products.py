@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.kernels import calls as kernels
+from jaxdebias.kernels.packing import Arena, Packed, pack
+from jaxdebias.kernels.quantization import Quantized, bfloat16_product, integer_product, quantize
 from jaxdebias.models.config import ACTIVATIONS, DTYPES, NetworkConfig
-from jaxdebias.models.kernels import calls as kernels
-from jaxdebias.models.kernels.packing import Arena, Packed, pack
-from jaxdebias.models.quantization import Quantized, bfloat16_product, integer_product, quantize
 from jaxdebias.runtime.shapes import round_up
 
 Matrix: TypeAlias = Float[Array | np.ndarray, "*_ _ _"] | Quantized | Packed

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.kernels import calls as kernels
 from jaxdebias.models import path_attention
 from jaxdebias.models.attention import Attended, Heads
 from jaxdebias.models.config import NetworkConfig, StackConfig
-from jaxdebias.models.kernels import calls as kernels
 from jaxdebias.models.path_attention import Nodes, Paths
 from jaxdebias.models.sharding import split_by_head
 from jaxdebias.runtime.scatters import scattered

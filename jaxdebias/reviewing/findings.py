@@ -9,12 +9,12 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from jaxdebias.display import page
+from jaxdebias.files.reading import MAX_LINE, FilePath, iter_lines, label
+from jaxdebias.files.writing import is_stream, open_output
 from jaxdebias.lists.formats.native import parse_versioned
 from jaxdebias.reviewing.migrations import MIGRATIONS
-from jaxdebias.text import page
 from jaxdebias.text.languages import english_name
-from jaxdebias.text.reading import MAX_LINE, FilePath, iter_lines, label
-from jaxdebias.text.writing import is_stream, open_output
 
 VERSION = 2
 """Of the JSON lines."""

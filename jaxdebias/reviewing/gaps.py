@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import regex
 
+from jaxdebias.checks import Fault
 from jaxdebias.reviewing.coverage import Covered, runs_above
-from jaxdebias.text.checks import Fault
 
 _GRAVE = 2.5
 """An uncovered run of this severity is an omission, whatever the translation has in its place."""

@@ -15,13 +15,13 @@ from jaxdebias.features.neural_metric import NeuralMetric, as_metric, quality_of
 from jaxdebias.features.token_states import TokenStates
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, join_line
+from jaxdebias.markup.blocks import code_flags
 from jaxdebias.reviewing import calibration
 from jaxdebias.reviewing.findings import Review, Reviews, unsupported_message
 from jaxdebias.reviewing.signals import Context, Examined, Pair, examine
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.runtime.progress import waiting
-from jaxdebias.text.blocks import code_flags
 from jaxdebias.text.languages import english_name, language_of
 from jaxdebias.text.lines import checked_lines
 

@@ -1,18 +1,17 @@
 """Examine one pair of texts: its findings, and the signals from which its scores are made."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
 
+from jaxdebias.checks import Checks, Fault
+from jaxdebias.checks.wording import without_asides
 from jaxdebias.features.token_states import Embedded
+from jaxdebias.markup import mark_spans
 from jaxdebias.reviewing import coverage, gaps, languages
 from jaxdebias.reviewing.findings import Finding, Kind
-from jaxdebias.text.checks import Checks, Fault
-from jaxdebias.text.checks.wording import without_asides
-from jaxdebias.text.glossary import Glossary
-from jaxdebias.text.markup import mark_spans
 from jaxdebias.text.words import SPACED_LETTER, is_spaced_letter
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")
@@ -37,7 +36,8 @@ class Context(NamedTuple):
     target_lang: str | None = None
     keep: Sequence[regex.Pattern[str]] = ()
     """The user's own patterns for what is protected."""
-    glossary: Glossary | None = None
+    terms_in: Callable[[str], Sequence[tuple[str, str]]] | None = None
+    """The words of a source that a glossary has, each with its target."""
     has_default_encoder: bool = True
     """Another one is trusted with any language."""
 
@@ -54,8 +54,7 @@ def examine(pair: Pair, embedded: dict[str, Embedded], context: Context) -> Exam
     kept = _kept(pair, context)
     prose = Checks(source, kept=kept).translated(translation)
     source_lang, target_lang = _languages(*prose, context)
-    entries = context.glossary.terms(prose[0]) if context.glossary else ()
-    terms = [(each.words, each.target) for each in entries if each.is_sure]
+    terms = context.terms_in(prose[0]) if context.terms_in else ()
     checks = Checks(source, source_lang, target_lang, kept=kept, terms=terms)
     suspects, prose = checks.suspects(translation), checks.translated(translation)
     faults = [each for each in suspects if each.is_sure]

@@ -8,9 +8,9 @@ import statistics
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from jaxdebias.checks.copies import Copies
+from jaxdebias.checks.loops import Loops
 from jaxdebias.scoring.stage import Role, Stage
-from jaxdebias.text.copies import Copies
-from jaxdebias.text.loops import Loops
 from jaxdebias.text.words import count_words
 
 

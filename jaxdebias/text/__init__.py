@@ -1,1 +1,1 @@
-"""Lines, sentences, languages and the files that hold them. Nothing here imports JAX."""
+"""Lines, sentences, words and languages, in any script."""

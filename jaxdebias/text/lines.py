@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.text.reading import MAX_LINE
+from jaxdebias.files.reading import MAX_LINE
 from jaxdebias.text.words import holds
 
 PhraseLists: TypeAlias = Sequence[str] | Sequence[Sequence[str]] | None

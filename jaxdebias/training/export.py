@@ -8,9 +8,9 @@ import numpy as np
 import safetensors.numpy
 import sentencepiece
 
-from jaxdebias.models.checkpoints import bart
-from jaxdebias.models.checkpoints.weights import tensor_name
-from jaxdebias.text.writing import open_output
+from jaxdebias.checkpoints.families import bart
+from jaxdebias.checkpoints.weights import tensor_name
+from jaxdebias.files.writing import open_output
 from jaxdebias.tokenization.vocabulary import pieces_of
 from jaxdebias.training.corpus import EOS
 from jaxdebias.training.parameters import Weights

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from jaxdebias.checkpoints import firefox
+from jaxdebias.checkpoints.families import marian
+from jaxdebias.checkpoints.load import family_of, locate_model
+from jaxdebias.checkpoints.native_marian import family as native_marian
+from jaxdebias.checkpoints.native_marian.folder import MarianFolder
+from jaxdebias.checkpoints.tensors import Tensors, read_tensors
+from jaxdebias.checkpoints.weights import Blueprint, named_parameters, tensor_name
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder
-from jaxdebias.models.checkpoints import firefox, marian
-from jaxdebias.models.checkpoints.load import family_of, locate_model
-from jaxdebias.models.checkpoints.native_marian import family as native_marian
-from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
-from jaxdebias.models.checkpoints.tensors import Tensors, read_tensors
-from jaxdebias.models.checkpoints.weights import Blueprint, named_parameters, tensor_name
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer

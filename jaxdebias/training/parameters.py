@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxdebias.models.checkpoints.marian import position_table
-from jaxdebias.models.checkpoints.weights import named_parameters
+from jaxdebias.checkpoints.families.marian import position_table
+from jaxdebias.checkpoints.weights import named_parameters
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.transformer import Transformer
 

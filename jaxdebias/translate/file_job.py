@@ -14,7 +14,12 @@ from typing import Any
 
 import jax
 
+from jaxdebias.documents.formats import Document, format_of
+from jaxdebias.documents.languages import Languages
+from jaxdebias.documents.pairs.files import Entry
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.reading import FilePath, iter_text, label
+from jaxdebias.files.writing import check_writable, is_stream, remove_drafts
 from jaxdebias.jobs import saved_lists, windows
 from jaxdebias.jobs.hosts import from_every_host, to_first_host
 from jaxdebias.jobs.journal import Journal, journal_path, open_journal, recorded_facts
@@ -22,16 +27,11 @@ from jaxdebias.jobs.results import Results
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.reviewing.findings import open_reviews
-from jaxdebias.text.documents.formats import Document, format_of
-from jaxdebias.text.documents.languages import Languages
 from jaxdebias.text.lines import Line, numbered_lines
-from jaxdebias.text.memory import Entry
-from jaxdebias.text.reading import FilePath, iter_text, label
-from jaxdebias.text.writing import check_writable, is_stream, remove_drafts
 from jaxdebias.translate.options import FileOptions
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.signature import describe
+from jaxdebias.translate.steps.prepare import Part
 
 
 def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def with_document(
     document = Document(source, format, languages, options.encoding)
     memory = options.translation_memory
     if entries := [Entry(*record[:4]) for record in document.records if record.target]:
-        from jaxdebias.text.memory.memory import extended
+        from jaxdebias.translate.memory.memory import extended
 
         memory = extended(memory, entries)
     return document, dataclasses.replace(options, protect=True, translation_memory=memory)

@@ -10,8 +10,8 @@ import regex
 
 from jaxdebias.features import Feature, match
 from jaxdebias.features.token_states import TokenStates
-from jaxdebias.text.glossary import Glossary
-from jaxdebias.text.reading import FilePath
+from jaxdebias.files.reading import FilePath
+from jaxdebias.translate.glossary.entries import Glossary
 
 if TYPE_CHECKING:
     from jaxdebias.features.neural_metric import NeuralMetric
@@ -55,7 +55,12 @@ class Helpers:
 
         source_lang, target_lang = (None if code == "und" else code for code in languages)
         is_default = self._match_model == match.DEFAULT_ENCODER
-        context = Context(source_lang, target_lang, keep, glossary, has_default_encoder=is_default)
+
+        def terms_in(source: str) -> list[tuple[str, str]]:
+            terms = glossary.terms(source) if glossary else ()
+            return [(term.words, term.target) for term in terms if term.is_sure]
+
+        context = Context(source_lang, target_lang, keep, terms_in, has_default_encoder=is_default)
         return Reviewer(
             self._encoder, None if metric and metric.needs_reference else metric, context
         )

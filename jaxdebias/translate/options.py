@@ -12,17 +12,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.files.reading import FilePath
+from jaxdebias.markup.keep import PatternLike, compile_patterns
 from jaxdebias.search.options import SearchOptions
-from jaxdebias.text.glossary import GlossaryLike, opened
 from jaxdebias.text.lines import PhraseLists
-from jaxdebias.text.markup.keep import PatternLike, compile_patterns
-from jaxdebias.text.reading import FilePath
+from jaxdebias.translate.glossary.entries import GlossaryLike, opened
 
 if TYPE_CHECKING:
     from jaxdebias.features.neural_metric import NeuralMetric
     from jaxdebias.scoring.method import Method, MethodLike
-    from jaxdebias.text.memory.memory import MemoryLike
-    from jaxdebias.translate.length_predictor import LengthPredictor
+    from jaxdebias.translate.length.predictor import LengthPredictor
+    from jaxdebias.translate.memory.memory import MemoryLike
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of things done, and their total."""
@@ -84,7 +84,7 @@ class Options(SearchOptions):
 
     def _check_extras(self) -> None:
         if isinstance(self.translation_memory, Iterable | os.PathLike):
-            from jaxdebias.text.memory.memory import listed
+            from jaxdebias.translate.memory.memory import listed
 
             vars(self)["translation_memory"] = listed(self.translation_memory)
         if self.repair and (self.samples or self.exact):

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.keywords import takes
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment
 from jaxdebias.runtime.devices import Devices, choose_devices
@@ -17,10 +18,9 @@ from jaxdebias.search.options import MAX_LENGTH, SearchOptions
 from jaxdebias.search.planning import SHORTEST_SOURCE
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Request
-from jaxdebias.translate.keywords import takes
-from jaxdebias.translate.notices import count, summary_for
-from jaxdebias.translate.rank import Ranker
-from jaxdebias.translate.search import find
+from jaxdebias.translate.steps.notices import count, summary_for
+from jaxdebias.translate.steps.rank import Ranker
+from jaxdebias.translate.steps.search import find
 
 
 @dataclass(frozen=True, kw_only=True)

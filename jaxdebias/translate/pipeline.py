@@ -6,36 +6,36 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import jax
 
+from jaxdebias.documents.languages import Languages
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.jobs import migrations, saved_lists
 from jaxdebias.jobs.journal import Journal
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, line_order
+from jaxdebias.markup.keep import compile_patterns
 from jaxdebias.search.planning import window_size
-from jaxdebias.text.documents.languages import Languages
-from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import Line, numbered_lines
-from jaxdebias.text.markup.keep import compile_patterns
-from jaxdebias.translate.acronyms import with_acronyms
-from jaxdebias.translate.contest import Aid, Contest
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.finish import finish
-from jaxdebias.translate.forced_scoring import Scorer
+from jaxdebias.translate.forced.scorer import Scorer
+from jaxdebias.translate.glossary.aid import GlossaryAid
+from jaxdebias.translate.glossary.entries import Glossary
+from jaxdebias.translate.glossary.required import with_required
 from jaxdebias.translate.helpers import Helpers
-from jaxdebias.translate.notices import Inspector, summary_for, with_missing_phrases
 from jaxdebias.translate.options import Options, Progress
-from jaxdebias.translate.prepare import Part, Preparer
-from jaxdebias.translate.rank import Ranker, features_of
 from jaxdebias.translate.repair.repairer import Repairer
-from jaxdebias.translate.restore import Restorer
-from jaxdebias.translate.search import Searcher
-from jaxdebias.translate.steps import Step, for_each_group, through
-from jaxdebias.translate.terminology.glossary import GlossaryAid
-from jaxdebias.translate.terminology.required import with_required
+from jaxdebias.translate.steps.acronyms import with_acronyms
+from jaxdebias.translate.steps.contest import Aid, Contest
+from jaxdebias.translate.steps.finish import finish
+from jaxdebias.translate.steps.notices import Inspector, summary_for, with_missing_phrases
+from jaxdebias.translate.steps.prepare import Part, Preparer
+from jaxdebias.translate.steps.rank import Ranker, features_of
+from jaxdebias.translate.steps.restore import Restorer
+from jaxdebias.translate.steps.search import Searcher
+from jaxdebias.translate.steps.step import Step, for_each_group, through
 from jaxdebias.translate.translation import Translation, assemble
 
 if TYPE_CHECKING:
-    from jaxdebias.text.memory.memory import TranslationMemory
+    from jaxdebias.translate.memory.memory import TranslationMemory
 
 _Change: TypeAlias = Callable[[list[Part]], list[Part]]
 
@@ -256,6 +256,6 @@ def _memory_of(options: Options, asked: Languages) -> "TranslationMemory | None"
     """The readers of a memory are imported only by a call that has one."""
     if options.translation_memory is None:
         return None
-    from jaxdebias.text.memory.memory import prepared
+    from jaxdebias.translate.memory.memory import prepared
 
     return prepared(options.translation_memory, asked, getattr(options, "table_encoding", "utf-8"))

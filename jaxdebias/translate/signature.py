@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from jaxdebias.markup.keep import compile_patterns
 from jaxdebias.search.terms.digest import code_digest
-from jaxdebias.text.markup.keep import compile_patterns
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.profile.profile import shown

@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from jaxdebias.lists.records import Hypothesis, Segment, join_line
+from jaxdebias.lists.records import Hypothesis, MemoryMatch, Segment, join_line
 from jaxdebias.reviewing.findings import Review
 from jaxdebias.text.alignment import token_links
-from jaxdebias.text.memory import MemoryMatch
 from jaxdebias.text.notices import Notice
-from jaxdebias.translate.words import Side, Word
+from jaxdebias.translate.forced.words import Side, Word
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,28 +10,28 @@ from typing import Any, TypeVar, overload
 import jax
 
 from jaxdebias import __version__
+from jaxdebias.checkpoints import firefox, joining
+from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.documents.languages import Languages, are_alike
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.features import match
+from jaxdebias.files.reading import FilePath
 from jaxdebias.jobs import windows
+from jaxdebias.kernels import selection
+from jaxdebias.keywords import takes
 from jaxdebias.lists.nbest import NBest
-from jaxdebias.models.checkpoints import firefox, joining
-from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.interface import Checkpoint, Model
-from jaxdebias.models.kernels import selection
 from jaxdebias.runtime.caches import keep_compiled_programs
 from jaxdebias.runtime.devices import Devices, choose_devices
 from jaxdebias.search.protocol import SearchModel
-from jaxdebias.text.documents.languages import Languages, are_alike
 from jaxdebias.text.lines import clean_lines
-from jaxdebias.text.reading import FilePath
 from jaxdebias.tokenization.tokenizer import Framing
-from jaxdebias.translate import length_prediction
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.file_job import FileJob, recorded_settings, with_document
-from jaxdebias.translate.forced_scoring import Scorer
+from jaxdebias.translate.forced.scorer import Scorer
 from jaxdebias.translate.helpers import Helpers
-from jaxdebias.translate.keywords import takes
-from jaxdebias.translate.length_predictor import LengthPredictor
+from jaxdebias.translate.length import prediction as length_prediction
+from jaxdebias.translate.length.predictor import LengthPredictor
 from jaxdebias.translate.options import (
     FileOptions,
     ListOptions,
@@ -41,10 +41,10 @@ from jaxdebias.translate.options import (
     WarmUpOptions,
 )
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.prepare import whole_lines
 from jaxdebias.translate.profile.profile import Profile
 from jaxdebias.translate.profile.profiler import Profiler
 from jaxdebias.translate.signature import describe
+from jaxdebias.translate.steps.prepare import whole_lines
 from jaxdebias.translate.translation import Scored, Translation
 from jaxdebias.translate.warm_up import warm_up
 

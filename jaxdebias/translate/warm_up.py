@@ -11,10 +11,10 @@ from jaxdebias.runtime.shapes import bucket
 from jaxdebias.search.requests import Example
 from jaxdebias.text.lines import Line
 from jaxdebias.tokenization.phrasing import phrase_of
-from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
+from jaxdebias.translate.forced.forward import LARGEST_TREE, Pair, score_pairs
 from jaxdebias.translate.options import WarmUpOptions
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.steps.prepare import Part
 
 
 def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:

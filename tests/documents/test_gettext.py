@@ -4,7 +4,7 @@ import polib
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.documents import Translated
+from jaxdebias.documents import Translated
 from tests.support.documents import MARKUP, check_with_msgfmt, opened, shout, through
 
 HEADER = r"""#, fuzzy

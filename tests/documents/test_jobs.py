@@ -7,8 +7,8 @@ import polib
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.documents.formats import FORMATS
-from jaxdebias.text.writing import _new_draft
+from jaxdebias.documents.formats import FORMATS
+from jaxdebias.files.writing import _new_draft
 from tests.jobs.test_windows import QUICK, Stopped, stop_halfway
 from tests.support.processes import random_lines
 

@@ -11,7 +11,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 import jaxdebias as jd
-from jaxdebias.text.documents import Translated
+from jaxdebias.documents import Translated
 from tests.support.documents import MARKUP, opened, shout, texts_of, through
 
 RENDERER = MarkdownIt().enable(["table", "strikethrough"])

@@ -6,8 +6,8 @@ import polib
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.documents.languages import Languages
-from jaxdebias.text.memory.files import GlossaryFile, read_entries
+from jaxdebias.documents.languages import Languages
+from jaxdebias.documents.pairs.files import GlossaryFile, read_entries
 
 FILES = Path(__file__).with_name("files")
 OPEN = {"Open": "Ouvrir"}

@@ -7,7 +7,7 @@ import pytest
 import jaxdebias as jd
 from benchmarks import peers
 from benchmarks.common import MODEL
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 
 
 @pytest.fixture

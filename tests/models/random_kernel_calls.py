@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdebias.models.kernels import calls, selection
-from jaxdebias.models.kernels.packing import Arena, pack
-from jaxdebias.models.quantization import quantize
+from jaxdebias.kernels import calls, selection
+from jaxdebias.kernels.packing import Arena, pack
+from jaxdebias.kernels.quantization import quantize
 from jaxdebias.runtime import workers
 
 rng = np.random.default_rng(0)

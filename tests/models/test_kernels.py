@@ -14,11 +14,11 @@ import pytest
 
 import hatch_build
 import jaxdebias as jd
-from jaxdebias.models.checkpoints.load import arithmetic_for
+from jaxdebias.checkpoints.load import arithmetic_for
+from jaxdebias.kernels import calls, selection
+from jaxdebias.kernels.packing import Arena, pack
+from jaxdebias.kernels.quantization import integer_product, quantize
 from jaxdebias.models.config import ACTIVATIONS
-from jaxdebias.models.kernels import calls, selection
-from jaxdebias.models.kernels.packing import Arena, pack
-from jaxdebias.models.quantization import integer_product, quantize
 from jaxdebias.runtime import workers
 
 pytestmark = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints import load
-from jaxdebias.models.kernels import selection
-from jaxdebias.models.quantization import quantize
+from jaxdebias.checkpoints import load
+from jaxdebias.kernels import selection
+from jaxdebias.kernels.quantization import quantize
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")

@@ -7,10 +7,10 @@ from sacrebleu import corpus_bleu
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 
 import jaxdebias as jd
+from jaxdebias.files.reading import read_text
 from jaxdebias.lists import to_device
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.regression.groups import group, total_by_scan
-from jaxdebias.text.reading import read_text
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.checkpoints import load
 from jaxdebias.models import path_attention
-from jaxdebias.models.checkpoints import load
 from jaxdebias.runtime import compilation
 from jaxdebias.search import engine, planning
 from tests.support import marian

@@ -6,7 +6,7 @@ import jax
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models.kernels import selection
+from jaxdebias.kernels import selection
 from jaxdebias.search import engine, planning, shortlists
 from tests.support.checkpoints import CORPUS
 

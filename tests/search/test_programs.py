@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints import load
+from jaxdebias.checkpoints import load
 from jaxdebias.regression import REGRESSORS
 from jaxdebias.runtime import compilation
 from jaxdebias.scoring.method import as_method

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from jaxdebias.text.documents import Translated
-from jaxdebias.text.documents.formats import Document, format_of
-from jaxdebias.text.documents.languages import Languages
+from jaxdebias.documents import Translated
+from jaxdebias.documents.formats import Document, format_of
+from jaxdebias.documents.languages import Languages
 
 MARKUP = [
     "<b>", "</p>", "<!--", "]]>", "&amp;", "&", "*a*", "_a_", "`a`", "[a](b)", "![",

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.memory.adapting import Template, adapted
-from jaxdebias.text.memory.typography import written_like
+from jaxdebias.translate.memory.adapting import Template, adapted
+from jaxdebias.translate.memory.typography import written_like
 
 
 @pytest.mark.parametrize(

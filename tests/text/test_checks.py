@@ -7,7 +7,7 @@ import pytest
 from babel.numbers import format_compact_decimal, format_decimal
 from babel.units import format_unit
 
-from jaxdebias.text.checks import Checks
+from jaxdebias.checks import Checks
 
 
 def found(source, translation, target="fr", *, source_lang="en", **known):
@@ -218,7 +218,7 @@ def test_any_text_can_be_checked():
 
 def test_a_line_without_numbers_imports_no_library_for_them():
     code = (
-        "import sys; from jaxdebias.text.checks import Checks;"
+        "import sys; from jaxdebias.checks import Checks;"
         "Checks('It rains.', 'en', 'fr').faults('Il pleut.');"
         "sys.exit(bool({'babel', 'unicode_rbnf', 'anyascii', 'jax'} & set(sys.modules)))"
     )

@@ -3,7 +3,7 @@
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.glossary import Glossary
+from jaxdebias.translate.glossary.entries import Glossary
 
 
 def found(entries, text, languages=("en", "fr")):

@@ -7,14 +7,14 @@ import pytest
 
 import jaxdebias as jd
 from benchmarks.quality.scrambler import ASCII, translate
-from jaxdebias.text import markup
-from jaxdebias.text.blocks import code_flags, with_structure
-from jaxdebias.text.casing import in_capitals, in_ordinary_case
+from jaxdebias import markup
+from jaxdebias.markup import keep, mark_spans
+from jaxdebias.markup.blocks import code_flags, with_structure
+from jaxdebias.markup.prose import is_plain_prose
+from jaxdebias.protection.casing import in_capitals, in_ordinary_case
+from jaxdebias.protection.masking import Masker
+from jaxdebias.protection.segmentation import Segmenter
 from jaxdebias.text.lines import numbered_lines
-from jaxdebias.text.markup import keep, mark_spans
-from jaxdebias.text.markup.prose import is_plain_prose
-from jaxdebias.text.masking import Masker
-from jaxdebias.text.segmentation import Segmenter
 from tests.support.spans import SPANS
 
 

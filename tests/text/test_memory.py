@@ -6,8 +6,8 @@ import polib
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.memory.index import similarity
 from jaxdebias.text.words import units_of
+from jaxdebias.translate.memory.index import similarity
 
 PAIRS = {'Open "%s"': "Ouvrir « %s »", "Yes, save <b>all</b>": "Oui, tout <b>enregistrer</b>"}
 ESCAPED = "Yes, save <bpt>&lt;b&gt;</bpt>all<ept>&lt;/b&gt;</ept>"

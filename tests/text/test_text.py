@@ -4,8 +4,8 @@ import unicodedata
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.text.reading import read_text
-from jaxdebias.text.writing import open_output
+from jaxdebias.files.reading import read_text
+from jaxdebias.files.writing import open_output
 
 LINES = ["Un café.", "", "a\tb\u2028c\x85d\x0ce", "上 end"]
 TEXT = "\n".join(LINES) + "\n"

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from benchmarks.quality.scrambler import scrambling, translate
+from jaxdebias.protection.masking import Masker
+from jaxdebias.protection.segmentation import Segmenter
+from jaxdebias.protection.unmasking import unmask
 from jaxdebias.text.alignment import Alignment, Tokens
-from jaxdebias.text.glossary import Glossary
 from jaxdebias.text.lines import numbered_lines
-from jaxdebias.text.masking import Masker
-from jaxdebias.text.segmentation import Segmenter
 from jaxdebias.text.spelling import Alphabet
-from jaxdebias.text.unmasking import unmask
+from jaxdebias.translate.glossary.entries import Glossary
 from tests.support.spans import is_well_nested, with_random_spans
 
 LATIN = Alphabet(

@@ -3,9 +3,9 @@ import random
 import pytest
 import regex
 
+from jaxdebias.checks.copies import Copies
+from jaxdebias.checks.loops import Loops
 from jaxdebias.text import words
-from jaxdebias.text.copies import Copies
-from jaxdebias.text.loops import Loops
 
 SENTENCES = {
     "en": "the committee will meet again next week",

@@ -8,8 +8,8 @@ import tokenizers
 import transformers as hf
 
 import jaxdebias as jd
+from jaxdebias.checkpoints.families import t5
 from jaxdebias.hub import Folder
-from jaxdebias.models.checkpoints import t5
 from jaxdebias.tokenization import prompts
 from tests.support.checkpoints import train_pieces
 

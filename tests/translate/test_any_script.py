@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.files.reading import read_text
 from jaxdebias.hub import locate
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import Found
 from jaxdebias.search.terms.guard import LoopPenalty
-from jaxdebias.text.reading import read_text
 from jaxdebias.text.words import ngrams
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.tokenization.vocabulary import TokenizersVocabulary

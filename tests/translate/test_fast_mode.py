@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models.kernels import selection
-from jaxdebias.text.reading import read_text
+from jaxdebias.files.reading import read_text
+from jaxdebias.kernels import selection
 from tests.support import marian
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")

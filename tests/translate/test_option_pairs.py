@@ -15,7 +15,7 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.search import FoundList
+from jaxdebias.translate.steps.search import FoundList
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 STORED = Path(__file__).parents[1] / "stored" / "v1"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints.native_marian.folder import MarianFolder
+from jaxdebias.checkpoints.native_marian.folder import MarianFolder
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.profile import profiler
 from tests.support import marian

@@ -7,7 +7,7 @@ from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import Example, Request
 from jaxdebias.search.terms.recall import Recall
 from jaxdebias.search.token_scores import summarize
-from jaxdebias.text.memory import memory as memories
+from jaxdebias.translate.memory import memory as memories
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 MEMORY = {

@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 
-from jaxdebias.translate import forced_pass
+from jaxdebias.translate.forced import forward as forced_pass
 
 
 @pytest.mark.parametrize("largest_tree", [256, 24])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from jaxdebias.translate.prepare import Preparer
-from jaxdebias.translate.rank import Ranker
+from jaxdebias.translate.steps.prepare import Preparer
+from jaxdebias.translate.steps.rank import Ranker
 
 LINES = [
     "The house is small.",

@@ -10,7 +10,7 @@ import pytest
 import jaxdebias as jd
 from jaxdebias.search import shortlists
 from jaxdebias.text.lines import Line
-from jaxdebias.translate.prepare import Preparer
+from jaxdebias.translate.steps.prepare import Preparer
 from tests.support.checkpoints import CORPUS
 from tests.support.marks import slow
 

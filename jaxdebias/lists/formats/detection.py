@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
+from jaxdebias.files.reading import FilePath, iter_lines, label
+from jaxdebias.files.writing import Output
 from jaxdebias.lists.formats import ctranslate2, fairseq, foreign, moses, native, opennmt, sockeye
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.records import Segment, fill_gaps, line_order
-from jaxdebias.text.reading import FilePath, iter_lines, label
-from jaxdebias.text.writing import Output
 
 MAX_RECORD = 64_000_000
 """The most characters in a line of an n-best file."""

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.reading import one_line
+from jaxdebias.files.writing import Output
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
-from jaxdebias.text.reading import one_line
-from jaxdebias.text.writing import Output
 
 _ALIGNMENT = re.compile(r"\d+[-=]\d[-=\d ]*")
 _MEMBER = re.compile(r"F\d+")

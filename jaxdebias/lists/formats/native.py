@@ -7,9 +7,9 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.writing import Output
 from jaxdebias.lists.migrations import Migrations
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
-from jaxdebias.text.writing import Output
 
 VERSION = 4
 

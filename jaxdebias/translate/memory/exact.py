@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from jaxdebias.lists.records import Hypothesis, Segment
+from jaxdebias.lists.records import Hypothesis, MemoryMatch, Segment
+from jaxdebias.markup.keep import compile_patterns
 from jaxdebias.text.inflection import holds_any_form
 from jaxdebias.text.lines import Line
-from jaxdebias.text.markup.keep import compile_patterns
-from jaxdebias.text.memory import MemoryMatch
-from jaxdebias.text.memory.adapting import Template, adapted
-from jaxdebias.text.memory.memory import TranslationMemory
 from jaxdebias.text.words import holds, ngrams
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.memory.adapting import Template, adapted
+from jaxdebias.translate.memory.memory import TranslationMemory
 from jaxdebias.translate.options import Options
-from jaxdebias.translate.prepare import Part
+from jaxdebias.translate.steps.prepare import Part
 
 _TRIED = 20
 """The nearest entries, among which one may differ from a text only in its placeholders and tags."""

@@ -13,8 +13,8 @@ from rapidfuzz.distance import Levenshtein
 from jaxdebias.search.requests import Example
 from jaxdebias.tokenization.vocabulary import Vocabulary
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced_pass import LARGEST_TREE, Pair, score_pairs
-from jaxdebias.translate.prepare import Part, Precedent
+from jaxdebias.translate.forced.forward import LARGEST_TREE, Pair, score_pairs
+from jaxdebias.translate.steps.prepare import Part, Precedent
 from jaxdebias.translate.translation import Scored
 
 _STRENGTH, _SHARPNESS = 15.0, 4

@@ -14,20 +14,20 @@ from jaxtyping import Float
 from msgspec.structs import replace
 from rapidfuzz.distance import Levenshtein
 
-from jaxdebias.text.checks import Checks, Kind
+from jaxdebias.checks import Checks, Kind
+from jaxdebias.lists.records import MemoryMatch
 from jaxdebias.text.inflection import is_non_word
-from jaxdebias.text.memory import MemoryMatch
-from jaxdebias.text.memory.memory import TranslationMemory
-from jaxdebias.text.memory.typography import written_like
 from jaxdebias.text.notices import Notice
 from jaxdebias.text.words import words_of
-from jaxdebias.translate.contest import Rivals, Successes
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced_pass import Pair, score_pairs
+from jaxdebias.translate.forced.forward import Pair, score_pairs
 from jaxdebias.translate.memory import examples
+from jaxdebias.translate.memory.memory import TranslationMemory
 from jaxdebias.translate.memory.precedents import Precedents, quoted_like
-from jaxdebias.translate.notices import with_notices
-from jaxdebias.translate.prepare import Part, Precedent
+from jaxdebias.translate.memory.typography import written_like
+from jaxdebias.translate.steps.contest import Rivals, Successes
+from jaxdebias.translate.steps.notices import with_notices
+from jaxdebias.translate.steps.prepare import Part, Precedent
 
 _LEAST_SIMILARITY, _MOST_EXAMPLES = 0.4, 3
 _FURTHEST = 0.2

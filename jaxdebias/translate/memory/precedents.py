@@ -6,17 +6,17 @@ from typing import TypeAlias
 import regex
 from msgspec.structs import replace
 
+from jaxdebias.lists.records import MemoryMatch
+from jaxdebias.markup.messages import has_directive, without_directives
+from jaxdebias.protection.masking import Masked, StandIn
+from jaxdebias.protection.segmentation import Segmenter
 from jaxdebias.text.lines import Line
-from jaxdebias.text.markup.messages import has_directive, without_directives
-from jaxdebias.text.masking import Masked, StandIn
-from jaxdebias.text.memory import MemoryMatch
-from jaxdebias.text.memory.adapting import in_quotes
-from jaxdebias.text.memory.index import similarity
-from jaxdebias.text.memory.typography import renumbered
-from jaxdebias.text.segmentation import Segmenter
 from jaxdebias.text.words import units_of
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.prepare import Part, Precedent, Preparer
+from jaxdebias.translate.memory.adapting import in_quotes
+from jaxdebias.translate.memory.index import similarity
+from jaxdebias.translate.memory.typography import renumbered
+from jaxdebias.translate.steps.prepare import Part, Precedent, Preparer
 
 _Quoting: TypeAlias = dict[tuple[str, str], tuple[str, str]]
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxdebias.checks.loops import Loops, may_repeat
 from jaxdebias.search.requests import Found
 from jaxdebias.text.alignment import best_run
-from jaxdebias.text.loops import Loops, may_repeat
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 

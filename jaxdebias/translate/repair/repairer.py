@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxdebias.checks import Checks
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.text.checks import Checks
 from jaxdebias.text.notices import Notice
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.notices import with_notices
-from jaxdebias.translate.prepare import Part
 from jaxdebias.translate.repair import halves, list_item
 from jaxdebias.translate.repair.faults import Judge
-from jaxdebias.translate.search import Searcher
-from jaxdebias.translate.steps import Groups
+from jaxdebias.translate.steps.notices import with_notices
+from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.steps.search import Searcher
+from jaxdebias.translate.steps.step import Groups
 
 _ROUNDS = 4
 """Times that a source may be cut in two."""

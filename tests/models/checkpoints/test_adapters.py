@@ -12,8 +12,8 @@ import safetensors.torch
 import torch
 
 import jaxdebias as jd
+from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.hub import Folder, locate
-from jaxdebias.models.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.training.origins import pretrained
 from jaxdebias.training.settings import fine_tuning_settings

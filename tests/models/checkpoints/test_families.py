@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.text.lines import Line
 from jaxdebias.tokenization.vocabulary import (
@@ -16,7 +16,7 @@ from jaxdebias.tokenization.vocabulary import (
     pieces_of,
     read_sentencepiece,
 )
-from jaxdebias.translate.prepare import Preparer
+from jaxdebias.translate.steps.prepare import Preparer
 from tests.support.checkpoints import CORPUS, FAMILIES
 
 TEXTS = [CORPUS[0], "Why is the café closed?", "Bus 47 is très small."]

@@ -16,10 +16,10 @@ import safetensors.torch
 import torch
 
 import jaxdebias as jd
+from jaxdebias.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.tensors import read_tensors
+from jaxdebias.checkpoints.torch_pickle import read_state_dict
 from jaxdebias.hub import Folder
-from jaxdebias.models.checkpoints.load import load_checkpoint
-from jaxdebias.models.checkpoints.tensors import read_tensors
-from jaxdebias.models.checkpoints.torch_pickle import read_state_dict
 
 ZIP_OR_LEGACY = pytest.mark.parametrize("as_zip", [True, False])
 

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.checkpoints import firefox
 from jaxdebias.cli import main
-from jaxdebias.models.checkpoints import firefox
 from jaxdebias.training import origins
 from tests.support import marian
 from tests.support.checkpoints import CORPUS

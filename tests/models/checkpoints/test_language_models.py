@@ -6,8 +6,8 @@ import pytest
 import sentencepiece
 
 import jaxdebias as jd
+from jaxdebias.checkpoints.families import decoders
 from jaxdebias.hub import Folder
-from jaxdebias.models.checkpoints import decoders
 from jaxdebias.tokenization.reply_vocabulary import read_tokenizer
 from tests.support.checkpoints import CORPUS
 from tests.support.language_models import FAMILIES

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import jaxdebias as jd
-from jaxdebias.models.checkpoints.load import load_checkpoint
+from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.models.transformer import Transformer
 from tests.support.marks import slow
 

@@ -1,0 +1,1 @@
+"""One module for each family of checkpoints in the layout of `transformers`."""

@@ -1,0 +1,1 @@
+"""COMET and CometKiwi: their networks, their checkpoints, and scoring with them."""

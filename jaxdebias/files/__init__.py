@@ -1,0 +1,1 @@
+"""Read text files, and write any file whole or not at all."""

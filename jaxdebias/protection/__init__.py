@@ -1,0 +1,1 @@
+"""Hide from the model all that is not prose, and put it back into the translation."""

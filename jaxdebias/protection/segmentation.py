@@ -1,0 +1,147 @@
+"""Cut a line into the sentences that need translating, and the text between them that does not."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import regex
+
+from jaxdebias.markup import mark_spans
+from jaxdebias.markup.messages import with_whole_branches
+from jaxdebias.markup.prose import is_plain_prose
+from jaxdebias.markup.spans import MARK, TAGS, Marked, Place
+from jaxdebias.protection import quotes
+from jaxdebias.protection.unspellable import unspellable
+from jaxdebias.text.lines import Line
+from jaxdebias.text.sentences import sentence_starts
+from jaxdebias.text.spelling import Alphabet
+
+_FLOURISH = regex.compile(r"[!?]{3,}+|\.{4,}+|([^\w\s\ufffc.])\1{2,}+")
+"""A run of one mark, which a model would lengthen or shorten."""
+
+
+class Sentence(NamedTuple):
+    marked: Marked
+    before: str | None = None
+    """What stands between it and the sentence before. None is an ordinary gap."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Segmenter:
+    alphabet: Alphabet
+    """That of the source."""
+    language: str | None
+    find_entries: Callable[[str], Sequence[Place]] | None = None
+    """Where the entries of a glossary stand in a text."""
+    keep: Sequence[regex.Pattern[str]] = ()
+    splits: bool = True
+    """Without this or a language, a line is cut at its layout alone."""
+
+    def segment(self, line: Line) -> tuple[list[Sentence], str]:
+        """The sentences, and what follows the last."""
+        if line.is_code:
+            return [], line.indent + line.text + line.trailing
+        sentences, literal = list[Sentence](), [line.indent]
+        marked = mark_spans(line.text, self.keep, self.language)
+        if any(span.name == "icu" for span in marked.spans.values()):
+            marked = mark_spans(with_whole_branches(line.text), self.keep, self.language)
+        for part in self._parts(marked):
+            marked = self.with_entries(part)
+            marked = marked.with_spans(unspellable(marked, self.alphabet))
+            core = _core(marked)
+            literal.append(marked.original(0, core.start))
+            if core:
+                before = "".join(literal)
+                is_ordinary = before == "" or (before == " " and bool(sentences))
+                sentence = marked.cut(core.start, core.stop)
+                sentences.append(Sentence(sentence, None if is_ordinary else before))
+                literal = []
+            literal.append(marked.original(core.stop, len(marked.text)))
+        return sentences, "".join(literal) + line.trailing
+
+    def is_plain_sentence(self, text: str) -> bool:
+        """Whether `segment` would surely give the text back as one sentence, with no spans."""
+        if self.keep or not is_plain_prose(text) or self.alphabet.lost(text):
+            return False
+        if not text.isascii() and _FLOURISH.search(text):
+            return False
+        is_split = self.language and self.splits and sentence_starts(text, self.language)
+        return not is_split and any(map(str.isalpha, text))
+
+    def with_entries(self, marked: Marked) -> Marked:
+        """Write in the entries whose words the model cannot read, and so could not translate."""
+        if not (self.find_entries and self.alphabet.lost(text := marked.readable)):
+            return marked
+        places = self.find_entries(text)
+        return marked.with_spans(p for p in places if self.alphabet.lost(text[p.start : p.stop]))
+
+    def _parts(self, marked: Marked) -> Iterator[Marked]:
+        """The breaks, and the sentences between them. They add up to the line."""
+        breaks = [at for at, span in marked.spans.items() if span.kind == "break"]
+        starts = {edge for at in breaks for edge in (at, at + 1)}
+        edges = sorted({0, *starts, len(marked.text)})
+        for start, stop in itertools.pairwise(edges) if self.language and self.splits else ():
+            if stop - start > 2:
+                own = _sentence_starts(marked.cut(start, stop), self.language or "")
+                starts.update(start + at for at in own)
+        if not starts:
+            yield marked
+            return
+        edges = sorted({0, *starts, len(marked.text)})
+        marked = marked.with_spans(_parted_quotes(marked, edges))
+        yield from itertools.starmap(marked.cut, itertools.pairwise(edges))
+
+
+def _sentence_starts(marked: Marked, language: str) -> Iterator[int]:
+    """The splitter sees no tags, a space for a gap, and a digit for any other span."""
+    shown = marked.showing({at: " " for at, span in marked.spans.items() if span.kind == "gap"})
+    places = [at for at in range(len(shown)) if shown[at] != MARK or marked.kind_at(at) not in TAGS]
+    seen = "".join(marked.readable[at] if shown[at] == MARK else shown[at] for at in places)
+    for start in sentence_starts(seen.replace(MARK, "0"), language):
+        start = places[start]
+        while marked.kind_at(start - 1) == "opens":  # It belongs to the sentence after it.
+            start -= 1
+        yield start
+
+
+def _parted_quotes(marked: Marked, edges: Sequence[int]) -> Iterator[Place]:
+    """Marks whose partner is in another sentence become tags, since the model would add one."""
+    sizes = (stop - start for start, stop in itertools.pairwise(edges))
+    part = [number for number, size in enumerate(sizes) for _ in range(size)]
+    for start, end in quotes.pairs(marked.readable).items():
+        if part[start] != part[end]:
+            yield from (Place(at, at + 1, "anchor") for at in (start, end))
+
+
+def _core(marked: Marked) -> range:
+    """The part for the model. What lies at the edges and is no prose needs no placing."""
+    text, start, stop = marked.readable, 0, len(marked.text)
+    is_read = (span.reading and span.kind != "character" for span in marked.spans.values())
+    if not (any(map(str.isalpha, text)) or any(is_read)):
+        return range(stop, stop)
+    partners = marked.tag_partners()
+    flourishes = {at for run in _FLOURISH.finditer(text) for at in range(*run.span())}
+
+    def is_loose(at: int) -> bool:
+        is_sign = marked.kind_at(at) in (*TAGS, "symbol") and at not in partners
+        return is_sign or text[at].isspace()
+
+    def is_value(at: int) -> bool:
+        return marked.kind_at(at) in ("word", "number") and not marked.spans[at].reading
+
+    while True:
+        # Of `!!!`, the model keeps one, which tells it what sort of sentence this is.
+        ends_sentence = text[stop - 1] in "!?" and stop - 2 not in flourishes
+        if partners.get(start) == stop - 1:
+            start, stop = start + 1, stop - 1
+        elif is_loose(start) or (start in flourishes and start not in partners):
+            start += 1
+        elif is_loose(stop - 1) or (stop - 1 in flourishes and not ends_sentence):
+            stop -= 1
+        elif is_value(start) and text.startswith(": ", start + 1):  # As in `%s: not found`.
+            start += 2
+        elif is_value(stop - 1) and text.endswith(": ", start, stop - 1):
+            stop -= 1
+        else:
+            return range(start, stop)

@@ -1,0 +1,1 @@
+"""Forced scoring: the log-probabilities and the attention of a given target."""

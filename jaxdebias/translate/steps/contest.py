@@ -1,0 +1,107 @@
+"""An aid proposes, and the checks decide.
+
+Every sentence is first translated plainly. An aid, such as a glossary, may then propose another way
+to translate it. A hypothesis of that candidate counts only if it does the aid's job, and if the
+shared checks find it no worse than the plain translation. If none does, the aid's next proposal is
+tried, and after the last the plain translation stands.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+from jaxdebias.checks import Kind
+from jaxdebias.lists.records import line_order
+from jaxdebias.text.notices import Notice
+from jaxdebias.translate.steps.notices import Inspector, is_meant
+from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.steps.step import Groups, Step, through
+
+Successes: TypeAlias = Mapping[int, Sequence[Notice]]
+"""The rows of a candidate's list that do an aid's job, each with what the user should know."""
+
+_OF_THE_SEARCH = {"omission", "hallucination"}
+"""The faults that the search's coverage shows, and that no check on the texts can."""
+
+
+class Rivals(NamedTuple):
+    plain: Part
+    """It is ranked."""
+    candidate: Part
+    """It is searched and restored, but not yet ranked."""
+
+
+class Aid(Protocol):
+    def proposals(self, plain: Part) -> Sequence[Part]:
+        """Other ways to translate a ranked part, best first. None, if it needs no help."""
+
+    def successes(self, rivals: Sequence[Rivals]) -> list[Successes]: ...
+
+    def excused(self, candidate: Part) -> Counter[Kind]:
+        """How many suspects of each kind a candidate may have, whatever the plain text has."""
+
+    def given_up(self, plain: Part, candidate: Part) -> Part:
+        """The part to hand on when the last candidate has lost."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Contest:
+    """The step that gives one aid its turn."""
+
+    aid: Aid
+    drafting: Sequence[Step]
+    """The steps that give a part its hypotheses."""
+    rank: Callable[[list[Part]], list[Part]]
+    inspector: Inspector
+
+    def __call__(self, groups: Groups) -> Iterator[list[Part]]:
+        waiting: dict[tuple[int, int], tuple[Part, list[Part]]] = {}
+        for group in groups:
+            for part in group:
+                if proposals := self.aid.proposals(part):
+                    waiting[line_order(part.segment)] = part, list(proposals)
+            if content := [part for part in group if line_order(part.segment) not in waiting]:
+                yield content
+        while waiting:
+            candidates = {key: proposals.pop(0) for key, (_, proposals) in waiting.items()}
+            for group in through(self.drafting, list(candidates.values())):
+                rivals = [Rivals(waiting[line_order(each.segment)][0], each) for each in group]
+                verdicts = zip(rivals, self.aid.successes(rivals), strict=True)
+                winners = [each.candidate for each, rows in verdicts if self._wins(each, rows)]
+                for part in winners:
+                    del waiting[line_order(part.segment)]
+                if winners:
+                    yield self.rank(winners)
+            if lost := [key for key, (_, proposals) in waiting.items() if not proposals]:
+                yield [self.aid.given_up(waiting.pop(key)[0], candidates[key]) for key in lost]
+
+    def _wins(self, rivals: Rivals, successes: Successes) -> bool:
+        """A candidate that wins keeps only the hypotheses that count."""
+        found = rivals.candidate.searched
+        if found.segment.sampled:  # Their number was asked for, and chance decides their faults.
+            return 2 * len(successes) >= len(found.lengths)
+        if self.inspector.translates:
+            successes = {row: successes[row] for row in self._no_worse(rivals, list(successes))}
+        if successes:
+            found.keep(successes)
+        return bool(successes)
+
+    def _no_worse(self, rivals: Rivals, rows: list[int]) -> list[int]:
+        plain, found = rivals.plain.result, rivals.candidate.searched
+        kinds = {notice.kind for notice in plain.notices}
+        if not kinds & _OF_THE_SEARCH and {n.kind for n in found.segment.notices} & _OF_THE_SEARCH:
+            return []
+        checks, winner = self.inspector.checks(rivals.candidate), plain.hypotheses[0]
+
+        def counts(text: str) -> Counter[Kind]:
+            suspects = checks.suspects(text)
+            return Counter(s.kind for s in suspects if not is_meant(s, rivals.candidate))
+
+        allowed = counts(winner.text) | self.aid.excused(rivals.candidate)
+        allowed["missing_term"] = len(rivals.candidate.terms)  # The glossary sees to these itself.
+        return [
+            row
+            for row, text in zip(rows, found.texts(rows), strict=True)
+            if (winner.cut_off or not found.is_cut_off(row)) and counts(text) <= allowed
+        ]

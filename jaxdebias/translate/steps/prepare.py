@@ -1,0 +1,276 @@
+"""The first stage: cut lines into the parts that a model is given, and tokenise those."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import regex
+from msgspec.structs import replace
+
+from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.lists.records import MemoryMatch, Segment
+from jaxdebias.markup.blocks import with_structure
+from jaxdebias.markup.spans import Marked, Place
+from jaxdebias.protection.masking import Masked, Masker
+from jaxdebias.protection.segmentation import Segmenter, Sentence
+from jaxdebias.search.requests import Example
+from jaxdebias.text.lines import Line
+from jaxdebias.text.sentences import shorten, split_sentences
+from jaxdebias.text.words import count_words
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.glossary.entries import Glossary, Term
+
+if TYPE_CHECKING:
+    from jaxdebias.translate.steps.search import FoundList
+
+_LONGEST_SENTENCE = 200
+"""Tokens. Translation models have seen few longer sentences, and drop much of one."""
+_ORDINARY_WORDS, _ORDINARY_CHARACTERS = 100, 700
+_LONGEST_TOKEN = 40
+"""Characters. A text with more than this for each token is too long, and need not be tokenised."""
+
+
+class Part(NamedTuple):
+    """A line, or one sentence of it. Every step of the pipeline takes parts, and gives parts.
+
+    A part with no tokens never reaches the model.
+    """
+
+    line: Line
+    segment: Segment
+    """Its n-best list, as yet empty: its place, its text and the untranslated text around it."""
+    tokens: tuple[int, ...] = ()
+    """The model's input, with the framing."""
+    span: range = range(0)
+    """Where the text lies in `tokens`."""
+    marked: Marked = Marked("")
+    masked: Masked = Masked("")
+    """The text as the model reads it, and what its translation must get back."""
+    forced: Sequence[str] = ()
+    """The required phrases that the search itself must write."""
+    needs_alignment: bool = False
+    precedents: Sequence["Precedent"] = ()
+    """The nearest entries of a translation memory."""
+    examples: Sequence[Example] = ()
+    """The same, as the search takes them."""
+    terms: Sequence[Term] = ()
+    """The entries of a glossary that its source holds."""
+    opening: tuple[int, ...] = ()
+    """The tokens of an earlier translation, with which this one must begin."""
+    found: "FoundList | None" = None
+    """Its hypotheses, from the search until the last step."""
+    ranked: Segment | None = None
+
+    @property
+    def searched(self) -> "FoundList":
+        assert self.found is not None, "this step must come after the search"
+        return self.found
+
+    @property
+    def result(self) -> Segment:
+        """Its ranked list. A part that was never searched has only its `segment`."""
+        return self.segment if self.ranked is None else self.ranked
+
+
+class Precedent(NamedTuple):
+    """One sentence of a past translation, as the model would read it and write it."""
+
+    match: MemoryMatch
+    part: Part
+    target: str
+    quoting: dict[tuple[str, str], tuple[str, str]]
+    """The marks that the target puts round a protected span, by those in the source."""
+
+
+class _Draft(NamedTuple):
+    """A line that is cut, but not yet tokenised."""
+
+    line: Line
+    tag: str | None
+    """The language tag with which it began."""
+    sentences: list[Sentence]
+    masked: list[Masked]
+    after: str
+
+
+class Preparer:
+    def __init__(
+        self,
+        direction: Direction,
+        *,
+        split: bool = False,
+        protect: bool = False,
+        glossary: Glossary | None = None,
+        keep: Sequence[regex.Pattern[str]] = (),
+    ) -> None:
+        source, target = direction.tokenizer.source, direction.tokenizer.target
+        self._vocabulary, self._framing = source, direction.framing
+        self._positions = direction.facts.max_positions
+        language = direction.source_language
+        self._language = language if split else None
+        entries = glossary.find if glossary else None
+        self._segmenter = Segmenter(source.alphabet, language, entries, keep, splits=split)
+        self._masker = Masker(
+            source.alphabet,
+            target.alphabet,
+            protect,
+            language,
+            lambda: direction.profile.placeholder_style == "number",
+        )
+        self.protects = protect
+
+    def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
+        """Mark what depends on the lines before, such as being inside a code fence."""
+        return with_structure(lines, quietly=quietly) if self._masker.protects else lines
+
+    def __call__(self, lines: Iterable[Line]) -> list[Part]:
+        """At least one part for each line. None has more tokens than the model has positions."""
+        lines = list(lines)
+        plain = self._plain_parts(lines)
+        drafts = [self._draft(line) for at, line in enumerate(lines) if at not in plain]
+        tokens = iter(self._vocabulary.encode_all([m.text for d in drafts for m in d.masked]))
+        others = (self._parts(draft, [next(tokens) for _ in draft.masked]) for draft in drafts)
+        return [part for at in range(len(lines)) for part in plain.get(at) or next(others)]
+
+    def _plain_parts(self, lines: Sequence[Line]) -> dict[int, list[Part]]:
+        """Most lines are one sentence of prose, which the model reads as it stands."""
+        plain = [at for at, line in enumerate(lines) if self._is_plain(line)]
+        room = self._positions - len(self._framing.before) - len(self._framing.after)
+        encoded, parts = self._vocabulary.encode_all([lines[at].text for at in plain]), {}
+        for at, tokens in zip(plain, encoded, strict=True):
+            line, text = lines[at], lines[at].text
+            if tokens and _fits(text, len(tokens), room):
+                empty = Segment(id=line.number, source=text, hypotheses=())
+                masked = Masked(text, text, language=self._masker.language)
+                framed = self._framed(masked, tokens, empty)
+                parts[at] = [Part(line, empty, *framed, Marked(text), masked)]
+        return parts
+
+    def _is_plain(self, line: Line) -> bool:
+        is_bare = not (line.indent or line.trailing or line.prefix or line.is_code)
+        lacks_tag = self._framing.tags and not self._framing.before
+        if not (self.protects and is_bare) or lacks_tag or line.text.isupper():
+            return False
+        is_plain = self._segmenter.is_plain_sentence(line.text)
+        return is_plain and not self._masker.target.lost(line.text)
+
+    def with_spans(self, part: Part, places: Sequence[Place]) -> Part:
+        """The same part with more spans, or as it was if those would make it too long."""
+        changed = self._masked_again(part, part.marked.with_spans(places), part.masked.acronyms)
+        return part if changed is part else changed._replace(needs_alignment=True)
+
+    def with_acronyms(self, part: Part, words: Sequence[str]) -> Part:
+        """The same part in capitals, of which the model reads these words as they are written."""
+        return self._masked_again(part, part.marked, words)
+
+    def _masked_again(self, part: Part, marked: Marked, acronyms: Sequence[str]) -> Part:
+        masked = self._masker.mask(marked, part.masked.prefix[1], part.line.plural, acronyms)
+        tokens, span = self._framed(masked, self._vocabulary.encode(masked.text), part.segment)
+        changed = part._replace(tokens=tokens, span=span, marked=marked, masked=masked)
+        return changed if len(tokens) <= self._positions else part
+
+    def _draft(self, line: Line) -> _Draft:
+        tag, text = self._framing.opening(line.number, line.text)
+        line = line._replace(text=text) if tag else line
+        if self._masker.protects:
+            sentences, after = self._segmenter.segment(line)
+        else:
+            texts = split_sentences(text, self._language) if self._language else [text]
+            marked = (self._segmenter.with_entries(Marked(text)) for text in texts if text)
+            sentences, after = list(map(Sentence, marked)), ""
+        return _Draft(line, tag, sentences, self._masked(line, sentences), after)
+
+    def _masked(self, line: Line, sentences: Sequence[Sentence]) -> list[Masked]:
+        """The line's target prefix goes to its first sentence."""
+        if not sentences:
+            return []
+        first, *rest = sentences
+        prefix = line.prefix and line.prefix.removeprefix((first.before or "").strip()).strip()
+        mask, plural = self._masker.mask, line.plural
+        return [mask(first.marked, prefix, plural), *(mask(s.marked, "", plural) for s in rest)]
+
+    def _parts(self, draft: _Draft, encoded: list[list[int]]) -> list[Part]:
+        line, tag, framing = draft.line, draft.tag, self._framing
+        room = self._positions - len(self._opening(tag)) - len(framing.after)
+        draft, encoded = self._fitted(draft, encoded, room)
+        parts: list[Part] = []
+        for sentence, masked, tokens in zip(draft.sentences, draft.masked, encoded, strict=True):
+            empty = Segment(
+                id=line.number,
+                part=len(parts) if len(encoded) > 1 else None,
+                source=str(sentence.marked),
+                hypotheses=(),
+                language_tag=tag,
+                before=sentence.before,
+            )
+            if tokens:
+                framed = self._framed(masked, tokens, empty)
+                aligned = masked.needs_alignment or self._has_unwritable(masked)
+                parts.append(Part(line, empty, *framed, sentence.marked, masked, (), aligned))
+            elif self._masker.protects:  # It is all spans, and the model has no stand-in for them.
+                kept = f"{sentence.before or ' ' * bool(parts)}{empty.source}"
+                parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
+        parts = parts or [Part(line, Segment(id=line.number, source=line.text, hypotheses=()))]
+        if draft.after:
+            parts[-1] = parts[-1]._replace(segment=replace(parts[-1].segment, after=draft.after))
+        return parts
+
+    def _opening(self, tag: str | None) -> Sequence[int]:
+        return self._framing.before if tag is None else (self._framing.tags[tag],)
+
+    def _framed(
+        self, masked: Masked, tokens: Sequence[int], segment: Segment
+    ) -> tuple[tuple[int, ...], range]:
+        """The model's whole input, and where the text lies in it."""
+        if self._framing.frame:
+            return self._framing.frame(masked.text)
+        start = self._opening(segment.language_tag)
+        return (*start, *tokens, *self._framing.after), range(len(start), len(start) + len(tokens))
+
+    def _has_unwritable(self, masked: Masked) -> bool:
+        """The model would write an unknown token for it, which alignment traces back."""
+        return self._masker.protects and bool(self._masker.target.lost(masked.text))
+
+    def _fitted(
+        self, draft: _Draft, encoded: list[list[int]], room: int
+    ) -> tuple[_Draft, list[list[int]]]:
+        """Shorten the sentences that are too long, if the line may be split."""
+        number, sizes = draft.line.place, zip(draft.masked, map(len, encoded), strict=True)
+        if self._language and not all(_fits(masked.text, size, room) for masked, size in sizes):
+            limit = max(1, min(_LONGEST_SENTENCE, room // 2))
+            warn(f"line {number} has a sentence of over {limit} tokens, translated in parts")
+            sentences = [each for long in draft.sentences for each in self._shortened(long, room)]
+            draft = draft._replace(sentences=sentences, masked=self._masked(draft.line, sentences))
+            encoded = self._vocabulary.encode_all([each.text for each in draft.masked])
+        if (longest := max(map(len, encoded), default=0)) > room:
+            raise JaxdebiasError(
+                f"line {number} has {longest:,} tokens, and this model's limit is {room:,}. "
+                "Shorten it, or let `translate` split it, as it does when the languages are known"
+            )
+        return draft, encoded
+
+    def _shortened(self, sentence: Sentence, room: int) -> Iterator[Sentence]:
+        marked = sentence.marked
+
+        def fits(part: range) -> bool:
+            if len(part) > _LONGEST_TOKEN * _LONGEST_SENTENCE:
+                return False
+            masked = self._masker.mask(marked.cut(part.start, part.stop))
+            return _fits(masked.text, len(self._vocabulary.encode(masked.text)), room)
+
+        for place, part in enumerate(shorten(marked.readable, range(len(marked.text)), fits)):
+            yield Sentence(marked.cut(part.start, part.stop), None if place else sentence.before)
+
+
+def _fits(text: str, tokens: int, room: int) -> bool:
+    """Whether it is short enough for one sentence. Half of the `room` is left for the output."""
+    if tokens > max(room // 2, 1):
+        return False
+    # A tokenizer that hardly knows a script spells even an ordinary sentence with many tokens.
+    return tokens <= _LONGEST_SENTENCE or (
+        len(text) <= _ORDINARY_CHARACTERS and count_words(text) <= _ORDINARY_WORDS
+    )
+
+
+def whole_lines(direction: Direction, numbered: Iterable[tuple[int, str]]) -> list[Part]:
+    """One part for each numbered text, which is neither split nor protected."""
+    return Preparer(direction)(Line(*line) for line in numbered)

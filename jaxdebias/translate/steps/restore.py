@@ -1,0 +1,124 @@
+"""The third stage: turn the search's tokens back into the user's text.
+
+Stand-ins become their spans again, tags return around the matching words, and unknown tokens are
+spelled out. A list that is kept is restored before it is ranked, so that saved lists rank alike.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import cache, partial
+
+from jaxdebias.protection import mending
+from jaxdebias.protection.unmasking import Unmasked, unmask
+from jaxdebias.search.requests import Found
+from jaxdebias.text.alignment import Alignment, Tokens
+from jaxdebias.text.notices import Notice
+from jaxdebias.text.spelling import UNKNOWN
+from jaxdebias.text.words import holds
+from jaxdebias.tokenization.tokenizer import Tokenizer
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.steps.search import FoundList
+from jaxdebias.translate.steps.unknowns import Spellings, choose_spellings, spelled_out
+
+
+@dataclasses.dataclass(frozen=True)
+class Restorer:
+    direction: Direction
+    protects: bool
+
+    def __call__(self, parts: Sequence[Part], lists: Sequence[FoundList]) -> None:
+        """Rewrite the lists whose texts are not simply what their tokens spell."""
+        pairs = zip(parts, lists, strict=True)
+        needy = [(part, each) for part, each in pairs if self._is_needed(part, each.found)]
+        written = [(part, self._written(each.found)) for part, each in needy]
+        spellings = choose_spellings(self.direction, written)
+        for (part, each), (_, texts), own in zip(needy, written, spellings, strict=True):
+            restored = [self._restore(part, each.found, *row, own) for row in enumerate(texts)]
+            kept = self._least_faulty(part, restored, each.segment.sampled)
+            final, _, notices = zip(*(restored[row] for row in kept), strict=True)
+            each.rewrite(each.found.take(kept), final, notices)
+
+    def only(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
+        """Restore one row of each list. It gives None if that needs a mend, as another may not."""
+        target, eos = self.direction.tokenizer.target, self.direction.tokenizer.eos
+        rows = [each.found.tokens_of(row) for _, each, row in chosen]
+        texts, unknown = target.decode_all(rows), target.specials.get("<unk>")
+        # A word's spelling is chosen in the first hypothesis that has it, as for a whole list.
+        written = {
+            at: (part, self._written(each.found)[: row + 1])
+            for at, (part, each, row) in enumerate(chosen)
+            if self.protects and unknown in rows[at]
+        }
+        spellings = dict(
+            zip(written, choose_spellings(self.direction, [*written.values()]), strict=True)
+        )
+        results: list[Unmasked | None] = []
+        for at, (part, each, row) in enumerate(chosen):
+            if part.masked.is_plain and at not in written and rows[at][-1] in eos:
+                mends = self.protects and mending.proposals(texts[at], part.masked.text)
+                restored = Unmasked(texts[at], 1 if mends else 0)
+            else:
+                text = written[at][1][row] if at in written else texts[at]
+                restored = self._restore(part, each.found, row, text, spellings.get(at, {}))
+            results.append(None if restored.repairs or UNKNOWN in restored.text else restored)
+        return results
+
+    def _is_needed(self, part: Part, found: Found) -> bool:
+        if not (part.masked.is_plain and self.protects):
+            return not part.masked.is_plain
+        is_unknown = found.tokens == self.direction.tokenizer.target.specials.get("<unk>", -1)
+        has_unknown = is_unknown.any() and (is_unknown & found.written).any()
+        is_long = found.lengths.max() >= found.request.max_length
+        return bool(has_unknown or is_long) or mending.may_be_needed(part.masked.text)
+
+    def _written(self, found: Found) -> list[str]:
+        target = self.direction.tokenizer.target
+        rows = [found.tokens_of(row) for row in range(len(found.lengths))]
+        if self.protects:
+            return [target.decode_marking(tokens, UNKNOWN) for tokens in rows]
+        return target.decode_all(rows)
+
+    def _least_faulty(self, part: Part, restored: Sequence[Unmasked], sampled: bool) -> list[int]:
+        """A hypothesis that shows an unknown token, or was mended, stays only if all others do.
+
+        Mended samples all stay, since their number was asked for.
+        """
+        allowed = part.masked.source.count(UNKNOWN)
+        counts_repairs = self.protects and not sampled
+        faults = [
+            (each.text.count(UNKNOWN) > allowed, each.repairs if counts_repairs else 0)
+            for each in restored
+        ]
+        least = min(faults)
+        return [row for row, own in enumerate(faults) if own == least]
+
+    def _restore(
+        self, part: Part, found: Found, row: int, text: str, spellings: Spellings
+    ) -> Unmasked:
+        direction, tokenizer, guessed = self.direction, self.direction.tokenizer, list[Notice]()
+        align = partial(alignment_of, part, found, row, tokenizer=tokenizer)
+        if self.protects and UNKNOWN in text:
+            spelled = spelled_out(text, spellings, part, direction, cache(partial(align, text)))
+            if not any(holds(spelled[0], phrase) for phrase in part.line.forbidden):
+                text, guessed = spelled
+        restored = unmask(
+            part.masked,
+            text,
+            partial(align, text),
+            direction.target_language,
+            checks=self.protects,
+            is_cut_off=found.tokens_of(row)[-1] not in tokenizer.eos,
+        )
+        return restored._replace(notices=(*guessed, *restored.notices))
+
+
+def alignment_of(part: Part, found: Found, row: int, text: str, tokenizer: Tokenizer) -> Alignment:
+    """Align one hypothesis, whose tokens spell `text`, by the attention that the search kept."""
+    assert found.alignment is not None
+    read, written = part.tokens[part.span.start : part.span.stop], found.tokens_of(row)
+    return Alignment(
+        found.alignment[row, : len(written)],
+        Tokens(part.masked.text, tuple(tokenizer.source.sizes(read))),
+        Tokens(text, tuple(tokenizer.target.sizes(written))),
+    )
