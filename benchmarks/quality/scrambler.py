@@ -28,7 +28,7 @@ def copying(words: list[str]) -> list[tuple[int, str]]:
 
 
 def scrambling(rng: random.Random) -> Rewrite:
-    """It reorders, drops and repeats words, splits stand-ins, and attends to the wrong places."""
+    """It reorders, drops and repeats words, splits placeholder tokens, and aligns wrongly."""
 
     def rewrite(words: list[str]) -> list[tuple[int, str]]:
         drawn = rng.choices(words, k=rng.randrange(2 * len(words) + 1))

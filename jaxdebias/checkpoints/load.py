@@ -109,7 +109,7 @@ def family_of(folder: Folder) -> Family:
 
 
 def arithmetic_for(dtype: str, device: jax.Device, fits_float16: bool = False) -> dict[str, Any]:
-    """The fields of `NetworkConfig` that say how this device computes in this number type."""
+    """The fields of `NetworkConfig` that say how this device computes in this dtype."""
     if dtype not in (*DTYPES, "auto"):
         raise unknown_name("dtype", dtype, (*DTYPES, "auto"))
     accelerator = device.platform != "cpu"

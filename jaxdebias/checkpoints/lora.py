@@ -1,7 +1,7 @@
 """Merge a LoRA adapter, as PEFT saves one, into the tensors of its base model.
 
 An adapted matrix is `W + scale * B @ A` (Hu et al. 2022). Each is merged as it is read, so the
-result runs as fast as any model, in any number type.
+result runs as fast as any model, in any dtype.
 """
 
 import re

@@ -120,7 +120,7 @@ class NeuralMetric:
 
     @property
     def signature(self) -> str:
-        """Names the weights and the number type, which are all that a score depends on."""
+        """Names the weights and the dtype, which are all that a score depends on."""
         identity = self._model.identity()
         model = identity if identity.startswith(self.name) else f"{self.name}@{identity}"
         return f"model:{model}|dtype:{self._dtype}"

@@ -77,7 +77,7 @@ class Checkpoint(NamedTuple):
     identity: Callable[[], str] = str
     """Tells this model from one that was later saved under the same name."""
     weight_sample: bytes = b""
-    """Some weights, which are the same in whichever number type the model was loaded."""
+    """Some weights, which are the same in whichever dtype the model was loaded."""
     files: Paths = ()
     fingerprint: str = ""
     """A digest of some values of every weight. What is measured of the model is kept under it."""

@@ -1,7 +1,7 @@
 """Give the model a sentence that it can read.
 
-A span that stands for a word gives way to a stand-in, such as `X1`. A glossary's target is written
-in the place of its source, for the model to copy (Song et al. 2019). Tags are taken out.
+A span that stands for a word gives way to a placeholder token, such as `X1`. A glossary's target is
+written in the place of its source, for the model to copy (Song et al. 2019). Tags are taken out.
 """
 
 import dataclasses
@@ -20,18 +20,18 @@ from jaxdebias.protection.tags import Tag
 from jaxdebias.text.spelling import Alphabet
 from jaxdebias.text.words import is_spaced_letter, words_of
 
-_STAND_INS_TRIED = 200
+_PLACEHOLDER_TOKENS_TRIED = 200
 _LOOKS_LIKE_X = dict(zip("ХΧＸхχｘ", "XXXxxx", strict=True))
 _OTHER_SPELLING = regex.compile(rf"[^\D0-9]|[{''.join(_LOOKS_LIKE_X)}]")
 
 
-class StandIn(NamedTuple):
+class PlaceholderToken(NamedTuple):
     """What the model reads, and should write, in the place of some text."""
 
     text: str
     """What the translation is to show."""
     spelling: str
-    """What the model reads. It is empty if the model can spell no stand-in."""
+    """What the model reads. It is empty if the model can spell no placeholder token."""
     start: int
     """Where that lies in the model's input."""
     role: Literal["span", "entry", "phrase", "respelled"]
@@ -52,7 +52,7 @@ class Masked(Struct, frozen=True, gc=False):
     text: str
     source: str = ""
     """As the user wrote it."""
-    stand_ins: Sequence[StandIn] = ()
+    placeholder_tokens: Sequence[PlaceholderToken] = ()
     tags: Sequence[Tag] = ()
     in_capitals: bool = False
     escapes: Mapping[str, str] = field(default_factory=dict)
@@ -68,12 +68,12 @@ class Masked(Struct, frozen=True, gc=False):
 
     @property
     def needs_alignment(self) -> bool:
-        return bool(self.tags) or any(each.role != "respelled" for each in self.stand_ins)
+        return bool(self.tags) or any(each.role != "respelled" for each in self.placeholder_tokens)
 
     @property
     def is_plain(self) -> bool:
         """Whether the model's output can be shown as it is."""
-        is_changed = self.stand_ins or self.tags or self.in_capitals or self.accelerator
+        is_changed = self.placeholder_tokens or self.tags or self.in_capitals or self.accelerator
         return not (is_changed or self.escapes or self.prefix[0] != self.prefix[1])
 
 
@@ -111,12 +111,12 @@ class Masker:
             )
         writer = _Writer(sentence, text, _Spellings(f"{sentence} {prefix}", self, plural))
         spelled = prefix
-        for stand_in in writer.stand_ins if prefix else ():
-            spelled = spelled.replace(stand_in.text, stand_in.spelling, 1)
+        for placeholder_token in writer.placeholder_tokens if prefix else ():
+            spelled = spelled.replace(placeholder_token.text, placeholder_token.spelling, 1)
         return Masked(
             writer.text,
             str(sentence),
-            writer.stand_ins,
+            writer.placeholder_tokens,
             writer.tags,
             is_shouted,
             sentence.escapes,
@@ -132,7 +132,7 @@ class _Writer:
     """Writes the model's input from left to right, and notes where each span went."""
 
     def __init__(self, sentence: Marked, readable: str, spellings: "_Spellings") -> None:
-        self.stand_ins = list[StandIn]()
+        self.placeholder_tokens = list[PlaceholderToken]()
         self._spellings, self._characters = spellings, list[str]()
         # The outermost tags, and then those within each pair that is still open.
         self._levels: list[list[Tag]] = [[]]
@@ -142,7 +142,7 @@ class _Writer:
             self._add(readable[done:at])
             done = at + 1
             if span.kind not in TAGS:
-                self._add_stand_in(span)
+                self._add_placeholder_token(span)
             elif at not in partners:
                 self._add_single_tag(span, following=readable[done : done + 1])
             elif span.kind == "opens":
@@ -161,9 +161,13 @@ class _Writer:
         return "".join(self._characters[-1:])
 
     def _add(self, text: str) -> None:
-        if self.stand_ins and self.stand_ins[-1].stop == self._end and _would_join(text[:1]):
-            touched, text = self.stand_ins.pop(), f" {text}"
-            self.stand_ins.append(touched._replace(padding=(touched.padding[0], True)))
+        if (
+            self.placeholder_tokens
+            and self.placeholder_tokens[-1].stop == self._end
+            and _would_join(text[:1])
+        ):
+            touched, text = self.placeholder_tokens.pop(), f" {text}"
+            self.placeholder_tokens.append(touched._replace(padding=(touched.padding[0], True)))
         self._characters += text.lstrip() if self._last.isspace() else text
 
     def _open(self, span: Span, follows_pair: bool) -> None:
@@ -186,13 +190,15 @@ class _Writer:
         self._levels[-1].append(Tag(text, self._end, self._end, is_gap=is_gap))
         self._add(" " * is_gap)
 
-    def _add_stand_in(self, span: Span) -> None:
+    def _add_placeholder_token(self, span: Span) -> None:
         is_first = not any(map(str.isalnum, self._characters[:5]))
         is_tied = _would_join(self._last) or span.text.startswith("~\\")  # As LaTeX ties.
         self._add(" " * is_tied)
-        stand_in = self._spellings.choose(span, is_first)
-        self.stand_ins.append(stand_in._replace(start=self._end, padding=(is_tied, False)))
-        self._characters += stand_in.spelling
+        placeholder_token = self._spellings.choose(span, is_first)
+        self.placeholder_tokens.append(
+            placeholder_token._replace(start=self._end, padding=(is_tied, False))
+        )
+        self._characters += placeholder_token.spelling
 
 
 class _Spellings:
@@ -210,33 +216,33 @@ class _Spellings:
         self._names = (f"X{number}" for number in itertools.count(1))
         self._numbers = map(str, itertools.count(23, 3))
 
-    def choose(self, span: Span, is_first: bool) -> StandIn:
+    def choose(self, span: Span, is_first: bool) -> PlaceholderToken:
         if span.kind in ("entry", "phrase"):
             return self._for_target(span, is_first)
         count = [str(self._plural[1])] if self._plural and span.text == self._plural[0] else []
         if spelling := self._first_free(iter(count)):
-            return StandIn(span.text, spelling, 0, "span")
+            return PlaceholderToken(span.text, spelling, 0, "span")
         if span.reading and self._is_writable(span.reading):
             # A name must come through, but any other word is there to be translated.
             is_name = span.text[0].isupper() and not (
                 is_first and span.reading == span.text.lower()
             )
             if not is_name:
-                return StandIn(span.text, span.reading, 0, "respelled")
+                return PlaceholderToken(span.text, span.reading, 0, "respelled")
             if spelling := self._first_free(iter([span.reading])):
-                return StandIn(span.text, spelling, 0, "span")
+                return PlaceholderToken(span.text, spelling, 0, "span")
         spelling = self._first_free(self._numbers) if span.kind == "number" else self._name()
-        return StandIn(span.text, spelling, 0, "span")
+        return PlaceholderToken(span.text, spelling, 0, "span")
 
-    def _for_target(self, span: Span, is_first: bool) -> StandIn:
+    def _for_target(self, span: Span, is_first: bool) -> PlaceholderToken:
         target = span.reading or ""
         spelling = self._masker.target.respell(target)
         spelling = spelling and self._masker.source.respell(spelling)
         if not (spelling and self._is_writable(spelling)):
-            return StandIn(target, self._name(), 0, "span")
+            return PlaceholderToken(target, self._name(), 0, "span")
         if is_first and span.text.lstrip("&_")[:1].isupper() and target.split()[0].islower():
             spelling = self._masker.source.respell(spelling[0].upper() + spelling[1:]) or spelling
-        return StandIn(
+        return PlaceholderToken(
             target, spelling, 0, "entry" if span.kind == "entry" else "phrase", lemma=span.name
         )
 
@@ -245,7 +251,7 @@ class _Spellings:
         return name or self._first_free(self._numbers)
 
     def _first_free(self, candidates: Iterator[str]) -> str:
-        for spelling in itertools.islice(candidates, _STAND_INS_TRIED):
+        for spelling in itertools.islice(candidates, _PLACEHOLDER_TOKENS_TRIED):
             if spelling.lower() not in self._taken and self._is_writable(spelling):
                 self._taken.add(spelling.lower())
                 return spelling
@@ -256,12 +262,14 @@ class _Spellings:
 
 
 def _would_join(character: str) -> bool:
-    """Whether it would make one word with a stand-in. A particle in another script does not."""
+    """Whether it would make one word with a placeholder token. A particle in another script
+    does not.
+    """
     return character.isdigit() or character.lower() != character.upper()
 
 
 def in_plain_spelling(text: str) -> str:
-    """With ASCII for each digit and each letter that looks like an X, as stand-ins are spelled.
+    """With ASCII for each digit and each letter that looks like an X, as in placeholder tokens.
 
     >>> in_plain_spelling("২৩") == "23"
     True

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from jaxdebias.text.alignment import Alignment, best_run
+from jaxdebias.text.alignment import Alignment, max_subarray
 from jaxdebias.text.edits import Edit
 
 _BELONGS = 0.4
@@ -60,7 +60,7 @@ def _words_for(
 ) -> range:
     if tagged := alignment.source[tag.start : tag.stop].strip():
         gains = np.where(free, alignment.shares(tag.start, tag.stop) - _BELONGS, -np.inf)
-        if words := best_run(gains, within):
+        if words := max_subarray(gains, within):
             return _trimmed(words, tagged, gains[words[0]] + _BELONGS, alignment)
     split = alignment.split(tag.start, tag.start, within)
     return range(split, split)

@@ -13,10 +13,10 @@ from jaxdebias.markup import accelerators
 from jaxdebias.markup.messages import UNNUMBERED, has_directive, numbered, with_directives_of
 from jaxdebias.protection import mending
 from jaxdebias.protection.casing import in_capitals
-from jaxdebias.protection.masking import Masked, StandIn, in_plain_spelling
+from jaxdebias.protection.masking import Masked, PlaceholderToken, in_plain_spelling
 from jaxdebias.protection.mending import Mend
 from jaxdebias.protection.tags import place_tags
-from jaxdebias.text.alignment import Alignment, best_run
+from jaxdebias.text.alignment import Alignment, max_subarray
 from jaxdebias.text.edits import Edit, apply, deletion
 from jaxdebias.text.inflection import any_form
 from jaxdebias.text.notices import Notice
@@ -24,11 +24,11 @@ from jaxdebias.text.words import UNSPACED, whole_words
 
 _NAME = regex.compile(r"X\d+")
 _STRAY_NAME = regex.compile(r"(?<![A-Z])X[ -]?\d++|(?<=X ?\d+ )X(?![\w-])")
-"""A lone `X` may be a word or a numeral, unless it follows a stand-in."""
+"""A lone `X` may be a word or a numeral, unless it follows a placeholder token."""
 _OWN_NAME = regex.compile(r"(?<![A-Z])X[ -]?(\d++)", regex.IGNORECASE)
-"""What a source may hold that looks like a stand-in, as `BMW X5` does."""
+"""What a source may hold that looks like a placeholder token, as `BMW X5` does."""
 _TRANSLATES = 0.4
-"""A word with this share of its attention on a stand-in is what the model made of it."""
+"""A word with this share of its attention on a placeholder token is what the model made of it."""
 _OUT_OF_ORDER = Notice(
     "placeholder",
     "the model reordered directives that a program fills in order, so they were put back, "
@@ -75,18 +75,20 @@ class _Draft:
         spelled, given = masked.prefix
         self._prefix = Edit(0, len(spelled), given) if output.startswith(spelled) else Edit(0, 0)
         self._placed: dict[int, Edit] = {}
-        """By the number of the stand-in."""
+        """By the number of the placeholder token."""
         self._repairs: list[Mend] = []
         self._faults, self._notices = 0, list[Notice]()
         self._plain = in_plain_spelling(output)
-        self._find_stand_ins()
-        for number, stand_in in enumerate(masked.stand_ins):
-            if number not in self._placed and stand_in.role != "respelled":
-                self._put_in(number, stand_in)
+        self._find_placeholder_tokens()
+        for number, placeholder_token in enumerate(masked.placeholder_tokens):
+            if number not in self._placed and placeholder_token.role != "respelled":
+                self._put_in(number, placeholder_token)
 
     def mend(self, is_cut_off: bool) -> None:
         output, masked, read = self._output, self._masked, self._masked.text
-        spans = [(each.spelling, each.text) for each in masked.stand_ins if each.role == "span"]
+        spans = [
+            (each.spelling, each.text) for each in masked.placeholder_tokens if each.role == "span"
+        ]
         if mends := mending.proposals(output, read, spans, is_cut_off=is_cut_off):
             checks = Checks(read, masked.language, self._language)
             self._repairs += mending.accepted(mends, output, checks)
@@ -126,10 +128,13 @@ class _Draft:
 
     @cached_property
     def _alignment(self) -> Alignment:
-        alignment, stand_ins = self._align(), self._masked.stand_ins
+        alignment, placeholder_tokens = self._align(), self._masked.placeholder_tokens
         alignment.pin(
             [
-                (range(stand_ins[n].start, stand_ins[n].stop), range(edit.start, edit.stop))
+                (
+                    range(placeholder_tokens[n].start, placeholder_tokens[n].stop),
+                    range(edit.start, edit.stop),
+                )
                 for n, edit in self._placed.items()
             ]
         )
@@ -138,24 +143,30 @@ class _Draft:
     def _is_taken(self, start: int, stop: int) -> bool:
         return any(edit.overlaps(start, stop) for edit in self._placed.values())
 
-    def _find_stand_ins(self) -> None:
+    def _find_placeholder_tokens(self) -> None:
         """The longest come first, since one entry's target may be part of another's."""
-        stand_ins, output = self._masked.stand_ins, self._output
+        placeholder_tokens, output = self._masked.placeholder_tokens, self._output
         alike = defaultdict(list)
-        for number in sorted(range(len(stand_ins)), key=lambda n: -len(stand_ins[n].spelling)):
-            alike[stand_ins[number].spelling.lower(), stand_ins[number].role].append(number)
+        for number in sorted(
+            range(len(placeholder_tokens)), key=lambda n: -len(placeholder_tokens[n].spelling)
+        ):
+            alike[
+                placeholder_tokens[number].spelling.lower(), placeholder_tokens[number].role
+            ].append(number)
         for numbers in alike.values():
-            first = stand_ins[numbers[0]]
+            first = placeholder_tokens[numbers[0]]
             found = [m for m in self._occurrences(first) if not self._is_taken(*m.span())]
             for number, match in zip(numbers, found, strict=False):
-                self._placed[number] = self._replacement(stand_ins[number], match)
+                self._placed[number] = self._replacement(placeholder_tokens[number], match)
             for match in found[len(numbers) :] if first.role == "span" else ():
                 edit = deletion(output, *match.span())
                 self._repairs.append(Mend(edit, f"the model repeated {first.text}"))
-        for number, stand_in in enumerate(stand_ins):
-            if number not in self._placed and stand_in.role == "span":
-                self._find_in_other_spelling(number, stand_in)
-        if any(_NAME.fullmatch(stand_in.spelling) for stand_in in stand_ins):
+        for number, placeholder_token in enumerate(placeholder_tokens):
+            if number not in self._placed and placeholder_token.role == "span":
+                self._find_in_other_spelling(number, placeholder_token)
+        if any(
+            _NAME.fullmatch(placeholder_token.spelling) for placeholder_token in placeholder_tokens
+        ):
             own = set(_OWN_NAME.findall(in_plain_spelling(self._masked.source)))
             for match in _STRAY_NAME.finditer(self._plain):
                 is_known = any(mend.edit.overlaps(*match.span()) for mend in self._repairs)
@@ -163,10 +174,10 @@ class _Draft:
                     edit = deletion(output, *match.span())
                     self._repairs.append(Mend(edit, "the model made up a placeholder token"))
 
-    def _find_in_other_spelling(self, number: int, stand_in: StandIn) -> None:
+    def _find_in_other_spelling(self, number: int, placeholder_token: PlaceholderToken) -> None:
         """The model may write the span itself, spell `X1` as it sounds, or lose its number."""
-        spelling, read, ways = stand_in.spelling, self._masked.text, []
-        bare = stand_in.text.strip('"()«»“”„ ')
+        spelling, read, ways = placeholder_token.spelling, self._masked.text, []
+        bare = placeholder_token.text.strip('"()«»“”„ ')
         if any(map(str.isalpha, bare)) and bare.lower() not in read.lower():
             itself = rf"(?<![\p{{Latin}}\d]){regex.escape(bare)}(?![\p{{Latin}}\d])"
             for found in regex.finditer(itself, self._output, regex.IGNORECASE):
@@ -181,15 +192,17 @@ class _Draft:
                 ways.append(regex.finditer(r"\bX\b(?![ -]?\d|-)", self._output))
         for found in (found for way in ways for found in way):
             if not self._is_taken(*found.span()):
-                self._placed[number] = Edit(*found.span(), stand_in.text)
+                self._placed[number] = Edit(*found.span(), placeholder_token.text)
                 return
 
-    def _occurrences(self, stand_in: StandIn) -> Iterator[regex.Match[str]]:
-        """Models bend stand-ins, as in `X 2`, `x2`, `23e` and `২৩`."""
-        spelling = stand_in.spelling
+    def _occurrences(self, placeholder_token: PlaceholderToken) -> Iterator[regex.Match[str]]:
+        """Models bend placeholder tokens, as in `X 2`, `x2`, `23e` and `২৩`."""
+        spelling = placeholder_token.spelling
         text = self._plain if _NAME.fullmatch(spelling) or spelling.isdigit() else self._output
-        if stand_in.role == "entry":
-            pattern = "|".join(any_form(f, self._language) for f in (spelling, stand_in.lemma) if f)
+        if placeholder_token.role == "entry":
+            pattern = "|".join(
+                any_form(f, self._language) for f in (spelling, placeholder_token.lemma) if f
+            )
         elif _NAME.fullmatch(spelling):
             pattern = rf"(?:(?-i:X)|\bx)[ -]?{spelling[1:]}(?!\d)"
         elif spelling.isdigit():
@@ -198,12 +211,14 @@ class _Draft:
             pattern = whole_words(spelling) if spelling else "(?!)"
         return regex.finditer(pattern, text, regex.IGNORECASE)
 
-    def _replacement(self, stand_in: StandIn, found: regex.Match[str]) -> Edit:
-        if stand_in.role == "span":
-            return Edit(*found.span(), stand_in.text)
+    def _replacement(self, placeholder_token: PlaceholderToken, found: regex.Match[str]) -> Edit:
+        if placeholder_token.role == "span":
+            return Edit(*found.span(), placeholder_token.text)
         # An entry keeps the ending that the model gave it.
-        is_exact = regex.fullmatch(whole_words(stand_in.spelling), found[0], regex.IGNORECASE)
-        return self._as_word(*found.span(), stand_in.text if is_exact else found[0])
+        is_exact = regex.fullmatch(
+            whole_words(placeholder_token.spelling), found[0], regex.IGNORECASE
+        )
+        return self._as_word(*found.span(), placeholder_token.text if is_exact else found[0])
 
     def _as_word(self, start: int, stop: int, text: str) -> Edit:
         """A word that begins the translation takes the capital of the one that it replaces."""
@@ -216,38 +231,46 @@ class _Draft:
             text = in_capitals(text[0], self._language, is_initial=True) + text[1:]
         return Edit(start, stop, self._finished(text))
 
-    def _put_in(self, number: int, stand_in: StandIn) -> None:
+    def _put_in(self, number: int, placeholder_token: PlaceholderToken) -> None:
         """It replaces what the model made of it, or else goes between its neighbours."""
         self._faults += 1
-        if stand_in.role == "span":
+        if placeholder_token.role == "span":
             self._notices.append(
-                Notice("mended", f"the model lost {stand_in.text}, so it was put in")
+                Notice("mended", f"the model lost {placeholder_token.text}, so it was put in")
             )
         alignment, output = self._alignment, self._output
-        words = self._words_for(stand_in)
-        if words and not _is_made_up(stand_in.spelling):
+        words = self._words_for(placeholder_token)
+        if words and not _is_made_up(placeholder_token.spelling):
             held = alignment.characters(words)
-            edit = Edit(held.start, held.stop, stand_in.text)
-            self._placed[number] = self._as_word(*edit) if stand_in.role != "span" else edit
-            alignment.pin([(range(stand_in.start, stand_in.stop), held)])
+            edit = Edit(held.start, held.stop, placeholder_token.text)
+            self._placed[number] = (
+                self._as_word(*edit) if placeholder_token.role != "span" else edit
+            )
+            alignment.pin([(range(placeholder_token.start, placeholder_token.stop), held)])
         else:
             self._faults += 1
-            text = stand_in.text if stand_in.role == "span" else self._finished(stand_in.text)
-            word = alignment.split(stand_in.start, stand_in.stop, range(len(alignment.words)))
+            text = (
+                placeholder_token.text
+                if placeholder_token.role == "span"
+                else self._finished(placeholder_token.text)
+            )
+            word = alignment.split(
+                placeholder_token.start, placeholder_token.stop, range(len(alignment.words))
+            )
             at = max(alignment.gap_before(word).start, self._prefix.stop)
             right = " " * (at == 0 or output[at : at + 1].isalnum())
             self._placed[number] = Edit(at, at, f"{' ' * (at > 0)}{text}{right}")
 
-    def _words_for(self, stand_in: StandIn) -> range:
-        """The words, if any, that the model wrote for a stand-in which it did not copy."""
+    def _words_for(self, placeholder_token: PlaceholderToken) -> range:
+        """The words, if any, that the model wrote for a placeholder token which it did not copy."""
         alignment = self._alignment
-        gains = alignment.shares(stand_in.start, stand_in.stop) - _TRANSLATES
+        gains = alignment.shares(placeholder_token.start, placeholder_token.stop) - _TRANSLATES
         for index, word in enumerate(alignment.words):
             if word.start < self._prefix.stop or self._is_taken(word.start, word.stop):
                 gains[index] = -np.inf
             elif not self._output[word.start].isalnum():
                 gains[index] = min(gains[index], -1e-3)
-        words = best_run(gains, range(len(gains)))
+        words = max_subarray(gains, range(len(gains)))
         return words if gains[words].sum() > 0 else range(0)
 
     def _keep_meaning_of_directives(self, tags: list[Edit]) -> list[Edit]:
@@ -257,7 +280,7 @@ class _Draft:
         which may hold directives too, as `<a href="%s">` does.
         """
         source, placed = self._masked.source, self._placed
-        spans = [n for n in sorted(placed) if self._masked.stand_ins[n].role == "span"]
+        spans = [n for n in sorted(placed) if self._masked.placeholder_tokens[n].role == "span"]
         spans = [number for number in spans if UNNUMBERED.search(placed[number].text)]
         if not (spans or tags) or len(directives := list(UNNUMBERED.finditer(source))) < 2:
             return tags
@@ -280,30 +303,32 @@ class _Draft:
             return edits[: len(tags)]
         self._faults += 1
         self._notices.append(_OUT_OF_ORDER)
-        stand_ins, before = self._masked.stand_ins, dict(placed)
+        placeholder_tokens, before = self._masked.placeholder_tokens, dict(placed)
         for right, wrong in zip(spans, self._as_written(spans), strict=True):
-            text = before[wrong].text.replace(stand_ins[wrong].text, stand_ins[right].text)
+            text = before[wrong].text.replace(
+                placeholder_tokens[wrong].text, placeholder_tokens[right].text
+            )
             placed[right] = before[wrong]._replace(text=text)
         return tags
 
     def _padding(self, tags: list[Edit]) -> Iterator[Edit]:
-        """Take out the spaces that were added around stand-ins."""
+        """Take out the spaces that were added around placeholder tokens."""
         tagged = {tag.start for tag in tags}
         for number, (start, stop, _) in self._placed.items():
-            left, right = self._masked.stand_ins[number].padding
+            left, right = self._masked.placeholder_tokens[number].padding
             for at in [start - 1] * left + [stop] * right:
                 is_space = at >= self._prefix.stop and self._output[at : at + 1] == " "
                 if is_space and start < stop and not tagged & {at, at + 1}:
                     yield Edit(at, at + 1)
 
     def _accelerator(self, others: list[Edit]) -> list[Edit]:
-        key, stand_ins = self._masked.accelerator, self._masked.stand_ins
+        key, placeholder_tokens = self._masked.accelerator, self._masked.placeholder_tokens
         if key[0] in self._prefix.text:
             return []
         if edit := accelerators.marking(key, self._output, [*others, *self._placed.values()]):
             return [edit]
         for number, word in self._placed.items():  # All words may be a glossary's.
-            if stand_ins[number].role != "span" and (
+            if placeholder_tokens[number].role != "span" and (
                 edit := accelerators.marking(key, word.text, ())
             ):
                 self._placed[number] = word._replace(text=apply(word.text, [edit]))
@@ -340,13 +365,17 @@ def _with_forms(edit: Edit, forms: list[str | None]) -> Edit:
 
 def _is_one_entry(masked: Masked) -> bool:
     """Whether the sentence is one entry of a glossary, to which the model could only add."""
-    if masked.tags or masked.prefix[1] or [each.role for each in masked.stand_ins] != ["entry"]:
+    if (
+        masked.tags
+        or masked.prefix[1]
+        or [each.role for each in masked.placeholder_tokens] != ["entry"]
+    ):
         return False
-    rest = masked.text.replace(masked.stand_ins[0].spelling, "", 1)
+    rest = masked.text.replace(masked.placeholder_tokens[0].spelling, "", 1)
     return not any(map(str.isalnum, rest))
 
 
 def _is_made_up(spelling: str) -> bool:
-    """A model may write a word for a single digit, but not for another stand-in."""
+    """A model may write a word for a single digit, but not for another placeholder token."""
     is_number = spelling.isdigit() and len(spelling) > 1
     return not spelling or is_number or bool(_NAME.fullmatch(spelling))

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdebias.features.token_states import Embedded
-from jaxdebias.text.alignment import best_run
+from jaxdebias.text.alignment import max_subarray
 
 _States = Float[np.ndarray, "token width"]
 _PerToken = Float[np.ndarray, " token"]
@@ -63,7 +63,7 @@ class Covered(NamedTuple):
         """The worst run's shortfall, over the least that counts."""
         if not self.spans:
             return 0.0
-        worst = best_run(self.shortfalls, range(len(self.spans)))
+        worst = max_subarray(self.shortfalls, range(len(self.spans)))
         return max(float(self.shortfalls[worst].sum()), 0) / self.limit
 
     def runs(self, severity: float = 1) -> list[range]:

@@ -47,7 +47,7 @@ def run_with_retries(
             if shape.slots == 1:
                 raise JaxdebiasError(
                     f"out of memory for one sentence at beam {shape.beam_size}. Use a narrower "
-                    f"beam, a lower maximum length or a smaller number type{memory_advice()}"
+                    f"beam, a lower maximum length or a smaller dtype{memory_advice()}"
                 ) from error
             shape = shape._replace(slots=shape.slots // 2)
             warn(f"out of memory; trying again with {shape.slots} sentences at a time")

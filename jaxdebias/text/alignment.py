@@ -82,10 +82,10 @@ class Alignment:
         return 0 < word < len(self.words) and not gap and any(c in "'’-" for c in neighbours)
 
 
-def best_run(gains: Float[np.ndarray, " word"], within: range) -> range:
+def max_subarray(gains: Float[np.ndarray, " word"], within: range) -> range:
     """The run of words with the greatest sum. It is empty only if all gains are minus infinity.
 
-    >>> best_run(np.array([1.0, -3, 2, -1, 2, -1]), range(6))
+    >>> max_subarray(np.array([1.0, -3, 2, -1, 2, -1]), range(6))
     range(2, 5)
     """
     best, best_sum, start, total = range(0), -np.inf, within.start, 0.0

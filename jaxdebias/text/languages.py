@@ -105,7 +105,7 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
     return best
 
 
-def _may_stand_in(member: _Code) -> bool:
+def _may_placeholder_token(member: _Code) -> bool:
     """Whoever asks for Malay, Arabic or Chinese means the standard, not Indonesian or Cantonese."""
     return MACROLANGUAGES[member.language] not in ("ms", "ar", "zh") or member.iso == "zlm"
 
@@ -114,7 +114,9 @@ def _same_language(wanted: _Code, owns: dict[str, _Code]) -> dict[str, _Code]:
     """The model's codes for a language, or else for its varieties, or else for close relatives."""
     for is_it in (
         lambda own: own.iso == wanted.iso or own.language == wanted.language,
-        lambda own: MACROLANGUAGES.get(own.language) == wanted.language and _may_stand_in(own),
+        lambda own: (
+            MACROLANGUAGES.get(own.language) == wanted.language and _may_placeholder_token(own)
+        ),
         lambda own: langcodes.tag_distance(wanted.language, own.language) <= _SAME_LANGUAGE,
     ):
         if found := {name: own for name, own in owns.items() if is_it(own)}:

@@ -35,14 +35,16 @@ class Vocabulary(ABC):
     """Tokens that are no text: EOS, padding, `<unk>`, language tags."""
 
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._encode_all([t if t.isascii() else t.translate(self._stand_ins) for t in texts])
+        return self._encode_all(
+            [t if t.isascii() else t.translate(self._placeholder_tokens) for t in texts]
+        )
 
     def encode_exactly(self, texts: Sequence[str]) -> list[list[int]]:
         """As the model's own tokenizer does, even where that gives an unknown token for a quote."""
         return self._encode_all(texts)
 
     @cached_property
-    def _stand_ins(self) -> dict[int, str]:
+    def _placeholder_tokens(self) -> dict[int, str]:
         """ASCII for the typographic quotes and dashes that the vocabulary lacks, as NLLB's does."""
         unknown, rows = self.specials.get("<unk>"), self._encode_all(list(_PLAIN_MARKS))
         lacking = (mark for mark, row in zip(_PLAIN_MARKS, rows, strict=True) if unknown in row)
@@ -179,7 +181,7 @@ class TokenizersVocabulary(Vocabulary):
 
     def locate_all(self, texts: Sequence[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
         """Each text's tokens, and the characters that each of those spans."""
-        plain = [text.translate(self._stand_ins) for text in texts]
+        plain = [text.translate(self._placeholder_tokens) for text in texts]
         encoded = self._tokenizer.encode_batch(plain, add_special_tokens=False)
         return [(each.ids, each.offsets) for each in encoded]
 

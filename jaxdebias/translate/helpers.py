@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Helpers:
-    """They use the translator's devices and its number type."""
+    """They use the translator's devices and its dtype."""
 
     def __init__(
         self, match_model: str | os.PathLike[str], dtype: str, devices: Sequence[jax.Device]

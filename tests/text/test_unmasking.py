@@ -147,7 +147,7 @@ def test_an_entry_takes_the_place_of_the_models_word(line, output, origins, expe
 
 
 @pytest.mark.parametrize("seed", range(300))
-def test_each_span_comes_back_once_tags_nest_and_no_stand_in_leaks(seed):
+def test_each_span_comes_back_once_tags_nest_and_no_placeholder_token_leaks(seed):
     rng = random.Random(seed)
     line, spans = with_random_spans("the old bridge over our river is closed today", rng)
     output = translate(line, scrambling(rng))

@@ -105,7 +105,7 @@ class Scorer:
         scored = self._score([self._ways(part, winner.tokens or ()) for part, winner in won])
         by_line = defaultdict(list)
         for (part, winner), each in zip(won, scored, strict=True):
-            spans = [each.text for each in part.masked.stand_ins if each.role == "span"]
+            spans = [each.text for each in part.masked.placeholder_tokens if each.role == "span"]
             by_line[part.line.number].append(
                 with_texts(each, part.segment.source or "", winner.text, spans)
             )

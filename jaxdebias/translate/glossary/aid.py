@@ -101,7 +101,9 @@ class GlossaryAid:
         """The tokens of the plain translation, until some words before that of the first term."""
         found, tokenizer = plain.searched.found, self._direction.tokenizer
         tokens = list(plain.result.hypotheses[0].tokens or ())
-        spellings = [{each[:2] for each in part.masked.stand_ins} for part in (plain, changed)]
+        spellings = [
+            {each[:2] for each in part.masked.placeholder_tokens} for part in (plain, changed)
+        ]
         is_free = plain.result.sampled or plain.result.proven is not None
         if is_free or not spellings[0] <= spellings[1]:
             return ()

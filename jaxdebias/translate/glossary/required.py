@@ -75,7 +75,7 @@ def _sure_texts(parts: Sequence[Part]) -> dict[int, list[str]]:
     texts = defaultdict[int, list[str]](list)
     for part in (part for part in parts if part.line.required):
         own = texts[part.line.number]
-        own += [each.text for each in part.masked.stand_ins]
+        own += [each.text for each in part.masked.placeholder_tokens]
         own += [each.text for each in part.segment.hypotheses]
         own += [term.target for term in part.terms if term.is_sure]
     return texts
@@ -124,8 +124,10 @@ def _is_words(text: str) -> bool:
 def _in_marked_text(part: Part, start: int, stop: int) -> regex.Match[str] | None:
     """Find some ordinary words of the model's input in the text that it was made from."""
     read = part.masked.text
-    is_stand_in = any(each.start < stop and start < each.stop for each in part.masked.stand_ins)
-    if is_stand_in or not _is_words(read[start:stop]):
+    is_placeholder_token = any(
+        each.start < stop and start < each.stop for each in part.masked.placeholder_tokens
+    )
+    if is_placeholder_token or not _is_words(read[start:stop]):
         return None
     pattern = regex.compile(whole_words(read[start:stop]), regex.IGNORECASE)
     earlier = len(pattern.findall(read[:start]))

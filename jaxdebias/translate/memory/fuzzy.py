@@ -79,7 +79,7 @@ class FuzzyMatches:
         """After restoring: write numbers and no-break spaces as the nearest entry does."""
         for part in (part for part in parts if part.precedents):
             entry, source = part.precedents[0].match, part.segment.source or ""
-            kept = [each.text for each in part.masked.stand_ins if each.role == "span"]
+            kept = [each.text for each in part.masked.placeholder_tokens if each.role == "span"]
             texts = part.searched.texts(range(len(part.searched.lengths)))
             part.searched.retext([written_like(entry, source, text, kept) for text in texts])
         return parts

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jaxdebias.lists.records import MemoryMatch
 from jaxdebias.markup.messages import has_directive, without_directives
-from jaxdebias.protection.masking import Masked, StandIn
+from jaxdebias.protection.masking import Masked, PlaceholderToken
 from jaxdebias.protection.segmentation import Segmenter
 from jaxdebias.text.lines import Line
 from jaxdebias.text.words import units_of
@@ -52,11 +52,13 @@ class Precedents:
 def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
     """Its placeholders get the quotes that the nearest precedent with such a span gave them."""
     quoting = {old: new for each in precedents[::-1] for old, new in each.quoting.items()}
-    return replace(masked, stand_ins=[_requoted(s, quoting) for s in masked.stand_ins])
+    return replace(
+        masked, placeholder_tokens=[_requoted(s, quoting) for s in masked.placeholder_tokens]
+    )
 
 
 def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
-    """The target with the stand-ins of its source and no tags, and how it quotes those spans."""
+    """The target with its source's placeholder tokens and no tags, and how it quotes the spans."""
     quoting, tags = _Quoting(), list(part.masked.tags)
     before, after = (
         r"\s*".join(map(regex.escape, "".join((edge or "").split())))
@@ -67,23 +69,25 @@ def _masked_like(part: Part, target: str) -> tuple[str, _Quoting]:
         tags += tag.inner
         for text in filter(None, (tag.opening.strip(), tag.closing)):
             target = target.replace(text, "", 1)
-    for stand_in in (each for each in part.masked.stand_ins if each.role == "span"):
-        left, inner, right = in_quotes(stand_in.text)
+    for placeholder_token in (
+        each for each in part.masked.placeholder_tokens if each.role == "span"
+    ):
+        left, inner, right = in_quotes(placeholder_token.text)
         marks = (_OPENS, _CLOSES) if left else ("", "")
         if found := regex.search(f"({marks[0]}){regex.escape(inner)}({marks[1]})", target):
             quoting |= {(left, right): (found[1], found[2])} if left else {}
-            target = f"{target[: found.start()]}{stand_in.spelling}{target[found.end() :]}"
+            target = f"{target[: found.start()]}{placeholder_token.spelling}{target[found.end() :]}"
         else:
-            target = target.replace(inner, stand_in.spelling, 1)
+            target = target.replace(inner, placeholder_token.spelling, 1)
     if part.masked.accelerator:
         target = target.replace(part.masked.accelerator[0], "", 1)
     return " ".join(without_directives(target).split()), quoting
 
 
-def _requoted(stand_in: StandIn, quoting: _Quoting) -> StandIn:
+def _requoted(placeholder_token: PlaceholderToken, quoting: _Quoting) -> PlaceholderToken:
     """Round anything but a placeholder, the quotes may be part of what must be kept."""
-    left, inner, right = in_quotes(stand_in.text)
-    if stand_in.role != "span" or not (has_directive(inner) or inner.startswith("{")):
-        return stand_in
+    left, inner, right = in_quotes(placeholder_token.text)
+    if placeholder_token.role != "span" or not (has_directive(inner) or inner.startswith("{")):
+        return placeholder_token
     left, right = quoting.get((left, right), (left, right))
-    return stand_in._replace(text=f"{left}{inner}{right}")
+    return placeholder_token._replace(text=f"{left}{inner}{right}")

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxdebias.checks.loops import Loops, may_repeat
 from jaxdebias.search.requests import Found
-from jaxdebias.text.alignment import best_run
+from jaxdebias.text.alignment import max_subarray
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 
@@ -107,7 +107,9 @@ class Judge:
         rows = self._rows([found])
         if _shortfalls(rows, self.profile)[0] < 1 or self._are_made_up(rows)[0]:
             return range(0)
-        return best_run(_token_shortfalls(rows, self.profile)[0], range(len(found.request.text)))
+        return max_subarray(
+            _token_shortfalls(rows, self.profile)[0], range(len(found.request.text))
+        )
 
     def covers_more(self, retry: Found, first: Found) -> bool:
         """An omission is mended only by writing more, and a hallucination by reading more."""

@@ -66,7 +66,7 @@ class Inspector:
         return list(map(self._inspected, parts))
 
     def checks(self, part: Part) -> Checks:
-        kept = [each.text for each in part.masked.stand_ins if each.role == "span"]
+        kept = [each.text for each in part.masked.placeholder_tokens if each.role == "span"]
         terms = [term[:2] for term in part.terms]
         return Checks(part.segment.source or "", *self._languages, kept=kept, terms=terms)
 

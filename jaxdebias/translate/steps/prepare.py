@@ -206,7 +206,7 @@ class Preparer:
                 framed = self._framed(masked, tokens, empty)
                 aligned = masked.needs_alignment or self._has_unwritable(masked)
                 parts.append(Part(line, empty, *framed, sentence.marked, masked, (), aligned))
-            elif self._masker.protects:  # It is all spans, and the model has no stand-in for them.
+            elif self._masker.protects:  # It is all spans, which the model cannot spell.
                 kept = f"{sentence.before or ' ' * bool(parts)}{empty.source}"
                 parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
         parts = parts or [Part(line, Segment(id=line.number, source=line.text, hypotheses=()))]

@@ -1,6 +1,6 @@
 """The third stage: turn the search's tokens back into the user's text.
 
-Stand-ins become their spans again, tags return around the matching words, and unknown tokens are
+Placeholder tokens become spans again, tags return around the matching words, and unknown tokens are
 spelled out. A list that is kept is restored before it is ranked, so that saved lists rank alike.
 """
 

@@ -189,7 +189,7 @@ class Searcher:
         if tokenizer.shortlist is None or not self._options.fast:
             return []
         texts = [] if tokenizer.shortlist.is_shared else [part.masked.text]
-        for word in (each.spelling for each in part.masked.stand_ins):
+        for word in (each.spelling for each in part.masked.placeholder_tokens):
             texts += [word, f"({word}", word.lower(), word.capitalize()]
         return [token for text in texts for token in tokenizer.target.encode(text)]
 
