@@ -19,9 +19,11 @@ DOCS = Path(__file__).parent.parent / "docs"
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 
 
-def run_examples(page):
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+def run_examples(page, **names):
+    text = (DOCS / page).read_text("utf-8")
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    for block in blocks:
         exec(block, names)
     return names
 
@@ -55,15 +57,36 @@ def test_the_usage_examples(tiny, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["review.md", "memory.md", "diagnosis.md", "methods.md", "../README.md"]
+    ("page", "count"), [("review.md", 1), ("memory.md", 2), ("../README.md", 2)]
 )
-def test_an_example_gives_what_its_comments_say(page, t5_small, monkeypatch, tmp_path):
+def test_an_example_gives_what_its_comments_say(page, count, t5_small, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: t5_small)
     names, text = run_examples(page), (DOCS / page).read_text("utf-8")
-    assert "jd" in names
-    for expression, shown in re.findall(r"(?m)^([\w.\[\](), ]+)  # ([\d'\"\[].*)$", text):
+    claims = re.findall(r"(?m)^([\w.\[\](), ]+)  # ([\d'\"\[].*)$", text)
+    assert len(claims) == count
+    for expression, shown in claims:
         assert eval(expression, names) == ast.literal_eval(shown)
+
+
+def test_the_examples_of_diagnosis(t5_small, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jd.Translator, "from_pretrained", lambda *_, **__: t5_small)
+    names = run_examples("diagnosis.md")
+    assert names["segment"].proven
+    assert names["best_of_length_6"][0].hypotheses[0].length == 6
+    assert (tmp_path / "diagnosis.html").exists()
+
+
+def test_the_example_of_hsr_leaves_what_a_line_does_not_explain():
+    residuals = run_examples("methods.md")["debiased"][0]
+    np.testing.assert_allclose(residuals, np.array([-1, 2, -1]) / 15, atol=1e-5)
+
+
+def test_the_examples_of_glossaries_and_phrases(t5_small):
+    names = run_examples("text.md", translator=t5_small)
+    assert "vestiaire" in names["with_term"].text
+    assert "petite" not in names["with_phrases"].text
 
 
 def test_the_example_of_a_metric(monkeypatch, tmp_path):
@@ -128,7 +151,10 @@ def test_the_api_page_names_every_public_name():
     "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    text = page.read_text("utf-8")
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text)
+    assert len(links) == text.count("](") - text.count("](http")
+    for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:

@@ -151,9 +151,8 @@ class Compiler:
         request = Request([2] * length, range(length), 0, 3 * length, shortlist=shortlist)
         requests = [request] * 8 * sentences
         capacity = planning.accelerator_capacity(found.devices, 2**40)
-        self.shape, _ = planning.shape_batch(
-            self.model, self.rules, requests, len(requests), capacity, options
-        )
+        planner = planning.Planner(self.model, self.rules, capacity, options)
+        self.shape, _ = planner.shapes(requests, len(requests))
         self.rules = programs.fitted(self.rules, self.shape)
 
     def lower(self, name: str) -> jax.stages.Lowered:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
@@ -66,6 +67,34 @@ def _flags() -> Iterator[tuple[str, Any, Any]]:
 _OptionFlags: Any = dataclasses.make_dataclass("OptionFlags", list(_flags()))
 
 
+_HELP_SECTIONS = {
+    "Common options": "model source_lang target_lang input output dtype preset resume help",
+    "Your text": "format encoding split protect keep glossary translation_memory table_encoding "
+    "required forbidden ban target_prefix",
+    "Checks and saved lists": "repair review metric match_model nbest_out nbest_format n_best "
+    "signature",
+    "Search": "method beam_size fast min_length max_length no_repeat_ngram_size length_predictor "
+    "stop patience exact",
+    "Sampling": "samples temperature top_k top_p epsilon seed",
+    "Model": "revision ensemble ensemble_weights prompt profile",
+    "Devices and hosts": "devices shard batch_size memory_budget distributed coordinator "
+    "processes process_id",
+}
+
+
+class SectionedCommand(TyperCommand):
+    """Lists the options in sections, with the common ones first."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = {option.name: option.get_help_record(ctx) for option in self.get_params(ctx)}
+        for title, names in _HELP_SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([records.pop(name) for name in names.split()])
+        if records:
+            with formatter.section("Other options"):
+                formatter.write_dl(list(records.values()))
+
+
 def translate(
     model: options.Model,
     loading: Loading,
@@ -117,7 +146,8 @@ def translate(
     if (predictor := keywords["length_predictor"]) is not None:
         keywords["length_predictor"] = LengthPredictor.load(predictor)
     # A bad option or output should not have to wait for the model.
-    checked = FileOptions(resume=resume, review=review, table_encoding=table_encoding, **keywords)
+    asked = FileOptions(resume=resume, review=review, table_encoding=table_encoding, **keywords)
+    checked = asked.completed()
     keywords |= {"glossary": checked.glossary, "method": keywords["method"] and checked.method}
     Results(output, nbest_out, nbest_format).check(
         [("the input", input), ("--length-predictor", predictor)]
@@ -131,7 +161,7 @@ def translate(
     if ban:
         keywords["banned_tokens"] = [_one_token(word, translator.token_ids(word)) for word in ban]
     if signature:
-        recorded = recorded_settings(checked, output)
+        recorded = recorded_settings(asked, output)
         recorded.pop("format", None)
         line = translator.signature(**keywords | recorded, review=bool(review))
         print(printable(line), file=sys.stderr)

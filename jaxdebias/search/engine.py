@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,29 +16,36 @@ from jaxdebias.runtime.progress import waiting
 from jaxdebias.runtime.shapes import bucket
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.scoring.method import Method, as_method
+from jaxdebias.search import shortlists
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.planning import (
     SHORTEST_SOURCE,
     Batch,
     Capacity,
+    Planner,
     bytes_on_each_device,
     bytes_per_slot,
     capacity_of,
-    makes_shortlist,
-    needs_every_token,
-    plan,
-    shape_batch,
 )
 from jaxdebias.search.protocol import SearchModel, ShortlistModel
 from jaxdebias.search.requests import Found, Request
-from jaxdebias.search.rules import room_for, rules_for, with_examples, with_phrases
+from jaxdebias.search.rules import room_for, rules_for, with_fuzzy_targets, with_phrases
 from jaxdebias.search.slots import Finished, run_with_retries
 from jaxdebias.search.state import Rules, Shape
-from jaxdebias.search.terms.recall import places_for
+from jaxdebias.search.terms.fuzzy_votes import places_for
 from jaxdebias.search.terms.term import SearchTerm
 
 _MOST_DRAWS = 16
 """Searches for one sentence's samples. A constraint that so many cannot keep leaves fewer."""
+
+
+class _Tokens(Enum):
+    """The tokens that a search scores. All but the first belong to the fast mode."""
+
+    ALL = auto()
+    LEXICAL_SHORTLIST = auto()
+    GREEDY_SHORTLIST = auto()
+    PREVIEWED = auto()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Engine:
     lexicon: Callable[[Sequence[int], Sequence[int]], Any] | None = None
     """For the fast mode: maps a source, and tokens that must be in it, to a sorted shortlist."""
     fast_models: Mapping[jax.Device, SearchModel] | None = None
-    """For the fast mode: the models as they best score that shortlist, or else with a preview."""
+    """For the fast mode: the models with an output layer for that shortlist, or with a preview."""
     tokens_per_word: tuple[int, int] = (1, 1)
     """Of the source and of the target, by which the guard counts words."""
 
@@ -85,21 +93,12 @@ class Engine:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
         longest_of_each = {bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}
         longest_of_each = {size: self._with_shortlist(r) for size, r in longest_of_each.items()}
-        counts = {min(2**power, sentences) for power in range(21)}
-        capacity, batches = self.capacity, {}
-        for (index, request), calls in itertools.product(
-            enumerate(longest_of_each.values()), counts
-        ):
-            for count in (count for count in counts if count <= calls):
-                batch = shape_batch(
-                    next(iter(self._models_of(request).values())),
-                    self._rules_of(request),
-                    [request] * count,
-                    calls,
-                    capacity,
-                    self.options,
-                )
-                batches[batch] = Batch([index], *batch)
+        counts, batches = {min(2**power, sentences) for power in range(21)}, {}
+        for index, request in enumerate(longest_of_each.values()):
+            planner = self._planner(request)
+            for count, in_call in itertools.combinations_with_replacement(sorted(counts), 2):
+                shapes = planner.shapes([request] * count, in_call)
+                batches[shapes] = Batch([index], *shapes)
         brief = [request._replace(max_length=1) for request in longest_of_each.values()]
         devices = list(self.models)[:sentences]
         with waiting("Warming up", len(batches) * len(devices)) as advance:
@@ -139,50 +138,60 @@ class Engine:
         return next(iter(self.models.values()))
 
     def _plan(self, requests: Sequence[Request]) -> list[Batch]:
-        """Sentences with phrases or examples have batches of their own. The others pay nothing."""
-        groups = defaultdict(list)
+        """Requests that need another program, as for phrases, get batches of their own."""
+        groups = defaultdict[tuple, dict[int, Request]](dict)
         for index, request in enumerate(requests):
-            kind = room_for(request.phrases), places_for(request.examples), self._is_fast(request)
-            groups[kind].append(index)
+            sizes = room_for(request.phrases), places_for(request.fuzzy_targets)
+            groups[sizes, self._tokens_of(request)][index] = request
         return [
-            batch._replace(indices=[indices[member] for member in batch.indices])
-            for indices in groups.values()
-            for batch in plan(
-                next(iter(self._models_of(requests[indices[0]]).values())),
-                self._rules_of(requests[indices[0]]),
-                [requests[i] for i in indices],
-                self.capacity,
-                self.options,
-            )
+            batch
+            for group in groups.values()
+            for batch in self._planner(next(iter(group.values()))).plan(group)
         ]
 
-    def _with_shortlist(self, request: Request) -> Request:
-        if not (self.options.fast and self.lexicon) or needs_every_token(self.rules, request):
-            # A request that was made from an earlier result must not keep that one's shortlist.
-            return request._replace(shortlist=()) if len(request.shortlist) else request
-        recalled = (token for example in request.examples for token in example.tokens)
-        wanted = [*self.eos, *request.prefix, *request.copied, *recalled]
-        return request._replace(shortlist=self.lexicon(request.source, wanted))
+    def _planner(self, request: Request) -> Planner:
+        """The planner for all requests that need the same program as this one."""
+        model = next(iter(self._models_of(request).values()))
+        makes_shortlists = self._tokens_of(request) is _Tokens.GREEDY_SHORTLIST
+        rules = self._rules_of(request)
+        return Planner(model, rules, self.capacity, self.options, makes_shortlists)
 
-    def _is_fast(self, request: Request) -> bool:
-        """Whether `fast_models` serve it. A preview could not include the tokens that it needs."""
-        if not (self.options.fast and self.fast_models) or self.lexicon:
-            return bool(self.fast_models and len(request.shortlist))
-        needs_some = request.examples or len(request.prefix) > request.unscored
-        return not (needs_some or request.phrases) and self._previews_plain_requests
+    def _tokens_of(self, request: Request) -> _Tokens:
+        if request.phrases:  # A phrase may need any token.
+            return _Tokens.ALL
+        usual = self._usual_tokens
+        if usual is not _Tokens.LEXICAL_SHORTLIST and request.fuzzy_targets:
+            return _Tokens.ALL
+        if usual is _Tokens.PREVIEWED and len(request.prefix) > request.unscored:
+            return _Tokens.ALL  # A preview may lack the tokens of a target prefix.
+        return usual
 
     @cached_property
-    def _previews_plain_requests(self) -> bool:
-        has_better = makes_shortlist(self._model, self.rules, Request.empty(), self.options)
-        return not (has_better or needs_every_token(self.rules, Request.empty()))
+    def _usual_tokens(self) -> _Tokens:
+        if not self.options.fast or self.rules.changes_token_scores:
+            return _Tokens.ALL
+        if self.lexicon:
+            return _Tokens.LEXICAL_SHORTLIST
+        if shortlists.saves_time(self._model, self.vocab_size, self.options.beam_size):
+            return _Tokens.GREEDY_SHORTLIST
+        return _Tokens.PREVIEWED if self.fast_models else _Tokens.ALL
+
+    def _with_shortlist(self, request: Request) -> Request:
+        if not (self.lexicon and self._tokens_of(request) is _Tokens.LEXICAL_SHORTLIST):
+            # A request that was made from an earlier result must not keep that one's shortlist.
+            return request._replace(shortlist=()) if len(request.shortlist) else request
+        matched = (token for target in request.fuzzy_targets for token in target.tokens)
+        wanted = [*self.eos, *request.prefix, *request.copied, *matched]
+        return request._replace(shortlist=self.lexicon(request.source, wanted))
 
     def _models_of(self, request: Request) -> Mapping[jax.Device, SearchModel]:
-        return self.fast_models if self.fast_models and self._is_fast(request) else self.models
+        is_fast = self._tokens_of(request) in (_Tokens.LEXICAL_SHORTLIST, _Tokens.PREVIEWED)
+        return self.fast_models if self.fast_models and is_fast else self.models
 
     def _rules_of(self, request: Request) -> Rules:
         rules, room = self.rules, room_for(request.phrases)
-        if places := places_for(request.examples):
-            rules = with_examples(rules, places)
+        if places := places_for(request.fuzzy_targets):
+            rules = with_fuzzy_targets(rules, places)
         return with_phrases(rules, self.spellings(), room) if room and self.spellings else rules
 
     def _check_budget(self, longest: Sequence[Batch]) -> None:
@@ -216,7 +225,7 @@ class Engine:
 
         model, rules, impossible = self._models_of(first)[device], self._rules_of(first), {}
         for finished in self._search_in_full(model, rules, members, batch.shape):
-            if self._is_fast(first) or batch.shape.shortlist_size:
+            if self._tokens_of(first) is not _Tokens.ALL:
                 finished = [(i, found._replace(approximate=True)) for i, found in finished]
             for index, found in finished:
                 allowed = [phrase for phrase in found.request.phrases if not phrase.required]
@@ -230,7 +239,10 @@ class Engine:
         self, model: SearchModel, rules: Rules, requests: Mapping[int, Request], shape: Shape
     ) -> Iterator[Finished]:
         """A sample that breaks a constraint ends unfinished, so others are drawn in its place."""
-        wanted, short = shape.beam_size * rules.strategy.draws, dict[int, Found]()
+        if not rules.strategy.draws:
+            yield from run_with_retries(model, rules, requests, shape)
+            return
+        wanted, short = shape.beam_size, dict[int, Found]()
         for _ in range(_MOST_DRAWS):
             for finished in run_with_retries(model, rules, requests, shape):
                 for index, found in finished:

@@ -78,7 +78,7 @@ class ExactEngine(Engine):
 
 def _winner(found: Found, request: Request) -> Found:
     """The other finished outputs were only met on the way, and are not the next best."""
-    return found.take([0][: len(found.tokens)])._replace(request=request)
+    return found.take([0] if len(found.tokens) else [])._replace(request=request)
 
 
 def engine_for(options: SearchOptions) -> type[Engine]:

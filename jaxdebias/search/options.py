@@ -2,29 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.errors import JaxdebiasError, check_count
 
 if TYPE_CHECKING:
+    from jaxdebias.search.strategies.strategy import Strategy
     from jaxdebias.search.terms.hook import LogitsHook
     from jaxdebias.search.terms.term import SearchTerm
 
-DEFAULT_BEAM = 32
 MAX_BEAM = 1024
-EXACT_BEAM, MAX_EXACT_BEAM = 2048, 4096
 MAX_LENGTH = 4096
-_UNSET: Any = (None, False, (), [])
-_UNCHOSEN: Any = None
-"""The default of a field that is filled in from the other fields."""
+_OPEN: Any = None
+"""The default of a field that `completed` fills in, so that it is never None in a search."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
-    """How to search. A bad value or combination is refused when the object is made.
+    """How to search, as the user asked. A search takes them once they are `completed`.
 
     Attributes:
         beam_size: From 1 to 1,024. By default the preset's, or else 32.
@@ -52,7 +48,7 @@ class SearchOptions:
             the most prefixes of one length to keep, by default 2,048 and at most 4,096.
     """
 
-    beam_size: int = _UNCHOSEN
+    beam_size: int = _OPEN
     n_best: int | None = None
     min_length: int = 0
     max_length: int | None = None
@@ -61,7 +57,7 @@ class SearchOptions:
     logits_hook: "LogitsHook | None" = None
     stop: Literal["standard", "optimal"] = "standard"
     patience: float = 1.0
-    fast: bool = _UNCHOSEN
+    fast: bool = _OPEN
     batch_size: int | None = None
     memory_budget: int | None = None
     terms: "Sequence[SearchTerm]" = ()
@@ -73,16 +69,39 @@ class SearchOptions:
     seed: int = 0
     exact: bool = False
 
-    def __post_init__(self) -> None:
-        usual_beam = EXACT_BEAM if self.exact else DEFAULT_BEAM
-        self._fill_in(beam_size=self.samples or usual_beam, fast=False)
-        self._check_exact()
-        self._check_sampling()
-        self._check_counts()
-        self._check_stopping()
-        self._check_terms()
+    def completed(self) -> Self:
+        """Return the options with their open fields filled in, or raise if one is faulty."""
+        beam_size = self.samples or self.strategy.default_beam
+        options = self.with_defaults(beam_size=beam_size, fast=False)
+        options.strategy.check(options)
+        options._check_counts()
+        options._check_terms()
+        if self.samples is None:
+            sampling = "temperature", "top_k", "top_p", "epsilon", "seed"
+            self.refuse(sampling, "{} belongs to sampling. Give samples too, or --samples")
         if self.batch_size and self.memory_budget:
             raise JaxdebiasError("give batch_size or memory_budget, since each decides the other")
+        return options
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """Return a copy in which those of these fields that are None have these values."""
+        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
+
+    def refuse(self, names: Sequence[str], message: str) -> None:
+        """Raise `message`, with the name put in for `{}`, if one of these options is in use."""
+        for name in names:
+            value = getattr(self, name)
+            if value is not False and value not in (None, getattr(type(self), name), (), []):
+                raise JaxdebiasError(message.format(name))
+
+    @property
+    def strategy(self) -> "type[Strategy]":
+        """The kind of search. It checks and reads its own options."""
+        from jaxdebias.search.strategies import beam, exact, sampling
+
+        if self.exact:
+            return exact.ExactSearch
+        return beam.BeamSearch if self.samples is None else sampling.Sampling
 
     def length_limit(
         self, text_length: int, prefix_length: int, most: int, factor: float = 1.0
@@ -91,36 +110,7 @@ class SearchOptions:
         default = math.ceil(factor * default_max_length(text_length))
         return self.max_length or min(default + max(prefix_length, self.min_length), most)
 
-    @cached_property
-    def unchosen(self) -> set[str]:
-        """The fields that the user left open, and that have been filled in."""
-        return set()
-
-    def _fill_in(self, **defaults: Any) -> None:
-        for name, value in defaults.items():
-            if getattr(self, name) is None:
-                vars(self)[name] = value
-                self.unchosen.add(name)
-
-    def _check_exact(self) -> None:
-        if not self.exact:
-            return
-        check_count("beam_size, for an exact search,", self.beam_size, 2, MAX_EXACT_BEAM)
-        others = "samples", "fast", "terms", "logits_hook", "required", "forbidden"
-        given = [
-            name
-            for name in (*others, "translation_memory")
-            if getattr(self, name, None) not in _UNSET
-        ]
-        given += ["n_best"] * (self.n_best not in (None, 1))
-        given += ["stop"] * (self.stop != "standard") + ["patience"] * (self.patience != 1)
-        if given:
-            raise JaxdebiasError(
-                f"exact finds the model's one most probable output, so leave out {given[0]}"
-            )
-
     def _check_counts(self) -> None:
-        check_count("beam_size", self.beam_size, 1, MAX_EXACT_BEAM if self.exact else MAX_BEAM)
         check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, 0, MAX_LENGTH)
         for name, high in (
             ("n_best", MAX_BEAM),
@@ -133,20 +123,6 @@ class SearchOptions:
         label = "min_length, with this max_length," if self.max_length else "min_length"
         check_count(label, self.min_length, 0, self.max_length or MAX_LENGTH)
 
-    def _check_stopping(self) -> None:
-        if not isinstance(self.patience, Real) or not 0 < float(self.patience) <= 1000:
-            raise JaxdebiasError(
-                f"patience must be above 0 and at most 1000, not {self.patience!r}"
-            )
-        if self.stop not in ("standard", "optimal"):
-            raise unknown_name("stopping rule", self.stop, ["standard", "optimal"])
-        if self.stop == "optimal" and self.patience != 1:
-            raise JaxdebiasError("patience belongs to the standard rule, not to stop='optimal'")
-        if self.stop == "optimal" and (self.logits_hook is not None or self.terms):
-            raise JaxdebiasError(
-                "a logits_hook or terms may raise scores, so stop='optimal' has no bound"
-            )
-
     def _check_terms(self) -> None:
         from jaxdebias.search.terms.term import SearchTerm
 
@@ -155,32 +131,6 @@ class SearchOptions:
             raise JaxdebiasError(f"terms is a list of `SearchTerm` objects, not {terms!r:.60}")
         if len({term.name for term in terms}) < len(terms):
             raise JaxdebiasError("two terms have one name. Give one of them another, with name=")
-
-    def _check_sampling(self) -> None:
-        def changed(*names: str) -> list[str]:
-            return [name for name in names if getattr(self, name) != getattr(SearchOptions, name)]
-
-        if self.samples is None:
-            if idle := changed("temperature", "top_k", "top_p", "epsilon", "seed"):
-                raise JaxdebiasError(
-                    f"{idle[0]} belongs to sampling. Give samples too, or --samples"
-                )
-            return
-        check_count("samples", self.samples, 1, MAX_BEAM)
-        check_count("n_best, with these samples,", self.n_best or 1, 1, self.samples)
-        check_count("seed", self.seed, 0, 2**31 - 1)
-        check_count("top_k", 1 if self.top_k is None else self.top_k, 1, 2**20)
-        idle = ["beam_size"] * (self.beam_size != self.samples) + ["fast"] * bool(self.fast)
-        if idle := idle + changed("stop", "patience"):
-            raise JaxdebiasError(f"{idle[0]} belongs to beam search, so leave it out with samples")
-        for name, allowed, rule in (
-            ("temperature", lambda value: 1e-6 <= value <= 1e6, "above 0. For none, give top_k=1"),
-            ("top_p", lambda value: 0 < value <= 1, "above 0 and at most 1"),
-            ("epsilon", lambda value: 0 <= value < 1, "at least 0 and below 1"),
-        ):
-            value = getattr(self, name)
-            if changed(name) and not (isinstance(value, Real) and allowed(value)):
-                raise JaxdebiasError(f"{name} is {value!r}, and must be {rule}")
 
 
 def default_max_length(source_length: int) -> int:

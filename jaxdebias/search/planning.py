@@ -1,7 +1,7 @@
 """How a list of sentences is cut into batches, and how large those are on these devices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -22,7 +22,7 @@ SHORTEST_SOURCE = 32
 _LISTED_FOR_TOKEN = 48
 """A lexical shortlist has about 35 tokens for each token of its source."""
 _SMALL_CALL = 32
-"""Sentences."""
+"""A call with up to this many sentences is padded to fewer, larger shapes."""
 _MANY_STEPS = 400
 """A batch gets more steps than these only as far as its length limits call for them."""
 _UNKNOWN_SPARE = 2**32
@@ -76,65 +76,60 @@ def window_size(capacity: Capacity, options: SearchOptions) -> int:
     return max(min(sentences, 32 * capacity.rows), 128) * len(capacity.workers)
 
 
-def plan(
-    model: SearchModel,
-    rules: Rules,
-    requests: Sequence[Request],
-    capacity: Capacity,
-    options: SearchOptions,
-) -> list[Batch]:
-    """Batches of similar sentences and equal work, longest first, the same on every run."""
-    most = _most_slots(capacity, options)
-    size = most * _REFILLS if most > 1 else 1
-    if rules.formula.needs_greedy_length or makes_shortlist(model, rules, requests[0], options):
-        size = max(size, 2 * _REFILLS)  # A greedy pass for few sentences is wasteful.
-    return [
-        Batch(
-            share,
-            *shape_batch(
-                model, rules, [requests[i] for i in share], len(requests), capacity, options
-            ),
+class Planner(NamedTuple):
+    """Plans the batches of requests that share one compiled program."""
+
+    model: SearchModel
+    rules: Rules
+    capacity: Capacity
+    options: SearchOptions
+    makes_shortlists: bool = False
+    """Whether a greedy pass makes each sentence a shortlist."""
+
+    def plan(self, requests: Mapping[int, Request]) -> list[Batch]:
+        """Batches of similar sentences and equal work, longest first, the same on every run."""
+        most = _most_slots(self.capacity, self.options)
+        size = most * _REFILLS if most > 1 else 1
+        if self._has_greedy_pass:
+            size = max(size, 2 * _REFILLS)  # A greedy pass for few sentences is wasteful.
+        return [
+            Batch(share, *self.shapes([requests[index] for index in share], len(requests)))
+            for share in _equal_shares(requests, size, len(self.capacity.workers))
+        ]
+
+    def shapes(self, members: Sequence[Request], in_call: int) -> tuple[Shape, Shape | None]:
+        """The shapes of the search and of its greedy pass, for some of `in_call` sentences."""
+        # In a small call, compiling another shape would cost more than the padding does.
+        ladder = (2 * SHORTEST_SOURCE, 4) if in_call <= _SMALL_CALL else (SHORTEST_SOURCE, 2)
+        source_length = bucket(max(len(request.source) for request in members), *ladder)
+        steps = _steps(members, source_length, self.options)
+        greedy = Shape(1, 1, source_length, steps, steps_per_check=self.capacity.steps_per_check)
+        listed = _room_for_lists(members, greedy, self.rules)
+        shape = greedy._replace(
+            beam_size=int(self.options.beam_size),
+            shortlist_size=shortlists.SIZE if self.makes_shortlists else listed,
+            aligned=any(request.aligned for request in members),
+            headroom=2 if self.rules.strategy.draws else 1,  # Samples share few tokens.
         )
-        for share in _equal_shares(requests, size, len(capacity.workers))
-    ]
+        greedy = greedy._replace(makes_shortlists=self.makes_shortlists)
+        if len(members) > 1:
+            most = _most_slots(self.capacity, self.options)
+            shape = self._with_slots(shape, most, math.ceil(len(members) / 2))
+            if self._has_greedy_pass:
+                greedy = self._with_slots(greedy, self.capacity.rows, len(members))
+        return shape, greedy if self._has_greedy_pass else None
 
+    @property
+    def _has_greedy_pass(self) -> bool:
+        return self.makes_shortlists or self.rules.formula.needs_greedy_length
 
-def shape_batch(
-    model: SearchModel,
-    rules: Rules,
-    members: Sequence[Request],
-    in_call: int,
-    capacity: Capacity,
-    options: SearchOptions,
-) -> tuple[Shape, Shape | None]:
-    """The shapes of the search and of its greedy pass, for some of a call's `in_call` sentences."""
-
-    def with_slots(shape: Shape, most: int, wanted: int) -> Shape:
+    def _with_slots(self, shape: Shape, most: int, wanted: int) -> Shape:
         fewest = min(max(32 // shape.beam_size, 2), 16)
-        slots = 1 if len(members) == 1 else min(most, bucket(wanted, fewest, factor=4))
-        if slots > 1 and not options.batch_size:
-            fitting = capacity.bytes_per_worker // bytes_per_slot(model, rules, shape)
-            slots = min(slots, bucket(fitting + 1) // 2 or 1)
+        slots = min(most, bucket(wanted, fewest, factor=4))
+        if slots > 1 and not self.options.batch_size:
+            size = bytes_per_slot(self.model, self.rules, shape)
+            slots = min(slots, bucket(self.capacity.bytes_per_worker // size + 1) // 2 or 1)
         return shape._replace(slots=slots)
-
-    # In a small call, compiling another shape would cost more than the padding does.
-    ladder = (2 * SHORTEST_SOURCE, 4) if in_call <= _SMALL_CALL else (SHORTEST_SOURCE, 2)
-    source_length = bucket(max(len(request.source) for request in members), *ladder)
-    greedy = Shape(1, 1, source_length, _steps(members, source_length, options))
-    greedy = greedy._replace(steps_per_check=capacity.steps_per_check)
-    listed = _room_for_lists(members, greedy, rules)
-    by_greedy_pass = makes_shortlist(model, rules, members[0], options)
-    shape = greedy._replace(
-        beam_size=int(options.beam_size),
-        shortlist_size=shortlists.SIZE if by_greedy_pass else listed,
-        aligned=any(request.aligned for request in members),
-        headroom=2 if options.samples else 1,  # Samples part ways early.
-    )
-    shape = with_slots(shape, _most_slots(capacity, options), math.ceil(len(members) / 2))
-    if not (by_greedy_pass or rules.formula.needs_greedy_length):
-        return shape, None
-    greedy = greedy._replace(makes_shortlists=by_greedy_pass)
-    return shape, with_slots(greedy, capacity.rows, len(members))
 
 
 def _steps(members: Sequence[Request], source_length: int, options: SearchOptions) -> int:
@@ -152,35 +147,19 @@ def _steps(members: Sequence[Request], source_length: int, options: SearchOption
 
 
 def _room_for_lists(members: Sequence[Request], shape: Shape, rules: Rules) -> int:
-    """For the shortlists that the requests bring. It follows from the sources nearly always."""
+    """The size for the requests' lexical shortlists. Nearly always, the source length sets it."""
     longest = max(len(request.shortlist) for request in members)
     usual = min(_LISTED_FOR_TOKEN * shape.source_length, rules.vocab_size)
     return bucket(longest, round_up(usual, BLOCK)) if longest else 0
-
-
-def makes_shortlist(
-    model: SearchModel, rules: Rules, request: Request, options: SearchOptions
-) -> bool:
-    """Whether a greedy pass should make this request a shortlist."""
-    # The share of a row's work that a shortlist saves. The default is that of small Transformers.
-    saving = getattr(model, "output_share", 0.4) * (1 - shortlists.SIZE / rules.vocab_size)
-    pays = saving * options.beam_size > shortlists.COST
-    wants_others = needs_every_token(rules, request) or rules.sparse_term
-    return options.fast and pays and not wants_others and not len(request.shortlist)
-
-
-def needs_every_token(rules: Rules, request: Request) -> bool:
-    """Phrases, and terms that score tokens, may want tokens that no shortlist holds."""
-    return bool(request.phrases) or rules.changes_token_scores
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:
     return options.batch_size or max(1, capacity.rows // options.beam_size)
 
 
-def _equal_shares(requests: Sequence[Request], size: int, workers: int) -> list[list[int]]:
+def _equal_shares(requests: Mapping[int, Request], size: int, workers: int) -> list[list[int]]:
     """Runs of about `size` sentences, sorted by length, with as many for each worker."""
-    order = sorted(range(len(requests)), key=lambda index: -len(requests[index].source))
+    order = sorted(requests, key=lambda index: -len(requests[index].source))
     if size == 1 or not order:
         return [[index] for index in order]
     count = round_up(math.ceil(len(order) / size), workers)

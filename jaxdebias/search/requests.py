@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from jaxdebias.runtime.shapes import pad_rows
 
 _COLUMNS = (
-    *("tokens", "lengths", "log_probs", "features", "recalled"),
+    *("tokens", "lengths", "log_probs", "features", "memory_gains"),
     *("coverage", "received", "alignment"),
 )
 
@@ -28,12 +28,12 @@ class Phrase(NamedTuple):
     required: bool
 
 
-class Example(NamedTuple):
-    """A past translation of a similar source."""
+class FuzzyTarget(NamedTuple):
+    """The target of a fuzzy match: a past translation of a similar source."""
 
     tokens: Sequence[int]
     bars: Sequence[float]
-    """The log-probability that each token needs to be trusted: at least what it had back then."""
+    """The log-probability that each token needs to be trusted: what it has with its own source."""
     weight: float
 
 
@@ -60,7 +60,7 @@ class Request(NamedTuple):
     """Its line of the input."""
     aligned: bool = False
     """Its result needs an `alignment`."""
-    examples: Sequence[Example] = ()
+    fuzzy_targets: Sequence[FuzzyTarget] = ()
     to_beat: float = -np.inf
     """For an exact search, the log-probability of an output that is known already."""
 
@@ -82,8 +82,8 @@ class Found(NamedTuple):
     """The sum of `alignment` over the steps, if it was asked for."""
     features: dict[str, Float[np.ndarray, " hypothesis"]]
     """The totals of the user's terms."""
-    recalled: Float[np.ndarray, " hypothesis"] | None
-    """What the request's examples added to the log-probabilities."""
+    memory_gains: Float[np.ndarray, " hypothesis"] | None
+    """What the request's fuzzy matches added to the log-probabilities."""
     alignment: Float[np.ndarray, "hypothesis step text"] | None
     """The attention of each step, by the heads that align, for the token that the step reads."""
     greedy: list[int] | None
@@ -131,7 +131,7 @@ class Found(NamedTuple):
             tokens=pad_rows(outputs, shape, np.int32),
             lengths=np.array(list(map(len, outputs))),
             alignment=np.stack(padded) if padded else None,
-            **combined(np.add, "log_probs", "features", "recalled"),
+            **combined(np.add, "log_probs", "features", "memory_gains"),
             **combined(lambda *both: np.hstack(both), "coverage", "received"),
         )
 

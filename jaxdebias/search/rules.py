@@ -15,16 +15,12 @@ from jaxdebias.search.bans import Bans
 from jaxdebias.search.options import MAX_LENGTH, SearchOptions
 from jaxdebias.search.requests import Phrase
 from jaxdebias.search.state import Rules
-from jaxdebias.search.strategies.beam import BeamSearch
 from jaxdebias.search.strategies.constrained import ConstrainedBeamSearch
-from jaxdebias.search.strategies.exact import ExactSearch
-from jaxdebias.search.strategies.sampling import Sampling
-from jaxdebias.search.strategies.strategy import Strategy
 from jaxdebias.search.terms.coverage import Coverage
+from jaxdebias.search.terms.fuzzy_votes import FuzzyVotes
 from jaxdebias.search.terms.guard import CopyPenalty, LoopPenalty
 from jaxdebias.search.terms.hook import Hook
 from jaxdebias.search.terms.phrases import ENDS_WORD, Phrases, SampledPhrases
-from jaxdebias.search.terms.recall import Recall
 from jaxdebias.search.terms.term import SearchTerm
 
 
@@ -40,32 +36,12 @@ def rules_for(
     for token in (*eos, *options.banned_tokens):
         check_count("a token id", token, 0, vocab_size - 1)
     return Rules(
-        strategy=_strategy(options, eos),
+        strategy=options.strategy.of(options, eos),
         formula=method.search_score,
         terms=tuple(_terms(method, options, coverage, tokens_per_word)),
         bans=_bans(options, eos, vocab_size),
         eos=np.array(eos, np.int32),
         features=tuple(term.name for term in options.terms),
-    )
-
-
-def _strategy(options: SearchOptions, eos: Sequence[int]) -> Strategy:
-    if options.exact:
-        ends_at_limit = np.bool_(options.min_length == options.max_length)
-        return ExactSearch(np.array(eos, np.int32), ends_at_limit, False, int(options.beam_size))
-    if not options.samples:
-        enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
-        standard = options.stop == "standard"
-        return BeamSearch(enough if standard else None, int(options.beam_size), len(eos))
-    top_p = None if options.top_p in (None, 1) else np.float32(options.top_p)
-    most = options.top_k or (options.epsilon and top_p is None and int(1 / options.epsilon))
-    return Sampling(
-        seed=np.int32(options.seed),
-        temperature=None if options.temperature == 1 else np.float32(options.temperature),
-        top_k=np.int32(options.top_k) if options.top_k else None,
-        top_p=top_p,
-        epsilon=np.float32(options.epsilon) if options.epsilon else None,
-        most_tokens=bucket(int(most), 64, factor=4) if most else None,
     )
 
 
@@ -100,9 +76,9 @@ def room_for(phrases: Sequence[Phrase]) -> tuple[int, int] | None:
     return bucket(len(phrases), 8, factor=4), bucket(math.ceil((longest + 2) / 32), 2, factor=4)
 
 
-def with_examples(rules: Rules, places: int) -> Rules:
-    """The same search, steered by each request's examples."""
-    terms, features = (Recall(places=places), *rules.terms), (Recall.name, *rules.features)
+def with_fuzzy_targets(rules: Rules, places: int) -> Rules:
+    """The same search, steered by each request's fuzzy matches."""
+    terms, features = (FuzzyVotes(places=places), *rules.terms), (FuzzyVotes.name, *rules.features)
     return dataclasses.replace(rules, terms=terms, features=features)
 
 

@@ -7,13 +7,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.state import Task
 from jaxdebias.search.token_scores import TokenScores
 
 SIZE = 4096
-COST = 8
+_COST = 8
 """What a shortlist adds to a sentence's search, in rows of the beam: its greedy pass, and reading
 output weights of its own. It counts alike in every batch, so that no result depends on that."""
+
+
+def saves_time(model: SearchModel, vocab_size: int, beam_size: int) -> bool:
+    """Whether a shortlist saves more than its greedy pass costs."""
+    output_share = getattr(model, "output_share", 0.4)  # The default suits small Transformers.
+    return output_share * (1 - SIZE / vocab_size) * beam_size > _COST
 
 
 def note_peaks(

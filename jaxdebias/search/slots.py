@@ -16,7 +16,7 @@ from jaxdebias.search.options import MAX_LENGTH
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.search.state import Rules, Shape, new_task
-from jaxdebias.search.terms.recall import Recall
+from jaxdebias.search.terms.fuzzy_votes import FuzzyVotes
 
 Finished: TypeAlias = list[tuple[int, Found]]
 """Some results, each with the key of its request."""
@@ -123,7 +123,7 @@ def _found(report: Any, requests: Iterable[Request]) -> Iterator[Found]:
             log_probs=finished.log_prob[mine],
             coverage=None if report.coverage is None else report.coverage[mine][:, text],
             received=None if report.received is None else report.received[mine][:, text],
-            recalled=features.pop(Recall.name, None),
+            memory_gains=features.pop(FuzzyVotes.name, None),
             features=features,
             alignment=report.alignment[mine][:, :steps, text] if request.aligned else None,
             greedy=None if greedy is None else greedy[greedy >= 0].tolist(),

@@ -207,7 +207,7 @@ def new_task(requests: Sequence[Request], slots: int, shape: Shape, rules: Rules
 def new_search(task: Task, shape: Shape, rules: Rules) -> Search:
     """Searches that hold one empty hypothesis each."""
     slots = len(task.start)
-    rows = slots, shape.beam_size + rules.follows_greedy_path
+    rows = slots, shape.beam_size + (1 if rules.follows_greedy_path else 0)
     tokens, position = jnp.zeros((*rows, shape.steps), jnp.int32), jnp.zeros(slots, jnp.int32)
     empty = Hypotheses(
         tokens=tokens,

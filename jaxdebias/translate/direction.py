@@ -55,7 +55,8 @@ class Direction:
 
     def room_after(self, source: Sequence[int]) -> int:
         """The most tokens that the model has room for in the output of this source."""
-        return self.facts.max_positions - (len(source) - 1) * self.facts.decoder_only
+        positions = self.facts.max_positions
+        return positions - (len(source) - 1) if self.facts.decoder_only else positions
 
     def ways_to_write(self, text: str) -> list[list[int]]:
         """What the search would have to produce to give this text, with each possible ending."""

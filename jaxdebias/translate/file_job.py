@@ -29,16 +29,16 @@ from jaxdebias.lists.records import Segment
 from jaxdebias.reviewing.findings import open_reviews
 from jaxdebias.text.lines import Line, numbered_lines
 from jaxdebias.translate.options import FileOptions
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.pipeline import Pipeline
 from jaxdebias.translate.signature import describe
-from jaxdebias.translate.steps.prepare import Part
 
 
 def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
-    """The values that a stopped run had for the options that are left open now.
+    """The values that a stopped run had, for those options that are left open now.
 
-    So a job outlives a change of defaults. Those of another preset are not taken over, and the
-    journal then refuses to go on.
+    So a job outlives a change of defaults. The values of another preset are not taken over, and
+    the journal then refuses to go on.
     """
     if not options.resume:
         return {}
@@ -51,11 +51,7 @@ def recorded_settings(options: FileOptions, output: FilePath) -> dict[str, Any]:
     if not (options.samples or "samples" in facts):
         recorded |= {"beam_size": int(facts["beam_size"]), "repair": "repair" in facts}
         recorded |= {"fast": "fast" in facts}
-    left_open = {
-        *options.unchosen,
-        *(n for n in ("protect", "format") if getattr(options, n) is None),
-    }
-    return {name: value for name, value in recorded.items() if name in left_open}
+    return {name: value for name, value in recorded.items() if getattr(options, name) is None}
 
 
 def with_document(
@@ -80,13 +76,13 @@ def with_document(
 
 @dataclasses.dataclass
 class FileJob:
-    pipeline: Pipeline
-    options: FileOptions
+    pipeline: Pipeline[FileOptions]
     source: FilePath
     output: FilePath
     document: Document | None = None
 
     def __post_init__(self) -> None:
+        self.options = self.pipeline.options
         self._results = Results(self.output, self.options.nbest_out, self.options.nbest_format)
         self._journal_path = journal_path(self.output, jax.process_index())
         self._total_lines = 0

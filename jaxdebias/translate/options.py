@@ -5,11 +5,10 @@ keyword, the signature and the journal record it, and if it is a number, a word 
 command has a flag for it. The command's help reads this module, so it imports JAX only when used.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeAlias
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
 from jaxdebias.files.reading import FilePath
@@ -47,8 +46,8 @@ class Options(SearchOptions):
         target_prefix: Text with which the output must begin: one for all lines, or one each.
         length_predictor: Gives the expected length to the methods that use one.
         translation_memory: Past translations to draw on: pairs, files or a `TranslationMemory`.
-        repair: Search again where text was left out or made up. By default it is on with every
-            preset but `quick`. It acts only on a model that is known to translate.
+        repair: Search again where text was left out or hallucinated. By default it is on with
+            every preset but `quick`. It acts only on a model that is known to translate.
         metric: A `NeuralMetric` or its name, for `add:metric=1`, `mbr:utility=metric` or `review`.
         review: Look for omissions and other faults with a second model, and give a confidence.
         details: Add the log-probabilities and the alignment of each token and word.
@@ -74,46 +73,20 @@ class Options(SearchOptions):
     details: bool = False
     progress: Progress | None = None
 
-    def __post_init__(self) -> None:
-        self._apply_preset()
-        super().__post_init__()
-        vars(self)["method"] = self.checked_method
-        vars(self)["glossary"] = opened(self.glossary) if self.glossary else None
-        vars(self)["keep"] = None if self.keep is None else compile_patterns(self.keep)
-        self._check_extras()
+    def completed(self, coverage_weight: float = 0.0) -> Self:
+        """Return the options with the preset applied and the files opened, or raise.
 
-    def _check_extras(self) -> None:
-        if isinstance(self.translation_memory, Iterable | os.PathLike):
-            from jaxdebias.translate.memory.memory import listed
+        A preset's method depends on the model's `coverage_weight`.
+        """
+        options = SearchOptions.completed(self._with_preset(coverage_weight))
+        options = options._with_inputs_read()
+        options._check_combinations()
+        return options
 
-            vars(self)["translation_memory"] = listed(self.translation_memory)
-        if self.repair and (self.samples or self.exact):
-            raise JaxdebiasError("repair belongs to beam search, and not to samples or exact")
-        if not isinstance(self.review, bool) and not isinstance(self, FileOptions):
-            raise JaxdebiasError("review is True or False. Only `translate_file` takes a file")
-        method = self.checked_method
-        is_ranked_by = method.awaits_metric or any(
-            "feature:metric" in s.needs for s in method.stages
-        )
-        if self.metric is not None and not (is_ranked_by or self.review):
-            raise JaxdebiasError(
-                "nothing reads the metric. Give a method such as 'length-norm add:metric=1' or "
-                "'length-norm mbr:utility=metric', or ask for a review"
-            )
-        if is_ranked_by and self.metric is None and "metric" not in (t.name for t in self.terms):
-            raise JaxdebiasError("the method names a metric, so give one, with metric= or --metric")
-
-    @cached_property
+    @property
     def checked_method(self) -> "Method":
-        """`method` as an object, adapted to the other options."""
-        from jaxdebias.scoring.method import as_method
-
-        method = as_method(self.method)  # type: ignore[arg-type]  # The preset has filled it in.
-        if self.length_predictor is not None:
-            method = method.with_predicted_lengths()
-        elif any("expected_length" in stage.needs for stage in method.stages):
-            raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
-        return method.without_steering() if self.samples else method
+        """The method of completed options."""
+        return cast("Method", self.method)
 
     @property
     def kept(self) -> int | None:
@@ -125,39 +98,71 @@ class Options(SearchOptions):
         """How many leading hypotheses of a list get a feature such as the match. None is all."""
         return 8 if self.metric is None else None  # With the match, more gained nothing.
 
-    def _apply_preset(self) -> None:
-        """A method given on its own has the usual beam, and samples on their own go to MBR."""
+    def _with_preset(self, coverage_weight: float) -> Self:
+        """A method given on its own takes no preset, and samples on their own go to MBR."""
         from jaxdebias.translate.presets import PRESETS
 
         if self.preset is not None and self.preset not in PRESETS:
             raise unknown_name("preset", self.preset, PRESETS)
-        preset = PRESETS[self.preset or "default"]
         if self.exact:
-            if self.preset is not None:
-                raise JaxdebiasError("exact finds the most probable output, so it takes no preset")
-            self._fill_in(method="raw")
-        elif self.samples is not None:
-            self._fill_in(method=preset.method if self.preset else "mbr")
-        elif self.preset or self.method is None:
-            if self.terms or self.logits_hook is not None:  # These decide what the output holds.
-                self._fill_in(repair=False)
-            self._fill_in(fast=preset.fast and self.method is None)
-            self._fill_in(method=preset.method, beam_size=preset.beam_size, repair=preset.repair)
-
-    @property
-    def _preset_of_method(self) -> str | None:
-        return self.preset or (None if self.exact or self.samples else "default")
-
-    def with_coverage_weight(self, weight: float) -> Self:
-        """The options with a preset's method fitted to a model. Any other method stays as it is."""
-        from jaxdebias.translate.presets import PRESETS
-
-        if "method" not in self.unchosen or self._preset_of_method is None:
+            self.refuse(["preset"], "exact finds the most probable output, so it takes no {}")
+            return self.with_defaults(method="raw")
+        preset = PRESETS[self.preset or "default"]
+        method = preset.method_for(coverage_weight)
+        if self.samples is not None:
+            return self.with_defaults(method=method if self.preset else "mbr")
+        if self.preset is None and self.method is not None:
             return self
-        preset = PRESETS[self._preset_of_method]
-        if preset.without_coverage is None:
-            return self
-        return replace(self, method=preset.method_for(weight))
+        # Terms and hooks decide what the output holds, so repair must not undo their work.
+        repair = preset.repair and not self.terms and self.logits_hook is None
+        return self.with_defaults(
+            method=method, beam_size=preset.beam_size, fast=self.method is None, repair=repair
+        )
+
+    def _with_inputs_read(self) -> Self:
+        """Parse the method, and read whatever can be read only once, such as a pipe."""
+        from jaxdebias.scoring.method import as_method
+
+        method = as_method(cast("MethodLike", self.method))
+        if self.length_predictor is not None:
+            method = method.with_predicted_lengths()
+        patterns: Any = None if self.keep is None else compile_patterns(self.keep)
+        memory: Any = self.translation_memory
+        if isinstance(memory, Iterable | PathLike):
+            from jaxdebias.translate.memory.memory import listed
+
+            memory = listed(memory)
+        return replace(
+            self,
+            method=method.without_steering() if self.samples else method,
+            glossary=opened(self.glossary) if self.glossary else None,
+            keep=patterns,
+            translation_memory=memory,
+        )
+
+    def _check_combinations(self) -> None:
+        from jaxdebias.search.strategies.exact import REFUSAL
+
+        if self.exact:
+            self.refuse(["required", "forbidden", "translation_memory"], REFUSAL)
+        if self.repair and (self.samples or self.exact):
+            raise JaxdebiasError("repair belongs to beam search, and not to samples or exact")
+        self._check_review()
+        needs = {need for stage in self.checked_method.stages for need in stage.needs}
+        if "expected_length" in needs and self.length_predictor is None:
+            raise JaxdebiasError("predicted=true needs --length-predictor, or `length_predictor=`")
+        ranks_by_metric = self.checked_method.awaits_metric or "feature:metric" in needs
+        if self.metric is not None and not (ranks_by_metric or self.review):
+            raise JaxdebiasError(
+                "nothing reads the metric. Give a method such as 'length-norm add:metric=1' or "
+                "'length-norm mbr:utility=metric', or ask for a review"
+            )
+        if ranks_by_metric and self.metric is None and "metric" not in (t.name for t in self.terms):
+            raise JaxdebiasError("the method names a metric, so give one, with metric= or --metric")
+
+    def _check_review(self) -> None:
+        if not isinstance(self.review, bool):
+            raise JaxdebiasError("review is True or False. Only `translate_file` takes a file")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,7 +173,7 @@ class ListOptions(Options):
         method: How to search and rank, such as `"s-hsr"`. By default a preset's, or else `raw`.
         split: Give a list for each sentence of a line, if its language is known.
         protect: Keep tags, placeholders, layout and whatever the tokenizer would lose.
-        repair: Search again where text was left out or made up.
+        repair: Search again where text was left out or hallucinated.
     """
 
     method: "MethodLike | None" = None
@@ -176,23 +181,15 @@ class ListOptions(Options):
     protect: bool | None = False
     repair: bool | None = False
 
-    def __post_init__(self) -> None:
-        if self.preset is None:
-            self._fill_in(method="raw")
-        self._fill_in(fast=False)
-        super().__post_init__()
-        if self.details:
-            raise JaxdebiasError("search gives no details. `translate` and `score` do")
-        if self.review:
-            raise JaxdebiasError("search gives no review. Give its `best_texts` to `jd.review`")
+    def completed(self, coverage_weight: float = 0.0) -> Self:
+        self.refuse(["details"], "search gives no details. `translate` and `score` do")
+        self.refuse(["review"], "search gives no review. Give its `best_texts` to `jd.review`")
+        options = self.with_defaults(fast=False, method=None if self.preset else "raw")
+        return Options.completed(options, coverage_weight)
 
     @property
     def kept(self) -> int | None:
         return self.n_best
-
-    @property
-    def _preset_of_method(self) -> str | None:
-        return self.preset
 
     @property
     def scored(self) -> None:
@@ -210,8 +207,8 @@ class StreamOptions(Options):
 
     window: int | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_combinations(self) -> None:
+        super()._check_combinations()
         if self.window is not None:
             check_count("window", self.window, 1, 2**31)
         if self.details and self.checked_method.needs_all_lists:
@@ -244,18 +241,22 @@ class FileOptions(Options):
     table_encoding: str = "utf-8"
     review: FilePath | None = None  # type: ignore[assignment]
 
-    def __post_init__(self) -> None:
-        if self.glossary:
-            vars(self)["glossary"] = opened(self.glossary, self.table_encoding)
-        super().__post_init__()
+    def _with_inputs_read(self) -> Self:
+        glossary = opened(self.glossary, self.table_encoding) if self.glossary else None
+        prefix = self.target_prefix  # The job reads its lines twice, so an iterator will not do.
+        prefix = prefix if isinstance(prefix, str | None) else list(prefix)
+        return Options._with_inputs_read(replace(self, glossary=glossary, target_prefix=prefix))
+
+    def _check_combinations(self) -> None:
+        super()._check_combinations()
         if self.details:
             raise JaxdebiasError("a file has no room for details. `stream` gives them")
-        if self.review is True:
-            raise JaxdebiasError("here review names the file to write, such as 'review.html'")
         if self.prefix_file is not None and self.target_prefix is not None:
             raise JaxdebiasError("give prefix_file or target_prefix, and not both")
-        if not isinstance(self.target_prefix, str | None):  # The job reads its lines twice.
-            vars(self)["target_prefix"] = list(self.target_prefix)
+
+    def _check_review(self) -> None:
+        if self.review is True:
+            raise JaxdebiasError("here review names the file to write, such as 'review.html'")
 
     @property
     def kept(self) -> int | None:

@@ -64,6 +64,7 @@ def beam_search(
         raise JaxdebiasError(
             f"a {type(model).__name__} lacks the methods of `SearchModel`. Wrap it in `PlainModel`"
         )
+    options = options.completed()
     check_count("n_best, at this beam_size,", options.n_best or 1, 1, options.beam_size)
     method, eos = as_method(options.method), np.ravel(options.eos_id).tolist()
     method = method.without_steering() if options.samples else method
@@ -107,6 +108,6 @@ def _request(line: int, source: Sequence[int], eos: list[int], options: OwnModel
         raise JaxdebiasError(f"each source is a list of token ids, not {source!r:.60}")
     tokens, forced = np.asarray(source, np.int32).tolist(), options.forced_ids
     check_count(f"the length of source {line}", len(tokens), 0, MAX_LENGTH)
-    text = range(len(tokens) - any(token in eos for token in tokens[-1:]))
+    text = range(len(tokens) - 1 if tokens and tokens[-1] in eos else len(tokens))
     limit = options.length_limit(len(text), len(forced), MAX_LENGTH)
     return Request(tokens, text, options.start_id, limit, forced[:limit], len(forced), number=line)

@@ -1,8 +1,9 @@
-"""Take lines through the steps of a translation. `Pipeline._wire` lists them in order."""
+"""Take lines through the steps of a translation. `Pipeline._list_steps` gives them in order."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import jax
 
@@ -22,29 +23,34 @@ from jaxdebias.translate.glossary.entries import Glossary
 from jaxdebias.translate.glossary.required import with_required
 from jaxdebias.translate.helpers import Helpers
 from jaxdebias.translate.options import Options, Progress
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.repair.repairer import Repairer
 from jaxdebias.translate.steps.acronyms import with_acronyms
-from jaxdebias.translate.steps.contest import Aid, Contest
+from jaxdebias.translate.steps.contest import Contest
 from jaxdebias.translate.steps.finish import finish
 from jaxdebias.translate.steps.notices import Inspector, summary_for, with_missing_phrases
-from jaxdebias.translate.steps.prepare import Part, Preparer
+from jaxdebias.translate.steps.prepare import Preparer
 from jaxdebias.translate.steps.rank import Ranker, features_of
 from jaxdebias.translate.steps.restore import Restorer
 from jaxdebias.translate.steps.search import Searcher
-from jaxdebias.translate.steps.step import Step, for_each_group, through
+from jaxdebias.translate.steps.step import Change, Step, for_each_group, through
 from jaxdebias.translate.translation import Translation, assemble
 
 if TYPE_CHECKING:
     from jaxdebias.translate.memory.memory import TranslationMemory
 
-_Change: TypeAlias = Callable[[list[Part]], list[Part]]
+_Options = TypeVar("_Options", bound=Options)
+_Step = TypeVar("_Step")
 
 
-class Pipeline:
-    """The steps, set up for one model, one pair of languages and one set of options."""
+class Pipeline(Generic[_Options]):
+    """The steps, set up for one model, one pair of languages and one set of options.
+
+    The options must be `completed`.
+    """
 
     def __init__(
-        self, direction: Direction, options: Options, helpers: Helpers, asked: Languages
+        self, direction: Direction, options: _Options, helpers: Helpers, asked: Languages
     ) -> None:
         self.direction, self.options, self.method = direction, options, options.checked_method
         self.protects = direction.framing.translates if options.protect is None else options.protect
@@ -81,54 +87,56 @@ class Pipeline:
         self.rank = Ranker(
             self.method, options.kept, helpers.features(wanted, self.metric), options.scored
         )
-        self._wire()
+        self._list_steps()
 
-    def _wire(self) -> None:
-        """Set up three lists of steps, which a part goes through in this order.
-
-        `_looking_up` needs no model, so a job runs it ahead of the search. `_rereading` changes
-        what the model will read, and sees whole lines. `_translating` sees only the sentences that
-        no journal has, and hands them on as they finish.
-        """
-        direction, options, search = self.direction, self.options, self.search
-        inspect = Inspector(direction, self.protects)
-        searching: list[Step] = [search.step]
-        if self.repairs:
-            searching.append(Repairer(direction, search))
-        drafting = [*searching, for_each_group(self._restored)]
-
-        def contest(aid: Aid) -> Step:
-            return Contest(aid, drafting, self._ranked, inspect)
-
-        self._looking_up: list[_Change] = []
-        self._rereading: list[_Change] = [
-            lambda parts: with_acronyms(parts, direction, self.prepare, search),
-            lambda parts: with_required(parts, direction, self.prepare, search),
-        ]
-        aids: list[Step] = []
+    def _list_steps(self) -> None:
+        """Every step takes parts and gives parts. A step that this call does not need is None."""
+        direction, options, prepare = self.direction, self.options, self.prepare
+        search, inspect = self.search, Inspector(direction, self.protects)
+        repair = Repairer(direction, search) if self.repairs else None
+        glossary = GlossaryAid(self.glossary, direction, prepare) if self.glossary else None
+        exact = fuzzy = None
         if self.memory is not None:
             from jaxdebias.translate.memory.exact import ExactMatches
-            from jaxdebias.translate.memory.fuzzy import FuzzyMatches
+            from jaxdebias.translate.memory.fuzzy import FuzzyMatchAid
 
             exact = ExactMatches(self.memory, direction, options, self.protects)
-            fuzzy = FuzzyMatches(self.memory, direction, split=options.split, protect=self.protects)
-            drafting = [for_each_group(fuzzy.steer), *drafting, for_each_group(fuzzy.restyle)]
-            self._looking_up.append(exact)
-            self._rereading.append(exact.beside_phrases)
-            aids.append(contest(fuzzy))
-        if self.glossary is not None:  # It has the last word, and an exact match must keep to it.
-            glossary = GlossaryAid(self.glossary, direction, self.prepare)
-            self._looking_up.insert(0, glossary.find_terms)
-            aids += [contest(glossary), for_each_group(glossary.keep_to_terms)]
-        plainly = [*searching, for_each_group(self._finished)]
-        self._translating = [*plainly, *aids, for_each_group(inspect)]
+            fuzzy = FuzzyMatchAid(self.memory, direction, options.split, self.protects)
+
+        # These need no model, so a job runs them ahead of the search.
+        self._look_up_steps: list[Change] = _present(glossary and glossary.find_terms, exact)
+        # These see whole lines, and may change what the model will read.
+        self._line_steps: list[Change] = _present(
+            exact and exact.with_new_tags,
+            partial(with_acronyms, direction=direction, preparer=prepare, searcher=search),
+            partial(with_required, direction=direction, preparer=prepare, searcher=search),
+            exact and exact.beside_phrases,
+        )
+        # An aid's candidate goes through these, and then competes with the plain translation.
+        drafting: list[Step] = _present(
+            fuzzy and for_each_group(fuzzy.steer),
+            search.step,
+            repair,
+            for_each_group(self._restored),
+            fuzzy and for_each_group(fuzzy.restyle),
+        )
+        # These see the sentences that no journal has, and hand them on as they finish.
+        self._sentence_steps: list[Step] = _present(
+            search.step,
+            repair,
+            for_each_group(self._finished),
+            fuzzy and Contest(fuzzy, drafting, self._ranked, inspect),
+            glossary and Contest(glossary, drafting, self._ranked, inspect),
+            glossary and for_each_group(glossary.keep_to_terms),
+            for_each_group(inspect),
+        )
 
     def _finished(self, parts: list[Part]) -> list[Part]:
         lists = [part.searched for part in parts]
         return _with_lists(parts, finish(parts, lists, self.restore, self.rank))
 
     def _restored(self, parts: list[Part]) -> list[Part]:
-        """A candidate is restored and ranked apart, since all its hypotheses are judged between."""
+        """A candidate is restored before it is ranked, since the contest judges all its texts."""
         self.restore(parts, [part.searched for part in parts])
         return parts
 
@@ -161,7 +169,7 @@ class Pipeline:
 
     def parts(self, lines: Iterable[Line]) -> list[Part]:
         parts = self.prepare(lines)
-        for step in self._looking_up:
+        for step in self._look_up_steps:
             parts = step(parts)
         return parts
 
@@ -206,7 +214,7 @@ class Pipeline:
         A method that needs all lists is applied only if these parts are the whole corpus.
         """
         with jax.default_device(self.direction.device):
-            for step in self._rereading:
+            for step in self._line_steps:
                 parts = step(parts)
             parts = self._translated(parts, progress, journal)
             segments = [part.result for part in parts]
@@ -228,7 +236,7 @@ class Pipeline:
                 by_place[line_order(segment)] = part._replace(ranked=segment)
         todo = [part for part in by_place.values() if part.tokens and part.ranked is None]
         done = sentences - len(todo)
-        for group in through(self._translating, todo):
+        for group in through(self._sentence_steps, todo):
             by_place.update((line_order(part.segment), part) for part in group)
             if journal:
                 journal.add_found(part.result for part in group)
@@ -246,6 +254,10 @@ class Pipeline:
             reviews = zip(results, self.reviewer.of_lists(nbest), strict=True)
             return [dataclasses.replace(result, review=review) for result, review in reviews]
         return results
+
+
+def _present(*steps: _Step | None) -> list[_Step]:
+    return [step for step in steps if step is not None]
 
 
 def _with_lists(parts: Sequence[Part], ranked: Sequence[Segment]) -> list[Part]:

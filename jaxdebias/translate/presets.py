@@ -12,7 +12,6 @@ _USUAL_WEIGHT = 0.5
 class Preset(NamedTuple):
     method: str
     beam_size: int
-    fast: bool = True
     repair: bool = True
     without_coverage: str | None = None
     """The method for a model whose coverage weight is 0."""

@@ -1,6 +1,5 @@
 """Text in, text out."""
 
-import dataclasses
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -216,9 +215,9 @@ class Translator:
             JaxdebiasError: For a bad option, language or file, or a stopped run with other
                 settings.
         """
-        options = dataclasses.replace(self._fitted(options), **recorded_settings(options, output))
+        options = options.with_defaults(**recorded_settings(options, output))
         document, options = with_document(source, options, self._languages(options))
-        FileJob(self._pipeline(options), options, source, output, document).run()
+        FileJob(self._pipeline(options), source, output, document).run()
 
     @takes(ListOptions)
     def search(self, sources: str | Iterable[str], options: ListOptions) -> NBest:
@@ -242,7 +241,7 @@ class Translator:
         Raises:
             JaxdebiasError: For a bad option or language.
         """
-        warm_up(self._pipeline(options), options)
+        warm_up(self._pipeline(options))
 
     @takes(Options)
     def signature(self, options: Options) -> str:
@@ -450,13 +449,10 @@ class Translator:
         """
         return self._checkpoint.tokenizer.target.encode(clean_lines(text)[0])
 
-    def _pipeline(self, options: Options) -> Pipeline:
+    def _pipeline(self, options: _Options) -> Pipeline[_Options]:
         direction = self._direction(options.source_lang, options.target_lang)
-        return Pipeline(direction, self._fitted(options), self._helpers, self._languages(options))
-
-    def _fitted(self, options: _Options) -> _Options:
-        profile = self._direction(options.source_lang, options.target_lang).profile
-        return options.with_coverage_weight(profile.coverage_weight)
+        options = options.completed(direction.profile.coverage_weight)
+        return Pipeline(direction, options, self._helpers, self._languages(options))
 
     def _languages(self, options: Options) -> Languages:
         """As the user wrote them, since files tell regions apart where the model does not."""

@@ -1,4 +1,4 @@
-"""Compile ahead, by giving each stage made-up work of every shape that it tells apart."""
+"""Compile ahead, by giving each step dummy work in every shape that it may meet."""
 
 import itertools
 from contextlib import suppress
@@ -8,16 +8,17 @@ import jax
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.lists.records import Hypothesis, Segment
 from jaxdebias.runtime.shapes import bucket
-from jaxdebias.search.requests import Example
+from jaxdebias.search.requests import FuzzyTarget
 from jaxdebias.text.lines import Line
 from jaxdebias.tokenization.phrasing import phrase_of
 from jaxdebias.translate.forced.forward import LARGEST_TREE, Pair, score_pairs
 from jaxdebias.translate.options import WarmUpOptions
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.steps.prepare import Part
 
 
-def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
+def warm_up(pipeline: Pipeline[WarmUpOptions]) -> None:
+    options = pipeline.options
     direction, search, sentences = pipeline.direction, pipeline.search, options.sentences
     framing, positions = direction.framing, direction.facts.max_positions
     check_count("source_length", options.source_length, 1, positions)
@@ -32,7 +33,7 @@ def warm_up(pipeline: Pipeline, options: WarmUpOptions) -> None:
         requests = [r._replace(prefix=(*r.prefix, 0)) for r in requests]
     search.engine.warm_up(requests, sentences)
     if pipeline.memory is not None:
-        steered = [r._replace(examples=[Example([0], [0.0], 0.0)]) for r in requests]
+        steered = [r._replace(fuzzy_targets=[FuzzyTarget([0], [0.0], 0.0)]) for r in requests]
         for aligned_too in (False, True):
             search.engine.warm_up([r._replace(aligned=aligned_too) for r in steered], sentences)
     aligned = [request._replace(aligned=True) for request in requests]

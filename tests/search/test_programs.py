@@ -197,9 +197,8 @@ def test_batch_size_follows_the_memory_budget():
         capacity = planning.Capacity(
             workers=jax.devices()[:1] * 2, rows=4096, bytes_per_worker=budget
         )
-        batches = planning.plan(
-            s.fast_cache(), rules(), requests, capacity, SearchOptions(beam_size=4)
-        )
+        planner = planning.Planner(s.fast_cache(), rules(), capacity, SearchOptions(beam_size=4))
+        batches = planner.plan(dict(enumerate(requests)))
         assert sorted(index for batch in batches for index in batch.indices) == list(range(5000))
         state = programs.empty_state.eval_shape(s.fast_cache(), rules(), shape=batches[0].shape)
         held = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))

@@ -122,3 +122,19 @@ def test_a_phrase_in_a_recalled_sentence_is_not_forced_into_another(translate):
     line = "The car is red. It rains."
     result, _ = translate(line, script, translation_memory=memory, required=["bagnole"])
     assert (result.text, result.notices) == ("La bagnole est rouge. Il pleut.", ())
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("Press the <b>green</b> button.", "Enfoncez le bouton <b>vert</b>\u00a0!"),
+        ("Open <i>the file</i> {path} now.", "Ouvrez <i>le fichier</i> {path} sans tarder."),
+    ],
+)
+def test_an_entry_gets_the_tag_pair_that_it_lacks_with_no_search(translate, line, expected):
+    memory = {
+        "Press the green button.": "Enfoncez le bouton vert\u00a0!",
+        "Open the file %s now.": "Ouvrez le fichier %s sans tarder.",
+    }
+    result, read = translate(line, {}, translation_memory=memory)
+    assert (result.text, read) == (expected, [])

@@ -51,7 +51,7 @@ def found(request, tokens):
         coverage=attention.sum(axis=1),
         received=attention.sum(axis=1),
         features={},
-        recalled=None,
+        memory_gains=None,
         alignment=attention,
         greedy=tokens,
         step_rewards=np.zeros(len(tokens)),

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.translate.found_list import FoundList
 from jaxdebias.translate.options import Options
 from jaxdebias.translate.pipeline import Pipeline
-from jaxdebias.translate.steps.search import FoundList
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 STORED = Path(__file__).parents[1] / "stored" / "v1"
@@ -78,14 +78,20 @@ def has_a_runner_up(run):
 def follows_quick(run):
     """A method overrides the preset's method, and a beam size or samples its beam."""
     options = run.searched_with
-    has_method = run.lists[0].method.startswith("length-norm") and "method" in options.unchosen
-    return has_method or (
-        options.preset and options.beam_size == 4 and "beam_size" in options.unchosen
-    )
+    has_method = run.lists[0].method.startswith("length-norm")
+    return has_method or (options.preset and options.beam_size == 4)
 
 
 def changes_the_samples(*names):
     return lambda run: run.lists[0].sampled and run.tokens != run.without(*names).tokens
+
+
+def changes_the_last_step(name):
+    def has_effect(run):
+        steps = [[len(found.step_rewards) for found in r.found] for r in (run, run.without(name))]
+        return steps[0] != steps[1]
+
+    return has_effect
 
 
 CUTS = {"top_k": 3, "top_p": 0.95, "epsilon": 0.001}
@@ -126,8 +132,8 @@ OPTIONS = {
         lambda run: all("steps" in (s.hypotheses[0].features or ()) for s in run.lists),
         "term",
     ),
-    "stop": Option({"stop": "optimal"}, lambda run: run.searched_with.stop == "optimal", "stop"),
-    "patience": Option({"patience": 2}, lambda run: run.searched_with.patience == 2),
+    "stop": Option({"stop": "optimal"}, changes_the_last_step("stop"), "stop"),
+    "patience": Option({"patience": 3}, changes_the_last_step("patience")),
     "fast": Option({"fast": True}, lambda run: run.searched_with.fast),
     "samples": Option(
         {"samples": 4},
@@ -140,7 +146,7 @@ OPTIONS = {
     ),
     "cuts": Option(
         {"samples": 4, **CUTS},
-        lambda run: run.lists[0].sampled and run.searched_with.top_k == CUTS["top_k"],
+        changes_the_samples(*CUTS),
         "cuts",
     ),
 }

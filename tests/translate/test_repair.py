@@ -60,7 +60,7 @@ def test_a_shortfall_worked_out_on_paper(t5_small):
 
     # The best third has a mean of 1, so 0.3 is enough. `of` counts half, and `their` lacks a
     # quarter, so the gap lacks 2.75 tokens.
-    severity = faults.Judge(tokenizer, False, profile).severity(Found)
+    severity = faults.FaultDetector(tokenizer, False, profile).severity(Found)
     np.testing.assert_allclose(severity, [2.75 / profile.least_omission, 0], atol=1e-6)
 
 
@@ -77,6 +77,12 @@ def test_it_neither_invents_nor_warns_of_a_right_translation(t5_small):
     assert rude.text == "Der Kellner war unhöflich."
     assert [notice.kind for notice in rude.notices] == ["repaired"]
     assert right.notices == ()
+
+
+def test_an_unsure_second_try_keeps_the_warning(t5_small):
+    result = t5_small.translate("The staff was rude", target_lang="de")
+    assert result.text.startswith("Das Personal war")
+    assert [notice.kind for notice in result.notices] == ["repaired", "hallucination"]
 
 
 def test_it_is_on_with_the_presets_but_quick_and_not_with_a_method_of_ones_own(tiny):

@@ -1,14 +1,19 @@
 """Beam search, as a strategy. docs/architecture.md states its two stopping rules."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxdebias.search.strategies.strategy import Proposals, Selection
+from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
+from jaxdebias.search.options import MAX_BEAM, SearchOptions
+from jaxdebias.search.strategies.strategy import Proposals, Selection, Strategy
 from jaxdebias.search.terms.term import SearchStep, static
 from jaxdebias.search.token_scores import TokenScores, top_continuations
 
@@ -22,15 +27,29 @@ class _Progress(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class BeamSearch:
-    draws: ClassVar[bool] = False
+class BeamSearch(Strategy):
     enough_finished: Int[ArrayLike, ""] | None
     """How many finished hypotheses the standard rule waits for. None selects the optimal rule."""
     beam_size: int = static()
     eos_count: int = static()
 
-    def again(self) -> "BeamSearch":
-        return self
+    @staticmethod
+    def check(options: SearchOptions) -> None:
+        check_count("beam_size", options.beam_size, 1, MAX_BEAM)
+        patience = options.patience
+        if not isinstance(patience, Real) or not 0 < float(patience) <= 1000:
+            raise JaxdebiasError(f"patience must be above 0 and at most 1000, not {patience!r}")
+        if options.stop not in ("standard", "optimal"):
+            raise unknown_name("stopping rule", options.stop, ["standard", "optimal"])
+        if options.stop == "optimal":
+            options.refuse(["patience"], "{} belongs to the standard rule, not to stop='optimal'")
+            unbounded = "a logits_hook or terms may raise scores, so stop='optimal' has no bound"
+            options.refuse(["logits_hook", "terms"], unbounded)
+
+    @classmethod
+    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+        enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
+        return cls(enough if options.stop == "standard" else None, int(options.beam_size), len(eos))
 
     def start(self, step: SearchStep) -> _Progress:
         slots = len(step.position)
@@ -44,14 +63,10 @@ class BeamSearch:
         slope: Float[Array, "slot beam"],
         term_states: dict[str, Any],
     ) -> Proposals:
-        # So that a whole beam of them is not EOS. Of hundreds of line ends, few are ever likely.
+        # Enough that a whole beam remains after those that are EOS. A prompt may have hundreds of
+        # tokens that end a line, but few of them are ever likely.
         count = (1 + min(self.eos_count, 4)) * self.beam_size
         return Proposals(*top_continuations(scores, offset, slope, count))
-
-    def priorities(
-        self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
-    ) -> Array:
-        return scores
 
     def select(
         self,
@@ -79,6 +94,3 @@ class BeamSearch:
         if self.enough_finished is None:
             return ~can_improve()
         return state.best_has_ended & (state.finished >= self.enough_finished)
-
-    def is_proven(self, state: _Progress) -> None:
-        return None

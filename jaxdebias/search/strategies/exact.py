@@ -6,17 +6,22 @@ of one length in a beam, which suits a batch, and notes the best for which the b
 """
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxdebias.search.strategies.strategy import Proposals, Selection
+from jaxdebias.errors import check_count
+from jaxdebias.search.options import SearchOptions
+from jaxdebias.search.strategies.strategy import Proposals, Selection, Strategy
 from jaxdebias.search.terms.term import SearchStep, static
 from jaxdebias.search.token_scores import TokenScores, top_continuations
 
+REFUSAL = "exact finds the model's one most probable output, so leave out {}"
+_MAX_BEAM = 4096
 _ENDING = 1
 """The place of the best proposal that is EOS. Place 0 is the best other, or a forced token."""
 
@@ -30,8 +35,8 @@ class _Bounds(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class ExactSearch:
-    draws: ClassVar[bool] = False
+class ExactSearch(Strategy):
+    default_beam: ClassVar[int] = 2048
     eos: Int[ArrayLike, " eos"]
     ends_at_limit: Bool[ArrayLike, ""]
     """An output may lack EOS, since the minimum length leaves no room for it."""
@@ -39,8 +44,17 @@ class ExactSearch:
     """Stop as soon as the beam is too narrow, since a wider one will follow."""
     beam_size: int = static()
 
-    def again(self) -> "ExactSearch":
-        return self
+    @staticmethod
+    def check(options: SearchOptions) -> None:
+        check_count("beam_size, for an exact search,", options.beam_size, 2, _MAX_BEAM)
+        options.refuse(["samples", "fast", "terms", "logits_hook", "stop", "patience"], REFUSAL)
+        if options.n_best != 1:
+            options.refuse(["n_best"], REFUSAL)
+
+    @classmethod
+    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+        ends_at_limit = np.bool_(options.min_length == options.max_length)
+        return cls(np.array(eos, np.int32), ends_at_limit, False, int(options.beam_size))
 
     def start(self, step: SearchStep) -> _Bounds:
         return _Bounds(step.inputs, jnp.full_like(step.inputs, -jnp.inf))
@@ -63,11 +77,6 @@ class ExactSearch:
         row, which = jnp.divmod(endings.reshape(len(offset), -1).argmax(axis=1), len(eos))
         ending = Proposals(endings.max(axis=(1, 2)), row.astype(jnp.int32), eos[which])
         return jax.tree.map(lambda each, one: jnp.insert(each, _ENDING, one, 1), leaders, ending)
-
-    def priorities(
-        self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
-    ) -> Array:
-        return scores
 
     def select(
         self,

@@ -5,7 +5,8 @@ their common prefix once.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -13,7 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
-from jaxdebias.search.strategies.strategy import Proposals, Selection
+from jaxdebias.errors import JaxdebiasError, check_count
+from jaxdebias.runtime.shapes import bucket
+from jaxdebias.search.options import MAX_BEAM, SearchOptions
+from jaxdebias.search.strategies.strategy import Proposals, Selection, Strategy
 from jaxdebias.search.terms.term import SearchStep, static
 from jaxdebias.search.token_scores import TokenScores, in_blocks, top_k
 
@@ -29,7 +33,7 @@ class _Samples(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Sampling:
+class Sampling(Strategy):
     """The temperature and the cuts apply in this order, each to what the last has left."""
 
     draws: ClassVar[bool] = True
@@ -40,6 +44,40 @@ class Sampling:
     epsilon: Float[ArrayLike, ""] | None
     most_tokens: int | None = static()
     """A bound on the tokens that `top_k`, or else `epsilon` alone, leaves. Few bounds are used."""
+
+    @staticmethod
+    def check(options: SearchOptions) -> None:
+        check_count("samples", options.samples, 1, MAX_BEAM)
+        check_count("n_best, with these samples,", options.n_best or 1, 1, options.samples or 1)
+        check_count("seed", options.seed, 0, 2**31 - 1)
+        check_count("top_k", 1 if options.top_k is None else options.top_k, 1, 2**20)
+        refusal = "{} belongs to beam search, so leave it out with samples"
+        if options.beam_size != options.samples:
+            options.refuse(["beam_size"], refusal)
+        options.refuse(["fast", "stop", "patience"], refusal)
+        for name, allowed, rule in (
+            ("temperature", lambda value: 1e-6 <= value <= 1e6, "above 0. For none, give top_k=1"),
+            ("top_p", lambda value: 0 < value <= 1, "above 0 and at most 1"),
+            ("epsilon", lambda value: 0 <= value < 1, "at least 0 and below 1"),
+        ):
+            value = getattr(options, name)
+            if value != getattr(SearchOptions, name) and not (
+                isinstance(value, Real) and allowed(value)
+            ):
+                raise JaxdebiasError(f"{name} is {value!r}, and must be {rule}")
+
+    @classmethod
+    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+        top_p = None if options.top_p in (None, 1) else np.float32(options.top_p)
+        most = options.top_k or (options.epsilon and top_p is None and int(1 / options.epsilon))
+        return cls(
+            seed=np.int32(options.seed),
+            temperature=None if options.temperature == 1 else np.float32(options.temperature),
+            top_k=np.int32(options.top_k) if options.top_k else None,
+            top_p=top_p,
+            epsilon=np.float32(options.epsilon) if options.epsilon else None,
+            most_tokens=bucket(int(most), 64, factor=4) if most else None,
+        )
 
     def again(self) -> Self:
         """Other draws: those of a seed that follows from this one."""
@@ -104,9 +142,6 @@ class Sampling:
         self, state: _Samples, can_improve: Callable[[], Bool[Array, " slot"]]
     ) -> Bool[Array, " slot"]:
         return (state.row < 0).all(axis=1)
-
-    def is_proven(self, state: _Samples) -> None:
-        return None
 
     def _weights(
         self, scores: TokenScores

@@ -1,10 +1,11 @@
 """What the step asks a strategy: which continuations to consider, which go on, and when to stop."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdebias.search.options import SearchOptions
 from jaxdebias.search.terms.term import SearchStep
 from jaxdebias.search.token_scores import TokenScores
 
@@ -23,7 +24,7 @@ class Selection(NamedTuple):
     survivors: Int[Array, "slot beam"]
     """The proposals that are the next step's rows."""
     scores: Float[Array, "slot beam"]
-    """Theirs, or minus infinity for a row that stays empty."""
+    """The survivors' scores, or minus infinity for a row that stays empty."""
     finishing: Bool[Array, "slot beam"]
     """Which of the first proposals join the finished hypotheses."""
     state: Any
@@ -32,11 +33,21 @@ class Selection(NamedTuple):
 class Strategy(Protocol):
     """A pytree. Its state is another, whose arrays have one row for each slot."""
 
-    draws: ClassVar[bool]
-    """It draws each continuation, and has no choice after that. So terms must speak before."""
+    default_beam: ClassVar[int] = 32
+    draws: ClassVar[bool] = False
+    """Whether it samples. A sample cannot be taken back, so terms must act before it is drawn."""
 
-    def again(self) -> "Strategy":
-        """The strategy for another try at a list that came out short, if it `draws`."""
+    @staticmethod
+    def check(options: SearchOptions) -> None:
+        """Refuse a bad value of its own options, and any option that it cannot honour."""
+
+    @classmethod
+    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+        """Build it from checked options. Numbers become arrays, so a new value compiles nothing."""
+
+    def again(self) -> Self:
+        """The strategy for another try at a list that came out short."""
+        return self
 
     def start(self, step: SearchStep) -> Any:
         """The state for new sentences."""
@@ -55,6 +66,7 @@ class Strategy(Protocol):
         self, scores: Float[Array, "slot proposal"], term_states: dict[str, Any]
     ) -> Array:
         """What to sort the proposals by, once some term has added to their scores."""
+        return scores
 
     def select(
         self,
@@ -72,3 +84,4 @@ class Strategy(Protocol):
 
     def is_proven(self, state: Any) -> Bool[Array, " slot"] | None:
         """Whether no output is more probable than the best one known, if it can tell."""
+        return None

@@ -107,10 +107,8 @@ class Phrases(SearchTerm):
     def after_token(
         self, state: Matches, token: Int[Array, "sentence row"], step: SearchStep
     ) -> tuple[Matches, Float[Array, "sentence row"]]:
-        tables, spelled = (
-            jax.tree.map(lambda a: a[:, None], step.inputs),
-            jnp.asarray(self.spellings)[token],
-        )
+        tables = jax.tree.map(lambda array: array[:, None], step.inputs)
+        spelled = jnp.asarray(self.spellings)[token]
         sentence = jnp.arange(len(token))[:, None]
 
         def read_byte(index: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -136,16 +134,13 @@ class Phrases(SearchTerm):
         under_way = missing & (pending | (state.wanted == token[..., None, None]).any(axis=3))
         progress = (tables.required & ~missing).sum(axis=2) + under_way.any(axis=2)
         # Near the limit, a row that begins a phrase must not pass for one that is far into it.
-        place = 32 * jnp.arange(1, self.words + 1)[None, None, None] - jax.lax.clz(prefixes).astype(
-            int
-        )
+        word_ends = 32 * jnp.arange(1, self.words + 1)[None, None, None]
+        place = word_ends - jax.lax.clz(prefixes).astype(int)
         begun = (jnp.where(prefixes > 0, place, 0).max(axis=3) * under_way).max(axis=2)
         in_bytes = ((tables.size + 2) * (tables.required & ~missing)).sum(axis=2) + begun
         progress = jnp.where(_is_last_chance(step)[:, None], in_bytes, progress)
         bonus = jnp.where(broken, -jnp.inf, self.nearly_forbidden * (former_debt - debt))
-        return state._replace(
-            prefixes=prefixes, occurrences=count, progress=progress.astype(jnp.int32)
-        ), bonus
+        return Matches(prefixes, count, state.wanted, progress.astype(jnp.int32)), bonus
 
 
 class SampledPhrases(Phrases):

@@ -34,16 +34,14 @@ class Edited(NamedTuple):
         self, parents: Int[Array, "slot pick"], tokens: Int[Array, "slot pick"]
     ) -> Float[Array, "slot pick"]:
         """What these continuations' log-probabilities have gained."""
-        slot, matches = (
-            jnp.arange(len(tokens))[:, None],
-            self.edits.tokens[:, None] == tokens[..., None],
-        )
+        slot = jnp.arange(len(tokens))[:, None]
+        matches = self.edits.tokens[:, None] == tokens[..., None]
         gains = self.edits.gains[slot, parents, matches.argmax(axis=2)]
         return jnp.where(matches.any(axis=2), gains, 0) - self.cost[slot, parents]
 
 
 class SparseTerm(SearchTerm):
-    """A search has at most one. It acts before all other terms, which take it for the model."""
+    """A search has at most one. It acts first, so the other terms see the edited probabilities."""
 
     def for_some_tokens(
         self, state: Any, step: SearchStep, log_probs_of: Callable[[Array], Array]
@@ -70,10 +68,8 @@ class SparseTerm(SearchTerm):
 
         edits = self.for_some_tokens(state, step, log_probs_of)
         edits = edits._replace(tokens=_places(edits.tokens, shortlist))
-        old, tokens = (
-            logits_of(edits.tokens),
-            jnp.broadcast_to(edits.tokens[:, None], edits.gains.shape),
-        )
+        old = logits_of(edits.tokens)
+        tokens = jnp.broadcast_to(edits.tokens[:, None], edits.gains.shape)
         new = old + edits.gains
         before, after = (ordered_sum(jnp.exp(each - normalizer[..., None])) for each in (old, new))
         cost = jnp.log(jnp.maximum(1 - before, 1e-6) + after)

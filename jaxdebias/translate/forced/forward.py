@@ -18,8 +18,10 @@ from jaxdebias.runtime.compilation import program
 from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask, shared_length
 from jaxdebias.runtime.workers import run_workers
 from jaxdebias.search.planning import capacity_of
+from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.forced.words import Side
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.translation import Scored
 
 LARGEST_TREE = 256
@@ -43,14 +45,39 @@ class _Chunk(NamedTuple):
     nodes: int
 
 
+class _Pass(NamedTuple):
+    log_probs: Float[np.ndarray, " step"]
+    attention: Float[np.ndarray, "step source"]
+    aligned: Float[np.ndarray, "step source"]
+
+
 def score_pairs(
     direction: Direction, attention: AttentionMap, pairs: Sequence[Pair]
 ) -> Iterator[tuple[int, Scored]]:
     """Yield each pair's index and result, in no fixed order."""
+    for index, found in _passes(direction, attention, pairs):
+        yield index, _scored(pairs[index], found, direction.tokenizer)
+
+
+def log_probs_of(direction: Direction, pairs: Sequence[Pair]) -> list[float]:
+    """The log-probability of each pair's target, in order."""
+    passes = dict(_passes(direction, direction.attention(), pairs))
+    return [float(passes[index].log_probs.sum(dtype=np.float64)) for index in range(len(pairs))]
+
+
+def pair_for(part: Part, target: Sequence[int], direction: Direction) -> Pair:
+    """The part's source with as much of this target as the model has room for."""
+    room = direction.room_after(part.tokens)
+    return Pair(part.line.number, part.tokens, part.span, target[:room])
+
+
+def _passes(
+    direction: Direction, attention: AttentionMap, pairs: Sequence[Pair]
+) -> Iterator[tuple[int, _Pass]]:
     models, start = direction.models, direction.framing.start
     coverage, heads = (attention.layer, attention.head), direction.profile.alignment_heads
 
-    def score_chunk(chunk: _Chunk, device: jax.Device) -> Iterator[tuple[int, Scored]]:
+    def score_chunk(chunk: _Chunk, device: jax.Device) -> Iterator[tuple[int, _Pass]]:
         sources, shape = [pairs[tree[0]].source for tree in chunk.trees], (chunk.rows, chunk.width)
         built = [
             prefix_tree(start, [pairs[i].target for i in tree], chunk.nodes) for tree in chunk.trees
@@ -66,8 +93,12 @@ def score_pairs(
             chunk.trees, built, *results, strict=False
         ):
             for index, path in zip(indices, paths, strict=True):
-                found = log_probs[path], weights[tree.parent[path]], aligned[tree.parent[path]]
-                yield index, _scored(pairs[index], *found, direction)
+                parents, line = tree.parent[path], pairs[index].line + 1
+                found = _Pass(log_probs[path], weights[parents], aligned[parents])
+                found.log_probs[: len(direction.framing.forced)] = 0
+                if not np.isfinite(found.log_probs).all():
+                    raise JaxdebiasError(f"the model gave NaN or infinity on line {line}")
+                yield index, found
 
     chunks = _chunks(pairs, direction.facts, direction.device)
     return run_workers(score_chunk, chunks, capacity_of(list(models)).workers)
@@ -129,23 +160,15 @@ def _forced_pass(
     return log_probs, chosen_map(maps, *coverage), aligned
 
 
-def _scored(
-    pair: Pair,
-    log_probs: Float[np.ndarray, " step"],
-    attention: Float[np.ndarray, "step source"],
-    aligned: Float[np.ndarray, "step source"],
-    direction: Direction,
-) -> Scored:
-    tokenizer, text = direction.tokenizer, pair.source[pair.span.start : pair.span.stop]
-    log_probs[: len(direction.framing.forced)] = 0
-    if not np.isfinite(log_probs).all():
-        raise JaxdebiasError(f"the model gave NaN or infinity on line {pair.line + 1}")
+def _scored(pair: Pair, found: _Pass, tokenizer: Tokenizer) -> Scored:
+    span = slice(pair.span.start, pair.span.stop)
+    text = pair.source[span]
     return Scored(
         tokens=tuple(pair.target),
         target_pieces=tuple(map(tokenizer.target.piece, pair.target)),
         source_pieces=tuple(map(tokenizer.source.piece, text)),
-        token_log_probs=log_probs,
-        attention=attention[:, pair.span.start : pair.span.stop].copy(),
-        _aligned=aligned[:, pair.span.start : pair.span.stop].copy(),
+        token_log_probs=found.log_probs,
+        attention=found.attention[:, span].copy(),
+        _aligned=found.aligned[:, span].copy(),
         _sides=(Side(tokenizer.source, tuple(text)), Side(tokenizer.target, tuple(pair.target))),
     )

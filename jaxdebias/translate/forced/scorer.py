@@ -19,8 +19,9 @@ from jaxdebias.translate.forced.forward import Pair, score_pairs
 from jaxdebias.translate.length import prediction as length_prediction
 from jaxdebias.translate.length.predictor import LengthPredictor
 from jaxdebias.translate.options import Progress
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.notices import unread
-from jaxdebias.translate.steps.prepare import Part, whole_lines
+from jaxdebias.translate.steps.prepare import whole_lines
 from jaxdebias.translate.translation import Scored, with_texts
 
 

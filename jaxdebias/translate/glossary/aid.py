@@ -8,6 +8,7 @@ translation does, until shortly before the term, which also spares most of that 
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import final
 
 import numpy as np
 import regex
@@ -18,8 +19,9 @@ from jaxdebias.text.inflection import holds_any_form
 from jaxdebias.text.words import whole_words
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.glossary.entries import Glossary, Term
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.contest import Rivals, Successes
-from jaxdebias.translate.steps.prepare import Part, Preparer
+from jaxdebias.translate.steps.prepare import Preparer
 from jaxdebias.translate.steps.restore import alignment_of
 
 _FREE_WORDS = (3, 1, sys.maxsize)
@@ -29,6 +31,7 @@ An article and an adjective must be free to agree with it.
 """
 
 
+@final
 class GlossaryAid:
     def __init__(self, glossary: Glossary, direction: Direction, preparer: Preparer) -> None:
         self._glossary, self._direction, self._preparer = glossary, direction, preparer

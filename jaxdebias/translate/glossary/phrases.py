@@ -7,7 +7,7 @@ from jaxdebias.search.requests import Phrase
 from jaxdebias.text.words import holds
 from jaxdebias.tokenization.phrasing import phrase_of
 from jaxdebias.tokenization.vocabulary import Vocabulary
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.part import Part
 
 
 def phrases_of(part: Part, target: Vocabulary) -> Iterator[Phrase]:

@@ -17,8 +17,9 @@ from jaxdebias.markup.spans import Place
 from jaxdebias.text.alignment import Alignment
 from jaxdebias.text.words import holds, whole_words
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced.forward import Pair, score_pairs
-from jaxdebias.translate.steps.prepare import Part, Preparer
+from jaxdebias.translate.forced.forward import log_probs_of, pair_for
+from jaxdebias.translate.part import Part
+from jaxdebias.translate.steps.prepare import Preparer
 from jaxdebias.translate.steps.restore import alignment_of
 from jaxdebias.translate.steps.search import Searcher
 
@@ -30,7 +31,7 @@ With `t5-small`, most of the synonyms that it knows cost less, and most other wo
 _FEW_PLACES = 5
 """Among more places, some are cheap by chance, so the allowance shrinks, to half at the least."""
 _MOST_WORDS = 3
-"""That one phrase may replace."""
+"""The most words that one phrase may replace."""
 
 
 class _Trial(NamedTuple):
@@ -138,21 +139,17 @@ def _affordable(
     trials: Sequence[_Trial], parts: Sequence[Part], direction: Direction
 ) -> list[_Trial]:
     """The trials that lose little log-probability, those that lose the least first."""
-    pairs = {}
-    for index, text in dict.fromkeys((t.part, text) for t in trials for text in (t.plain, t.text)):
-        part, tokens = parts[index], direction.ways_to_write(text)[0]
-        target = tokens[: direction.room_after(part.tokens)]
-        pairs[index, text] = Pair(part.line.number, part.tokens, part.span, target)
-    keys, found = list(pairs), score_pairs(direction, direction.attention(), [*pairs.values()])
-    scored = {keys[at]: (each.log_prob, each.length) for at, each in found}
-
+    keys = dict.fromkeys((t.part, text) for t in trials for text in (t.plain, t.text))
+    pairs = [pair_for(parts[i], direction.ways_to_write(text)[0], direction) for i, text in keys]
+    lengths = (len(pair.target) for pair in pairs)
+    scored = dict(zip(keys, zip(log_probs_of(direction, pairs), lengths, strict=True), strict=True))
     counts = Counter((trial.part, trial.place.reading) for trial in trials)
 
     def loss(trial: _Trial) -> float:
         return scored[trial.part, trial.plain][0] - scored[trial.part, trial.text][0]
 
     def allowance(trial: _Trial) -> float:
-        """It includes what as many tokens of the plain translation cost."""
+        """The loss that a phrase may cause, plus the usual cost of as many tokens."""
         log_prob, length = scored[trial.part, trial.plain]
         tokens = len(direction.tokenizer.target.encode(trial.place.reading or "")) or 1
         share = min(max(_FEW_PLACES / counts[trial.part, trial.place.reading], 0.5), 1)

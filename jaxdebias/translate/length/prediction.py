@@ -17,7 +17,8 @@ from jaxdebias.regression.problem import EXACT
 from jaxdebias.runtime.shapes import bucket, pad_rows, row_mask
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.length.predictor import LengthPredictor
-from jaxdebias.translate.steps.prepare import Part, whole_lines
+from jaxdebias.translate.part import Part
+from jaxdebias.translate.steps.prepare import whole_lines
 
 _UNITS = 64
 _FEWEST_PAIRS = 20

@@ -2,24 +2,31 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
+from typing import final
 
 from msgspec.structs import replace
 
 from jaxdebias.lists.records import Hypothesis, MemoryMatch, Segment
 from jaxdebias.markup.keep import compile_patterns
+from jaxdebias.protection.unmasking import unmask
+from jaxdebias.text.edits import Edit, apply
 from jaxdebias.text.inflection import holds_any_form
 from jaxdebias.text.lines import Line
 from jaxdebias.text.words import holds, ngrams
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.forced.forward import pair_for, score_pairs
 from jaxdebias.translate.memory.adapting import Template, adapted
 from jaxdebias.translate.memory.memory import TranslationMemory
 from jaxdebias.translate.options import Options
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.part import Part
+from jaxdebias.translate.steps.restore import alignment_by
 
 _TRIED = 20
 """The nearest entries, among which one may differ from a text only in its placeholders and tags."""
 
 
+@final
 class ExactMatches:
     def __init__(
         self, memory: TranslationMemory, direction: Direction, options: Options, protects: bool
@@ -31,6 +38,24 @@ class ExactMatches:
         """A match is used only if it keeps to all else that this call asks for."""
         lines = itertools.groupby(parts, lambda part: part.line.number)
         return [part for _, own in lines for part in self._of_line(list(own))]
+
+    def with_new_tags(self, parts: list[Part]) -> list[Part]:
+        """Fill in the sentences that differ from an entry only in tag pairs that the entry lacks.
+
+        One forced pass over the entry's target aligns its words, and so places the tags.
+        """
+        direction, tokenizer, parts = self._direction, self._direction.tokenizer, list(parts)
+        matches = {index: self._match_without_tags(part) for index, part in enumerate(parts)}
+        found = [(index, *match) for index, match in matches.items() if match]
+        pairs = [pair_for(parts[i], direction.ways_to_write(t)[0], direction) for i, _, t in found]
+        for place, scored in score_pairs(direction, direction.attention(), pairs):
+            index, entry, target = found[place]
+            part, attention = parts[index], scored._aligned
+            assert attention is not None
+            align = partial(alignment_by, attention, part, scored.tokens, target, tokenizer)
+            tagged = unmask(part.masked, target, align, direction.target_language, checks=False)
+            parts[index] = Part(part.line, _recalled(part.segment, entry, tagged.text))
+        return parts
 
     def beside_phrases(self, parts: list[Part]) -> list[Part]:
         """Once required phrases have their places, the other sentences of their lines are free."""
@@ -60,6 +85,21 @@ class ExactMatches:
     def _of_sentence(self, part: Part) -> Part:
         match = part.tokens and self._match(part.segment.source or "", part.line, [part])
         return Part(part.line, _recalled(part.segment, *match)) if match else part
+
+    def _match_without_tags(self, part: Part) -> tuple[MemoryMatch, str] | None:
+        """The entry for a part's text without its tags, and its target with placeholder tokens."""
+        masked, hidden = part.masked, part.masked.placeholder_tokens
+        if not (part.tokens and masked.tags) or masked.in_capitals or part.line.required:
+            return None
+        text = apply(masked.text, [Edit(each.start, each.stop, each.text) for each in hidden])
+        if (match := self._match(text, part.line, [part])) is None:
+            return None
+        entry, target = match
+        for each in hidden:
+            if each.text not in target:
+                return None
+            target = target.replace(each.text, each.spelling, 1)
+        return entry, target
 
     def _match(
         self, text: str, line: Line, parts: Sequence[Part]

@@ -8,6 +8,7 @@ of the entry's has a negative one. This needs no list of opposites or negations,
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import final
 
 import numpy as np
 from jaxtyping import Float
@@ -20,16 +21,16 @@ from jaxdebias.text.inflection import is_non_word
 from jaxdebias.text.notices import Notice
 from jaxdebias.text.words import words_of
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced.forward import Pair, score_pairs
-from jaxdebias.translate.memory import examples
+from jaxdebias.translate.forced.forward import Pair, log_probs_of
 from jaxdebias.translate.memory.memory import TranslationMemory
-from jaxdebias.translate.memory.precedents import Precedents, quoted_like
+from jaxdebias.translate.memory.sentences import EntrySentences, quoted_like
+from jaxdebias.translate.memory.targets import with_fuzzy_targets
 from jaxdebias.translate.memory.typography import written_like
+from jaxdebias.translate.part import FuzzyMatch, Part
 from jaxdebias.translate.steps.contest import Rivals, Successes
 from jaxdebias.translate.steps.notices import with_notices
-from jaxdebias.translate.steps.prepare import Part, Precedent
 
-_LEAST_SIMILARITY, _MOST_EXAMPLES = 0.4, 3
+_LEAST_SIMILARITY, _MOST_MATCHES = 0.4, 3
 _FURTHEST = 0.2
 """An entry is left out if it is this much less similar than the nearest."""
 _LONGEST = 600
@@ -47,38 +48,39 @@ _DOUBTFUL = Notice("fuzzy_match", "the model can hardly tell this source from th
 _UNUSED = Notice("unused_match", "a similar entry of the memory made the translation worse")
 
 
-class FuzzyMatches:
+@final
+class FuzzyMatchAid:
     def __init__(
-        self, memory: TranslationMemory, direction: Direction, *, split: bool, protect: bool
+        self, memory: TranslationMemory, direction: Direction, split: bool, protect: bool
     ) -> None:
         self._memory, self._direction = memory, direction
-        self._precedents = Precedents(direction, split=split, protect=protect)
+        self._sentences = EntrySentences(direction, split=split, protect=protect)
 
     def proposals(self, plain: Part) -> Sequence[Part]:
         texts = dict.fromkeys([plain.line.text, plain.segment.source or ""])
         entries = {match[:2]: match for text in texts for match in self._near(text, plain)}.values()
-        nearest = (max(self._precedents(m, plain), key=_nearness, default=None) for m in entries)
-        chosen = sorted(filter(None, nearest), key=_nearness, reverse=True)[:_MOST_EXAMPLES]
+        nearest = (max(self._sentences(m, plain), key=_nearness, default=None) for m in entries)
+        chosen = sorted(filter(None, nearest), key=_nearness, reverse=True)[:_MOST_MATCHES]
         least = max([_LEAST_SIMILARITY, *(_nearness(each) - _FURTHEST for each in chosen)])
         if not (chosen := [each for each in chosen if _nearness(each) >= least]):
             return []
         segment = replace(plain.segment, matches=tuple(each.match for each in chosen))
-        return [plain._replace(segment=segment, precedents=chosen)]
+        return [plain._replace(segment=segment, fuzzy_matches=chosen)]
 
     def steer(self, parts: list[Part]) -> list[Part]:
-        """Before the search: turn each part's precedents into examples."""
+        """Before the search: give each part the targets of its fuzzy matches, which steer it."""
         quoted = [
-            part._replace(masked=quoted_like(part.masked, part.precedents))
-            if part.precedents
+            part._replace(masked=quoted_like(part.masked, part.fuzzy_matches))
+            if part.fuzzy_matches
             else part
             for part in parts
         ]
-        return examples.with_examples(quoted, self._direction)
+        return with_fuzzy_targets(quoted, self._direction)
 
     def restyle(self, parts: list[Part]) -> list[Part]:
         """After restoring: write numbers and no-break spaces as the nearest entry does."""
-        for part in (part for part in parts if part.precedents):
-            entry, source = part.precedents[0].match, part.segment.source or ""
+        for part in (part for part in parts if part.fuzzy_matches):
+            entry, source = part.fuzzy_matches[0].match, part.segment.source or ""
             kept = [each.text for each in part.masked.placeholder_tokens if each.role == "span"]
             texts = part.searched.texts(range(len(part.searched.lengths)))
             part.searched.retext([written_like(entry, source, text, kept) for text in texts])
@@ -88,7 +90,7 @@ class FuzzyMatches:
         """The hypotheses that translate the new source, and not that of an entry."""
         suspects = [self._suspects(each.candidate) for each in rivals]
         sources = [
-            [each.candidate, *(precedent.part for precedent, _ in own)] if own else []
+            [each.candidate, *(fuzzy.part for fuzzy, _ in own)] if own else []
             for each, own in zip(rivals, suspects, strict=True)
         ]
         verdicts: list[Successes] = []
@@ -124,24 +126,24 @@ class FuzzyMatches:
         number = line.plural[1] if line.plural else None
         return [
             match
-            for match in self._memory.matches(text, _MOST_EXAMPLES, line.context, number)
+            for match in self._memory.matches(text, _MOST_MATCHES, line.context, number)
             if match.similarity >= _LEAST_SIMILARITY and max(map(len, match[:2])) <= longest
         ]
 
-    def _suspects(self, part: Part) -> list[tuple[Precedent, bool]]:
+    def _suspects(self, part: Part) -> list[tuple[FuzzyMatch, bool]]:
         """The entries whose meaning the output may have, and whether it is their text unchanged.
 
         Those are the one nearest to the source, and the one nearest to the output.
         """
         source = _words(part.masked.text)
-        if any("".join(_words(p.part.masked.text)) == "".join(source) for p in part.precedents):
+        if any("".join(_words(p.part.masked.text)) == "".join(source) for p in part.fuzzy_matches):
             return []
         output = _words(self._direction.tokenizer.target.decode(part.searched.found.tokens_of(0)))
-        edits = [Levenshtein.distance(output, _words(each.target)) for each in part.precedents]
+        edits = [Levenshtein.distance(output, _words(each.target)) for each in part.fuzzy_matches]
         return [
-            (part.precedents[place], edits[place] == 0)
+            (part.fuzzy_matches[place], edits[place] == 0)
             for place in sorted({0, int(np.argmin(edits))})
-            for past in [_words(part.precedents[place].part.masked.text)]
+            for past in [_words(part.fuzzy_matches[place].part.masked.text)]
             if edits[place] == 0 or Levenshtein.distance(source, past) <= _FEW_EDITS
         ]
 
@@ -170,14 +172,13 @@ class FuzzyMatches:
             room = min((self._direction.room_after(part.tokens) for part in own), default=0)
             pairs += [Pair(0, part.tokens, part.span, t[:room]) for part in own for t in targets]
             shapes.append((len(own), len(targets)))
-        scored = score_pairs(self._direction, self._direction.attention(), pairs)
-        flat = np.array([total for _, total in sorted((i, each.log_prob) for i, each in scored)])
+        flat = np.array(log_probs_of(self._direction, pairs))
         ends = np.cumsum([rows * columns for rows, columns in shapes])
         return list(map(np.reshape, np.split(flat, ends[:-1]), shapes))
 
 
-def _nearness(precedent: Precedent) -> float:
-    return precedent.match.similarity
+def _nearness(fuzzy: FuzzyMatch) -> float:
+    return fuzzy.match.similarity
 
 
 def _words(text: str) -> list[str]:

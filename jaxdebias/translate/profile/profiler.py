@@ -58,36 +58,21 @@ def _measured(direction: Direction) -> dict[str, Any]:
     facts, fast = direction.facts, direction.checkpoint.fast_output()
     # Without a probe, the lowest layer is the best guess. It aligns a token as it reads it.
     guess = {"alignment_heads": tuple((0, head, 1) for head in range(facts.heads))}
+    source, target = direction.tokenizer.source, direction.tokenizer.target
     phrases = _quantities(direction.source_language), _quantities(direction.target_language)
     with waiting("Probing the model"):
         measured = probe(direction, fast and fast.preview, phrases)
-    per_word = (
-        _tokens_per_word(direction.tokenizer.source, direction.source_language),
-        _tokens_per_word(direction.tokenizer.target, direction.target_language),
-    )
-    return (
-        guess | measured | {"length_factor": _length_factor(direction), "tokens_per_word": per_word}
-    )
+    # The same few words in both languages show how many more tokens the target needs. With a
+    # tokenizer that was made for English, Bengali may need eight times as many.
+    in_source = len(source.encode(" ".join(phrases[0] or _quantities("en"))))
+    ratio = len(target.encode(" ".join(phrases[1]))) / max(in_source, 1)
+    measured["length_factor"] = float(math.ceil(1.2 * ratio)) if ratio > _USUAL_RATIO else 1.0
+    measured["tokens_per_word"] = tuple(map(_tokens_per_word, (source, target), phrases))
+    return guess | measured
 
 
-def _length_factor(direction: Direction) -> float:
-    """Compare the tokens that both sides need for the same few words, which CLDR translates.
-
-    A tokenizer that was made for English may need eight times as many for Bengali.
-    """
-    tokenizer = direction.tokenizer
-    target = _tokens_for_units(tokenizer.target, direction.target_language)
-    source = _tokens_for_units(tokenizer.source, direction.source_language)
-    ratio = target / (source or _tokens_for_units(tokenizer.source, "en") or 1)
-    return float(math.ceil(1.2 * ratio)) if ratio > _USUAL_RATIO else 1.0
-
-
-def _tokens_for_units(vocabulary: Vocabulary, language: str | None) -> int:
-    return len(vocabulary.encode(" ".join(_quantities(language))))
-
-
-def _tokens_per_word(vocabulary: Vocabulary, language: str | None) -> int:
-    names = " ".join(regex.sub(r"\d", "", " ".join(_quantities(language))).split())
+def _tokens_per_word(vocabulary: Vocabulary, phrases: list[str]) -> int:
+    names = " ".join(regex.sub(r"\d", "", " ".join(phrases)).split())
     tokens = int(len(vocabulary.encode(names)) / max(count_words(names), 1))
     return min(max(tokens, 1), MOST_TOKENS_PER_WORD)
 

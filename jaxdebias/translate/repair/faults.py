@@ -15,7 +15,7 @@ from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 
 _FAILURE = 10.0
-"""The severity of a loop, of a made-up output and of one that was cut off."""
+"""The severity of a loop, of a hallucination and of an output that was cut off."""
 _FULL_TOKEN = 4
 """Bytes. A shorter token counts for less, since a right translation often skips `as a` or `of`."""
 _GAIN_OVER_LOSS = 4
@@ -55,7 +55,7 @@ class _Rows(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Judge:
+class FaultDetector:
     tokenizer: Tokenizer
     is_limited: bool
     """The user has set a length limit, so an output that reaches it is meant to stop short."""
@@ -71,9 +71,9 @@ class Judge:
         return (np.bincount(owners, self.severities(lists) >= 1, len(lists)) == 0).tolist()
 
     def severities(self, lists: Sequence[Found]) -> Float[np.ndarray, " hypothesis"]:
-        """The `severity` of the hypotheses of many lists, for the price of a few."""
+        """The `severity` of the hypotheses of many lists, in one pass over all of them."""
         rows = self._rows(lists)
-        failed = self._are_made_up(rows)
+        failed = self._are_hallucinated(rows)
         long = np.flatnonzero(rows.lengths >= np.minimum(2 * rows.sizes, rows.limits)).tolist()
         places = (
             [(found, row) for found in lists for row in range(len(found.lengths))] if long else []
@@ -83,15 +83,17 @@ class Judge:
         severity = np.maximum(_shortfalls(rows, self.profile), np.where(failed, _FAILURE, 0))
         return np.where(rows.lengths < rows.limits, severity, 0) if self.is_limited else severity
 
-    def is_made_up(self, found: Found) -> Bool[np.ndarray, " hypothesis"]:
+    def is_hallucinated(self, found: Found) -> Bool[np.ndarray, " hypothesis"]:
         """Whether the model hardly looked at the source, and was unsure of what it wrote."""
-        return self._are_made_up(self._rows([found]))
+        return self._are_hallucinated(self._rows([found]))
 
-    def _are_made_up(self, rows: _Rows) -> Bool[np.ndarray, " hypothesis"]:
-        is_unsure = rows.log_probs < self.profile.least_log_prob * rows.lengths
+    def is_unsure(self, rows: Found | _Rows) -> Bool[np.ndarray, " hypothesis"]:
+        return rows.log_probs < self.profile.least_log_prob * rows.lengths
+
+    def _are_hallucinated(self, rows: _Rows) -> Bool[np.ndarray, " hypothesis"]:
         # Unlike `sum`, this is the same with any padding.
         total = rows.received.cumsum(axis=1)[:, -1]
-        return is_unsure & (total < self.profile.least_attention * rows.lengths)
+        return self.is_unsure(rows) & (total < self.profile.least_attention * rows.lengths)
 
     def _loops_or_is_cut_off(self, found: Found, row: int) -> bool:
         tokens, request, tokenizer = found.tokens_of(row), found.request, self.tokenizer
@@ -105,7 +107,7 @@ class Judge:
     def worst_run(self, found: Found) -> range:
         """The source tokens that the first hypothesis left out, or none if it has another fault."""
         rows = self._rows([found])
-        if _shortfalls(rows, self.profile)[0] < 1 or self._are_made_up(rows)[0]:
+        if _shortfalls(rows, self.profile)[0] < 1 or self._are_hallucinated(rows)[0]:
             return range(0)
         return max_subarray(
             _token_shortfalls(rows, self.profile)[0], range(len(found.request.text))
@@ -113,7 +115,7 @@ class Judge:
 
     def covers_more(self, retry: Found, first: Found) -> bool:
         """An omission is mended only by writing more, and a hallucination by reading more."""
-        if self.is_made_up(first)[0]:
+        if self.is_hallucinated(first)[0]:
             return _attention_per_step(retry)[0] > 1.5 * _attention_per_step(first)[0]
         is_omission = bool(self.worst_run(first)) and first.tokens_of(0)[-1] in self.tokenizer.eos
         if is_omission and retry.lengths[0] <= first.lengths[0]:
@@ -139,14 +141,17 @@ def _attention_per_step(found: Found) -> Float[np.ndarray, " hypothesis"]:
 
 
 def _shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, " hypothesis"]:
-    """The shortfall of each hypothesis's worst run, over the least that counts."""
+    """The shortfall of each hypothesis's worst run of tokens, divided by `least_omission`.
+
+    This is `max_subarray`'s sum, for many rows at once.
+    """
     totals = _token_shortfalls(rows, profile).cumsum(axis=1)
     lowest = np.minimum(np.minimum.accumulate(totals, axis=1), 0)
     return (totals - lowest).max(axis=1, initial=0) / profile.least_omission
 
 
 def _token_shortfalls(rows: _Rows, profile: Profile) -> Float[np.ndarray, "hypothesis text"]:
-    """From its weight for a token with no attention, to minus that for one with plenty."""
+    """`weight * (1 - min(received / enough, 2))`, which is positive if a token lacks attention."""
     third = np.maximum(rows.sizes // 3, 1)
     best_first = np.sort(rows.received, axis=1)[:, ::-1][:, : third.max(initial=1)]
     best = best_first.cumsum(axis=1)[np.arange(len(third)), third - 1] / third.astype(np.float32)

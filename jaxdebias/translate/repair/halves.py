@@ -74,7 +74,7 @@ def joined(request: Request, left: Found, right: Found, tokenizer: Tokenizer) ->
     outputs, alignments, size = [], [], len(left.request.text)
     for row in rows:
         first, second = left.tokens_of(row), right.tokens_of(row)[skipped:]
-        first = first[: len(first) - (first[-1] in tokenizer.eos)]
+        first = first[:-1] if first[-1] in tokenizer.eos else first
         opening = tokenizer.target.written(second[0]).decode(errors="ignore")[:1]
         needs_space = is_spaced_letter(opening) and second[0] not in tokenizer.eos
         outputs.append([*first, *(tokenizer.target.encode(" ") if needs_space else ()), *second])

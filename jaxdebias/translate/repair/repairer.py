@@ -1,8 +1,8 @@
 """Search again where the search's own coverage shows that a translation has gone wrong.
 
-A source whose translation is made up is first tried as an item of a list. Then, if a list has sound
-hypotheses, the faulty ones are dropped. If it has none, its source is cut in two near the fault,
-and each half is translated on its own. A new text must be no worse by the shared checks.
+After a hallucination, the source is first tried as an item of a list. Then, if the n-best list has
+sound hypotheses, the faulty ones are dropped. If it has none, the source is cut in two near the
+fault, and each half is translated alone. A new text must be no worse by the shared checks.
 """
 
 from collections import Counter
@@ -15,10 +15,10 @@ from jaxdebias.checks import Checks
 from jaxdebias.search.requests import Found, Request
 from jaxdebias.text.notices import Notice
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.repair import halves, list_item
-from jaxdebias.translate.repair.faults import Judge
+from jaxdebias.translate.repair.faults import FaultDetector
 from jaxdebias.translate.steps.notices import with_notices
-from jaxdebias.translate.steps.prepare import Part
 from jaxdebias.translate.steps.search import Searcher
 from jaxdebias.translate.steps.step import Groups
 
@@ -26,6 +26,7 @@ _ROUNDS = 4
 """Times that a source may be cut in two."""
 _REPAIRED = Notice("repaired", "this replaces a translation that lost text, made it up or looped")
 _HALLUCINATION = Notice("hallucination", "the model hardly read the source, so this may be made up")
+_UNSURE = Notice("hallucination", "this replaces a hallucination, and the model is still unsure")
 
 
 class _Outcome(NamedTuple):
@@ -40,7 +41,9 @@ class Repairer:
         self._languages = direction.source_language, direction.target_language
         self._longest = direction.facts.max_positions // 4  # Any longer may lack room for a dash.
         options = search.engine.options
-        self._judge = Judge(self._tokenizer, options.max_length is not None, direction.profile)
+        self._detector = FaultDetector(
+            self._tokenizer, options.max_length is not None, direction.profile
+        )
         # These hold for a whole output, and would not survive its being joined from halves.
         controls = options.max_length, options.min_length, options.no_repeat_ngram_size
         self._may_cut = not any(controls)
@@ -50,7 +53,7 @@ class Repairer:
         doubted: list[Part] = []
         for group in filter(None, groups):
             sound: list[Part] = []
-            verdicts = self._judge.are_sound([part.searched.found for part in group])
+            verdicts = self._detector.are_sound([part.searched.found for part in group])
             for part, is_sound in zip(group, verdicts, strict=True):
                 (sound if is_sound else doubted).append(part)
             if sound:
@@ -69,7 +72,7 @@ class Repairer:
 
     def _repaired(self, lists: Sequence[Found], rounds: int) -> list[_Outcome]:
         """The halves of all lists are searched together, and are repaired in their turn."""
-        lists = self._without_hallucinations(lists)
+        firsts, lists = lists, self._without_hallucinations(lists)
         outcomes = [self._sound_rows(found) for found in lists]
         pairs = [
             self._halves(found) if rounds and outcome is None else []
@@ -77,33 +80,43 @@ class Repairer:
         ]
         requests = [request for pair in pairs for request in pair]
         mended = iter(self._repaired(self._searched(requests), rounds - 1) if requests else ())
-        return [
+        results = (
             outcome
             or (self._joined(found, next(mended), next(mended)) if pair else None)
             or _Outcome(found, self._fault(found))
             for found, outcome, pair in zip(lists, outcomes, pairs, strict=True)
+        )
+        return [
+            outcome if found is first else self._doubted(outcome)
+            for first, found, outcome in zip(firsts, lists, results, strict=True)
         ]
 
+    def _doubted(self, retry: _Outcome) -> _Outcome:
+        """After a hallucination, an unsure second try is often wrong too, or even the opposite."""
+        is_unsure = self._detector.is_unsure(retry.found)[0]
+        return retry._replace(fault=retry.fault or (_UNSURE if is_unsure else None))
+
     def _without_hallucinations(self, lists: Sequence[Found]) -> list[Found]:
-        """The lists, of which those that are made up are searched again as items of a list."""
-        lists, judge = list(lists), self._judge
-        made_up = [
+        """Search each hallucinated source again as a list item, and keep the better result."""
+        lists, detector = list(lists), self._detector
+        hallucinated = [
             index
             for index, found in enumerate(lists)
             if self._may_cut and len(found.request.prefix) == found.request.unscored
-            if len(found.request.source) < self._longest and judge.is_made_up(found)[:1].any()
+            if len(found.request.source) < self._longest
+            and detector.is_hallucinated(found)[:1].any()
         ]
-        items = [list_item.as_item(lists[index].request, self._tokenizer) for index in made_up]
-        for index, item in zip(made_up, self._searched(items) if items else (), strict=True):
+        items = [list_item.as_item(lists[index].request, self._tokenizer) for index in hallucinated]
+        for index, item in zip(hallucinated, self._searched(items) if items else (), strict=True):
             retry = list_item.without_dash(item, lists[index].request)
-            rows = np.flatnonzero(~judge.is_made_up(retry) & (retry.lengths > 1)).tolist()
+            rows = np.flatnonzero(~detector.is_hallucinated(retry) & (retry.lengths > 1)).tolist()
             if rows := self._no_worse(retry, rows, than=lists[index]):
                 lists[index] = retry.take(rows)
         return lists
 
     def _sound_rows(self, found: Found) -> _Outcome | None:
         """The hypotheses with no fault, if there are any."""
-        severity = self._judge.severity(found)
+        severity = self._detector.severity(found)
         if (severity[:1] < 1).any():
             rows = np.flatnonzero(severity < 1).tolist()
         else:  # A runner-up that is only just sound has mostly the same fault as the leader.
@@ -114,7 +127,9 @@ class Repairer:
         """A phrase may run across any cut, so a request that has one stays whole."""
         if not self._may_cut or found.request.phrases or not len(found.tokens):
             return []
-        return halves.cut_near(found.request, self._judge.worst_run(found), self._tokenizer.source)
+        return halves.cut_near(
+            found.request, self._detector.worst_run(found), self._tokenizer.source
+        )
 
     def _searched(self, requests: Sequence[Request]) -> list[Found]:
         found = dict(each for group in self._search.engine.search(requests) for each in group)
@@ -123,7 +138,7 @@ class Repairer:
     def _joined(self, whole: Found, left: _Outcome, right: _Outcome) -> _Outcome | None:
         """The halves together, if they cover more than the whole and are no worse.
 
-        A half that is made up would pass for part of a sound sentence.
+        A hallucinated half would pass for part of a sound sentence.
         """
         if _HALLUCINATION in (left.fault, right.fault):
             return None
@@ -133,7 +148,7 @@ class Repairer:
         if not (rows := self._no_worse(retry, range(len(retry.lengths)), than=whole)):
             return None
         retry = retry.take(rows)
-        is_better = self._judge.covers_more(retry, whole)
+        is_better = self._detector.covers_more(retry, whole)
         return _Outcome(retry, left.fault or right.fault) if is_better else None
 
     def _no_worse(self, found: Found, rows: Sequence[int], than: Found) -> list[int]:
@@ -154,9 +169,9 @@ class Repairer:
         """A loop, and an output that was cut off, get their notices from the text alone."""
         if not len(found.tokens):
             return None
-        if self._judge.is_made_up(found)[0]:
+        if self._detector.is_hallucinated(found)[0]:
             return _HALLUCINATION
-        if not (run := self._judge.worst_run(found)):
+        if not (run := self._detector.worst_run(found)):
             return None
         tokens = found.request.source[found.request.text.start :][run.start : run.stop]
         words = self._tokenizer.source.decode(tokens).strip()

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from jaxdebias.protection.casing import possible_acronyms
 from jaxdebias.text.words import words_of
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.steps.prepare import Part, Preparer
-from jaxdebias.translate.steps.search import FoundList, Searcher
+from jaxdebias.translate.found_list import FoundList
+from jaxdebias.translate.part import Part
+from jaxdebias.translate.steps.prepare import Preparer
+from jaxdebias.translate.steps.search import Searcher
 
 _TEXTS = 5
 _MOST_WORDS = 6

@@ -8,15 +8,15 @@ tried, and after the last the plain translation stands.
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from jaxdebias.checks import Kind
 from jaxdebias.lists.records import line_order
 from jaxdebias.text.notices import Notice
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.notices import Inspector, is_meant
-from jaxdebias.translate.steps.prepare import Part
-from jaxdebias.translate.steps.step import Groups, Step, through
+from jaxdebias.translate.steps.step import Change, Groups, Step, through
 
 Successes: TypeAlias = Mapping[int, Sequence[Notice]]
 """The rows of a candidate's list that do an aid's job, each with what the user should know."""
@@ -52,7 +52,7 @@ class Contest:
     aid: Aid
     drafting: Sequence[Step]
     """The steps that give a part its hypotheses."""
-    rank: Callable[[list[Part]], list[Part]]
+    rank: Change
     inspector: Inspector
 
     def __call__(self, groups: Groups) -> Iterator[list[Part]]:

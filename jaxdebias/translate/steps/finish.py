@@ -8,10 +8,10 @@ fault would also have won the long way, which the few other lists then take.
 from collections.abc import Sequence
 
 from jaxdebias.lists.records import Segment
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.found_list import FoundList
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.rank import Ranker
 from jaxdebias.translate.steps.restore import Restorer
-from jaxdebias.translate.steps.search import FoundList
 
 
 def finish(

@@ -15,12 +15,10 @@ from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.options import ListOptions
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.part import Part
 
 _Record = TypeVar("_Record", Hypothesis, Segment)
 
-CUT_OFF = Notice("cut_off", "the output reached the length limit, and may be incomplete")
-UNPROVEN = Notice("unproven", "the beam was too small to prove that this is the best output")
 _UNREAD = Notice("unknown_character", "the source has characters that the model cannot read")
 _UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, which is left out")
 

@@ -1,84 +1,29 @@
-"""The first stage: cut lines into the parts that a model is given, and tokenise those."""
+"""Cut lines into the parts that a model is given, and tokenise those."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import regex
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.lists.records import MemoryMatch, Segment
+from jaxdebias.lists.records import Segment
 from jaxdebias.markup.blocks import with_structure
 from jaxdebias.markup.spans import Marked, Place
 from jaxdebias.protection.masking import Masked, Masker
 from jaxdebias.protection.segmentation import Segmenter, Sentence
-from jaxdebias.search.requests import Example
 from jaxdebias.text.lines import Line
 from jaxdebias.text.sentences import shorten, split_sentences
 from jaxdebias.text.words import count_words
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.glossary.entries import Glossary, Term
-
-if TYPE_CHECKING:
-    from jaxdebias.translate.steps.search import FoundList
+from jaxdebias.translate.glossary.entries import Glossary
+from jaxdebias.translate.part import Part
 
 _LONGEST_SENTENCE = 200
 """Tokens. Translation models have seen few longer sentences, and drop much of one."""
 _ORDINARY_WORDS, _ORDINARY_CHARACTERS = 100, 700
 _LONGEST_TOKEN = 40
 """Characters. A text with more than this for each token is too long, and need not be tokenised."""
-
-
-class Part(NamedTuple):
-    """A line, or one sentence of it. Every step of the pipeline takes parts, and gives parts.
-
-    A part with no tokens never reaches the model.
-    """
-
-    line: Line
-    segment: Segment
-    """Its n-best list, as yet empty: its place, its text and the untranslated text around it."""
-    tokens: tuple[int, ...] = ()
-    """The model's input, with the framing."""
-    span: range = range(0)
-    """Where the text lies in `tokens`."""
-    marked: Marked = Marked("")
-    masked: Masked = Masked("")
-    """The text as the model reads it, and what its translation must get back."""
-    forced: Sequence[str] = ()
-    """The required phrases that the search itself must write."""
-    needs_alignment: bool = False
-    precedents: Sequence["Precedent"] = ()
-    """The nearest entries of a translation memory."""
-    examples: Sequence[Example] = ()
-    """The same, as the search takes them."""
-    terms: Sequence[Term] = ()
-    """The entries of a glossary that its source holds."""
-    opening: tuple[int, ...] = ()
-    """The tokens of an earlier translation, with which this one must begin."""
-    found: "FoundList | None" = None
-    """Its hypotheses, from the search until the last step."""
-    ranked: Segment | None = None
-
-    @property
-    def searched(self) -> "FoundList":
-        assert self.found is not None, "this step must come after the search"
-        return self.found
-
-    @property
-    def result(self) -> Segment:
-        """Its ranked list. A part that was never searched has only its `segment`."""
-        return self.segment if self.ranked is None else self.ranked
-
-
-class Precedent(NamedTuple):
-    """One sentence of a past translation, as the model would read it and write it."""
-
-    match: MemoryMatch
-    part: Part
-    target: str
-    quoting: dict[tuple[str, str], tuple[str, str]]
-    """The marks that the target puts round a protected span, by those in the source."""
 
 
 class _Draft(NamedTuple):
@@ -207,7 +152,7 @@ class Preparer:
                 aligned = masked.needs_alignment or self._has_unwritable(masked)
                 parts.append(Part(line, empty, *framed, sentence.marked, masked, (), aligned))
             elif self._masker.protects:  # It is all spans, which the model cannot spell.
-                kept = f"{sentence.before or ' ' * bool(parts)}{empty.source}"
+                kept = f"{sentence.before or (' ' if parts else '')}{empty.source}"
                 parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
         parts = parts or [Part(line, Segment(id=line.number, source=line.text, hypotheses=()))]
         if draft.after:

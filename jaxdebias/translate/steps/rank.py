@@ -1,4 +1,4 @@
-"""The fourth stage: rank each list by the method, and keep its best hypotheses."""
+"""Rank each list by the method, and keep its best hypotheses."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from jaxdebias.lists.reranking import as_segments, leaders_by, rankings_by, rera
 from jaxdebias.scoring.guard import Guard
 from jaxdebias.scoring.method import Method
 from jaxdebias.scoring.stage import Formula
-from jaxdebias.translate.steps.search import FoundList
+from jaxdebias.translate.found_list import FoundList
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The third stage: turn the search's tokens back into the user's text.
+"""Turn the search's tokens back into the user's text.
 
 Placeholder tokens become spans again, tags return around the matching words, and unknown tokens are
 spelled out. A list that is kept is restored before it is ranked, so that saved lists rank alike.
@@ -7,6 +7,9 @@ spelled out. A list that is kept is restored before it is ranked, so that saved 
 import dataclasses
 from collections.abc import Sequence
 from functools import cache, partial
+
+import numpy as np
+from jaxtyping import Float
 
 from jaxdebias.protection import mending
 from jaxdebias.protection.unmasking import Unmasked, unmask
@@ -17,8 +20,8 @@ from jaxdebias.text.spelling import UNKNOWN
 from jaxdebias.text.words import holds
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.steps.prepare import Part
-from jaxdebias.translate.steps.search import FoundList
+from jaxdebias.translate.found_list import FoundList
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.unknowns import Spellings, choose_spellings, spelled_out
 
 
@@ -116,9 +119,18 @@ class Restorer:
 def alignment_of(part: Part, found: Found, row: int, text: str, tokenizer: Tokenizer) -> Alignment:
     """Align one hypothesis, whose tokens spell `text`, by the attention that the search kept."""
     assert found.alignment is not None
-    read, written = part.tokens[part.span.start : part.span.stop], found.tokens_of(row)
-    return Alignment(
-        found.alignment[row, : len(written)],
-        Tokens(part.masked.text, tuple(tokenizer.source.sizes(read))),
-        Tokens(text, tuple(tokenizer.target.sizes(written))),
-    )
+    written = found.tokens_of(row)
+    return alignment_by(found.alignment[row, : len(written)], part, written, text, tokenizer)
+
+
+def alignment_by(
+    attention: Float[np.ndarray, "step source"],
+    part: Part,
+    tokens: Sequence[int],
+    text: str,
+    tokenizer: Tokenizer,
+) -> Alignment:
+    """Align a translation of the part, whose `tokens` spell `text`."""
+    read = part.tokens[part.span.start : part.span.stop]
+    source = Tokens(part.masked.text, tuple(tokenizer.source.sizes(read)))
+    return Alignment(attention, source, Tokens(text, tuple(tokenizer.target.sizes(tokens))))

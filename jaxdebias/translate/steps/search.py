@@ -1,15 +1,14 @@
-"""The second stage: ask the engine for each part's hypotheses, and hand them on as they finish."""
+"""Ask the engine for each part's hypotheses, and hand them on as they finish."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, check_count
-from jaxdebias.lists.records import Hypothesis, Segment, check_feature_name, compact
+from jaxdebias.lists.records import Segment, check_feature_name, compact
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.exact import engine_for
 from jaxdebias.search.options import MAX_LENGTH
@@ -18,99 +17,16 @@ from jaxdebias.search.terms.coverage import AlignedCoverage
 from jaxdebias.text.notices import Notice
 from jaxdebias.tokenization import phrasing
 from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.found_list import Detokenize, FoundList
 from jaxdebias.translate.glossary.phrases import phrases_of
 from jaxdebias.translate.length import prediction as length_prediction
 from jaxdebias.translate.options import Options
-from jaxdebias.translate.steps.notices import CUT_OFF, UNPROVEN
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.step import Groups
 
-Detokenize: TypeAlias = Callable[[Sequence[Sequence[int]]], list[str]]
-
+_UNPROVEN = Notice("unproven", "the beam was too small to prove that this is the best output")
 _ENOUGH_LISTS, _ENOUGH_SECONDS = 128, 1.0
-"""Finished lists are handed on in groups, since the later stages pay for each call."""
-
-
-class FoundList:
-    """One part's hypotheses as the search's own arrays, which ranking reads as `Columns`.
-
-    Only the hypotheses that are kept become objects, and only those that are read become texts.
-    """
-
-    def __init__(
-        self, segment: Segment, found: Found, eos: Sequence[int], detokenize: Detokenize
-    ) -> None:
-        self.segment, self._eos, self._detokenize = segment, eos, detokenize
-        self.rewrite(found, ())
-
-    def rewrite(
-        self, found: Found, texts: Sequence[str], notices: Sequence[Sequence[Notice]] = ()
-    ) -> None:
-        """Replace the hypotheses. Each may get another text than its tokens spell, and notices."""
-        self.found, self._texts = found, dict(enumerate(texts))
-        self._notices = dict(enumerate(notices))
-        self.lengths, self.coverage = found.lengths, found.coverage
-        self.log_probs = (
-            found.log_probs if found.recalled is None else found.log_probs + found.recalled
-        )
-
-    def retext(self, texts: Sequence[str]) -> None:
-        """Give each hypothesis another text."""
-        self._texts = dict(enumerate(texts))
-
-    def keep(self, rows: Mapping[int, Sequence[Notice]]) -> None:
-        """Keep only these hypotheses, each of which gains some notices."""
-        notices = [(*self._notices.get(row, ()), *more) for row, more in rows.items()]
-        self.rewrite(self.found.take(list(rows)), self.texts(list(rows)), notices)
-
-    def is_cut_off(self, row: int) -> bool:
-        return self.found.tokens_of(row)[-1] not in self._eos
-
-    @staticmethod
-    def decode(lists: Sequence["FoundList"], rows: Sequence[Sequence[int]]) -> None:
-        """Make the texts of some rows of each list, in one call to the tokenizer."""
-        pairs = zip(lists, rows, strict=True)
-        if missing := [
-            (each, row) for each, mine in pairs for row in mine if row not in each._texts
-        ]:
-            texts = lists[0]._detokenize([each.found.tokens_of(row) for each, row in missing])
-            for (each, row), text in zip(missing, texts, strict=True):
-                each._texts[row] = text
-
-    def texts(self, rows: Sequence[int]) -> list[str]:
-        self.decode([self], [rows])
-        return [self._texts[row] for row in rows]
-
-    def feature(self, name: str) -> np.ndarray | None:
-        return self.found.features.get(name)
-
-    def hypotheses(self, rows: Sequence[int], scores: Sequence[float]) -> tuple[Hypothesis, ...]:
-        notices = (self._notices.get(row, ()) for row in rows)
-        return tuple(map(self.hypothesis, rows, self.texts(rows), scores, notices))
-
-    def as_segment(self) -> Segment:
-        """The whole list, unranked."""
-        rows = range(len(self.lengths))
-        return replace(self.segment, hypotheses=self.hypotheses(rows, [0.0] * len(rows)))
-
-    def hypothesis(
-        self, row: int, text: str, score: float, notices: Sequence[Notice]
-    ) -> Hypothesis:
-        found, tokens = self.found, self.found.tokens_of(row)
-        gain = {} if found.recalled is None else {"memory_gain": round(found.recalled.item(row), 8)}
-        cut_off, notices = tokens[-1] not in self._eos, tuple(notices)
-        return Hypothesis(
-            text=text,
-            log_prob=round(found.log_probs.item(row), 8),
-            length=len(tokens),
-            score=score,
-            tokens=tuple(tokens),
-            cut_off=cut_off,
-            notices=(CUT_OFF, *notices) if cut_off else notices,
-            features={name: round(v.item(row), 8) for name, v in found.features.items()} or None,
-            coverage=None if found.coverage is None else tuple(compact(found.coverage[row])),
-            **gain,
-        )
+"""Finished lists are handed on in groups, since the later steps pay for each call."""
 
 
 class Searcher:
@@ -179,7 +95,7 @@ class Searcher:
             phrases=phrases,
             number=part.line.number,
             aligned=part.needs_alignment or bool(phrases),  # One program serves phrases.
-            examples=part.examples,
+            fuzzy_targets=part.fuzzy_targets,
             copied=self._copied(part),
         )
 
@@ -222,7 +138,7 @@ def find(
     steering = [str(engine.method.in_search)]
     steering += (f"term:{term.name}={term.weight:g}" for term in options.terms if term.weight)
     steering += ["logits-hook"] if options.logits_hook else []
-    facts |= {"search": " ".join(steering), "sampled": options.samples is not None}
+    facts |= {"search": " ".join(steering), "sampled": engine.rules.strategy.draws}
 
     def as_list(index: int, found: Found, greedy: str | None) -> FoundList:
         _check(segments[index], found)
@@ -233,7 +149,7 @@ def find(
             greedy=greedy,
             proven=found.proven,
             approximate=found.approximate,
-            notices=segments[index].notices + ((UNPROVEN,) if found.proven is False else ()),
+            notices=segments[index].notices + ((_UNPROVEN,) if found.proven is False else ()),
             step_rewards=tuple(compact(found.step_rewards)),
             **facts,
         )

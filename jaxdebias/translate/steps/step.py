@@ -8,13 +8,14 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.part import Part
 
+Change: TypeAlias = Callable[[list[Part]], list[Part]]
 Groups: TypeAlias = Iterable[list[Part]]
 Step: TypeAlias = Callable[[Groups], Iterator[list[Part]]]
 
 
-def for_each_group(change: Callable[[list[Part]], list[Part]]) -> Step:
+def for_each_group(change: Change) -> Step:
     """The step that changes each group on its own, and holds nothing back."""
     return functools.partial(map, change)
 

@@ -14,8 +14,8 @@ from jaxdebias.text.edits import Edit, apply
 from jaxdebias.text.notices import Notice
 from jaxdebias.text.spelling import UNKNOWN, UNKNOWN_WORD, Guess, guesses
 from jaxdebias.translate.direction import Direction
-from jaxdebias.translate.forced.forward import Pair, score_pairs
-from jaxdebias.translate.steps.prepare import Part
+from jaxdebias.translate.forced.forward import log_probs_of, pair_for
+from jaxdebias.translate.part import Part
 
 Spellings: TypeAlias = Mapping[tuple[str, bool], tuple[str, bool]]
 """From a word with an unknown token, and whether it begins a sentence, to the word that was meant,
@@ -108,15 +108,13 @@ def _key(found: regex.Match[str]) -> tuple[str, bool]:
 def _log_probs(
     direction: Direction, parts: Sequence[Part], questions: Sequence[_Question]
 ) -> Iterator[float]:
-    """For each guess in turn, that of the sentence up to a little beyond its word."""
-    if not questions:
-        return
+    """For each guess in turn, the log-probability of the text up to a few words past it."""
     asked = [(each, guess) for each in questions for guess in each.guesses]
     texts = [each.before + guess.readable + each.after for each, guess in asked]
-    pairs = []
-    for (each, _), tokens in zip(asked, direction.tokenizer.target.encode_all(texts), strict=True):
-        part = parts[each.sentence]
-        target = [*direction.framing.forced, *tokens][: direction.room_after(part.tokens)]
-        pairs.append(Pair(part.line.number, part.tokens, part.span, target))
-    scored = dict(score_pairs(direction, direction.attention(), pairs))
-    yield from (scored[index].log_prob for index in range(len(pairs)))
+    pairs = [
+        pair_for(parts[each.sentence], [*direction.framing.forced, *tokens], direction)
+        for (each, _), tokens in zip(
+            asked, direction.tokenizer.target.encode_all(texts), strict=True
+        )
+    ]
+    return iter(log_probs_of(direction, pairs) if pairs else ())

@@ -4,8 +4,8 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.search.engine import Engine
-from jaxdebias.search.requests import Example, Request
-from jaxdebias.search.terms.recall import Recall
+from jaxdebias.search.requests import FuzzyTarget, Request
+from jaxdebias.search.terms.fuzzy_votes import FuzzyVotes
 from jaxdebias.search.token_scores import summarize
 from jaxdebias.translate.memory import memory as memories
 
@@ -20,9 +20,9 @@ NEAR = "The blue car is in the garage."
 
 
 def test_votes_worked_out_on_paper():
-    term = Recall(places=4, by_context=(0.0, 0.5, 1.0), doubt=1.0, tolerance=0.0)
-    example = Example([2, 3, 1], np.log([0.5, 0.2, 0.1]).tolist(), weight=4.0)
-    inputs = term.prepare([Request([], range(0), 0, 4, examples=[example])], 1)
+    term = FuzzyVotes(places=4, by_context=(0.0, 0.5, 1.0), doubt=1.0, tolerance=0.0)
+    example = FuzzyTarget([2, 3, 1], np.log([0.5, 0.2, 0.1]).tolist(), weight=4.0)
+    inputs = term.prepare([Request([], range(0), 0, 4, fuzzy_targets=[example])], 1)
     model = np.array([0.2, 0.3, 0.4, 0.1], np.float32)
     step = jd.SearchStep(
         jnp.array([[[2, 0], [0, 0]]]), jnp.array([1]), *[None] * 3, jnp.zeros((1, 2)), None, None,
@@ -105,7 +105,7 @@ def test_a_glossary_and_a_ban_win_even_over_an_exact_match(t5_small):
 def test_it_steers_samples_ensembles_and_decoder_only_models(
     saved, family, loading, options, monkeypatch
 ):
-    monkeypatch.setattr("jaxdebias.translate.memory.examples._STRENGTH", 1e6)
+    monkeypatch.setattr("jaxdebias.translate.memory.targets._STRENGTH", 1e6)
     folder = saved(family).folder
     loading = {key: [folder] if key == "ensemble" else value for key, value in loading.items()}
     translator = jd.Translator.from_pretrained(folder, **loading)

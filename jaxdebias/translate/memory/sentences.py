@@ -16,21 +16,22 @@ from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.memory.adapting import in_quotes
 from jaxdebias.translate.memory.index import similarity
 from jaxdebias.translate.memory.typography import renumbered
-from jaxdebias.translate.steps.prepare import Part, Precedent, Preparer
+from jaxdebias.translate.part import FuzzyMatch, Part
+from jaxdebias.translate.steps.prepare import Preparer
 
 _Quoting: TypeAlias = dict[tuple[str, str], tuple[str, str]]
 
 _OPENS, _CLOSES = r"""(?:[«‹]\s?|[»„“”‚‘'"`「])""", r"""(?:\s?[»›]|[«“”‘’'"」])"""
 
 
-class Precedents:
+class EntrySentences:
     def __init__(self, direction: Direction, *, split: bool, protect: bool) -> None:
         # Entries get no glossary. So the model doubts their own word for a term, which then loses.
         self._prepare = Preparer(direction, split=split, protect=protect)
         language = direction.target_language if split else None
         self._segmenter = Segmenter(direction.tokenizer.target.alphabet, language)
 
-    def __call__(self, match: MemoryMatch, new: Part) -> Iterator[Precedent]:
+    def __call__(self, match: MemoryMatch, new: Part) -> Iterator[FuzzyMatch]:
         """The entry's sentences, each with its similarity to the new part as the model reads them.
 
         Sentences are paired in order. If several cannot be, the entry is of no use: one
@@ -46,12 +47,12 @@ class Precedents:
             return
         for part, target in zip(parts, targets, strict=True):
             nearness = similarity(units_of(new.masked.text), units_of(part.masked.text))
-            yield Precedent(match._replace(similarity=nearness), part, *_masked_like(part, target))
+            yield FuzzyMatch(match._replace(similarity=nearness), part, *_masked_like(part, target))
 
 
-def quoted_like(masked: Masked, precedents: Sequence[Precedent]) -> Masked:
-    """Its placeholders get the quotes that the nearest precedent with such a span gave them."""
-    quoting = {old: new for each in precedents[::-1] for old, new in each.quoting.items()}
+def quoted_like(masked: Masked, fuzzy_matches: Sequence[FuzzyMatch]) -> Masked:
+    """Quote each placeholder as the nearest fuzzy match with such a placeholder does."""
+    quoting = {old: new for each in fuzzy_matches[::-1] for old, new in each.quoting.items()}
     return replace(
         masked, placeholder_tokens=[_requoted(s, quoting) for s in masked.placeholder_tokens]
     )
