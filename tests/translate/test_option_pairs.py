@@ -28,6 +28,8 @@ class Run(NamedTuple):
     lists: jd.NBest
     """With all their hypotheses."""
     searched_with: Options
+    strategy: object
+    """As the compiled search gets it."""
     found: list
     """The search's own lists, from which protection may drop faulty hypotheses."""
     without: Callable
@@ -83,15 +85,9 @@ def follows_quick(run):
 
 
 def changes_the_samples(*names):
-    return lambda run: run.lists[0].sampled and run.tokens != run.without(*names).tokens
-
-
-def changes_the_last_step(name):
-    def has_effect(run):
-        steps = [[len(found.step_rewards) for found in r.found] for r in (run, run.without(name))]
-        return steps[0] != steps[1]
-
-    return has_effect
+    return lambda run: (
+        run.lists[0].sampled and sorted(run.tokens) != sorted(run.without(*names).tokens)
+    )
 
 
 CUTS = {"top_k": 3, "top_p": 0.95, "epsilon": 0.001}
@@ -132,8 +128,11 @@ OPTIONS = {
         lambda run: all("steps" in (s.hypotheses[0].features or ()) for s in run.lists),
         "term",
     ),
-    "stop": Option({"stop": "optimal"}, changes_the_last_step("stop"), "stop"),
-    "patience": Option({"patience": 3}, changes_the_last_step("patience")),
+    # The toy model seldom ends a sentence, so a test below shows these two on a real one.
+    "stop": Option({"stop": "optimal"}, lambda run: run.strategy.enough_finished is None, "stop"),
+    "patience": Option(
+        {"patience": 3}, lambda run: run.strategy.enough_finished == 3 * run.strategy.beam_size
+    ),
     "fast": Option({"fast": True}, lambda run: run.searched_with.fast),
     "samples": Option(
         {"samples": 4},
@@ -175,7 +174,8 @@ def translate(tmp_path_factory):
     translations, init, seen, founds = Pipeline.translations, FoundList.__init__, [], []
 
     def watched(pipeline, parts, nbest):
-        seen[:], founds[:] = (nbest, pipeline.search.engine.options, [*founds]), []
+        engine = pipeline.search.engine
+        seen[:], founds[:] = (nbest, engine.options, engine.rules.strategy, [*founds]), []
         return translations(pipeline, parts, nbest)
 
     def noted(self, segment, found, *rest):
@@ -238,6 +238,16 @@ def test_options_that_go_together_all_have_their_effect(translate):
             names = tuple(name for name in names if name != "required")
         lost += [(name, names) for name in names if not OPTIONS[name].has_effect(run)]
     assert not lost, str(lost)
+
+
+def test_the_stopping_rules_change_when_a_real_search_ends(t5_small):
+    def steps(**options):
+        (segment,) = t5_small.search("The house is small.", beam_size=4, **options)
+        return len(segment.step_rewards)
+
+    assert steps(patience=0.25) < steps() < steps(patience=5)
+    assert steps(patience=0.25) < steps(stop="optimal")
+    assert steps(stop="optimal", method="bounded-reward:search=true,ratio=5") > steps(patience=5)
 
 
 @pytest.mark.parametrize("pair", REFUSED, ids="+".join)

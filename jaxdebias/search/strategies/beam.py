@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -46,10 +46,11 @@ class BeamSearch(Strategy):
             unbounded = "a logits_hook or terms may raise scores, so stop='optimal' has no bound"
             options.refuse(["logits_hook", "terms"], unbounded)
 
-    @classmethod
-    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+    @staticmethod
+    def of(options: SearchOptions, eos: Sequence[int]) -> "BeamSearch":
         enough = np.int32(math.ceil(options.patience * options.beam_size - 1e-9))
-        return cls(enough if options.stop == "standard" else None, int(options.beam_size), len(eos))
+        is_standard = options.stop == "standard"
+        return BeamSearch(enough if is_standard else None, int(options.beam_size), len(eos))
 
     def start(self, step: SearchStep) -> _Progress:
         slots = len(step.position)

@@ -7,7 +7,7 @@ of one length in a beam, which suits a batch, and notes the best for which the b
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -51,10 +51,10 @@ class ExactSearch(Strategy):
         if options.n_best != 1:
             options.refuse(["n_best"], REFUSAL)
 
-    @classmethod
-    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+    @staticmethod
+    def of(options: SearchOptions, eos: Sequence[int]) -> "ExactSearch":
         ends_at_limit = np.bool_(options.min_length == options.max_length)
-        return cls(np.array(eos, np.int32), ends_at_limit, False, int(options.beam_size))
+        return ExactSearch(np.array(eos, np.int32), ends_at_limit, False, int(options.beam_size))
 
     def start(self, step: SearchStep) -> _Bounds:
         return _Bounds(step.inputs, jnp.full_like(step.inputs, -jnp.inf))

@@ -66,11 +66,11 @@ class Sampling(Strategy):
             ):
                 raise JaxdebiasError(f"{name} is {value!r}, and must be {rule}")
 
-    @classmethod
-    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+    @staticmethod
+    def of(options: SearchOptions, eos: Sequence[int]) -> "Sampling":
         top_p = None if options.top_p in (None, 1) else np.float32(options.top_p)
         most = options.top_k or (options.epsilon and top_p is None and int(1 / options.epsilon))
-        return cls(
+        return Sampling(
             seed=np.int32(options.seed),
             temperature=None if options.temperature == 1 else np.float32(options.temperature),
             top_k=np.int32(options.top_k) if options.top_k else None,

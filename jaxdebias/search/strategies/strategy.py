@@ -41,8 +41,8 @@ class Strategy(Protocol):
     def check(options: SearchOptions) -> None:
         """Refuse a bad value of its own options, and any option that it cannot honour."""
 
-    @classmethod
-    def of(cls, options: SearchOptions, eos: Sequence[int]) -> Self:
+    @staticmethod
+    def of(options: SearchOptions, eos: Sequence[int]) -> "Strategy":
         """Build it from checked options. Numbers become arrays, so a new value compiles nothing."""
 
     def again(self) -> Self:
