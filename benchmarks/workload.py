@@ -100,7 +100,7 @@ def of_config(name: str, config: TransformerConfig, count: int, device: jax.Devi
 
 
 def random_weights(path: str, shape: tuple[int, ...]) -> np.ndarray:
-    """The same for the same parameter, in every number type."""
+    """The same for the same parameter, in every dtype."""
     rng = np.random.default_rng(list(path.encode()))
     values = rng.standard_normal(shape, np.float32) * np.float32(shape[-1] ** -0.5)
     return values if len(shape) > 1 else 1 + values

@@ -1,6 +1,7 @@
 """Repeat both papers' studies: on our Multi30k model, on `t5-small`, or on a model of your own."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -21,18 +22,19 @@ Pair = Annotated[tuple[Path, Path], Option(metavar="SOURCE REFERENCE")]
 
 
 @app.command()
-def captions(data: multi30k.Data = None, sentences: int = 1000, dev_sentences: int = 1000) -> None:
-    """The full grid, on Multi30k."""
+def captions(data: multi30k.Data = None, sentences: int = 300, dev_sentences: int = 200) -> None:
+    """Our Multi30k model, on its 2016 test set."""
     test, dev = corpora.captions(data, "test"), corpora.captions(data, "dev")
-    _run(Study("multi30k", test.first(sentences), dev.first(dev_sentences)), _SHI_BEAMS, _LI_BEAMS)
+    study = Study("multi30k", test.first(sentences), dev.first(dev_sentences))
+    _run(study, "4,32,200", "4,200", li.AS_PUBLISHED)
 
 
 @app.command()
-def news(data: Data = None, sentences: int = 1000, dev_sentences: int = 400) -> None:
-    """The narrowest and the widest beam, for `t5-small` in int8 on newstest2014 En-Fr."""
+def news(data: Data = None, sentences: int = 300, dev_sentences: int = 200) -> None:
+    """`t5-small` in int8, on newstest2014 English-French."""
     test = corpora.news(data, "test", "fr", sentences)._replace(dtype="int8")
     dev = corpora.news(data, "dev", "fr", dev_sentences)._replace(dtype="int8")
-    _run(Study("news", test, dev), "4,200", "4,200", ("raw", "cs"))
+    _run(Study("news", test, dev), "4,32,200", "4,200", li.AS_PUBLISHED)
 
 
 @app.command()
@@ -57,7 +59,7 @@ def own(
 
 
 def _run(
-    study: Study, shi_beams: str, li_beams: str, searches: tuple[str, ...] = li.SEARCHES
+    study: Study, shi_beams: str, li_beams: str, searches: Mapping[str, str] = li.SEARCHES
 ) -> None:
     if len(study.test.sources) < li.LENGTH_BINS:
         raise typer.BadParameter(f"a study needs at least {li.LENGTH_BINS} test sentences")

@@ -1,6 +1,6 @@
 """Li et al.: each search score crossed with each reranker, and the shortfall in length."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,7 +9,9 @@ from benchmarks.papers import checks
 from benchmarks.papers.study import Study, resamples
 from benchmarks.quality.saved import compared, decoded
 
-SEARCHES = ("raw", "cs", "ln+cs", "ln+cs:shared=true")
+SEARCHES = {name: name for name in ("raw", "cs", "ln+cs", "ln+cs:shared=true")}
+"""The spec of each search. Its open weights are tuned, which takes a search for each setting."""
+AS_PUBLISHED = {"raw": "raw", "cs": "cs:alpha=0.3,beta=0.2"}
 _RERANKERS = ("raw", "gnmt", "cp", "cs", "ln+cp", "ln+cs", "ln+cs:shared=true", "ln+cp+cs")
 LENGTH_BINS = 4
 
@@ -17,10 +19,10 @@ Outputs = dict[tuple[str, str], list[str]]
 """By search, then reranker."""
 
 
-def run(study: Study, beams: Sequence[int], searches: Sequence[str] = SEARCHES) -> None:
+def run(study: Study, beams: Sequence[int], searches: Mapping[str, str] = SEARCHES) -> None:
     """All weights are tuned once, at the narrowest beam, as in the paper."""
     first = min(beams)
-    steering = {name: study.tuned(name, beam_size=first) for name in searches}
+    steering = {name: study.tuned(spec, beam_size=first) for name, spec in searches.items()}
     lists = decoded(study.dev, first)
     rerankers = {name: study.tuned(name, lists) for name in _RERANKERS}
     methods = {

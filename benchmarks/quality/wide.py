@@ -18,21 +18,16 @@ from jaxdebias.evaluation.searches import saved_search, search_file
 
 _LISTS = RESULTS / "lists"
 _WIDEST_RAW = 200
-_SKIPPED = 700
-"""The first sentences of the shuffled newstest2014, from which other tables draw."""
 
 
 def main(
     data: Data = None,
     sentences: int = 80,
-    beams: str = "4,32,200,500",
+    beams: str = "4,32,200",
     only: Annotated[str, typer.Option(help="Which tables.")] = "curve,exact",
 ) -> None:
     warnings.simplefilter("ignore", jd.JaxdebiasWarning)
-    corpus = corpora.news(data, "test", "fr", _SKIPPED + sentences)._replace(dtype="int8")
-    corpus = corpus._replace(
-        sources=corpus.sources[_SKIPPED:], references=corpus.references[_SKIPPED:]
-    )
+    corpus = corpora.news(data, "test", "fr", sentences)._replace(dtype="int8")
     sizes = list(map(int, beams.split(",")))
     if "curve" in only:
         _curve(corpus, sizes)

@@ -47,8 +47,8 @@ def main(
     rows = rows or (768 if jax.default_backend() == "cpu" else 32_768)
     counts = {b: _ALONE if b == "alone" else -(-rows // max(int(b), 4)) for b in beams.split(",")}
     table: list[dict[str, Any]] = []
-    for number_type in dtype.split(","):
-        workload = load(model, synthetic, data, max(counts.values()), number_type)
+    for each in dtype.split(","):
+        workload = load(model, synthetic, data, max(counts.values()), each)
         for beam, count in counts.items():
             table += race(workload, count, beam, peers.split(","), repeats, fast)
             name = f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}"
