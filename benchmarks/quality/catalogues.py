@@ -1,7 +1,7 @@
 """Whether software messages keep what `msgfmt -c` checks, and their flags.
 
 The data folder holds `test.en-fr.en`, with a message on each line, and `memory.*.tsv.gz`, with one
-in the first column of each. All pass through a made-up translator that scrambles, drops and repeats
+in the first column of each. All pass through a fake translator that scrambles, drops and repeats
 words. Those of the first file also pass through the model. It needs gettext's `msgfmt`.
 """
 
@@ -40,8 +40,8 @@ def main(data: Path, messages: int = 500, preset: str = "quick") -> None:
 
 
 def _with_newlines(messages: Sequence[str]) -> list[str]:
-    """Every other message ends in one, as many do in programs."""
-    return [message + "\n" * (number % 2) for number, message in enumerate(messages)]
+    """Add a newline to every other message, since many messages in programs end in one."""
+    return [f"{message}\n" if number % 2 else message for number, message in enumerate(messages)]
 
 
 def _judged(name: str, sources: Sequence[str], outputs: Sequence[str]) -> dict[str, object]:
@@ -71,13 +71,8 @@ def _rejected(pairs: Sequence[tuple[str, str]], no_format: set[int]) -> set[int]
     for first in range(0, len(pairs), 2000):
         lines = ['msgid ""', r'msgstr "Content-Type: text/plain; charset=UTF-8\n"', "", ""]
         for number, (source, output) in enumerate(pairs[first : first + 2000], first):
-            flag = "#, c-format" * ("%" in source and number not in no_format)
-            lines += [
-                flag,
-                f'msgctxt "{number}"',
-                f"msgid {quoted(source)}",
-                f"msgstr {quoted(output)}",
-            ]
+            lines.append("#, c-format" if "%" in source and number not in no_format else "")
+            lines += [f'msgctxt "{number}"', f"msgid {quoted(source)}", f"msgstr {quoted(output)}"]
         command = ["msgfmt", "-c", "-o", "-", "-"]
         errors = subprocess.run(
             command, input="\n".join(lines).encode(), capture_output=True

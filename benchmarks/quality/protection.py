@@ -69,7 +69,7 @@ def _with_the_model(corpus: corpora.Corpus, repeats: int, preset: str) -> list[t
 
 
 def _tagged(sources: Sequence[str]) -> Iterator[str]:
-    """A pair goes around one to three words of each line."""
+    """Put a pair of tags around one to three words of each line."""
     rng = random.Random(0)
     for source in sources:
         words = list(re.finditer(r"\w+", source))
@@ -79,7 +79,7 @@ def _tagged(sources: Sequence[str]) -> Iterator[str]:
 
 
 def _long_lines() -> Iterator[tuple[str, str]]:
-    """Parsing and masking, which see a whole line. Later stages see at most 200 tokens at once."""
+    """Time parsing and masking, which see a whole line. Later stages see at most 200 tokens."""
     segmenter = Segmenter(scrambler.ASCII, "en")
     masker = Masker(scrambler.ASCII, scrambler.ASCII, protects=True)
 

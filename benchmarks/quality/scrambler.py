@@ -1,4 +1,4 @@
-"""A made-up translator, which passes a line through the text layer without a model."""
+"""A fake translator, which passes a line through the text layer without a model."""
 
 import random
 import re
@@ -20,7 +20,7 @@ ASCII = Alphabet(
     unknown_token=0,
 )
 Rewrite = Callable[[list[str]], list[tuple[int, str]]]
-"""From a sentence's words to those of its output, each with the number of its source word."""
+"""Maps a sentence's words to the output's words, each with the index of its source word."""
 
 
 def copying(words: list[str]) -> list[tuple[int, str]]:
@@ -28,12 +28,12 @@ def copying(words: list[str]) -> list[tuple[int, str]]:
 
 
 def scrambling(rng: random.Random) -> Rewrite:
-    """It reorders, drops and repeats words, splits placeholder tokens, and aligns wrongly."""
+    """A rewrite that reorders, drops and repeats words, splits tokens, and aligns at random."""
 
     def rewrite(words: list[str]) -> list[tuple[int, str]]:
         drawn = rng.choices(words, k=rng.randrange(2 * len(words) + 1))
-        # An empty translation would be no test of anything.
-        drawn += [" mot"] * (not any(word.strip().isalpha() for word in drawn))
+        if not any(word.strip().isalpha() for word in drawn):  # It would test nothing.
+            drawn.append(" mot")
         bent = (word.replace("X", "X ") if rng.random() < 0.2 else word for word in drawn)
         return [(rng.randrange(len(words)), word) for word in bent]
 
@@ -45,8 +45,8 @@ def translate(text: str, rewrite: Rewrite = copying, segmenter: Segmenter | None
     sentences, after = segmenter.segment(next(numbered_lines(text, None)))
     masker, parts = Masker(segmenter.alphabet, segmenter.alphabet, protects=True), list[str]()
     for marked, before in sentences:
-        parts += [" " * bool(parts) if before is None else before]
-        parts += [_sentence(masker.mask(marked), rewrite)]
+        gap = " " if parts else ""
+        parts += [gap if before is None else before, _sentence(masker.mask(marked), rewrite)]
     return "".join(parts) + after
 
 

@@ -37,9 +37,9 @@ _COMMON_SCALES = {
     **dict.fromkeys("兆조", 10**12),
     "bn": 10**9,
 }
-"""These are read in any language. CLDR lacks some of them."""
+"""Scales that are read in any language. CLDR lacks some of them."""
 _ENDING = r"[^\W\d\u0e00-\U0010ffff]*+"
-"""The rest of a word, in the alphabets that part their words."""
+"""The rest of a word, in the alphabets that put spaces between words."""
 _LONG_WORD = 4
 """A word of this many letters may take an ending, and is seldom an abbreviation of several."""
 
@@ -48,7 +48,7 @@ class Unit(NamedTuple):
     dimension: str
     size: float
     zero: float = 0
-    """The reading at which it is worth nothing."""
+    """The reading that equals zero in the dimension's base unit."""
 
 
 _CELSIUS, _FAHRENHEIT = Unit("temperature", 1), Unit("temperature", 5 / 9, zero=32)
@@ -73,7 +73,7 @@ class Meaning(NamedTuple):
 
 
 class NumberWords:
-    """Those of one language. If CLDR lacks the language, there are next to none."""
+    """The words for one language's numbers. There are almost none if CLDR lacks the language."""
 
     def __init__(self, language: str | None) -> None:
         self._language, self._locale = language, _locale(language) if language else None
@@ -100,7 +100,7 @@ class NumberWords:
 
     @cached_property
     def cardinals(self) -> dict[str, int]:
-        """The numbers up to ninety that are one word. One is left out, since it is an article."""
+        """The value of each one-word number up to ninety, except one, which is also an article."""
         numbers = [*range(2, 20), *range(20, 100, 10)]
         return {word: n for n in numbers for word in self.spellings(n, only_cardinals=True)}
 
@@ -172,7 +172,7 @@ def _locale(language: str) -> Any:
 
 
 def _scales(locale: Any) -> Iterator[tuple[str, int]]:
-    """CLDR writes twenty million as the pattern `00 million` for 10,000,000."""
+    """Each word for a scale, and its value. CLDR gives the pattern `00 million` for 10,000,000."""
     for width in ("short", "long"):
         for patterns in locale.compact_decimal_formats.get(width, {}).values():
             for magnitude, each in patterns.items():
@@ -194,7 +194,7 @@ def _bare(word: str) -> str:
 
 
 def _word_pattern(word: str) -> str:
-    """A long word may take an ending. Korean and the unspaced scripts may go on with anything."""
+    """A word's pattern. A long word may take a short ending, and a Korean or unspaced word any."""
     pattern = r"\s".join(map(re.escape, word.split()))
     if not is_spaced_letter(word[-1]) or "가" <= word[-1] <= "힣":
         return pattern
@@ -203,7 +203,7 @@ def _word_pattern(word: str) -> str:
 
 @lru_cache(4096)
 def _stems(words: NumberWords, number: int) -> frozenset[str]:
-    """The longest word of each spelling, without its ending, or the `one` of `one thousand`."""
+    """For each spelling of a number, its longest word without the ending."""
     spellings = set(words.spellings(number))
     if number >= 100:
         spellings |= {each.removeprefix(one) for each in spellings for one in words.spellings(1)}

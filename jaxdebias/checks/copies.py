@@ -17,7 +17,7 @@ _CODE = re.compile(
     rf"<[^<>]{{1,200}}+>|`[^`]{{1,200}}+`|(?<![!-~])(?=[!-~]{{0,200}}?(?:{_SIGN_OF_CODE}))[!-;=-~]++"
 )
 _FEWEST_CHUNKS, _LONGEST_CHUNK = 4, 10
-"""A text with so many chunks, of so few characters on average, has spaces between its words."""
+"""A text with this many chunks, no longer than this on average, has spaces between its words."""
 
 
 def prose_of(text: str) -> str:
@@ -40,13 +40,14 @@ class Copies:
     def __init__(self, source: str, *, counts_names: bool = False) -> None:
         """With `counts_names`, a pair of capitalised words is a copy too, as in a headline."""
         self._source, self._counts_names = source, counts_names
+        self._chunks = set(source.lower().split())
 
     def is_copy(self, output: str) -> bool:
         """Whether over half of the output is copied."""
         # Most outputs are cleared at once, as they share few of the chunks between their spaces.
         chunks = output.lower().split()
         is_spaced = len(chunks) >= max(_FEWEST_CHUNKS, len(output) / _LONGEST_CHUNK)
-        shared = sum(map(set(self._source.lower().split()).__contains__, chunks))
+        shared = len([chunk for chunk in chunks if chunk in self._chunks])
         return not (is_spaced and 4 * shared < len(chunks)) and self.share(output) > 0.5
 
     def share(self, output: str) -> float:
@@ -57,7 +58,7 @@ class Copies:
         return sum(map(size, copied)) / sum(map(size, words[1:]))
 
     def spans(self, output: str) -> Iterator[tuple[int, int]]:
-        """The characters of each run of copied words. A run has at least two."""
+        """The range of each run of two or more copied words."""
         pairs = itertools.pairwise(find_words(prose_of(output)))
         runs = itertools.groupby(pairs, lambda p: (p[0][0].lower(), p[1][0].lower()) in self._pairs)
         for run in (list(run) for is_copied, run in runs if is_copied):

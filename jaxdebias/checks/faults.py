@@ -37,7 +37,7 @@ class Fault(NamedTuple):
     in_source: bool = False
     """Whether `start` and `stop` count the characters of the source."""
     is_sure: bool = True
-    """If not, right translations often have it too, so it only serves to compare two of them."""
+    """False if right translations often have it too. It then only serves to compare candidates."""
 
     @classmethod
     def at(
@@ -50,7 +50,8 @@ class Fault(NamedTuple):
 
     @property
     def message(self) -> str:
-        """
+        """The sentence that a notice shows.
+
         >>> Fault("number", 5, 7, "12", in_source=True).message
         "the number '12' is missing"
         """

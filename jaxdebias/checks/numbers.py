@@ -1,18 +1,18 @@
-"""Compare the quantities of two texts. Where that cannot be done, nothing is sure."""
+"""Compare the quantities of two texts. A fault is unsure if a number may have gone unread."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from jaxdebias.checks.cldr import ALL_UNITS, Unit, number_words
+from jaxdebias.checks.cldr import ALL_UNITS, NumberWords, Unit, number_words
 from jaxdebias.checks.faults import Fault
-from jaxdebias.checks.quantities import Quantity, Value, quantities, spelled_quantities
+from jaxdebias.checks.quantities import Quantity, Value, outline, quantities, spelled_quantities
+from jaxdebias.text.edits import Edit, apply
 
 _ROMAN = re.compile(r"\b[IVX]{2,5}|\b[VX](?:e|ème)?\b")
 _NAME_BEFORE = re.compile(r"[A-Za-z]-?$")
-"""As in `W3C` and `Covid-19`."""
+"""The letter before a number that is part of a name, as in `W3C` and `Covid-19`."""
 _CENTURIES = (1800, 1900, 2000)
 _ROUNDING = 0.1
 """A converted quantity may be off by this share."""
@@ -23,8 +23,8 @@ _MOST_COMPARED = 20
 class Numbers:
     """The numbers of one text."""
 
-    def __init__(self, text: str, language: str | None, reads_words: bool = False) -> None:
-        self.text, self.words = text, number_words(language)
+    def __init__(self, text: str, words: NumberWords, reads_words: bool) -> None:
+        self.text, self.words = text, words
         self.all = quantities(text, self.words)
         self._by_value: dict[Value, list[Quantity]] = defaultdict(list)
         for each in self.all:
@@ -33,10 +33,10 @@ class Numbers:
         if reads_words:
             self.all += spelled_quantities(text, self.words)
 
-    def lacks(self, wanted: Quantity, its: "Numbers") -> bool:
-        """Whether this text has a quantity of the other text neither in digits nor in words."""
+    def lacks(self, wanted: Quantity, other: "Numbers") -> bool:
+        """Whether this text lacks a quantity of the `other` text, in digits and in words."""
         same = [each for v in wanted.values for each in self._by_value.get(v, ())[:_MOST_COMPARED]]
-        if any(_may_be_equal(wanted, each, its, self) for each in same):
+        if any(_may_be_equal(wanted, each, other, self) for each in same):
             return False
         if any(_converts(wanted, each) for each in self.all[:_MOST_COMPARED]):
             return False
@@ -46,7 +46,7 @@ class Numbers:
         if wanted.is_spelled and not self.words.can_spell:
             return False
         fields = wanted.fields or [int(value) for value in wanted.values if _is_small(value)]
-        is_rearranged = fields and all(self._has_field(each, its) for each in fields)
+        is_rearranged = fields and all(self._has_field(each, other) for each in fields)
         return not (is_rearranged or self._spells(wanted))
 
     def _spells(self, wanted: Quantity) -> bool:
@@ -57,16 +57,16 @@ class Numbers:
         """Whether this text may have a quantity in a way that we cannot read."""
         if not self.words.can_spell or not wanted.written or wanted.is_spelled:
             return True
-        least = min(wanted.written)  # An article, a dual or `both` may stand for the least.
+        least = min(wanted.written)  # An article, a dual or `both` may stand for 1 or 2.
         return least < 3 or (least <= 30 and self._has_roman_numeral)
 
-    def _has_field(self, number: int, its: "Numbers") -> bool:
-        """A year may lose its century, and an hour of the afternoon gains twelve."""
+    def _has_field(self, number: int, other: "Numbers") -> bool:
+        """Whether this text has one field of a date or a time. 1980 may be 80, and 3 pm be 15."""
         return (
             number in self._fields
             or (number < 100 and any(century + number in self._fields for century in _CENTURIES))
             or (1800 <= number < 2100 and number % 100 in self._fields)
-            or (number <= 12 and number + 12 in self._fields and its.is_afternoon)
+            or (number <= 12 and number + 12 in self._fields and other.is_afternoon)
             or (12 < number <= 24 and number - 12 in self._fields and self.is_afternoon)
         )
 
@@ -85,31 +85,37 @@ class Numbers:
     @cached_property
     def prose(self) -> str:
         """The text in lower case, without its digits and their scales and units."""
-        spans = [(each.start, each.stop) for each in self.all if not each.is_spelled]
-        edges = [0, *itertools.chain.from_iterable(spans), len(self.text)]
-        return " ".join(
-            self.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)
-        ).lower()
+        blanks = (Edit(each.start, each.stop, " ") for each in self.all if not each.is_spelled)
+        return apply(self.text, blanks).lower()
 
     @cached_property
     def is_afternoon(self) -> bool:
         return self.words.says_afternoon(self.text)
 
 
-def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
-    """The translation's numbers that the source lacks, or else the source's that it lacks.
+def changed_numbers(
+    source: str, text: str, source_lang: str | None, target_lang: str | None, reads_words: bool
+) -> Iterator[Fault]:
+    """Find the translation's numbers that the source lacks, or else those that it dropped.
+
+    With `reads_words`, small numbers that are spelled out are compared too.
 
     >>> def changed(source, translation):
-    ...     numbers = Numbers(source, "en"), Numbers(translation, "fr")
-    ...     return [each.text for each in changed_numbers(*numbers)]
+    ...     return [each.text for each in changed_numbers(source, translation, "en", "fr", False)]
     >>> changed("1,500.5 kg at 3 pm", "1 500,5 kg à 15 h"), changed("12 days", "douze jours")
     ([], [])
     >>> changed("It has 35 rooms.", "Il a 3,5 chambres."), changed("40 feet", "40 mètres")
     (['3,5'], ['40 mètres'])
     """
-    missing = [each for each in source.all if translation.lacks(each, source)]
-    extra = [each for each in translation.all if source.lacks(each, translation)]
-    own, other = (translation, source) if extra else (source, translation)
+    their_words, our_words = number_words(source_lang), number_words(target_lang)
+    # Most translations write the same numbers in the same way, and need no closer look.
+    written = None if reads_words else outline(source, their_words)
+    if written is not None and written == outline(text, our_words):
+        return
+    theirs, ours = Numbers(source, their_words, reads_words), Numbers(text, our_words, reads_words)
+    missing = [each for each in theirs.all if ours.lacks(each, theirs)]
+    extra = [each for each in ours.all if theirs.lacks(each, ours)]
+    own, other = (ours, theirs) if extra else (theirs, ours)
     for each in extra or missing:
         fault = Fault.at("number", own.text, (each.start, each.stop), in_source=not extra)
         if missing and extra:
@@ -117,9 +123,9 @@ def changed_numbers(source: Numbers, translation: Numbers) -> Iterator[Fault]:
         elif not each.is_spelled:
             is_in_name = _NAME_BEFORE.search(own.text, max(each.start - 2, 0), each.start)
             yield fault.unsure() if is_in_name or other.may_hide(each) else fault
-    # Any further number that is lost counts when two translations are compared.
-    for each in missing[len(extra) :] if extra else ():
-        yield Fault.at("number", source.text, (each.start, each.stop), in_source=True).unsure()
+    if extra:  # Any further number that is lost counts when two translations are compared.
+        for each in missing[len(extra) :]:
+            yield Fault.at("number", source, (each.start, each.stop), in_source=True).unsure()
 
 
 def _is_small(value: Value) -> bool:
@@ -140,7 +146,7 @@ def _may_be_equal(one: Quantity, other: Quantity, ones: Numbers, others: Numbers
 
 
 def _converts(one: Quantity, other: Quantity) -> bool:
-    """Whether they are about the same amount in different units. One unit may have gone unread."""
+    """Whether two quantities are about equal in different units, of which one may be unread."""
     if not (one.units or one.range_units):
         one, other = other, one
     return any(

@@ -3,18 +3,18 @@
 import dataclasses
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
-from jaxdebias.checks.cldr import NumberWords, Unit
-from jaxdebias.text.words import find_words
+from jaxdebias.checks.cldr import Meaning, NumberWords, Unit
+from jaxdebias.text.patterns import lazy_re
+from jaxdebias.text.words import find_words, with_ascii_digits
 
 _NUMBER = re.compile(
-    r"(?=\d)(?:\d{1,3}+(?:[ \u00a0\u202f\u2009'’]\d{3}(?!\d))++|\d++)(?:[.,:/٫٬．]\d++)*+"
+    r"\d(?:\d{0,2}+(?:[ \u00a0\u202f\u2009'’]\d{3}(?!\d))++|\d*+)(?:[.,:/٫٬．]\d++)*+"
 )
 _GROUP_MARKS = re.compile(r"[\s'’٬]")
-_MINUS = re.compile(r"(?:^|(?<=[^\d\s%°]\s)|(?<=[(\[=:：\u3000-\u9fff]))[-−–－][$€£]?$")
+_MINUS = lazy_re(r"(?:^|(?<=[^\d\s%°]\s)|(?<=[(\[=:：\u3000-\u9fff]))[-−–－][$€£]?$")
 _NEXT_LETTER = re.compile(r"[\s-]?([^\W\d])")
 _GROUPED = {
     point: re.compile(rf"(?:[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}|\d+)(?:\{point}\d+)?")
@@ -24,7 +24,7 @@ _PHONE_GAP = re.compile(r"\)?[\s.-]?\(?")
 _MOST_DIGITS = 100
 """Longer runs are compared as they are written."""
 _MOST_GROUPS = 8
-"""Of one telephone number, or of one number such as `1億2000万`."""
+"""The most groups in one telephone number, or in one number such as `1億2000万`."""
 _RANGE_GAP = 9
 """The most characters between the two ends of a range."""
 _BUDDHIST_ERA = 543
@@ -38,23 +38,23 @@ class Quantity:
     start: int
     stop: int
     digits: str
-    """As it is written, without its scale, in ASCII."""
+    """The number as it is written, but in ASCII and without its scale."""
     written: set[Decimal]
     """What those digits may mean. `1,500` is 1500 in English and 1.5 in German."""
     values: set[Value]
-    """All that it may mean, with its scale."""
+    """Every value that it may have, with its scale applied."""
     fields: list[int]
     """Each run of its digits, if it may be a date, a time or a list, which can be rearranged."""
     scales: list[int] = dataclasses.field(default_factory=list)
     units: frozenset[Unit] = frozenset()
     range_units: frozenset[Unit] = frozenset()
-    """Those of the number just after it, which it may share, as in `2 to 4 inches`."""
+    """The units of the next number, which this one may share, as in `2 to 4 inches`."""
     is_negative: bool = False
     is_spelled: bool = False
 
 
 def quantities(text: str, words: NumberWords) -> list[Quantity]:
-    """Those that have digits.
+    """The quantities of a text that are written with digits.
 
     >>> [int(max(each.values)) for each in quantities("1,500, or perhaps 2億", NumberWords(None))]
     [1500, 200000000]
@@ -63,6 +63,24 @@ def quantities(text: str, words: NumberWords) -> list[Quantity]:
     if len(found) > 1:
         _join_neighbours(found, text)
     return found
+
+
+def outline(text: str, words: NumberWords) -> list[tuple[str, bool, frozenset[Unit]]] | None:
+    """The sorted digits, signs and units of a text's numbers, or None if any number has a scale.
+
+    This is far cheaper than `quantities`. Two texts with the same outline have the same numbers.
+    """
+    found = []
+    for number in _NUMBER.finditer(text):
+        meaning, _ = words.after_number(text, number.end()) or (Meaning(), 0)
+        if meaning.scale:
+            return None
+        found.append((number[0], bool(_minus_before(text, number.start())), meaning.units))
+    return sorted(found, key=lambda each: each[0])
+
+
+def _minus_before(text: str, start: int) -> re.Match[str] | None:
+    return _MINUS.search(text, max(start - 2, 0), start)
 
 
 def spelled_quantities(text: str, words: NumberWords) -> Iterator[Quantity]:
@@ -75,8 +93,7 @@ def spelled_quantities(text: str, words: NumberWords) -> Iterator[Quantity]:
 def _read(match: re.Match[str], words: NumberWords) -> Quantity:
     text, (start, stop), digits = match.string, match.span(), match[0]
     if not digits.isascii():
-        digits = "".join(str(unicodedata.decimal(c, c)) for c in digits)
-        digits = digits.replace("٫", ".").replace("．", ".")
+        digits = with_ascii_digits(digits).replace("٫", ".").replace("．", ".")
     if len(digits) > _MOST_DIGITS:
         return Quantity(start, stop, digits, set(), {digits}, [])
     if digits.isdigit():
@@ -87,7 +104,7 @@ def _read(match: re.Match[str], words: NumberWords) -> Quantity:
     _read_suffix(own, text, words)
     if len(fields) > 2:
         own.values |= _telephone([own])
-    if sign := _MINUS.search(text, max(start - 2, 0), start):
+    if sign := _minus_before(text, start):
         own.start, own.is_negative = sign.start(), True
     if len(digits) == 4 and digits.startswith(("24", "25")) and digits.isdigit():
         own.values.add(int(digits) - _BUDDHIST_ERA)
@@ -95,7 +112,7 @@ def _read(match: re.Match[str], words: NumberWords) -> Quantity:
 
 
 def _readings(digits: str, words: NumberWords) -> Iterator[Decimal]:
-    """With a point for decimals, and with a comma. `2,000` is 2 only in such a language."""
+    """The digits' values with either decimal mark. `2,000` is 2 only where that is a comma."""
     for point, mark in (".,", ",."):
         is_unlikely = digits.endswith("0") and _GROUPED[mark].fullmatch(digits) and point in digits
         if _GROUPED[point].fullmatch(digits) and (not is_unlikely or point == words.decimal_mark):
@@ -103,22 +120,21 @@ def _readings(digits: str, words: NumberWords) -> Iterator[Decimal]:
 
 
 def _fields(digits: str) -> list[int]:
-    """The minutes of `10:00` may go unsaid. The zeros of `10,000` may not."""
+    """The runs of digits of a possible date or time, without the minutes of `10:00`."""
     runs = re.findall(r"\d+", digits)
     is_fraction = digits.startswith(("0.", "0,"))
     return [] if "000" in runs or is_fraction else [int(run) for run in runs if run != "00"]
 
 
 def _read_suffix(own: Quantity, text: str, words: NumberWords) -> None:
-    """Take in the scales and the unit that follow, as in `3 thousand million tonnes`."""
+    """Read the scales and the unit that follow a number, as in `3 thousand million tonnes`."""
     is_ambiguous = False
     while len(own.scales) < 3 and (found := words.after_number(text, own.stop)):
         meaning, stop = found
+        word, own.units, own.stop = text[own.stop : stop].strip(), meaning.units, stop
         if not meaning.scale or (own.scales and meaning.scale <= own.scales[-1]):
-            own.units, own.stop = meaning.units, stop
             break
-        is_ambiguous = bool(meaning.units) or len(text[own.stop : stop].strip()) <= 2
-        own.units, own.stop = meaning.units, stop
+        is_ambiguous = bool(meaning.units) or len(word) <= 2
         own.scales.append(meaning.scale)
     if own.scales:
         scaled = {value * math.prod(own.scales) for value in own.written}
@@ -140,7 +156,7 @@ def _unlisted_scales(initial: str, words: NumberWords) -> tuple[int, ...]:
 
 
 def _join_neighbours(found: list[Quantity], text: str) -> None:
-    """Numbers that stand together may be one: `4万8500`, `01 99 00 12`, or `5 to 7 million`."""
+    """Add the values that neighbours have together: `4万8500`, `01 99 00 12`, `5 to 7 million`."""
     for first, own in enumerate(found):
         group = [own]
         for following in found[first + 1 : first + _MOST_GROUPS]:
@@ -157,7 +173,7 @@ def _join_neighbours(found: list[Quantity], text: str) -> None:
 
 
 def _total(group: list[Quantity]) -> Decimal:
-    """A scale multiplies all the smaller parts before it, as in `3千5百万`."""
+    """The value of a number such as `3千5百万`. A scale multiplies the smaller parts before it."""
     parts: list[Decimal] = []
     for each in group:
         parts.append(max(each.written, default=Decimal(0)))
@@ -170,6 +186,6 @@ def _total(group: list[Quantity]) -> Decimal:
 
 
 def _telephone(group: list[Quantity]) -> set[Decimal]:
-    """All their digits as one number, if they are as many as a telephone number has."""
+    """The group's digits as one number, if there are as many as in a telephone number."""
     digits = re.sub(r"\D", "", "".join(each.digits for each in group))
     return {Decimal(digits)} if 7 <= len(digits) <= 20 else set()

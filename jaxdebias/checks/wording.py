@@ -11,32 +11,49 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
-from rapidfuzz import fuzz, process
 
 from jaxdebias.checks.copies import Copies
 from jaxdebias.checks.faults import Fault
+from jaxdebias.text.patterns import lazy_re, lazy_regex
 from jaxdebias.text.words import find_words, is_ordinary, size, words_of
 
-_ASIDE = re.compile(
+_ASIDE = lazy_re(
     r"""[(（«»“„「『"][^()（）«»“”„「」『』"]{1,80}+[)）«»”“」』"]"""
     r"|(?<!\w)['‘‚`][^'‘’`]{1,80}+['‘’](?!\w)"
 )
-_NOT_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]")
-_AFTER_STOP = regex.compile(r"""(?r)(?:^|[.!?:…|\n\t"“„«(\[—–•¿¡])\W{0,8}""")
+_NOT_LATIN = lazy_re(r"[\u0370-\u1dff\u3040-\ud7ff]")
+_AFTER_STOP = lazy_regex(r"""(?r)(?:^|[.!?:…|\n\t"“„«(\[—–•¿¡])\W{0,8}""")
+_LATIN_WORD = re.compile(r"(?<![A-Za-z])[a-z]{4}")
+_SHORT_LINE = 6
+"""A line of this many chunks between spaces is too short to be judged by their pairs."""
 _ENOUGH_COPIED = 3.0
-"""Ordinary words in a row."""
+"""This many ordinary words of the source in a row count as untranslated."""
 _NAME_SIZE = 0.2
 """A name counts for this much of a copied word, since it is meant to stay."""
 _CAPITALISES_NOUNS = ("de", "lb")
 _SAME_NAME = 66
-"""The similarity of two spellings of one name, out of 100."""
+"""The least similarity, out of 100, of two spellings of one name."""
 _MOST_COMPARED = 200
 """A name is looked for within this many words of its own place, so that time stays linear."""
 _SAME_WRITING = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "KATAKANA-HIRAGANA": "CJK"}
 
 
+def may_be_untranslated(source: str, text: str) -> bool:
+    """A quick test that is false for most texts with no `copied_runs` or `foreign_words`."""
+    if not _is_latin(text) and (not _is_latin(source) or _LATIN_WORD.search(text)):
+        return True
+    theirs, ours = source.split(), text.split()
+    known = set(theirs)
+    if len(ours) <= _SHORT_LINE:
+        return len(known.intersection(ours)) >= max(len(ours) // 2, 1)
+    if not (pairs := {(a, b) for a, b in itertools.pairwise(ours) if a in known and b in known}):
+        return False
+    pairs.intersection_update(itertools.pairwise(theirs))
+    return len(pairs) > 3 or any(a.islower() and b.islower() for a, b in pairs)
+
+
 def copied_runs(source: str, text: str) -> Iterator[Fault]:
-    """Runs of the source's own words, or the whole of it.
+    """Find the runs of words that were copied from the source, or a copy of all of it.
 
     >>> [each.text for each in copied_runs("It is closed today.", "Il is closed today.")]
     ['is closed today']
@@ -59,29 +76,26 @@ def copied_runs(source: str, text: str) -> Iterator[Fault]:
 
 
 def foreign_words(source: str, text: str) -> Iterator[Fault]:
-    """Words in the source's script, if the translation has another.
+    """Find the words in the source's script, if the translation has another script.
 
-    Latin letters are at home in any text, so only their ordinary words count.
+    Latin letters are common in any text, so only ordinary words in lower case count for them.
 
     >>> [each.text for each in foreign_words("我知道他来了。", "I 知道 he came.")]
     ['知道']
     """
-    if (is_latin(source) and is_latin(text)) or (theirs := _main_script(source)) == _main_script(
-        text
-    ):
+    if _is_latin(source) and _is_latin(text):
         return
-    words = find_words(without_asides(text))
-    for script, group in itertools.groupby(words, lambda word: _script(word[0][0])):
-        run = list(group) if script == theirs else []
-        is_prose = all(w[0].islower() and w[0].isascii() for w in run) and any(
-            len(w[0]) > 3 for w in run
-        )
-        if run and (script != "LATIN" or is_prose):
+    if (script := _main_script(source)) == _main_script(text):
+        return
+    runs = itertools.groupby(find_words(without_asides(text)), lambda word: _script(word[0][0]))
+    for run in (list(run) for own, run in runs if own == script):
+        is_lower_case = all(word[0].islower() and word[0].isascii() for word in run)
+        if script != "LATIN" or (is_lower_case and any(len(word[0]) > 3 for word in run)):
             yield Fault.at("untranslated", text, (run[0].start(), run[-1].end()))
 
 
 def shared_words(source: str, text: str, language: str | None) -> Iterator[Fault]:
-    """Each word that the source has too, unless it is a name. Many are right, as `menu` is."""
+    """Find each word that the source has too, except names. Many are right, as `menu` is."""
     names = {name[0] for name in _names(source, language)}
     known = {word.lower() for word in words_of(source) if word not in names}
     for word in find_words(text):
@@ -90,37 +104,40 @@ def shared_words(source: str, text: str, language: str | None) -> Iterator[Fault
 
 
 def lost_names(own: str, other: str, language: str | None, *, in_source: bool) -> Iterator[Fault]:
-    """The names of one text that the other has in no like spelling. Many are right translations.
+    """Find the names of one text that the other lacks, even in a similar spelling.
+
+    These faults are unsure, since many names are rightly translated.
 
     >>> lost = lost_names("We met with Putin in Oslo.", "Путина нет.", "en", in_source=True)
     >>> [each.text for each in lost]
     ['Oslo']
     """
+    from rapidfuzz import fuzz, process
+
     if not (names := _names(own, language)):
         return
     words = list(map(_sound_of, words_of(other)))
     for name in names:
         middle = name.start() * len(words) // len(own)
         near = words[max(middle - _MOST_COMPARED, 0) : middle + _MOST_COMPARED]
-        if not process.extractOne(
-            _sound_of(name[0]), near, scorer=fuzz.ratio, score_cutoff=_SAME_NAME
-        ):
+        sound = _sound_of(name[0])
+        if not process.extractOne(sound, near, scorer=fuzz.ratio, score_cutoff=_SAME_NAME):
             yield Fault.at("name", own, name.span(), in_source=in_source).unsure()
 
 
 def without_asides(text: str) -> str:
-    """In brackets or quotes, a translation may give the original's words on purpose."""
+    """The text with its brackets and quotations blanked out, since they may cite the original."""
     return _ASIDE.sub(lambda found: " " * len(found[0]), text)
 
 
-def is_latin(text: str) -> bool:
-    """Whether it has no letter of another script."""
+def _is_latin(text: str) -> bool:
+    """Whether the text has no letter of another script."""
     return text.isascii() or not _NOT_LATIN.search(text)
 
 
 @lru_cache(16_384)
 def _sound_of(word: str) -> str:
-    """A word in small ASCII letters, so that scripts can be compared."""
+    """The word transliterated into lower-case ASCII, so that scripts can be compared."""
     if word.isascii():
         return word.lower()
     from anyascii import anyascii
@@ -147,7 +164,9 @@ def _names(text: str, language: str | None) -> list[regex.Match[str]]:
 
 
 def _copied_size(word: str) -> float:
-    return size(word) / 2 if size(word) < 1 else 1 if is_ordinary(word) else _NAME_SIZE
+    if size(word) < 1:
+        return size(word) / 2
+    return 1 if is_ordinary(word) else _NAME_SIZE
 
 
 def _main_script(text: str) -> str:

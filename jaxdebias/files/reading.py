@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from typing import TypeAlias
 
@@ -17,7 +17,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 """`-` stands for the standard input or output."""
 
 MAX_LINE = 1_000_000
-"""Characters in a line of plain text."""
+"""The most characters that a line of plain text may have."""
 
 
 def label(path: FilePath) -> str:
@@ -37,57 +37,49 @@ def iter_lines(path: FilePath, encoding: str = "utf-8", limit: int = MAX_LINE) -
     """The lines of a file, perhaps compressed, without their ends. A BOM overrides `encoding`."""
     if webencodings.lookup(encoding) is None:
         raise JaxdebiasError(f"unknown encoding {encoding!r}. Try utf-8, windows-1252 or utf-16le")
-    number, pieces, size, warned = 1, [], 0, False
+    number, has_warned = 1, False
 
-    def fault(cause: str, line: int) -> JaxdebiasError:
-        return JaxdebiasError(f"{label(path)}, line {line}: {cause}")
+    def at_line(message: str) -> str:
+        return f"{label(path)}, line {number}: {message}"
 
     try:
-        for text in _decode(path, encoding):
-            for piece in _through_line_ends(text):
-                pieces.append(piece)
-                size += len(piece)
-                if size > limit + 2:
-                    raise fault(f"longer than the limit of {limit:,} characters", number)
-                if "\0" in piece:
-                    raise fault("holds NUL. If it is UTF-16, give --encoding utf-16le", number)
-                if piece.endswith("\n"):
-                    line = "".join(pieces).rstrip("\r\n")
-                    warned = warned or _warn_of_lone_cr(line, path, number)
-                    yield line
-                    number, pieces, size = number + 1, [], 0
+        texts, _ = webencodings.iter_decode(iter_blocks(path, by_line=True), encoding, "strict")
+        for line in _split(texts, limit + 1):  # One more character allows for the CR of a CRLF.
+            if "\0" in line:
+                raise JaxdebiasError(
+                    at_line("holds NUL. If it is UTF-16, give --encoding utf-16le")
+                )
+            if len(line) > limit + 1:
+                raise JaxdebiasError(at_line(f"longer than the limit of {limit:,} characters"))
+            line = line.rstrip("\r")
+            if "\r" in line and not has_warned:
+                warn(at_line("a lone carriage return does not end a line"))
+                has_warned = True
+            yield line
+            number += 1
     except UnicodeDecodeError as error:
-        raise fault(
-            f"not valid {error.encoding}. Name the file's encoding with --encoding, such as "
-            "--encoding windows-1252",
-            number + error.object.count(b"\n", 0, error.start),
-        ) from None
-    if pieces:
-        line = "".join(pieces).rstrip("\r")
-        warned = warned or _warn_of_lone_cr(line, path, number)
+        number += error.object.count(b"\n", 0, error.start)
+        advice = "Name the file's encoding with --encoding, such as --encoding windows-1252"
+        raise JaxdebiasError(at_line(f"not valid {error.encoding}. {advice}")) from None
+
+
+def _split(texts: Iterable[str], limit: int) -> Iterator[str]:
+    """Split a stream of text at each LF. It stops early within a line that exceeds the limit."""
+    line = ""
+    for text in texts:
+        *ends, rest = text.split("\n")
+        for end in ends:
+            yield line + end
+            line = ""
+        line += rest
+        if len(line) > limit:
+            break
+    if line:
         yield line
 
 
-def _through_line_ends(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
-
-
-def _warn_of_lone_cr(line: str, path: FilePath, number: int) -> bool:
-    if "\r" in line:
-        warn(f"{label(path)}, line {number}: a lone carriage return does not end a line")
-    return "\r" in line
-
-
-def _decode(path: FilePath, encoding: str) -> Iterator[str]:
-    return webencodings.iter_decode(iter_blocks(path, by_line=True), encoding, errors="strict")[0]
-
-
 def iter_blocks(path: FilePath, *, by_line: bool = False) -> Iterator[bytes]:
-    """The bytes of a file, perhaps compressed. Read `by_line`, a pipe is answered at once."""
+    """The bytes of a file, perhaps compressed. With `by_line`, a pipe's lines come at once."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else xopen(path, "rb", threads=0) as file:
             read = file.readline if by_line else file.read

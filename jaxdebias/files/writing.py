@@ -19,7 +19,7 @@ Paths: TypeAlias = Iterable[tuple[str, FilePath | None]]
 
 
 def is_stream(path: FilePath) -> bool:
-    """Whether it is a pipe, terminal or device, which can be neither read twice nor replaced."""
+    """Whether a path is a pipe, terminal or device, which cannot be read twice or replaced."""
     if path == "-" or os.fspath(path).startswith(("/dev/std", "/dev/fd/")):
         return True
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
@@ -28,7 +28,7 @@ def is_stream(path: FilePath) -> bool:
 def check_no_overwrite(inputs: Paths, outputs: Paths) -> None:
     """Refuse an output that is also an input or another output, under whatever name or link.
 
-    Each file comes with what to call it, such as its flag.
+    Each file is a pair of its role, such as its flag, and its path.
     """
     taken = {_identity(path, 0): (role, path) for role, path in inputs if path is not None}
     for role, path in outputs:
@@ -97,6 +97,7 @@ def open_output(path: FilePath) -> Iterator[Output]:
 
 @contextmanager
 def _naming(path: FilePath) -> Iterator[None]:
+    """Add the file's name to any `OSError` that lacks one."""
     try:
         yield
     except OSError as error:
@@ -106,7 +107,10 @@ def _naming(path: FilePath) -> Iterator[None]:
 
 
 def remove_drafts(*paths: FilePath | None) -> None:
-    """Delete what killed runs left of these outputs. No other run may be writing them."""
+    """Delete the temporary files that killed runs left for these outputs.
+
+    No other run may be writing the same outputs.
+    """
     for target in (Path(path).resolve() for path in paths if path and not is_stream(path)):
         for draft in target.parent.glob(f"{_draft_prefix(target)}*"):
             draft.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """Find the spans of a line that must come through a translation unchanged.
 
-Three rules cover most of it. What encodes a character is that character, what brackets text is a
-tag, and what is not an ordinary word is carried as it is.
+Three rules cover most cases. An entity or an escape is read as the character that it encodes.
+Markup that encloses text is a tag. Anything else that is not an ordinary word is kept as it is.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -31,9 +31,10 @@ _BEYOND_ASCII = "\x80"
 
 @cache
 def _finders(language: str | None) -> Sequence[tuple[Callable[[Marked], Iterable[Place]], str]]:
-    """Each sees only a mark for what those before it found. All take linear time.
+    """The finders in the order in which they run, each with the characters that trigger it.
 
-    Beside each are the signs of which a line must have one, or else none if it always runs.
+    A finder with no triggers always runs. It sees each span found before it as one mark, and takes
+    linear time.
     """
     return (
         (code.own_marks, MARK),
@@ -69,17 +70,17 @@ def _finders(language: str | None) -> Sequence[tuple[Callable[[Marked], Iterable
 def mark_spans(
     text: str, patterns: Sequence[regex.Pattern[str]] = (), language: str | None = None
 ) -> Marked:
-    """Fold each span of a line into a mark. `patterns` are the user's own.
+    """Replace each span of a line by a mark. The matches of the user's `patterns` are spans too.
 
     >>> [span.text for span in mark_spans("Run <b>now</b> with --force, {name}.").spans.values()]
     ['<b>', '</b>', '--force', '{name}']
     """
     marked = Marked(text)
     if is_plain_prose(text):
-        return marked.with_spans(keep.matches(marked, patterns)) if patterns else marked
+        return marked.with_spans(keep.matches(marked, patterns))
     signs = set(text if text.isascii() else text + _BEYOND_ASCII)
-    for find, needed in _finders(language):
-        if not (needed and signs.isdisjoint(needed)):
+    for find, triggers in _finders(language):
+        if not triggers or not signs.isdisjoint(triggers):
             marked = marked.with_spans(find(marked))
     marked = marked.with_spans(keep.matches(marked, patterns))
     directives = len(messages.UNNUMBERED.findall(text))

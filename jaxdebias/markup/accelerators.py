@@ -1,4 +1,4 @@
-"""The marked letter of a menu's label: after `&` in Qt and Windows, and after `_` in GTK."""
+"""A menu label's accelerator: the letter after `&` in Qt and Windows, or after `_` in GTK."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,14 +6,15 @@ import regex
 
 from jaxdebias.markup.spans import Marked, Place
 from jaxdebias.text.edits import Edit
+from jaxdebias.text.patterns import lazy_regex
 
-_ACCELERATOR = regex.compile(
+_ACCELERATOR = lazy_regex(
     r"(?<!\S)[(\"]?(?P<key>&\p{L})\p{L}*+(?![\w&=;])"
     r"|(?<!\S)\p{L}++(?P<doubtful>(?P<key>&\p{Ll}))\p{Ll}*+(?![\w&=;])"
     r"|(?P<doubtful>(?<!\S)(?:(?P<key>_\p{Lu})|\p{Lu}\p{Ll}*+(?P<key>_\p{Ll}))"
     r"|(?P<key>_(?<=^\p{Lu}\p{Ll}{1,20} _)\p{Ll}))\p{Ll}*+(?![\w(]|\.\w)"
 )
-"""`AT&T` and `max_size` have none. A doubtful one counts only in a short text with no full stop."""
+"""`AT&T` and `max_size` do not match. A `doubtful` match counts only in a short label."""
 _LONGEST_LABEL = 6
 
 
@@ -36,8 +37,8 @@ def key_of(sentence: Marked) -> str:
     return ""
 
 
-def marking(key: str, text: str, edits: Sequence[Edit]) -> Edit | None:
-    """Mark a letter that no edit replaces: the key's own if it is there, or else the first."""
+def marking(key: str, text: str, edits: Sequence[Edit] = ()) -> Edit | None:
+    """An edit that marks the key's letter, or else the first letter, outside the other `edits`."""
 
     def rank(at: int) -> tuple[bool, ...]:
         is_within_word = text[at - 1 : at].isalpha()
@@ -45,10 +46,11 @@ def marking(key: str, text: str, edits: Sequence[Edit]) -> Edit | None:
 
     cased = (found.start() for found in regex.finditer(r"[\p{Lu}\p{Ll}]", text))
     free = [at for at in cased if not any(edit.overlaps(at, at + 1) for edit in edits)]
-    return Edit(at := min(free, key=rank), at, key[0]) if free else None
+    best = min(free, key=rank, default=None)
+    return None if best is None else Edit(best, best, key[0])
 
 
 def appended(key: str, text: str) -> Edit:
-    """In a script without letter case, the key follows the label in brackets."""
+    """An edit that appends the key in brackets, as is usual in scripts without letter case."""
     end = len(text.rstrip(".…:："))
     return Edit(end, end, f"({key.upper()})")

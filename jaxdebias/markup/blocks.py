@@ -1,4 +1,4 @@
-"""Tell the lines of code in a document from its prose. That depends on the lines before them."""
+"""Tell a document's lines of code from its prose, by tracking which block is open."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from jaxdebias.errors import warn
 from jaxdebias.text.lines import Line
 
 _DOCUMENT = re.compile(r'(?P<subtitles>[\d:]+[,.]\d{3} --> [\d:]+[,.]\d{3})|(?P<gettext>msgid ")')
-"""A pipe has no name by which to tell its format."""
+"""Recognises documents that arrive through a pipe, which has no file name to go by."""
 _FENCE = re.compile(r"(?:> ?|[-*+] |\d{1,3}[.)] )*+(`{3,}+(?=[^`]*$)|~{3,}+(?=[^~]*$))")
 _ENVIRONMENT = re.compile(
     r"\\begin(\{(?:verbatim|lstlisting|minted|equation|align|gather|multline|tikzpicture)\*?\})"
@@ -26,12 +26,12 @@ class _Reader:
 
     def __init__(self) -> None:
         self.closer = ""
-        """What ends the open block."""
+        """The text that ends the open block, or nothing if no block is open."""
         self._code_indent: int | None = None
         self._previous = ""
 
     def flags(self, lines: Iterable[str]) -> Iterator[bool]:
-        """Whether each line is code. Only at a row of tildes does this read ahead."""
+        """Whether each line is code. This reads ahead only at a row of tildes."""
         remaining, ahead = iter(lines), list[str]()
         while (line := ahead.pop(0) if ahead else next(remaining, None)) is not None:
             if not self.closer and _is_tildes(line.strip()) and not self._previous:
@@ -46,7 +46,7 @@ class _Reader:
             return True
         if self._code_indent is not None and (not text or indent > self._code_indent):
             return True
-        if text[:1].isalpha() and not text.endswith("::"):  # As most are.
+        if text[:1].isalpha() and not text.endswith("::"):  # A shortcut for prose.
             self._code_indent, self._previous = None, text
             return False
         self._code_indent = indent if _INDENTED_CODE.match(text) else None
@@ -77,7 +77,10 @@ def with_structure(lines: Iterable[Line], *, quietly: bool = False) -> Iterator[
         if "\n" in line.text:  # A text of several lines is a document of its own.
             reader.closer = ""
         last = line.number
-        opened = None if not reader.closer else last if opened is None else opened
+        if not reader.closer:
+            opened = None
+        elif opened is None:
+            opened = line.number
         if not is_explained and (found := _DOCUMENT.match(line.text)):
             warn(f"line {line.place} looks like {found.lastgroup}. Give --format to read it so")
             is_explained = True
@@ -112,7 +115,7 @@ def _is_tildes(text: str) -> bool:
 
 
 def _underlines(text: str, title: str) -> bool:
-    """Tildes under a title are its underline in reStructuredText, and no fence."""
+    """Whether the text is a row of tildes under a reStructuredText title, and so no fence."""
     is_long_enough = len(text) >= len(title) or (len(text) > 4 and title[-1] != ".")
     return _is_tildes(text) and bool(title) and is_long_enough and title[-1] != ":"
 

@@ -1,16 +1,16 @@
 """Match brackets in one pass over a text."""
 
-import regex
+import re
 
 
 def closers(text: str, pair: str) -> dict[int, int]:
-    """The position of each bracket that closes, by that of the one that it closes.
+    """A map from the position of each opening bracket to that of its closing bracket.
 
     >>> closers("a{b{c}}{", "{}")
     {3: 5, 1: 6}
     """
     waiting, partners = [], {}
-    for found in regex.finditer(f"[{regex.escape(pair)}]", text) if pair[0] in text else ():
+    for found in re.finditer(f"[{re.escape(pair)}]", text):
         if found[0] == pair[0]:
             waiting.append(found.start())
         elif waiting:

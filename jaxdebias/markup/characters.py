@@ -1,4 +1,4 @@
-"""Characters in disguise: entities, backslash escapes, and letters with invisible ones attached."""
+"""Encoded characters: entities, backslash escapes, and letters with invisible marks attached."""
 
 import html
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from html.entities import html5
 import regex
 
 from jaxdebias.markup.spans import MARK, Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 
-_BACKSLASHED = regex.compile(
+_BACKSLASHED = lazy_regex(
     r"(?P<gap>(?:\\[nrt])++(?!\p{Ll})"
     r"|(?:\\N)++(?:(?![\p{Ll}{])|(?<=(?:\p{Ll}|[,.;!?\ufffc])\\N)(?!\w++[.\\]\w))"  # As in ASS.
     # Before a small letter, `\n` could also begin a command of LaTeX or a file's name.
@@ -18,14 +19,14 @@ _BACKSLASHED = regex.compile(
     r"|(?<=\p{L})'(?P<sign>')(?=\p{L})"  # As Java's messages and SQL write an apostrophe.
     r"|\\\\"
 )
-_ENTITY = regex.compile(r"&(?:(?P<name>[A-Za-z][\w.-]{0,40};)|#\d{1,7};|#[xX][\da-fA-F]{1,6};)")
-_ISOLATE = regex.compile(r"(?P<opens>[\u2066-\u2068\u202a\u202b\u202d\u202e])|[\u2069\u202c]")
+_ENTITY = lazy_regex(r"&(?:(?P<name>[A-Za-z][\w.-]{0,40};)|#\d{1,7};|#[xX][\da-fA-F]{1,6};)")
+_ISOLATE = lazy_regex(r"(?P<opens>[\u2066-\u2068\u202a\u202b\u202d\u202e])|[\u2069\u202c]")
 _HINT = r"[\u00ad\u061c\u200e\u200f\u2060-\u2064\ufeff]"
-_INVISIBLE = regex.compile(
+_INVISIBLE = lazy_regex(
     rf"(?P<base>[\p{{Ll}}\p{{Lu}}])\p{{Cf}}++|(?P<base>[^{MARK}\p{{Cf}}]){_HINT}++"
     rf"|(?<!{_HINT}){_HINT}++(?P<base>[^{MARK}]){_HINT}*+"
 )
-"""Scripts with letter case need no joiners. Others, such as Persian, keep theirs."""
+"""A character with invisible marks. Caseless scripts such as Persian keep their joiners."""
 
 
 def backslashed(marked: Marked) -> Iterator[Place]:
@@ -39,20 +40,20 @@ def backslashed(marked: Marked) -> Iterator[Place]:
 
 
 def entities(marked: Marked) -> Iterator[Place]:
-    """An entity that HTML does not define, such as `&product;`, is a placeholder."""
+    """Find entities. One that HTML does not define, such as `&product;`, is a placeholder."""
     for found in _ENTITY.finditer(marked.text):
         character = html5.get(found["name"], "") if found["name"] else html.unescape(found[0])
         yield _encoded(found, character) if len(character) == 1 else Place(*found.span())
 
 
 def isolates(marked: Marked) -> Iterator[Place]:
-    """The controls that give some words their own direction of writing are a pair of tags."""
+    """Find Unicode's bidirectional controls, which enclose text as a pair of tags does."""
     for found in _ISOLATE.finditer(marked.text):
         yield Place(*found.span(), "opens" if found["opens"] else "closes", "bidi")
 
 
 def invisible(marked: Marked) -> Iterator[Place]:
-    """A soft hyphen or the like is folded into the character beside it, so words stay whole."""
+    """Join each soft hyphen or similar mark to the character beside it, so words stay whole."""
     for found in _INVISIBLE.finditer(marked.readable):
         yield Place(*found.span(), "character", reading=found["base"])
 
@@ -60,13 +61,11 @@ def invisible(marked: Marked) -> Iterator[Place]:
 def escapes_of(marked: Marked) -> dict[str, str]:
     """How a translation must write certain characters, to be escaped as its source is."""
     escapes: dict[str, str] = {}
-    for span in marked.spans.values():
-        if span.name == "icu":
+    for text, _, name, character in marked.spans.values():
+        if name == "icu":
             escapes.setdefault("'", "’")  # In an ICU message, `'` would quote the brace after it.
-        elif (
-            span.name == "escape" and span.reading and not regex.match(r"(?a)[^\W_]", span.reading)
-        ):
-            escapes[span.reading] = span.text
+        elif name == "escape" and character and not (character.isascii() and character.isalnum()):
+            escapes[character] = text
     if any(text.startswith("&") for text in escapes.values()):
         return {sign: html.escape(sign) for sign in "&<>" if sign not in marked.text} | escapes
     return escapes

@@ -1,36 +1,36 @@
 """Code within a line: code spans, templates, comments and addresses."""
 
+import re
 from collections.abc import Iterator
 
-import regex
-
 from jaxdebias.markup.spans import MARK, Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import UNSPACED
 
 _CLOSERS = {"<!--": "-->", "<![CDATA[": "]]>", "<%": "%>", "<?": "?>", "{%": "%}", "{#": "#}"}
 _ANCHORS = ("<!--", "{%", "{#")
-"""These stand for no word of the sentence."""
-_OPENER = regex.compile(
+"""Openers of spans that stand for no word of the sentence."""
+_OPENER = lazy_regex(
     r"(?<![`\\])`{1,8}+(?!`)|<!--|<!\[CDATA\[|<%(?=[=#@\s-])|<\?(?=[=\w])|\{[%#](?=[\s-])"
 )
-_GNU_QUOTE = regex.compile(r"`[^`'\s][^`'\n]*+'(?![\w`])(?=[^`]*+(?:$|(?<=[\s(\[])`\S))")
+_GNU_QUOTE = lazy_regex(r"`[^`'\s][^`'\n]*+'(?![\w`])(?=[^`]*+(?:$|(?<=[\s(\[])`\S))")
 """Older programs quote `like this', which is no code span."""
-_ADDRESS = regex.compile(
+_ADDRESS = lazy_regex(
     r"(?<![A-Za-z\d])(?:[a-z][a-z\d+]{1,15}://|www\.|mailto:)"
     rf"(?:[^\s<>\"'`\\|()\[\]{{}}{MARK}{UNSPACED}\u3000-\u303f\uff00-\uff65]"
     r"|\([^\s()]*+\)|\{[^\s{}]*+\})++"
     r"|(?<![\w\\])(?:[A-Za-z]:|\.{1,2}|%\w++%|\\(?=\\\w))\\[^\s<>\"'`|]*+",
 )
-"""A URL, or a path of Windows, whose backslashes must not be read as escapes."""
+"""A URL, or a Windows path, whose backslashes must not be read as escapes."""
 
 
 def own_marks(marked: Marked) -> Iterator[Place]:
-    """A text may itself hold the character that we use for marks."""
-    return (Place(*found.span()) for found in regex.finditer(MARK, marked.text))
+    """Protect each `MARK` that the user's text itself holds."""
+    return (Place(*found.span()) for found in re.finditer(MARK, marked.text))
 
 
 def enclosed(marked: Marked) -> Iterator[Place]:
-    """All that lies between an opener and its closer, such as two backticks."""
+    """Find the spans from an opener to its closer, such as a comment or a code span."""
     text, position, never_closed = marked.text, 0, set()
     while found := _OPENER.search(text, position):
         opener, position = found[0], found.end()
@@ -38,10 +38,8 @@ def enclosed(marked: Marked) -> Iterator[Place]:
             yield Place(*found.span(), "opens", "`")
             yield Place(quote.end() - 1, quote.end(), "closes", "`")
         elif opener not in never_closed:
-            closer = (
-                regex.escape(_CLOSERS[opener]) if opener in _CLOSERS else f"(?<!`){opener}(?!`)"
-            )
-            if end := regex.compile(closer).search(text, position):
+            closer = re.escape(_CLOSERS[opener]) if opener in _CLOSERS else f"(?<!`){opener}(?!`)"
+            if end := re.compile(closer).search(text, position):
                 position = end.end()
                 yield Place(found.start(), position, "anchor" if opener in _ANCHORS else "word")
             else:

@@ -1,23 +1,21 @@
 """The tags of HTML, XML, BBCode, templates and ASS subtitles."""
 
 from collections.abc import Iterator
-from html.parser import HTMLParser
-
-import regex
-from markdown_it.common.html_blocks import block_names
 
 from jaxdebias.markup.spans import MARK, Kind, Marked, Place, Span
+from jaxdebias.text.patterns import lazy_regex
 
 _NAME = r"[A-Za-z_][\w:.-]*+"
 _VALUE = r"""(?:"[^"]*+"|'[^']*+'|\{[^{}]*+\}|[^\s<>"']++)"""
-_TAG = regex.compile(
+_TAG = lazy_regex(
     rf"<(?P<end>/)?(?P<name>{_NAME}|\d++)"
     rf"(?:\s++(?:[:@#]?{_NAME}|{MARK})(?:\s*+=\s*+{_VALUE})?+){{0,500}}+\s*+(?P<empty>/)?>"
     r"|<![A-Z][^<>]*+>"
 )
-"""Where a tag ends. `html.parser` takes quadratic time on tags that never do."""
-_BBCODE = regex.compile(r"\[(?P<end>/)?(?P<name>[A-Za-z]++)(?:=[^\[\]]*+)?\]")
-_BRACED = regex.compile(
+"""A tag. `html.parser` is not used, since it takes quadratic time on tags that never end."""
+_ATTRIBUTE = lazy_regex(rf"\s([:@#]?{_NAME})\s*+=\s*+({_VALUE})")
+_BBCODE = lazy_regex(r"\[(?P<end>/)?(?P<name>[A-Za-z]++)(?:=[^\[\]]*+)?\]")
+_BRACED = lazy_regex(
     # The blocks of Handlebars, Mustache, Go and Svelte.
     r"\{\{[-~]? ?(?:(?P<opens>[#^] ?[\w>*]|(?:if|range|with) )|(?P<closes>/\w|end ?[-~]?\})"
     r"|(?P<break>else\b|\^\}))[^{}]{0,200}+\}\}?"
@@ -31,7 +29,6 @@ _ALONE: dict[str, Kind] = {
     **dict.fromkeys(("hr", ""), "break"),  # A declaration has no name.
     **dict.fromkeys(("img", "input", "meta", "link", "wbr", "source", "area"), "anchor"),
 }
-_BLOCKS = {*block_names, "pre", "script", "style", "textarea"}
 _CODE = ("code", "kbd", "pre", "samp", "script", "style", "tt", "var")
 
 
@@ -51,7 +48,7 @@ def tags(marked: Marked) -> Iterator[Place]:
 
 
 def braced_tags(marked: Marked) -> Iterator[Place]:
-    """Braces that stand for no word, but act on the text after them, as `{{#if a}}` does."""
+    """Find the braces that act on the text after them, such as `{{#if a}}`."""
     roles: tuple[Kind, ...] = ("opens", "closes", "break")
     for found in _BRACED.finditer(marked.text):
         kind: Kind = next((role for role in roles if found[role]), "anchor")
@@ -59,27 +56,29 @@ def braced_tags(marked: Marked) -> Iterator[Place]:
 
 
 def untranslated(marked: Marked) -> Iterator[Place]:
-    """Whole elements that hold code, or that say that they must not be translated."""
+    """Find whole elements that hold code, or that are marked as not to be translated."""
     for start, end in marked.tag_partners().items():
         if start < end and _is_untranslated(span := marked.spans[start]):
-            yield Place(start, end + 1, "break" if span.name[1:] in _BLOCKS else "word")
+            yield Place(start, end + 1, "break" if _is_block(span) else "word")
 
 
 def roles(marked: Marked) -> Iterator[Place]:
-    """Tags that are more than tags. A block ends a sentence, and a lone `<file>` is a word."""
+    """Give some tags another kind: a block's tag is a break, and a lone `<file>` is a word."""
     partners = marked.tag_partners()
     for at, span in marked.spans.items():
         if span.name.startswith("<"):
             is_lone = span.kind == "opens" and at not in partners and "=" not in span.text
             is_inner = at > 0 and (at + 1 < len(marked.text) or marked.text[at - 1] == " ")
-            if (
-                is_lone
-                and _is_apart(marked, at, at + 1)
-                and (is_inner or span.name[1:] not in _BLOCKS)
-            ):
+            if is_lone and _is_apart(marked, at, at + 1) and (is_inner or not _is_block(span)):
                 yield Place(at, at + 1)
-            elif span.name[1:] in _BLOCKS:
+            elif _is_block(span):
                 yield Place(at, at + 1, "break")
+
+
+def _is_block(tag: Span) -> bool:
+    from markdown_it.common.html_blocks import block_names
+
+    return tag.name[1:] in block_names or tag.name[1:] in ("pre", "script", "style", "textarea")
 
 
 def _is_apart(marked: Marked, start: int, stop: int) -> bool:
@@ -92,14 +91,5 @@ def _is_untranslated(opener: Span) -> bool:
         return True
     if "translate" not in opener.text.lower():
         return False
-    (parser := _Attributes()).feed(opener.text)
-    return parser.found.get("translate") == "no" or "notranslate" in parser.found.get("class", "")
-
-
-class _Attributes(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: dict[str, str] = {}
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.found = {name: (value or "").lower() for name, value in attrs}
+    values = {name: value.strip("\"'") for name, value in _ATTRIBUTE.findall(opener.text.lower())}
+    return values.get("translate") == "no" or "notranslate" in values.get("class", "")

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-import regex
-
 from jaxdebias.markup.spans import Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import words_of
 
 _ONE = (
@@ -12,13 +11,13 @@ _ONE = (
     r"|(?<![\w:\[]):(?:[a-z][a-z\d_+-]*+|[+-]1):(?![\w`\ufffc])"
     r"|(?<!\S)(?:[:;]-?[()DP]|<3)(?![^\s.,!?])"
 )
-_RUN = regex.compile(rf"(?:{_ONE})(?: ?(?:{_ONE}))*+")
-_FEELING = regex.compile(r"[😀-🙏🤐-🤯🥰-🥺👋-👏☹☺]|[:;]-?[()DP]")
+_RUN = lazy_regex(rf"(?:{_ONE})(?: ?(?:{_ONE}))*+")
+_FEELING = lazy_regex(r"[😀-🙏🤐-🤯🥰-🥺👋-👏☹☺]|[:;]-?[()DP]")
 _CONTEXT = 60
 
 
 def emoji(marked: Marked) -> Iterator[Place]:
-    """One that ends a clause is a break, since a model drops clauses that run together."""
+    """Find emoji. One that ends a clause is a break, since models drop run-on clauses."""
     text = marked.readable
     for found in _RUN.finditer(text):
         start, stop = found.span()
@@ -27,7 +26,7 @@ def emoji(marked: Marked) -> Iterator[Place]:
 
 
 def _ends_clause(before: str, run: str, after: str) -> bool:
-    """So in `Great hotel 😊 We will return`, but not in `Press the ⚙ icon` or `I ❤ Paris`."""
+    """It does in `Great hotel 😊 We will return`, but not in `Press the ⚙ icon` or `I ❤ Paris`."""
     left, right = words_of(before), words_of(after)
     if not left or not after.lstrip()[:1].isalnum() or not right:
         return False

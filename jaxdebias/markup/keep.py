@@ -35,7 +35,7 @@ def _compiled(given: PatternLike) -> regex.Pattern[str]:
 
 
 def matches(marked: Marked, patterns: Sequence[regex.Pattern[str]]) -> Iterator[Place]:
-    """Patterns see the line as it was written. A match that cuts into a span takes all of it."""
+    """Find the matches in the original line. A match that cuts into a span takes all of it."""
     if not patterns:
         return
     sizes = (len(s.text) if (s := marked.spans.get(at)) else 1 for at in range(len(marked.text)))

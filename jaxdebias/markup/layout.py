@@ -6,10 +6,11 @@ import regex
 
 from jaxdebias.markup.blocks import code_flags
 from jaxdebias.markup.spans import MARK, Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import words_of
 
 _ADMONITIONS = "admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning"
-_MARKERS = regex.compile(
+_MARKERS = lazy_regex(
     # Whole lines: a link's definition, a directive or a label of rST.
     r"^[ \t]*+(?:\[[^\[\]^\n]++\]: ++\S*[/.#]\w|\.\. _"
     rf"|\.\. (?!(?:{_ADMONITIONS}|rubric|topic)::)[^:\n]++(?::\w++)?::).*+"
@@ -19,23 +20,23 @@ _MARKERS = regex.compile(
     r"|(?<=[\w ])::$",
     regex.MULTILINE,
 )
-_DASH = regex.compile(
+_DASH = lazy_regex(
     r"-(?=[¿¡\"“(]?(?P<word>\p{L}[\p{L}\p{M}'’-]*+)"
     r"(?P<after>[,.!?…]++(?!\w)| (?![ <-])|\ufffc|$))"
 )
 """A dash before a word. It may be a speaker's, or a command's flag."""
-_BEFORE_SENTENCE = regex.compile(r"(?r)(?:^|\n|[.!?…][\"”»)]?\0{0,3} ) ?\0{0,3}")
-_BEGINS_TEXT = regex.compile(
+_BEFORE_SENTENCE = lazy_regex(r"(?r)(?:^|\n|[.!?…][\"”»)]?\0{0,3} ) ?\0{0,3}")
+_BEGINS_TEXT = lazy_regex(
     rf"\p{{Lu}}\p{{Ll}}|\p{{Lo}}|(?:{MARK}|\d++|\[[\d,*]++\]|\p{{Lu}}) \p{{L}}"
 )
-_GAP = regex.compile(r"\s++(?:[|•·]\s++)?|\|")
-_AFTER_COLUMN = regex.compile(rf"[.!?:;{MARK}]|(?<!\w)-\S{{1,40}}", regex.REVERSE)
+_GAP = lazy_regex(r"\s++(?:[|•·]\s++)?|\|")
+_AFTER_COLUMN = lazy_regex(rf"[.!?:;{MARK}]|(?<!\w)-\S{{1,40}}", regex.REVERSE)
 
 
 def code_blocks(marked: Marked) -> Iterator[Place]:
-    """The lines of code in a text that has several lines."""
+    """Find the lines of code in a text of several lines."""
     lines, start = marked.text.split("\n"), 0
-    for line, is_code in zip(lines, code_flags(lines), strict=True) if len(lines) > 1 else ():
+    for line, is_code in zip(lines, code_flags(lines), strict=True):
         if is_code:
             yield Place(start, start + len(line), "break")
         start += len(line) + 1
@@ -46,9 +47,9 @@ def markers(marked: Marked) -> Iterator[Place]:
 
 
 def columns(marked: Marked) -> Iterator[Place]:
-    """Tabs, line ends, bars and runs of spaces part texts that are translated one by one.
+    """Find the tabs, line ends, bars and runs of spaces that separate texts.
 
-    Two spaces within a sentence may be a slip. They are kept, but do not cut it.
+    Two spaces within a sentence may be a typo. They are kept, but do not cut it.
     """
     text = marked.text
     is_table_row = text.startswith("|") and text.endswith("|")
@@ -62,12 +63,10 @@ def columns(marked: Marked) -> Iterator[Place]:
 
 
 def speakers(marked: Marked) -> Iterator[Place]:
-    """The dashes of a dialogue, as in `-Is it far? -No.`
+    """Find the dashes of a dialogue, as in `-Is it far? -No.`
 
-    A line with several is a dialogue. A lone one counts if its word could be no flag's name.
+    Several dashes before sentences make a dialogue. A single one counts if it cannot be a flag.
     """
-    if "-" not in marked.text:
-        return
     shown = {"opens": "\0", "closes": "\0", "anchor": "\0", "gap": "\n", "break": "\n"}
     view = marked.showing({at: shown[s.kind] for at, s in marked.spans.items() if s.kind in shown})
     candidates = _DASH.finditer(marked.readable)
@@ -77,19 +76,16 @@ def speakers(marked: Marked) -> Iterator[Place]:
         is_capitalised = word[0].isupper() and word[1:].islower()
         is_spoken = is_capitalised or not word.isascii() or after.startswith(("?", "!", "…"))
         is_sentence = view.rstrip("\0").endswith((".", "!", "?"))
-        if (
-            is_spoken
-            or (len(dashes) > 1 and len(word) > 1)
-            or (word in ("I", "OK") and is_sentence)
-        ):
+        is_dialogue = len(dashes) > 1 and len(word) > 1
+        if is_spoken or is_dialogue or (word in ("I", "OK") and is_sentence):
             yield Place(*found.span(), "break")
 
 
 def alternatives(marked: Marked) -> Iterator[Place]:
-    """Bars between whole texts, such as the plural forms in `One file|Several files`.
+    """Find the bars between whole texts, such as the plural forms in `One file|Several files`.
 
-    Each text then begins as a sentence does, or shares a word's stem with the one before it. In
-    `Set it to on|off` the bar joins two values.
+    Each text must begin as a sentence does, or share a word's stem with the text before it. So the
+    bar in `Set it to on|off` does not count.
     """
     texts = marked.readable.split("|")
     if len(texts) > 1 and all(map(_is_alternative, texts, texts[1:])):

@@ -1,25 +1,29 @@
 """The links and emphasis of Markdown."""
 
 from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
 
 import regex
-from markdown_it import MarkdownIt
 
 from jaxdebias.markup.brackets import closers
 from jaxdebias.markup.spans import Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import is_spaced_letter
 
-_DESTINATION = regex.compile(r"""\((?:[^\s()]|\([^\s()]*+\))*+(?: "[^"]*+")?\)|\[[\w -]*+\]""")
-_NOTE = regex.compile(r"\[\^[\w-]++\]|(?<=[\w.,;])(?:\[\d++\])++(?![(\[A-Za-z*])")
-_WIKI_LINK = regex.compile(r"\[\[[^\[\]]++\]\]")
-_DUNDER = regex.compile(r"(?<!\w)__[a-z\d]++(?:_[a-z\d]++)*+__(?!\w)")
-_PARSER = MarkdownIt("zero").enable(["emphasis", "strikethrough"])
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_DESTINATION = lazy_regex(r"""\((?:[^\s()]|\([^\s()]*+\))*+(?: "[^"]*+")?\)|\[[\w -]*+\]""")
+_NOTE = lazy_regex(r"\[\^[\w-]++\]|(?<=[\w.,;])(?:\[\d++\])++(?![(\[A-Za-z*])")
+_WIKI_LINK = lazy_regex(r"\[\[[^\[\]]++\]\]")
+_DUNDER = lazy_regex(r"(?<!\w)__[a-z\d]++(?:_[a-z\d]++)*+__(?!\w)")
 _WINDOW = 10_000
 """The parser reads this many characters at a time, since it is not linear on all input."""
 
 
 def links(marked: Marked) -> Iterator[Place]:
-    """A link's brackets are a pair of tags. An image or a footnote's mark is an anchor."""
+    """Find links, whose brackets are tags, and images and footnotes, which are anchors."""
     text = marked.text
     for start, end in closers(text, "[]").items():
         is_subscript = is_spaced_letter(text[start - 1 : start]) and text[end + 1 : end + 2] == "["
@@ -34,13 +38,13 @@ def links(marked: Marked) -> Iterator[Place]:
 
 
 def emphasis(marked: Marked) -> Iterator[Place]:
-    """As CommonMark reads it, except that `2*3*4` and `__name__` hold none."""
+    """Find emphasis as CommonMark does, except that `2*3*4` and `__name__` have none."""
     if not regex.search(r"[*_~]", marked.text):
         return
     text = _DUNDER.sub(lambda found: "x" * len(found[0]), marked.text)
     for offset in range(0, len(text), _WINDOW):
         position, openers = offset, []
-        for token in _PARSER.inline.parse(text[offset : offset + _WINDOW], _PARSER, {}, []):
+        for token in _parser().inline.parse(text[offset : offset + _WINDOW], _parser(), {}, []):
             stop = position + len(token.markup or token.content)
             if token.nesting > 0:
                 openers.append(Place(position, stop, "opens", token.markup))
@@ -49,3 +53,10 @@ def emphasis(marked: Marked) -> Iterator[Place]:
                 if not is_spaced_letter(text[opener.start - 1 : opener.start]):
                     yield from (opener, Place(position, stop, "closes", token.markup))
             position = stop
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("zero").enable(["emphasis", "strikethrough"])

@@ -1,4 +1,4 @@
-"""What software messages hold: format directives, placeholders and ICU choices."""
+"""The markup of software messages: format directives, placeholders and ICU choices."""
 
 from collections.abc import Iterator
 
@@ -6,28 +6,27 @@ import regex
 
 from jaxdebias.markup.brackets import closers
 from jaxdebias.markup.spans import Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 
 _SIZE = r"(?:\d++|\*(?:\d++\$)?)"
 _CONVERSION = rf"[-+#0']{{0,5}}+{_SIZE}?(?:\.{_SIZE}?)?(?:hh|ll|[hlLqjzZt])?(?P<type>[A-Za-z@])"
-_DIRECTIVE = regex.compile(
+_DIRECTIVE = lazy_regex(
     r"%%|%[A-Z_]{2,}+%|%<PRI\w++>"
     r"|%[-+#0]{0,5}+(?:[\d.*]{0,9}+\[\d++\]){1,3}+[\d.*]{0,9}+(?P<type>[A-Za-z])"  # As in Go.
     rf"|(?<!\d)%(?:\([\w.-]++\)|\d++\$)?{_CONVERSION}|(?<!\d)%\d(?![\d.,]?\d)|(?<![\d ]\s?)% d\b"
     rf"|%(?!-[a-z]){_CONVERSION}(?![a-z])"  # After a digit, a word makes it a percentage.
 )
-UNNUMBERED = regex.compile(rf"%%(*SKIP)(*FAIL)|%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}")
+UNNUMBERED = lazy_regex(rf"%%(*SKIP)(*FAIL)|%{_CONVERSION}|\{{(?:[:!][^{{}}]*+)?\}}")
 """Directives such as `%s` and `{}`, which take their arguments in order."""
 
-_ONLY_IN_C = regex.compile(r"%[-+#\d.]*+(?:(?:hh|ll|[hljz])[diux]|@)")
-
-_CHOICE = regex.compile(r"\{\s*+[\w.]++\s*+,\s*+(?P<type>plural|selectordinal|select)\s*+,")
-_BRANCH = regex.compile(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
+_CHOICE = lazy_regex(r"\{\s*+[\w.]++\s*+,\s*+(?P<type>plural|selectordinal|select)\s*+,")
+_BRANCH = lazy_regex(r"\s*+(?:offset:\s*+\d++\s*+)?=?[\w-]++\s*+\{")
 _PROSE = r"(?:[\p{L}\p{M}\d,-]| (?! )(?<!  )|(?<=\p{L})['’](?=\p{L})|\{\w++\})*"
-_WORDS_BEFORE = regex.compile(rf"(?r)(?<=^|[。！？:=\"> \t\n}}]){_PROSE}")
-_WORDS_AFTER = regex.compile(rf"{_PROSE}(?:(?<! )[.!?…。]++(?!\w)|(?<! )(?![\w.(]))")
+_WORDS_BEFORE = lazy_regex(rf"(?r)(?<=^|[。！？:=\"> \t\n}}]){_PROSE}")
+_WORDS_AFTER = lazy_regex(rf"{_PROSE}(?:(?<! )[.!?…。]++(?!\w)|(?<! )(?![\w.(]))")
 """Only plain words and placeholders move, so that any syntax around the message stays as it is."""
 _MOST_MOVED = 200
-"""Characters, on each side."""
+"""The most characters that move into a choice's branches from each side."""
 
 
 def directives(marked: Marked) -> Iterator[Place]:
@@ -37,7 +36,7 @@ def directives(marked: Marked) -> Iterator[Place]:
 
 
 def braces(marked: Marked) -> Iterator[Place]:
-    """Braces hold a placeholder, or else an ICU choice, each of whose branches is prose."""
+    """Find placeholders in braces, and the syntax around the branches of each ICU choice."""
     text, branches, plural_end = marked.text, set[int](), 0
     ends = closers(text, "{}")
     for start in sorted(ends):
@@ -54,7 +53,7 @@ def braces(marked: Marked) -> Iterator[Place]:
                 yield from (Place(*sign.span(), "number") for sign in signs)
         else:
             has_sigil = text[start - 1 : start] in ("$", "%", "#")
-            yield Place(start - has_sigil, ends[start] + 1)
+            yield Place(start - 1 if has_sigil else start, ends[start] + 1)
 
 
 def _branches(text: str, head: regex.Match[str], ends: dict[int, int]) -> list[int]:
@@ -103,30 +102,3 @@ def has_directive(span: str) -> bool:
 
 def without_directives(text: str) -> str:
     return _DIRECTIVE.sub("", text)
-
-
-def numbered(directive: str, place: int, source: str) -> str | None:
-    """The directive, tied to the argument at this place from 0, if its language can do that.
-
-    Python's `%` cannot, so `%s` is numbered only in a source that is surely for C or Objective-C.
-
-    >>> numbered("{:>5}", 1, "{} {:>5}"), numbered("%s", 0, "%s %zu"), numbered("%s", 0, "%s %d")
-    ('{1:>5}', '%1$s', None)
-    """
-    if directive[0] == "{":
-        return f"{{{place}{directive[1:]}"
-    is_c = _ONLY_IN_C.search(source) and "*" not in directive and directive[-1] in "cdefgiopsuxX@"
-    return f"%{place + 1}${directive[1:]}" if is_c else None
-
-
-def with_directives_of(source: str, text: str) -> str:
-    """The text, with the unnumbered directives that it shares with the source in that order.
-
-    >>> with_directives_of("%d of %s", "%s: %d")
-    '%d: %s'
-    """
-    wanted = [found[0] for found in UNNUMBERED.finditer(source)]
-    if len(wanted) < 2 or sorted(wanted) != sorted(m[0] for m in UNNUMBERED.finditer(text)):
-        return text
-    in_order = iter(wanted)
-    return UNNUMBERED.sub(lambda _: next(in_order), text)

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-import regex
-
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import UNSPACED
 
 _WORD = r"(?:[A-Z]++[a-z]*+(?:[A-Z][a-z]++)?+|[a-z]++)"
@@ -19,14 +18,14 @@ _PROSE = re.compile(
     rf"|(?:(?:{_WORD}|{_NUMBER})?+(?:(?<=\w) )?+\x01[\x01\"]*+(?: (?=\w))?+)++",
     re.ASCII,
 )
-"""Words and numbers between single spaces, with ordinary punctuation. Or an unspaced script."""
-_WITHOUT_SPACES = regex.compile(rf"[{UNSPACED}。，、！？；：（）「」《》]")
+"""Words and numbers with single spaces and ordinary punctuation, or text in an unspaced script."""
+_WITHOUT_SPACES = lazy_regex(rf"[{UNSPACED}。，、！？；：（）「」《》]")
 _LETTERS = {"Lu": "Z", "Ll": "z", "Lo": "z", "Mn": "z", "Mc": "z"}
 _MARKS = {"“”„«»‘¿¡": '"', "–—": "-", "’": "'", "।،؟": ",", "€£": "", "ℹ\ufe0e\ufe0f\x01": "\0"}
 
 
 class _Likeness(dict[int, str]):
-    """For `str.translate`: gives each character one of ASCII that the parsers treat alike."""
+    """A table for `str.translate` that maps a character to an ASCII one that is parsed alike."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -39,7 +38,7 @@ _LIKENESS = _Likeness({ord(mark): like for marks, like in _MARKS.items() for mar
 
 
 def is_plain_prose(text: str) -> bool:
-    """Whether it surely holds no markup. Of English news, 96% of lines pass.
+    """Whether a text surely holds no markup. Of English news, 96% of lines pass.
 
     >>> is_plain_prose('"It costs $25," said the U.S. firm.'), is_plain_prose("Open a.txt now.")
     (True, False)

@@ -1,4 +1,4 @@
-"""A text in which each span that the model must not translate is folded into one character."""
+"""A text in which each span that the model must not translate is replaced by one character."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -28,10 +28,10 @@ TAGS = ("opens", "closes", "anchor", "gap")
 
 class Span(NamedTuple):
     text: str
-    """As the user wrote it."""
+    """The span as the user wrote it."""
     kind: Kind
     name: str = ""
-    """What the two tags of a pair have in common, or the sort of an encoded character."""
+    """The name that the two tags of a pair share, or the sort of an encoded character."""
     reading: str | None = None
     """What the model may read instead: a character, a simpler spelling, or a target."""
 
@@ -47,7 +47,7 @@ class Place(NamedTuple):
 
 
 class Marked(Struct, frozen=True, dict=True):
-    """`text` has a `MARK` for each span, and `str` gives the original back.
+    """A `text` with a `MARK` in the place of each span. `str` gives the original back.
 
     >>> marked = Marked("Hello {name}!").with_spans([Place(6, 12)])
     >>> len(marked.text), marked.spans[6].text, str(marked)
@@ -56,7 +56,7 @@ class Marked(Struct, frozen=True, dict=True):
 
     text: str
     spans: Mapping[int, Span] = field(default_factory=dict)
-    """By their position in `text`, in order."""
+    """The spans by their position in `text`, in order."""
     escapes: Mapping[str, str] = field(default_factory=dict)
     """How the line writes certain characters, such as `&amp;` for `&`."""
     directives: int = 0
@@ -96,9 +96,9 @@ class Marked(Struct, frozen=True, dict=True):
         return Marked(self.text[start:stop], spans, self.escapes, self.directives)
 
     def with_spans(self, places: Iterable[Place]) -> "Marked":
-        """Fold each place into a mark, with any older spans in it.
+        """Replace each place by a mark. Any older spans within it become part of the new span.
 
-        Of places that overlap, the one that begins first wins, and then the longer.
+        If places overlap, the one that begins first wins, and then the longer.
         """
         ordered = sorted(places, key=lambda place: (place.start, -place.stop))
         if not ordered:
@@ -114,7 +114,7 @@ class Marked(Struct, frozen=True, dict=True):
         return Marked("".join(parts) + self.text[done:], spans, self.escapes, self.directives)
 
     def tag_partners(self) -> dict[int, int]:
-        """The position of each tag's partner, for the tags that pair up and nest."""
+        """A map from each tag's position to its partner's, for the tags that pair up and nest."""
         partners, stack, waiting = dict[int, int](), list[int](), dict[str, int]()
         for position, span in self.spans.items():
             if span.kind == "opens":

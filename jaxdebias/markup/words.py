@@ -1,13 +1,12 @@
-"""Whatever is not an ordinary word is carried unchanged: flags, names from code, paths, tags."""
+"""Find what is not an ordinary word: flags, identifiers, paths, hashtags and the like."""
 
 from collections.abc import Iterator
 
-import regex
-
 from jaxdebias.markup.spans import MARK, Marked, Place
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import UNSPACED
 
-_CHUNK = regex.compile(rf"[^\s—–…{UNSPACED}\u3000-\u303f\uff00-\uff65]++")
+_CHUNK = lazy_regex(rf"[^\s—–…{UNSPACED}\u3000-\u303f\uff00-\uff65]++")
 _PAIRS = ("()", "[]", '""', "''", "“”", "‘’", "«»", "<>")
 _KEPT_WHOLE = {"(": ")", "[": "]", '"': '"'}
 _LEADING, _TRAILING = "([\"'“‘«„¿¡", ".,;:!?)]\"'”’»*"
@@ -22,47 +21,42 @@ _SIGNS_OF_CODE = (
     r"^\p{Ll}{2,}+\p{Lu}|[\w\]]\.\p{Lu}\p{Ll}++\p{Lu}",  # sortOrder, but not iPhone
     r"^0x|^(?=[a-f-]*+\d)(?=[\d-]*+[a-f])[\da-f]{7}[\da-f-]*+$",  # A hash.
 )
-_AFFIXES = regex.compile(
+_AFFIXES = lazy_regex(
     r"(?:\p{Lo}[\p{Lo}\p{M}]*+-?(?=[A-Za-z]))?+(?P<name>.*?)"
     r"(?:(?<=[A-Za-z\d])(?:-?\p{Lo}[\p{Lo}\p{M}]*+|(?<!'.*)['’]\p{Ll}{1,6}))?"
 )
-"""The grammar that sticks to a name from code, as in `a.txt's` and `a.txt에서`."""
-_PROSE_IN_CONTEXT = regex.compile(
+"""An identifier with the affixes that a language adds, as in `a.txt's` and `a.txt에서`."""
+_PROSE_IN_CONTEXT = lazy_regex(
     r"(?<=\b(?:und|oder|bzw\.|sowie|och|og|eller|ja|tai) )-\p{Ll}{3}|\$\d \p{L}{1,3}ill?[ií]"
 )
 """`Samstagmorgen und -abend` has no flag, and `$6 million` no argument."""
-_CODE = regex.compile("|".join(_SIGNS_OF_CODE))
+_CODE = lazy_regex("|".join(_SIGNS_OF_CODE))
 _BOTH_GENDERS = (
     r"[\p{L}-]{3,}+\*(?:in(?:nen[\p{L}-]*+)?|e|e?[mnrs])|\p{Lu}[\p{L}-]{3,}+_in(?:nen\p{L}*+)?"
     r"|\p{L}{3,}+(?:@s|\.e(?:\.s)?)"
 )
-"""`Lehrer*innen`, `Lehrer_innen`, `amig@s`, `étudiant.e.s`."""
+"""Gender-inclusive spellings: `Lehrer*innen`, `Lehrer_innen`, `amig@s`, `étudiant.e.s`."""
 _PREFIXED_NAME = r"(?:bh|ama|aba|isi|kwa|ubu|ki|si|se|chi|xi|tshi)\p{Lu}\p{Ll}++(?:-\p{L}++)?"
 """Irish and the Bantu languages put a prefix before a name's capital. Any text may quote these."""
-_SPELLED_LIKE_CODE = regex.compile(f"{_BOTH_GENDERS}|{_PREFIXED_NAME}")
-_ANY_PREFIX = regex.compile(r"\p{Ll}++\p{Lu}[\p{L}-]*+")
-_WITH_PREFIXES = regex.compile("ga|gd|lg|nd|nr|nso|ny|rw|sn|ss|st|sw|tn|ts|ve|xh|zu")
+_SPELLED_LIKE_CODE = lazy_regex(f"{_BOTH_GENDERS}|{_PREFIXED_NAME}")
+_ANY_PREFIX = lazy_regex(r"\p{Ll}++\p{Lu}[\p{L}-]*+")
+_WITH_PREFIXES = lazy_regex("ga|gd|lg|nd|nr|nso|ny|rw|sn|ss|st|sw|tn|ts|ve|xh|zu")
 """In these languages, `ngesiNgisi` is far likelier than `sortOrder`."""
-_WORD_BESIDE_SPAN = regex.compile(
+_WORD_BESIDE_SPAN = lazy_regex(
     rf"(?<![\p{{L}}{MARK}])\p{{L}}{{3}}|^(?![b-df-hj-np-tv-xz]{{2}})\p{{L}}\p{{Ll}}|\p{{Lu}}\p{{Ll}}{{2}}|\p{{Lo}}"
     rf"|(?<!'.{{0,99}})['’]\p{{Ll}}{{1,6}}$"
 )
-_RUN = regex.compile(rf"{MARK}(?:,? {MARK}){{2,}}+")
+_RUN = lazy_regex(rf"{MARK}(?:,? {MARK}){{2,}}+")
 _LONGEST_NAME = 100
 _CARRIED = ("word", "number")
 
 
 def unusual(marked: Marked, language: str | None = None) -> Iterator[Place]:
-    """Chunks between spaces that look like code, without the punctuation around them."""
-    view = marked.showing(
-        {
-            at: (span.reading or "") if span.kind == "character" else " "
-            for at, span in marked.spans.items()
-            if span.kind not in _CARRIED
-        }
-    )
+    """Find the chunks between spaces that look like code, without their outer punctuation."""
+    others = ((at, span) for at, span in marked.spans.items() if span.kind not in _CARRIED)
+    view = marked.showing({at: span.reading or " " for at, span in others})
     for chunk in _CHUNK.finditer(view):
-        if chunk[0].isalpha() and (chunk[0].islower() or chunk[0].istitle()):  # As most are.
+        if chunk[0].isalpha() and (chunk[0].islower() or chunk[0].istitle()):  # An ordinary word.
             continue
         start, stop = _core(chunk[0])
         core, start = chunk[0][start:stop], chunk.start() + start
@@ -73,7 +67,7 @@ def unusual(marked: Marked, language: str | None = None) -> Iterator[Place]:
 
 
 def _core(chunk: str) -> tuple[int, int]:
-    """The range without outer punctuation, except brackets and quotes whose partner is within."""
+    """The chunk's range without outer punctuation, but with the partners of marks within it."""
     start = len(chunk) - len(chunk.lstrip(_LEADING))
     stop = max(len(chunk.rstrip(_TRAILING)), start)
     for opener, closer in _KEPT_WHOLE.items() if stop - start < len(chunk) else ():
@@ -93,12 +87,12 @@ def _is_unusual(core: str, language: str | None) -> bool:
         return False
     if MARK not in core:
         return bool(_CODE.search(core)) and not core.startswith("...")
-    # A span takes along what touches it, as in `%s:%d` and `%dkB`, unless that is a word.
+    # A span absorbs what touches it, as in `%s:%d` and `%dkB`, unless that is a word.
     return not _WORD_BESIDE_SPAN.search(core) or bool(_CODE.search(core.replace(MARK, "0")))
 
 
 def wrapped(marked: Marked) -> Iterator[Place]:
-    """A span takes along the quotes, brackets and tags that hold nothing else."""
+    """Extend each span over the quotes, brackets and tags that enclose nothing else."""
     text, partners = marked.readable, marked.tag_partners()
     for at in (at for at, span in marked.spans.items() if span.kind in _CARRIED):
         start, stop = at, at + 1
@@ -111,6 +105,6 @@ def wrapped(marked: Marked) -> Iterator[Place]:
 
 
 def runs(marked: Marked) -> Iterator[Place]:
-    """Three or more spans in a row become one, since a model would lose count of them."""
+    """Merge three or more spans in a row, since a model would lose count of them."""
     view = marked.showing({at: "x" for at, s in marked.spans.items() if s.kind not in _CARRIED})
     return (Place(*run.span()) for run in _RUN.finditer(view))

@@ -1,1 +1,1 @@
-"""Hide from the model all that is not prose, and put it back into the translation."""
+"""Hide markup and code from the model, and put them back into the translation."""

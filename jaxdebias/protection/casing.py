@@ -1,22 +1,23 @@
-"""A sentence in capitals is read in ordinary case, and its translation is put in capitals again."""
+"""Change the case of a sentence in capitals for the model, and change its translation back."""
 
 import unicodedata
 from collections.abc import Container
 
 import regex
 
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.spelling import Alphabet
 from jaxdebias.text.words import WORD, words_of
 
 _DOTTED = ("tr", "az", "tt", "crh")
 """These languages have the pairs `İ i` and `I ı`."""
-_WORD = regex.compile(rf"(?<!\w['’]){WORD}|(?P<ending>{WORD})")
-_GREEK_ACCENT = regex.compile(r"(?<=\p{Greek}\u0308?)\u0301")
+_WORD = lazy_regex(rf"(?<!\w['’]){WORD}|(?P<ending>{WORD})")
+_GREEK_ACCENT = lazy_regex(r"(?<=\p{Greek}\u0308?)\u0301")
 _LONGEST_ACRONYM = 5
 
 
 def is_in_capitals(readable: str, source: str) -> bool:
-    """Whether most letters are capitals and none is small. Up to three may be an acronym."""
+    """Whether a sentence is in capitals. Three letters or fewer may just be an acronym."""
     if not readable.isupper():
         return False
     capitals = sum(map(str.isupper, readable))
@@ -26,9 +27,10 @@ def is_in_capitals(readable: str, source: str) -> bool:
 def in_ordinary_case(
     text: str, alphabet: Alphabet, language: str | None, acronyms: Container[str] = ()
 ) -> str:
-    """Each word in the case in which the vocabulary knows it best, but for the `acronyms`.
+    """The text with each word but the `acronyms` in the case that the vocabulary knows best.
 
-    So `CHINA` gives `China`, and `UK` stays. The text keeps its length, and its spans their places.
+    So `CHINA` gives `China`, and `UK` stays. The length is unchanged, so spans keep their
+    positions.
     """
     first = next((at for at, character in enumerate(text) if character.isalpha()), 0)
 
@@ -49,9 +51,9 @@ def in_ordinary_case(
 
 
 def possible_acronyms(text: str, alphabet: Alphabet, language: str | None) -> list[str]:
-    """The words that lose their capitals, though the vocabulary has them so too, as it has `US`.
+    """The short words that `in_ordinary_case` changes, but that may be acronyms, as `US` may.
 
-    Those that are commonest in small letters come last.
+    The vocabulary has each as one token in capitals. Those commonest in lower case come last.
     """
     kept = set(words_of(in_ordinary_case(text, alphabet, language)))
     short = (word for word in dict.fromkeys(words_of(text)) if 1 < len(word) <= _LONGEST_ACRONYM)
@@ -60,7 +62,9 @@ def possible_acronyms(text: str, alphabet: Alphabet, language: str | None) -> li
 
 
 def in_capitals(text: str, language: str | None, *, is_initial: bool = False) -> str:
-    """As the language writes them. Greek keeps an accent only on a word's initial capital.
+    """The text in capitals by its language's rules, or in title case if `is_initial`.
+
+    Greek drops its accents, except on an initial capital.
 
     >>> in_capitals("bilgi", "tr"), in_capitals("Ελλάδα", "el") == "ΕΛΛΑΔΑ"
     ('BİLGİ', True)

@@ -1,11 +1,10 @@
-"""Quotation marks and brackets, which must come in pairs."""
+"""Pair up quotation marks and brackets, and find those that lack a partner."""
 
 import re
 from collections.abc import Sequence
 
-import regex
-
 from jaxdebias.text.edits import Edit
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import INNER_MARK
 
 _CLOSERS = {"(": ")）", "[": "]", "（": "）)", "「": "」", "『": "』", "«": "»", "»": "«", "‹": "›"}
@@ -13,19 +12,19 @@ _CLOSERS |= {"“": "”", "„": "“”", '"': '"', "‘": "’", "‚": "‘�
 _DOUBLE = '«»“”„"'
 _SINGLE = "'‘’‚"
 _FAMILIES = ("()（）", "[]", f"{_DOUBLE}「」『』‹›")
-"""A translation may use any mark of a family for another. Single quotes may be apostrophes."""
+"""Marks of one family may translate each other. Single quotes, often apostrophes, are in none."""
 _ALL = re.escape("".join(_FAMILIES))
-_MARK = regex.compile(
+_MARK = lazy_regex(
     rf"{INNER_MARK}(*SKIP)(*FAIL)|[{_ALL}]|(?<!\w)[{_SINGLE}]|[{_SINGLE}](?!\w)"  # No apostrophes.
 )
 _ANY = re.compile(f"[{_ALL}]")
 _SIMPLY_PAIRED = re.compile(r'(?:\(\)|\[\]|«»|“”|„“|""|「」|（）)*+')
-_STANDS_ALONE = regex.compile(r"""(?<=\d)["”)]|(?<=(?:^| )\p{L}|[:;]-?)[()]""")
-"""Inches, the number or letter of an item, and a smiley."""
+_STANDS_ALONE = lazy_regex(r"""(?<=\d)["”)]|(?<=(?:^| )\p{L}|[:;]-?)[()]""")
+"""Marks that need no partner: inches, a list item's `1)` or `a)`, and a smiley."""
 
 
 def pairs(text: str) -> dict[int, int]:
-    """The position of each closing mark, by that of its opening mark.
+    """A map from the position of each opening mark to that of its closing mark.
 
     >>> pairs('''"It's (so)," he said. (No''')
     {6: 9, 0: 11}
@@ -55,10 +54,10 @@ def _unpaired(text: str) -> list[int]:
 
 
 def lone_marks(output: str, source: str) -> list[int]:
-    """Where a translation has a mark with no partner, of a family that the source has in pairs."""
-    if not has_marks(source) or _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))):
+    """The positions of the output's unpaired marks, of a family that the source has in pairs."""
+    if not has_marks(source):
         return []
-    if _unpaired(source):
+    if _SIMPLY_PAIRED.fullmatch("".join(_ANY.findall(output))) or _unpaired(source):
         return []
     own = "".join(family for family in _FAMILIES if not set(family).isdisjoint(source))
     lone = [at for at in _unpaired(output) if output[at] in own]

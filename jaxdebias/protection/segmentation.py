@@ -1,5 +1,6 @@
 """Cut a line into the sentences that need translating, and the text between them that does not."""
 
+import bisect
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -14,32 +15,33 @@ from jaxdebias.markup.spans import MARK, TAGS, Marked, Place
 from jaxdebias.protection import quotes
 from jaxdebias.protection.unspellable import unspellable
 from jaxdebias.text.lines import Line
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.sentences import sentence_starts
 from jaxdebias.text.spelling import Alphabet
 
-_FLOURISH = regex.compile(r"[!?]{3,}+|\.{4,}+|([^\w\s\ufffc.])\1{2,}+")
-"""A run of one mark, which a model would lengthen or shorten."""
+_FLOURISH = lazy_regex(r"[!?]{3,}+|\.{4,}+|([^\w\s\ufffc.])\1{2,}+")
+"""A run of one punctuation mark, such as `!!!`, whose length a model would change."""
 
 
 class Sentence(NamedTuple):
     marked: Marked
     before: str | None = None
-    """What stands between it and the sentence before. None is an ordinary gap."""
+    """The text between this sentence and the one before. None means an ordinary gap."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Segmenter:
     alphabet: Alphabet
-    """That of the source."""
+    """The characters that the source tokenizer keeps."""
     language: str | None
     find_entries: Callable[[str], Sequence[Place]] | None = None
-    """Where the entries of a glossary stand in a text."""
+    """Finds the entries of a glossary in a text."""
     keep: Sequence[regex.Pattern[str]] = ()
     splits: bool = True
-    """Without this or a language, a line is cut at its layout alone."""
+    """If this is false or there is no language, a line is cut only at its layout."""
 
     def segment(self, line: Line) -> tuple[list[Sentence], str]:
-        """The sentences, and what follows the last."""
+        """The line's sentences, and the text that follows the last of them."""
         if line.is_code:
             return [], line.indent + line.text + line.trailing
         sentences, literal = list[Sentence](), [line.indent]
@@ -70,20 +72,19 @@ class Segmenter:
         return not is_split and any(map(str.isalpha, text))
 
     def with_entries(self, marked: Marked) -> Marked:
-        """Write in the entries whose words the model cannot read, and so could not translate."""
+        """Mark the glossary entries whose source words the model cannot read."""
         if not (self.find_entries and self.alphabet.lost(text := marked.readable)):
             return marked
         places = self.find_entries(text)
         return marked.with_spans(p for p in places if self.alphabet.lost(text[p.start : p.stop]))
 
     def _parts(self, marked: Marked) -> Iterator[Marked]:
-        """The breaks, and the sentences between them. They add up to the line."""
+        """Cut a line into its breaks and the sentences between them."""
         breaks = [at for at, span in marked.spans.items() if span.kind == "break"]
         starts = {edge for at in breaks for edge in (at, at + 1)}
-        edges = sorted({0, *starts, len(marked.text)})
-        for start, stop in itertools.pairwise(edges) if self.language and self.splits else ():
-            if stop - start > 2:
-                own = _sentence_starts(marked.cut(start, stop), self.language or "")
+        for start, stop in itertools.pairwise(sorted({0, *starts, len(marked.text)})):
+            if self.language and self.splits and stop - start > 2:
+                own = _sentence_starts(marked.cut(start, stop), self.language)
                 starts.update(start + at for at in own)
         if not starts:
             yield marked
@@ -94,28 +95,31 @@ class Segmenter:
 
 
 def _sentence_starts(marked: Marked, language: str) -> Iterator[int]:
-    """The splitter sees no tags, a space for a gap, and a digit for any other span."""
-    shown = marked.showing({at: " " for at, span in marked.spans.items() if span.kind == "gap"})
-    places = [at for at in range(len(shown)) if shown[at] != MARK or marked.kind_at(at) not in TAGS]
-    seen = "".join(marked.readable[at] if shown[at] == MARK else shown[at] for at in places)
-    for start in sentence_starts(seen.replace(MARK, "0"), language):
-        start = places[start]
-        while marked.kind_at(start - 1) == "opens":  # It belongs to the sentence after it.
+    """Where sentences begin. The splitter sees no tags, a space for a gap and `0` for a span."""
+    text, spans = marked.readable.replace(MARK, "0"), marked.spans.items()
+    tags = {at for at, span in spans if span.kind in ("opens", "closes", "anchor")}
+    gaps = {at for at, span in spans if span.kind == "gap"}
+    positions = [at for at in range(len(text)) if at not in tags]
+    shown = "".join([" " if at in gaps else text[at] for at in positions])
+    for start in sentence_starts(shown, language):
+        start = positions[start]
+        while marked.kind_at(start - 1) == "opens":  # The tag belongs to the sentence after it.
             start -= 1
         yield start
 
 
 def _parted_quotes(marked: Marked, edges: Sequence[int]) -> Iterator[Place]:
-    """Marks whose partner is in another sentence become tags, since the model would add one."""
-    sizes = (stop - start for start, stop in itertools.pairwise(edges))
-    part = [number for number, size in enumerate(sizes) for _ in range(size)]
+    """Make a tag of each quotation mark whose partner is in another sentence.
+
+    Otherwise the model would add a partner of its own.
+    """
     for start, end in quotes.pairs(marked.readable).items():
-        if part[start] != part[end]:
+        if bisect.bisect(edges, start) != bisect.bisect(edges, end):
             yield from (Place(at, at + 1, "anchor") for at in (start, end))
 
 
 def _core(marked: Marked) -> range:
-    """The part for the model. What lies at the edges and is no prose needs no placing."""
+    """The range that the model reads: the sentence without the markup and spaces at its edges."""
     text, start, stop = marked.readable, 0, len(marked.text)
     is_read = (span.reading and span.kind != "character" for span in marked.spans.values())
     if not (any(map(str.isalpha, text)) or any(is_read)):

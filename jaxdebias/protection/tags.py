@@ -1,4 +1,4 @@
-"""Take tags out of a sentence, and put them around the matching words of its translation."""
+"""Put a sentence's tags around the matching words of its translation."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from jaxdebias.text.edits import Edit
 _BELONGS = 0.4
 """A target word with this share of its attention on some source words translates them."""
 _SURELY_BELONGS = 0.7
-"""What a short first word needs. It is often an article, which attends to its noun."""
+"""The share that a short first word needs. It is often an article, which attends to its noun."""
 _QUOTES = '"«»“”„'
 
 
@@ -25,11 +25,14 @@ class Tag(NamedTuple):
     closing: str = ""
     inner: Sequence["Tag"] = ()
     is_gap: bool = False
-    """It takes the place of the space between two words, as `<br>` does."""
+    """Whether it replaces the space between two words, as `<br>` does."""
 
 
 def place_tags(tags: Sequence[Tag], alignment: Alignment) -> Iterator[Edit]:
-    """The edits that write the tags, in order and well nested, however deep."""
+    """The edits that write the tags, in order and well nested.
+
+    It keeps its own stack, since tags may nest deeper than Python's recursion limit.
+    """
     everything, done = range(len(alignment.words)), 0
     todo: list[Edit | tuple[Tag, range, range]] = [*_share_out(tags, everything, alignment)[::-1]]
     while todo:
@@ -46,7 +49,7 @@ def place_tags(tags: Sequence[Tag], alignment: Alignment) -> Iterator[Edit]:
 def _share_out(
     tags: Sequence[Tag], within: range, alignment: Alignment
 ) -> list[tuple[Tag, range, range]]:
-    """Give each of some sibling tags its own run of words, and sort them by those."""
+    """Give each of these sibling tags its own run of words, and sort the tags by position."""
     free, chosen = np.ones(len(alignment.words), bool), []
     for tag in tags:
         words = _words_for(tag, within, free, alignment)
@@ -67,7 +70,7 @@ def _words_for(
 
 
 def _trimmed(words: range, tagged: str, first_share: float, alignment: Alignment) -> range:
-    """Leave out the punctuation at either end, and an article, if the source's tags hold none."""
+    """The run of words without a leading article, or outer punctuation that `tagged` lacks."""
     is_unquoted = not any(mark in tagged for mark in _QUOTES)
 
     def text(word: int) -> str:
@@ -87,6 +90,7 @@ def _trimmed(words: range, tagged: str, first_share: float, alignment: Alignment
 
 
 def _edits(tag: Tag, words: range, within: range, alignment: Alignment) -> tuple[Edit, Edit]:
+    """The edits that write the tag's opening and its closing."""
     if words:
         held = alignment.characters(words)
         return Edit(held.start, held.start, tag.opening), Edit(held.stop, held.stop, tag.closing)

@@ -11,7 +11,7 @@ from jaxdebias.text.words import find_units
 
 
 def unspellable(marked: Marked, alphabet: Alphabet) -> Iterator[Place]:
-    """A lost letter takes its word along, and a lost sign the number that it touches."""
+    """Find each word that has a lost letter, and each lost sign with any number that it touches."""
     text = marked.readable
     if not (lost := alphabet.lost(text.replace(MARK, ""))):
         return
@@ -32,5 +32,5 @@ def _kind(text: str) -> Kind:
     classes = {category[0] for category in categories}
     if not classes & {"L", "N"}:
         return "symbol"
-    # Beside a plain number, a model would make up a currency.
+    # Beside a plain number, a model would hallucinate a currency.
     return "word" if "L" in classes or "Sc" in categories else "number"

@@ -1,17 +1,16 @@
 """Find which words of a translation come from which characters of its source, by attention."""
 
 import bisect
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import regex
 from jaxtyping import Bool, Float
 
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import UNIT, WORD
 
-_WORD = regex.compile(rf"{WORD}(?:['’](?=\p{{L}}{{2}}))?|{UNIT}")
+_WORD = lazy_regex(rf"{WORD}(?:['’](?=\p{{L}}{{2}}))?|{UNIT}")
 """A word with its apostrophe, or one mark."""
 
 
@@ -38,16 +37,15 @@ class Alignment:
             np.add.reduceat(by_character, starts) if starts else by_character[:0]
         )
 
-    def pin(self, copies: Sequence[tuple[range, range]]) -> None:
-        """Make each range of the target one word, which comes from its range of the source."""
-        for source, target in copies:
-            first = bisect.bisect_right(self.words, target.start, key=lambda word: word.stop)
-            stop = bisect.bisect_left(self.words, target.stop, key=lambda word: word.start)
-            if first < stop and source:
-                self.words[first:stop] = [range(self.words[first].start, self.words[stop - 1].stop)]
-                self.weights = np.delete(self.weights, slice(first + 1, stop), axis=0)
-                self.weights[first] = 0
-                self.weights[first, source.start : source.stop] = 1 / len(source)
+    def pin(self, source: range, target: range) -> None:
+        """Make a range of the target one word, which is aligned only to a range of the source."""
+        first = bisect.bisect_right(self.words, target.start, key=lambda word: word.stop)
+        stop = bisect.bisect_left(self.words, target.stop, key=lambda word: word.start)
+        if first < stop and source:
+            self.words[first:stop] = [self.characters(range(first, stop))]
+            self.weights = np.delete(self.weights, slice(first + 1, stop), axis=0)
+            self.weights[first] = 0
+            self.weights[first, source.start : source.stop] = 1 / len(source)
 
     def shares(self, start: int, stop: int) -> Float[np.ndarray, " word"]:
         """How much of each word's attention goes to `source[start:stop]`."""
@@ -61,7 +59,7 @@ class Alignment:
         return max(sources, key=lambda source: weights[source].sum(), default=range(0))
 
     def split(self, start: int, stop: int, within: range) -> int:
-        """The first word that belongs after `source[start:stop]`, and not before it."""
+        """The index of the word before which a translation of `source[start:stop]` would go."""
         leaning = (self.shares(0, start) - self.shares(stop, len(self.source)))[within]
         totals = np.concatenate([[0], leaning.cumsum()])
         joined = [self._is_joined(word) for word in range(within.start, within.stop + 1)]
@@ -99,10 +97,10 @@ def max_subarray(gains: Float[np.ndarray, " word"], within: range) -> range:
 def token_links(
     attention: Float[np.ndarray, "step source"], is_text: Bool[np.ndarray, " step"]
 ) -> Float[np.ndarray, "step source"]:
-    """The one aligner: how much each target token comes from each source token.
+    """How much each target token comes from each source token.
 
-    A step's alignment is that of the token that it reads, since many heads look at a token's source
-    only then (Chen et al. 2020). A source token that draws the attention of many steps counts less.
+    A token takes the attention of the step after it, since many heads look at a token's source only
+    then (Chen et al. 2020). A source token that draws the attention of many steps counts less.
     """
     next_step = np.minimum(np.arange(len(is_text)) + 1, len(is_text) - 1)
     links = _normalised(attention.astype(np.float32))[next_step] * is_text[:, None]
@@ -115,7 +113,7 @@ def _normalised(rows: Float[np.ndarray, "row column"]) -> Float[np.ndarray, "row
 
 @lru_cache(maxsize=4)  # All hypotheses of a sentence have one source.
 def _spread(tokens: Tokens) -> Float[np.ndarray, "token character"]:
-    """Each token spread evenly over its characters. A token that is only a space joins the next."""
+    """Spread each token evenly over its characters. A token that is only a space joins the next."""
     text, sizes = tokens
     places = [place for place, character in enumerate(text) if not character.isspace()]
     shares = np.zeros((len(sizes), len(text)), np.float32)

@@ -16,9 +16,9 @@ class Edit(NamedTuple):
 
 
 def apply(text: str, edits: Iterable[Edit], finish: Callable[[str], str] = str) -> str:
-    """Every edit's text is written, even if edits overlap. What is left of `text` is `finish`ed.
+    """The text with the edits made, and with `finish` applied to the stretches between them.
 
-    Edits that begin at one position keep their order.
+    Every edit's text is written, even if edits overlap. Edits that begin together keep their order.
 
     >>> apply("one two", [Edit(4, 7, "2"), Edit(0, 0, "<b>"), Edit(3, 3, "</b>")], str.upper)
     '<b>ONE</b> 2'
@@ -31,8 +31,10 @@ def apply(text: str, edits: Iterable[Edit], finish: Callable[[str], str] = str) 
 
 
 def deletion(text: str, start: int, stop: int) -> Edit:
-    """Take out `text[start:stop]`, and a space beside it if that would be left over."""
+    """An edit that deletes `text[start:stop]`, and a space beside it if that would be left over."""
     before, after = text[start - 1 : start], text[stop : stop + 1]
     if before.isspace() and not after.isalnum():
         return Edit(start - 1, stop)
-    return Edit(start, stop + (after.isspace() and not before.isalnum()))
+    if after.isspace() and not before.isalnum():
+        return Edit(start, stop + 1)
+    return Edit(start, stop)

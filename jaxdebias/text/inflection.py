@@ -2,6 +2,7 @@
 
 import regex
 
+from jaxdebias.text.patterns import lazy_regex
 from jaxdebias.text.words import is_spaced_letter, ngrams, words_of
 
 _SLAVIC = "а я у ю ы и е о ом ем ам ям ах ях ов ев ей ой ою ами ями і ів"
@@ -30,23 +31,17 @@ _RULES = {
 }
 _COMPOUNDING = ("de", "nl", "sv", "da", "no", "nb")
 _PLURALS = {
-    "en": [("(?<=[^aeiou])y$", "ies"), ("(?<=[sxz]|[cs]h)$", "es"), ("$", "s")],
-    "fr": [("(?<=[sxz])$", ""), ("(?<=[ae]u)$", "x"), ("al$", "aux"), ("$", "s")],
-    "es": [("(?<=s)$", ""), ("z$", "ces"), ("ón$", "ones"), ("(?<=[lnrd])$", "es"), ("$", "s")],
-    "pt": [
-        ("(?<=s)$", ""),
-        ("ão$", "ões"),
-        ("al$", "ais"),
-        ("m$", "ns"),
-        ("(?<=[rz])$", "es"),
-        ("$", "s"),
-    ],
+    "en": "(?<=[^aeiou])y>ies (?<=[sxz]|[cs]h)>es s",
+    "fr": "(?<=[sxz])> (?<=[ae]u)>x al>aux s",
+    "es": "(?<=s)> z>ces ón>ones (?<=[lnrd])>es s",
+    "pt": "(?<=s)> ão>ões al>ais m>ns (?<=[rz])>es s",
 }
-_PREPOSITION = regex.compile(
+"""Rules in the notation of `_ENDINGS`, with a pattern on the left. The first that fits applies."""
+_PREPOSITION = lazy_regex(
     r"(?:de|du|des|del|d[oa]s?|à|aux?|a|en|em|par|pour|para|por|sur|sans|con|com)$|d['’]"
 )
 _SHORTEST_LEMMA, _LONGEST_PREFIX, _LONGEST_SUFFIX = 3, 3, 6
-_HANGUL, _TAKES_PREFIXES = regex.compile(r"\p{Hangul}"), regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_HANGUL, _TAKES_PREFIXES = lazy_regex(r"\p{Hangul}"), lazy_regex(r"[\p{Arabic}\p{Hebrew}]")
 
 
 def has_known_endings(language: str | None) -> bool:
@@ -54,10 +49,10 @@ def has_known_endings(language: str | None) -> bool:
 
 
 def stems(word: str, language: str | None) -> list[str]:
-    """The words of which this could be a form, by its spelling alone.
+    """The words of which this one could be a form, judging by its spelling alone.
 
-    Where the language's endings are not known, any start of the word may be its stem, and in Arabic
-    and Hebrew so may what follows an article or a preposition.
+    If the language's endings are not listed, any start of the word may be its stem. In Arabic and
+    Hebrew, so may what follows an article or a preposition.
 
     >>> stems("maps", "en"), stems("women", "en"), stems("집은", "ko")
     (['map'], ['woman'], ['집'])
@@ -69,14 +64,16 @@ def stems(word: str, language: str | None) -> list[str]:
     is_caseless = word.lower() == word.upper()
     if not word[0].isalpha() or not (language or is_caseless):
         return []
-    shortest = 1 if _HANGUL.match(word) else 2 if is_caseless else _SHORTEST_LEMMA
+    shortest = _SHORTEST_LEMMA
+    if is_caseless:
+        shortest = 1 if _HANGUL.match(word) else 2
     starts = range(_LONGEST_PREFIX + 1 if _TAKES_PREFIXES.match(word) else 1)
     stops = range(max(len(word) - _LONGEST_SUFFIX, 1), len(word) + 1)
     return [word[a:b] for a in starts for b in stops if shortest <= b - a < len(word)]
 
 
 def is_form_of(word: str, stem: str, language: str | None) -> bool:
-    """Whether the dictionary agrees that a word is a form of one of its `stems`, or lacks the word.
+    """Whether the dictionary confirms that a word is a form of this stem, or lacks the word.
 
     >>> is_form_of("plans", "plan", "en"), is_form_of("planes", "plan", "en")
     (True, False)
@@ -96,7 +93,7 @@ def is_unknown(word: str, language: str | None) -> bool:
 
 
 def is_non_word(word: str, language: str | None) -> bool:
-    """Whether it is unknown, and no compound that ends in a known word.
+    """Whether the dictionary lacks the word, and it is no compound that ends in a known word.
 
     >>> is_non_word("escancareta", "pt"), is_non_word("Prüfsummendatei", "de")
     (True, False)
@@ -141,8 +138,11 @@ def plural(phrase: str, language: str | None) -> str:
         if language not in _PLURALS or (index and _PREPOSITION.match(words[index])):
             break
         if words[index].isalpha() and words[index].islower():
-            rule, ending = next(r for r in _PLURALS[language] if regex.search(r[0], words[index]))
-            words[index] = regex.sub(rule, ending, words[index], count=1)
+            for rule in _PLURALS[language].split():
+                old, _, new = rule.rpartition(">")
+                if found := regex.search(f"{old}$", words[index]):
+                    words[index] = words[index][: found.start()] + new
+                    break
     return " ".join(words)
 
 
@@ -156,7 +156,8 @@ def any_form(phrase: str, language: str | None) -> str:
         return regex.sub("['’]", "['’]", f"(?:{pattern})")
 
     body = r"\s+".join(map(forms, phrase.split()))
-    left, right = is_spaced_letter(phrase[0]), is_spaced_letter(phrase[-1])
+    left = r"(?<![^\W_])" if is_spaced_letter(phrase[0]) else ""
+    right = r"(?![^\W_])" if is_spaced_letter(phrase[-1]) else ""
     # In a language whose endings are not listed, any short one counts.
     is_long = len(phrase) > _SHORTEST_LEMMA or phrase.lower() == phrase.upper()
     ending = r"[\p{L}\p{M}]{0,4}" if right and is_long and language not in _RULES else ""
@@ -164,4 +165,4 @@ def any_form(phrase: str, language: str | None) -> str:
         body = rf"\p{{L}}{{0,{_LONGEST_PREFIX}}}?{body}"
     if language in _COMPOUNDING and len(phrase) > 4:
         return rf"\b\p{{L}}*?{body}\p{{L}}*+"
-    return r"(?<![^\W_])" * left + body + ending + r"(?![^\W_])" * right
+    return left + body + ending + right

@@ -12,7 +12,7 @@ from jaxdebias.errors import JaxdebiasError, unknown_name
 _SAME_LANGUAGE = 5
 """The largest CLDR distance accepted. It joins `no` and `nb`, but no related languages."""
 _NOT_STANDARD = {"pob": "pt-BR", "ns": "nso"}
-"""Codes of OPUS and M2M100."""
+"""The standard forms of some codes that OPUS and M2M100 use."""
 _SAME_SCRIPT = {"Kore": "Hang"}
 
 
@@ -35,7 +35,7 @@ def _parse(code: str) -> _Code | None:
         iso = written.to_alpha3()
     except (ValueError, LookupError):
         return None
-    if tag.language is None or written.extlangs or written.variants:  # As a mistyped script is.
+    if tag.language is None or written.extlangs or written.variants:  # Such as a mistyped script.
         return None
     script, usual = tag.maximize().script, langcodes.get(tag.language).maximize().script
     region = None if tag.territory == "XX" else tag.territory
@@ -53,7 +53,7 @@ def language_of(code: str) -> str:
 
 
 def english_name(code: str, side: str) -> str:
-    """A language as a prompt names it.
+    """The English name of a language, for a prompt.
 
     >>> [english_name(code, "target") for code in ("fr", "deu_Latn", "pt-BR")]
     ['French', 'German', 'Portuguese (Brazil)']
@@ -62,9 +62,8 @@ def english_name(code: str, side: str) -> str:
         raise JaxdebiasError(f"unknown {side} language {code!r}. Give a code such as fr or zh-TW")
     usual = langcodes.get(parsed.language).maximize().script
     script = None if parsed.script == _SAME_SCRIPT.get(usual or "", usual) else parsed.script
-    return langcodes.Language.make(
-        parsed.language, script=script, territory=parsed.region
-    ).display_name()
+    language = langcodes.Language.make(parsed.language, script=script, territory=parsed.region)
+    return language.display_name()
 
 
 def script_of(code: str) -> str | None:
@@ -105,8 +104,8 @@ def resolve_language(code: str | None, known: Collection[str], side: str) -> str
     return best
 
 
-def _may_placeholder_token(member: _Code) -> bool:
-    """Whoever asks for Malay, Arabic or Chinese means the standard, not Indonesian or Cantonese."""
+def _may_substitute(member: _Code) -> bool:
+    """Whether a variety may serve for its macrolanguage, as Cantonese may not for Chinese."""
     return MACROLANGUAGES[member.language] not in ("ms", "ar", "zh") or member.iso == "zlm"
 
 
@@ -114,9 +113,7 @@ def _same_language(wanted: _Code, owns: dict[str, _Code]) -> dict[str, _Code]:
     """The model's codes for a language, or else for its varieties, or else for close relatives."""
     for is_it in (
         lambda own: own.iso == wanted.iso or own.language == wanted.language,
-        lambda own: (
-            MACROLANGUAGES.get(own.language) == wanted.language and _may_placeholder_token(own)
-        ),
+        lambda own: MACROLANGUAGES.get(own.language) == wanted.language and _may_substitute(own),
         lambda own: langcodes.tag_distance(wanted.language, own.language) <= _SAME_LANGUAGE,
     ):
         if found := {name: own for name, own in owns.items() if is_it(own)}:

@@ -23,7 +23,7 @@ _PLURALS = {
 class Line(NamedTuple):
     number: int
     text: str
-    """Without the spaces at its ends."""
+    """The line without the spaces at its ends."""
     prefix: str = ""
     """How its translation must begin."""
     indent: str = ""
@@ -38,7 +38,7 @@ class Line(NamedTuple):
     plural: tuple[str, int] | None = None
     """For a plural form: the placeholder of the count, if any, and a number that takes the form."""
     ends_in_space: bool = False
-    """It had one space at its end, which `trailing` leaves out and a memory's entry may keep."""
+    """Whether it ended in one space, which `trailing` leaves out and a memory's entry may keep."""
 
     @property
     def place(self) -> int:
@@ -54,33 +54,34 @@ def numbered_lines(
     *,
     keeps_line_ends: bool = True,
 ) -> Iterator[Line]:
-    """Make lines lazily. One prefix or list of phrases serves all lines, and several one each."""
-    shared: dict[str, Any] = {}
+    """Yield a `Line` for each text. Give one prefix or list of phrases for all, or one for each."""
+    fields: dict[str, Any] = {}
     for_each: dict[str, Iterator[Any]] = {}
     if isinstance(prefixes, str):
-        (shared["prefix"],) = clean_lines(prefixes, "target prefix")
+        (fields["prefix"],) = clean_lines(prefixes, "target prefix")
     elif prefixes is not None:
         for_each["prefix"] = iter_clean_lines(prefixes, "target prefix")
     for name, given in (("required", required), ("forbidden", forbidden)):
         if given and not isinstance(given, Collection):
             raise JaxdebiasError(f"{name} is a list of phrases, not {given!r:.60}")
         if given and all(isinstance(each, str) for each in given):
-            shared[name] = _phrases(given, name)
+            fields[name] = _phrases(given, name)
         elif given:
             for_each[name] = map(partial(_phrases, name=name), given)
 
     count = 0
-    for count, whole in enumerate(_checked(texts, "line"), 1):
-        own: dict[str, Any] = {name: next(values, None) for name, values in for_each.items()}
-        if lacking := [name for name, value in own.items() if value is None]:
-            raise JaxdebiasError(f"there are {count - 1:,} {_PLURALS[lacking[0]]}, and more lines")
+    for count, whole in enumerate(map(_normalised, checked_lines(texts)), 1):
+        for name, values in for_each.items():
+            fields[name] = next(values, None)
+            if fields[name] is None:
+                raise JaxdebiasError(f"there are {count - 1:,} {_PLURALS[name]}, and more lines")
         whole = whole if keeps_line_ends else whole.rstrip("\r\n")
         indent, text, trailing = whole.partition(whole.strip() or "\0")
         indent = indent if text or not indent.strip("\t\r\n") else ""
         # One space at the end is an accident. Two break a line in Markdown, and a tab is a column.
-        if trailing == " ":
-            trailing, own["ends_in_space"] = "", True
-        line = Line(count - 1, text, indent=indent, trailing=trailing, **shared | own)
+        fields["ends_in_space"] = trailing == " "
+        fields["trailing"] = "" if trailing == " " else trailing
+        line = Line(count - 1, text, indent=indent, **fields)
         _check_phrases(line)
         yield line
     if spare := [name for name, values in for_each.items() if next(values, None) is not None]:
@@ -105,26 +106,24 @@ def clean_lines(lines: str | Iterable[str], name: str = "line") -> list[str]:
 
 
 def iter_clean_lines(lines: str | Iterable[str], name: str = "line") -> Iterator[str]:
-    return map(str.strip, _checked(lines, name))
+    return (_normalised(line).strip() for line in checked_lines(lines, name))
 
 
-def _checked(lines: str | Iterable[str], name: str) -> Iterator[str]:
-    """Check each line and compose its accents, as models expect."""
-    for line in checked_lines(lines, name):
-        yield unicodedata.normalize("NFC", line).removeprefix("\ufeff")
+def _normalised(line: str) -> str:
+    """The line without a byte order mark, and with its accents composed, as models expect."""
+    return unicodedata.normalize("NFC", line).removeprefix("\ufeff")
 
 
 def checked_lines(lines: str | Iterable[str], name: str = "line") -> Iterator[str]:
-    """The lines as they are, if each is valid text. A bare string is one line."""
-    if isinstance(lines, bytes) or not (
-        isinstance(lines, Iterable) or hasattr(lines, "__getitem__")
-    ):
+    """Yield the lines unchanged, and refuse any that is not valid text. A string is one line."""
+    is_iterable = isinstance(lines, Iterable) or hasattr(lines, "__getitem__")
+    if isinstance(lines, bytes) or not is_iterable:
         raise JaxdebiasError(f"give a string for one {name} or a list of them, not {lines!r:.60}")
     for number, line in enumerate([lines] if isinstance(lines, str) else lines, 1):
         if not isinstance(line, str):
             raise JaxdebiasError(f"{name} {number} must be a string, not {type(line).__name__}")
         if len(line) > MAX_LINE:
             raise JaxdebiasError(f"{name} {number} is over the limit of {MAX_LINE:,} characters")
-        if SURROGATE.search(line):
+        if not line.isascii() and SURROGATE.search(line):
             raise JaxdebiasError(f"{name} {number} is not valid Unicode: it holds a lone surrogate")
         yield line

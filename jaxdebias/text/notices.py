@@ -1,4 +1,4 @@
-"""What is still wrong with a translation, or was changed in it, and the warnings that sum it up."""
+"""Notices of a translation's faults and changes, and the warnings that sum them up."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -49,7 +49,7 @@ class Summary:
     def __init__(
         self, expected: Iterable[str] = (), advice: Mapping[str, str] | None = None
     ) -> None:
-        """The `expected` kinds get no warning, as `cut_off` needs none under the user's limit."""
+        """The `expected` kinds get no warning. `advice` is appended to the warning of its kind."""
         self._advice = advice or {}
         self._tallies = {kind: _Tally() for kind in _WARNINGS if kind not in set(expected)}
 

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 import regex
-import sentencex
+
+from jaxdebias.text.patterns import lazy_re, lazy_regex
 
 _BREAKS = (r"[.!?;:]\s+|[。！？；]", r",\s+|[，、]", r"\s+")
 """Where a sentence that is too long may be cut, the best first."""
@@ -16,14 +17,14 @@ _ABBREVIATION = re.compile(
     re.IGNORECASE,
 )
 """Abbreviations that a number often follows."""
-_QUOTES = re.compile(r"""[()\[\]（）「」『』‹›«»“”„"]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")
-_INNER_GAP = regex.compile(
+_QUOTES = lazy_re(r"""[()\[\]（）「」『』‹›«»“”„"]|(?<!\w)['‘’‚]|['‘’‚](?!\w)""")
+_INNER_GAP = lazy_regex(
     r"""(?:[.!?…]\s+|\.[)\]'"’”»]+\s+|[。！？])(?P<opening>(?:[(\[（「『“„‘'"]|«\s?)*)""",
     regex.REVERSE,
 )
-"""What may come before a sentence within quotes, read backwards from its first letter."""
+"""The text that may precede a sentence within quotes, matched backwards from its first letter."""
 _GLUED = re.compile(r"(?<=[.!?])(?=[!-~])(?![A-Z][a-z]* \w+ )")
-"""With no space before it, as in `user.Name`, only a run of words begins a sentence."""
+"""A false start with no space before it, as in `user.Name`. A run of words is a true one."""
 _MAY_END = re.compile(
     r"""[^\w ,'"()$%&/’‘“”«»€£–—-](?<![A-Za-z\d][:;])"""
     r"""(?![ '")’”»]*+$|(?<=[!-~])(?:\d|[A-Z]\.|['"”)]?,?+ [a-z]))"""
@@ -38,7 +39,7 @@ def split_sentences(text: str, language: str) -> list[str]:
 
 
 def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
-    """The characters of each sentence, with the space after it."""
+    """The range of each sentence, including the space after it."""
     return itertools.pairwise([0, *sentence_starts(text, language), len(text)])
 
 
@@ -61,6 +62,8 @@ def sentence_starts(text: str, language: str) -> list[int]:
 
 
 def _starts(text: str, language: str) -> Iterator[int]:
+    import sentencex
+
     offset = 0
     while True:
         window, start, done = text[offset : offset + _WINDOW], 0, 0
@@ -79,7 +82,7 @@ def _starts(text: str, language: str) -> Iterator[int]:
 
 
 def _is_small(letter: str) -> bool:
-    """Whether a sentence would have its capital. Georgian's letters are small, but have none."""
+    """Whether a letter is lower case and has a capital form, which Georgian's letters lack."""
     return letter.islower() and letter.title() != letter
 
 
@@ -107,11 +110,10 @@ def join_parts(texts: Iterable[str]) -> str:
     >>> join_parts(["Yes.", "", "No."]), join_parts(["是。", "不。"])
     ('Yes. No.', '是。不。')
     """
+    unspaced = ("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA", "RIGHT CORNER")
     parts: list[str] = []
     for text in filter(None, texts):
-        if parts:
-            last = parts[-1][-1]
-            unspaced = ("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA", "RIGHT CORNER")
-            parts.append("" if unicodedata.name(last, "").startswith(unspaced) else " ")
+        if parts and not unicodedata.name(parts[-1][-1], "").startswith(unspaced):
+            parts.append(" ")
         parts.append(text)
     return "".join(parts)

@@ -8,22 +8,14 @@ from typing import NamedTuple
 
 import regex
 
+from jaxdebias.text.patterns import lazy_regex
+
 UNKNOWN = "\ufffd"
-"""Stands in a text for the model's unknown token."""
-UNKNOWN_WORD = regex.compile(rf"(?<![\w{UNKNOWN}])\w*+{UNKNOWN}[\w{UNKNOWN}]*+")
+"""The character that stands for the model's unknown token in a text."""
+UNKNOWN_WORD = lazy_regex(rf"(?<![\w{UNKNOWN}])\w*+{UNKNOWN}[\w{UNKNOWN}]*+")
 
 _LIGATURES = {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
-_SAME_VALUE = (
-    "<compat>",
-    "<wide>",
-    "<narrow>",
-    "<small>",
-    "<noBreak>",
-    "<initial>",
-    "<medial>",
-    "<final>",
-    "<isolated>",
-)
+_SAME_VALUE = re.compile("<(compat|wide|narrow|small|noBreak|initial|medial|final|isolated)>")
 """Kinds of Unicode's compatibility forms that mean what their plain form does, as ﬁ means fi."""
 _LETTERS = {
     "fr": "àéêçœâîôèïûùëüÿæ",
@@ -52,6 +44,7 @@ class Alphabet:
         self.rarity = lru_cache(4096)(self._rarity)
 
     def lost(self, text: str) -> set[str]:
+        """The characters of the text that the tokenizer drops or changes."""
         if self._kept.issuperset(text):
             return set()
         doubtful = set(text) - self._kept
@@ -64,7 +57,7 @@ class Alphabet:
         return None if None in spellings.values() else text.translate(spellings)
 
     def _rarity(self, word: str) -> tuple[int, int]:
-        """How many pieces spell a word, and if one does, its rank. Common pieces come first."""
+        """How many tokens spell a word, and its token's id if one does. Common words sort first."""
         tokens = self._encode(f"1 {word}")[len(self._encode("1")) :]
         return len(tokens), tokens[0] if len(tokens) == 1 else 0
 
@@ -75,14 +68,10 @@ class Alphabet:
             return True
         if self._unknown in (tokens := self._encode(character)):
             return False
-        returned, is_plain_form = (
-            self._decode(tokens),
-            unicodedata.decomposition(character).startswith(_SAME_VALUE),
-        )
-        is_harmless = (
-            kind[0] == "P" or character == "´" or (is_plain_form and kind not in ("No", "Nl", "So"))
-        )
-        return returned == character or (bool(returned) and is_harmless)
+        is_variant = _SAME_VALUE.match(unicodedata.decomposition(character))
+        if kind[0] == "P" or character == "´" or (is_variant and kind not in ("No", "Nl", "So")):
+            return bool(self._decode(tokens))  # The tokenizer may normalise these.
+        return self._decode(tokens) == character
 
     def _nearest(self, letter: str) -> str | None:
         bare = _LIGATURES.get(letter.lower()) or unicodedata.normalize("NFD", letter)[0]
@@ -99,10 +88,11 @@ class Guess(NamedTuple):
 def guesses(
     word: str, begins_sentence: bool, alphabet: Alphabet, language: str | None, source: str
 ) -> list[Guess]:
-    """What a word with unknown tokens may be. Of two that read alike, the likelier letter stays.
+    """The words that a word with unknown tokens may be.
 
-    A single guess is sure. Otherwise the last is the word without its unknown letter, as a measure
-    for the others: the token may stand for no letter at all.
+    A single guess is certain. Otherwise the last is the word without its unknown letter, as a
+    baseline, since the token may stand for no letter. Of two guesses that the model would spell
+    alike, only the likelier is returned.
     """
     pattern = re.escape(word).replace(UNKNOWN, "(.{1,3}?)")
     alike = list(regex.finditer(rf"(?<!\w){pattern}(?!\w)", source)) if word.strip(UNKNOWN) else []
@@ -112,11 +102,8 @@ def guesses(
     letters = _LETTERS.get(language or "", _OTHER_LETTERS)
     if not (before or after):  # The French À and the Italian È are words on their own.
         initial = letters[0].upper()
-        return (
-            [Guess(initial, letters[0])]
-            if language in ("fr", "it") and alphabet.lost(initial)
-            else []
-        )
+        is_word = language in ("fr", "it") and alphabet.lost(initial)
+        return [Guess(initial, letters[0])] if is_word else []
     if before.isupper() and (len(before) > 1 or after.isupper()):
         letters = letters.upper()
     elif not before:

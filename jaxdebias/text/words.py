@@ -6,11 +6,14 @@ needs a dictionary, a language or letter case.
 """
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
 import regex
+
+from jaxdebias.text.patterns import lazy_re, lazy_regex
 
 _Item = TypeVar("_Item", bound=Hashable)
 
@@ -25,12 +28,12 @@ WORD = rf"(?=[\p{{L}}\p{{N}}])(?:(?:{SPACED_LETTER}|{INNER_MARK})++|.\p{{M}}*+)"
 UNIT = rf"{WORD}|(?=\S)\X"
 """A pattern for a word, or for one mark, sign or emoji."""
 
-_WORD, _UNIT = regex.compile(WORD), regex.compile(UNIT)
-_UNSPACED, _SPACED_LETTER = regex.compile(f"[{UNSPACED}]"), regex.compile(SPACED_LETTER)
-_HAN = regex.compile(r"\p{Han}")
+_WORD, _UNIT = lazy_regex(WORD), lazy_regex(UNIT)
+_UNSPACED, _SPACED_LETTER = lazy_regex(f"[{UNSPACED}]"), lazy_regex(SPACED_LETTER)
+_HAN = lazy_regex(r"\p{Han}")
 
 # On Latin, Greek and Cyrillic without combining marks, `re` finds the same, five times as fast.
-_NEEDS_REGEX = re.compile(r"[^\x00-\u02ff\u0370-\u0482\u048a-\u052f\u2010-\u2027\u202f-\u205f€]")
+_NEEDS_REGEX = lazy_re(r"[^\x00-\u02ff\u0370-\u0482\u048a-\u052f\u2010-\u2027\u202f-\u205f€]")
 _SIMPLE = r"[^\W_]++(?:(?<=\d)[.,](?=\d)[^\W_]++)*+"
 _SIMPLE_WORD, _SIMPLE_UNIT = re.compile(_SIMPLE), re.compile(rf"{_SIMPLE}|\S")
 
@@ -62,17 +65,25 @@ def _is_simple(text: str) -> bool:
     return text.isascii() or not _NEEDS_REGEX.search(text)
 
 
-def size(word: str) -> float:
-    """How many spaced words it is worth: 1, or less for a character of a script without spaces."""
-    return _size_by_first(word[0])
-
-
 @lru_cache(maxsize=16_384)
-def _size_by_first(character: str) -> float:
-    """A Chinese word has under two characters, and a Thai or a kana word about three."""
-    if not is_unspaced(character):
+def size(word: str) -> float:
+    """How many spaced words a word counts for.
+
+    That is 1, except in scripts without spaces: a Chinese word has under two characters, and a
+    Thai or kana word about three.
+    """
+    if not is_unspaced(word[0]):
         return 1.0
-    return 0.6 if _HAN.match(character) else 0.3
+    return 0.6 if _HAN.match(word) else 0.3
+
+
+def with_ascii_digits(text: str) -> str:
+    """The text with the digits of every script in ASCII.
+
+    >>> with_ascii_digits("২৩ km")
+    '23 km'
+    """
+    return re.sub(r"[^\D0-9]", lambda found: str(unicodedata.decimal(found[0])), text)
 
 
 def count_words(text: str) -> float:
@@ -85,7 +96,7 @@ def count_words(text: str) -> float:
 
 
 def is_ordinary(word: str) -> bool:
-    """Whether it must be translated, as far as its spelling shows: it is no number and no name.
+    """Whether a word is neither a number nor a name, as far as its spelling shows.
 
     In a script without capitals, a name looks like any other word.
     """
@@ -93,17 +104,17 @@ def is_ordinary(word: str) -> bool:
 
 
 def is_unspaced(character: str) -> bool:
-    """Whether its script puts no spaces between words."""
+    """Whether the character's script puts no spaces between words."""
     return bool(_UNSPACED.match(character))
 
 
 def is_spaced_letter(character: str) -> bool:
-    """Whether it is a letter, accent or digit of a script that puts spaces between words."""
+    """Whether the character is a letter, accent or digit of a script with spaces between words."""
     return bool(_SPACED_LETTER.match(character))
 
 
 def whole_words(phrase: str) -> str:
-    """A pattern of `regex` for a phrase within no longer word, with any apostrophes and spaces."""
+    """A `regex` pattern for a phrase as whole words, with any kind of apostrophe and spacing."""
     left = f"(?<!{SPACED_LETTER})" if is_spaced_letter(phrase[0]) else ""
     right = f"(?!{SPACED_LETTER})" if is_spaced_letter(phrase[-1]) else r"(?!\p{M})"
     body = r"\s+".join(re.sub("['’]", "['’]", re.escape(word)) for word in phrase.split())

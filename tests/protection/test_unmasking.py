@@ -1,4 +1,4 @@
-"""Whatever a model writes, the user's spans come back. The models here are made up."""
+"""Whatever a model writes, the user's spans come back. The models here are fakes."""
 
 import random
 import re

@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.files.reading import read_text
+from jaxdebias.files.reading import iter_lines, read_text
 from jaxdebias.files.writing import open_output
 
 LINES = ["Un café.", "", "a\tb\u2028c\x85d\x0ce", "上 end"]
@@ -27,6 +27,11 @@ TEXT = "\n".join(LINES) + "\n"
 def test_a_file_as_people_save_it(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert read_text(tmp_path / name) == LINES
+
+
+def test_a_line_may_be_longer_than_a_block(tmp_path):
+    (tmp_path / "f").write_bytes(b"x" * 3_000_000 + b"\r\ny")
+    assert list(map(len, iter_lines(tmp_path / "f", limit=3_000_000))) == [3_000_000, 1]
 
 
 def test_a_lone_carriage_return_warns_once(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from babel.numbers import format_compact_decimal, format_decimal
 from babel.units import format_unit
 
-from jaxdebias.checks import Checks
+from jaxdebias.checks import Checks, numbers
 
 
 def found(source, translation, target="fr", *, source_lang="en", **known):
@@ -93,6 +93,21 @@ def test_a_right_number_is_no_fault(source, translation, language):
 def test_a_changed_number_is_one(source, translation, language, wrong):
     assert found(source, translation, language) == [("number", wrong)]
     assert noticed(source, translation, language) == [("number", wrong)]
+
+
+def test_the_shortcut_for_equal_numbers_changes_no_result(monkeypatch):
+    rng = random.Random(0)
+    before, after = ["", "", "-", "a "], ["", "", " km", " m", " kg", " million", "k", " 000"]
+
+    def written(digits):
+        return " ".join(rng.choice(before) + each + rng.choice(after) for each in digits)
+
+    digits = (rng.sample(["5", "1,500", "2.5", "10:30"], rng.randint(1, 2)) for _ in range(500))
+    pairs = [(written(each), written(each)) for each in digits]
+    quickly = [noticed(*pair) for pair in pairs]
+    monkeypatch.setattr(numbers, "outline", lambda text, words: None)
+    assert [noticed(*pair) for pair in pairs] == quickly
+    assert 0 < quickly.count([]) < len(pairs)
 
 
 def test_numbers_in_words_are_compared_by_the_thorough_checks():

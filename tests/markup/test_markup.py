@@ -2,6 +2,8 @@
 
 import random
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -43,6 +45,7 @@ CARRIED = [
         "on|off",
     ),
     *('"%s"', "`%s'", "<file>", '<x id="1"/>', "<code>a b</code>", "<i translate='no'>a b</i>"),
+    *('<i id=a CLASS = "x notranslate">a b</i>', "<i translate=NO>a b</i>"),
 ]
 
 
@@ -135,6 +138,19 @@ def test_the_grammar_that_sticks_to_code_is_translated(text):
 @pytest.mark.parametrize("text", ["{a}님이 왔다", "{a}'nın adı", "{a}’s name"])
 def test_the_grammar_that_sticks_to_a_placeholder_is_translated(text):
     assert [span.text for span in mark_spans(text).spans.values()] == ["{a}"]
+
+
+def test_an_attribute_that_is_only_quoted_does_not_stop_translation():
+    assert shown("See <i title='say translate=no'>this</i> now") == ["See this now"]
+
+
+def test_importing_compiles_no_large_pattern_and_loads_no_parser():
+    code = (
+        "import sys, regex; regex.compile = None;"
+        "import jaxdebias.protection.segmentation, jaxdebias.protection.unmasking;"
+        "sys.exit(bool({'markdown_it', 'rapidfuzz', 'sentencex'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_capitals_follow_the_rules_of_their_language():
