@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from jaxdebias.display import charts
+from jaxdebias.display.charts import labelled_axes
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.evaluation.drawing import add_legend, by_beam, draw_curves, labelled_axes
 from jaxdebias.evaluation.tuning import Tuned, weights_in
 from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.length_fits import fitted_lengths, stage_on_length
@@ -34,7 +35,7 @@ def bleu_by_beam(curves: Mapping[str, Mapping[int, float]], *, ax: Axes | None =
     Returns:
         The axes.
     """
-    return by_beam(curves, "BLEU", ax)
+    return charts.curves_by_beam(labelled_axes(ax, "Beam size", "BLEU"), curves)
 
 
 def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) -> Axes:
@@ -50,10 +51,8 @@ def bleu_by_alpha(curves: Mapping[str, Any] | Tuned, *, ax: Axes | None = None) 
     """
     if isinstance(curves, Tuned) or any(isinstance(value, Real) for value in curves.values()):
         curves = {"Trials": curves}
-    return draw_curves(
-        {name: _by_alpha(curve) for name, curve in curves.items()},
-        labelled_axes(ax, "Alpha", "BLEU"),
-    )
+    series = {name: _by_alpha(curve) for name, curve in curves.items()}
+    return charts.curves(labelled_axes(ax, "Alpha", "BLEU"), series)
 
 
 def _by_alpha(curve: Mapping[Any, float] | Tuned) -> Mapping[float, float]:
@@ -70,7 +69,8 @@ def _by_alpha(curve: Mapping[Any, float] | Tuned) -> Mapping[float, float]:
             best[alpha] = max(score, best.get(alpha, score))
     if not tried:
         raise JaxdebiasError("these trials have no alpha to draw")
-    return [*tried.values(), *(best for best in tried.values() if len(best) > 1)][-1]
+    varied = [best for best in tried.values() if len(best) > 1]
+    return (varied or list(tried.values()))[-1]
 
 
 def length_ratios(
@@ -92,19 +92,17 @@ def length_ratios(
     Raises:
         JaxdebiasError: If the line counts differ.
     """
-    ax = labelled_axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
+    ratios = {}
     for name, output in systems.items():
         texts = output.best_texts() if isinstance(output, NBest) else output
         if len(texts) != len(references):
             raise JaxdebiasError(
                 f"{name} has {len(texts):,} lines, but there are {len(references):,} references"
             )
-        ratios = [len(t) / len(r) for t, r in zip(texts, references, strict=True) if r]
-        edges = np.arange(-0.05, _LONGEST_RATIO + 0.1, 0.1)
-        counts, _ = np.histogram(np.minimum(ratios, _LONGEST_RATIO), edges)
-        ax.stairs(counts, edges, linewidth=1.8)
-    add_legend(ax, ax.patches[-len(systems) :], systems)
-    return ax
+        pairs = zip(texts, references, strict=True)
+        ratios[name] = [min(len(t) / len(r), _LONGEST_RATIO) for t, r in pairs if r]
+    ax = labelled_axes(ax, f"Output over reference length, capped at {_LONGEST_RATIO:g}", "Lines")
+    return charts.histograms(ax, ratios, np.arange(-0.05, _LONGEST_RATIO + 0.1, 0.1))
 
 
 def length_fit(
@@ -146,8 +144,7 @@ def length_fit(
     for (name, ranked), marker in zip(rankings.items(), "X*", strict=True):
         best = np.array([(s.hypotheses[0].length, s.hypotheses[0].log_prob) for s in ranked])
         drawn[f"Winner by {name}"] = ax.plot(*best.T, marker, markersize=12 if is_one else 4)
-    add_legend(ax, [line for (line,) in drawn.values()], drawn)
-    return ax
+    return charts.add_legend(ax, [line for (line,) in drawn.values()], drawn)
 
 
 def attention(scored: Scored, *, ax: Axes | None = None) -> Axes:

@@ -7,18 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxdebias import __version__
-from jaxdebias.cli import (
-    compare,
-    diagnose,
-    evaluate,
-    fit_length,
-    rescore,
-    review,
-    score,
-    train,
-    translate,
-    tune,
-)
+from jaxdebias.cli import evaluate, rescore, review, score, train, translate, tune
 from jaxdebias.cli.groups import with_groups
 from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError, JaxdebiasWarning, is_out_of_memory
@@ -37,11 +26,11 @@ for command in (
     rescore.rescore,
     score.score,
     evaluate.evaluate,
-    compare.compare,
-    diagnose.diagnose,
+    evaluate.compare,
+    evaluate.diagnose,
     tune.tune,
     train.train,
-    fit_length.fit_length,
+    train.fit_length,
 ):
     app.command()(with_groups(command))
 
@@ -67,16 +56,13 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             app(arguments, prog_name="jaxdebias")
-        except JaxdebiasError as error:
+        except (JaxdebiasError, OSError) as error:
             _say("error", error)
-            sys.exit(2)
-        except OSError as error:
-            _say("error", error)
-            sys.exit(1)
+            sys.exit(2 if isinstance(error, JaxdebiasError) else 1)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
-            _say("error", f"out of memory. {str(error).partition(chr(10))[0]}")
+            _say("error", "out of memory. " + str(error).partition("\n")[0])
             sys.exit(1)
 
 

@@ -1,47 +1,46 @@
-"""The reading and progress display that commands share."""
+"""The file options, the reading and the progress display that commands share."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Any
+
+from typer import Option
 
 from jaxdebias.cli.groups import OtherLists
 from jaxdebias.errors import JaxdebiasError, check_aligned
+from jaxdebias.files.reading import iter_text, label, read_text
+from jaxdebias.files.writing import Paths, check_no_overwrite, check_writable
 from jaxdebias.runtime.progress import waiting
 
-if TYPE_CHECKING:
-    from jaxdebias.evaluation.report import Output
+
+def file_option(help: str, *flags: str) -> Any:
+    return Option(*flags, metavar="FILE", help=help)
 
 
-def read_parallel(source: str, target: str, encoding: str) -> tuple[list[str], list[str]]:
-    from jaxdebias.files.reading import label, read_text
-
-    sources, targets = read_text(source, encoding), read_text(target, encoding)
-    check_aligned((label(source), len(sources)), (label(target), len(targets)))
-    return sources, targets
+def model_option(help: str) -> Any:
+    return Option(metavar="NAME_OR_DIR", help=help)
 
 
-def read_systems(
-    systems: list[str] | None, nbest: list[str] | None, other_lists: OtherLists, encoding: str
-) -> dict[str, "Output"]:
-    """The outputs and then the lists, by the names of their files. With neither, standard input."""
-    from jaxdebias.files.reading import label, read_text
+def check_output(output: str, inputs: Paths, models: Iterable[str | None]) -> None:
+    """Refuse an output that cannot be written, or is an input or one of a model's files."""
+    from jaxdebias.hub import model_files
 
-    paths, lists = systems or ([] if nbest else ["-"]), nbest or []
-    if len({*paths, *lists}) < len(paths) + len(lists):
-        raise JaxdebiasError("a system is named twice")
-    if not lists:
-        other_lists.refuse()
-    outputs: dict[str, Output] = {label(path): read_text(path, encoding) for path in paths}
-    for path in lists:
-        outputs[label(path)] = other_lists.load(path, None, encoding)
-    return outputs
+    files = [file for name in models if name for file in model_files(name)]
+    check_no_overwrite([*inputs, *files], [("the output", output)])
+    check_writable(output)
+
+
+def read_all(paths: Iterable[str] | None, encoding: str) -> list[list[str]]:
+    return [read_text(path, encoding) for path in paths or ()]
+
+
+def read_parallel(source: str, target: str, encoding: str) -> list[list[str]]:
+    return [list(lines) for lines in iter_parallel(source, target, encoding)]
 
 
 def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]]:
-    """`read_parallel` for files of any size. The counts are compared when both have been read."""
-    from jaxdebias.files.reading import iter_text, label
-
+    """Read two files lazily. Their line counts are compared once both have been read."""
     counts: list[tuple[str, int]] = []
 
     def counted(path: str) -> Iterator[str]:
@@ -53,6 +52,19 @@ def iter_parallel(source: str, target: str, encoding: str) -> list[Iterator[str]
         check_aligned(*counts)
 
     return [counted(source), counted(target)]
+
+
+def read_systems(
+    systems: list[str] | None, nbest: list[str] | None, other_lists: OtherLists, encoding: str
+) -> dict[str, Any]:
+    """Read the outputs and then the n-best lists, by file name. With neither, read stdin."""
+    paths, lists = systems or ([] if nbest else ["-"]), nbest or []
+    if len({*paths, *lists}) < len(paths) + len(lists):
+        raise JaxdebiasError("a system is named twice")
+    if not lists:
+        other_lists.refuse()
+    outputs = {label(path): read_text(path, encoding) for path in paths}
+    return outputs | {label(path): other_lists.load(path, None, encoding) for path in lists}
 
 
 @contextmanager

@@ -4,36 +4,36 @@ import sys
 from itertools import chain
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from jaxdebias import __version__
+import jaxdebias as jd
 from jaxdebias.cli import options
+from jaxdebias.cli.files import file_option
 from jaxdebias.cli.groups import OtherLists
 from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.writing import check_no_overwrite
 
 
 def rescore(
-    nbest_file: Annotated[str, Argument(help="Ours, or another decoder's.")],
+    nbest_file: Annotated[str, Argument(help="Our n-best file, or another decoder's.")],
     method: options.Method = None,
     source: options.Source = None,
     output: options.Output = "-",
     nbest_out: options.NBestOut = None,
     nbest_format: options.NBestFormat = None,
-    fit: Annotated[str | None, Option(metavar="FILE", help="Apply a saved C-HSR line.")] = None,
-    save_fit: Annotated[str | None, Option(metavar="FILE", help="Save the C-HSR line.")] = None,
+    fit: Annotated[str | None, file_option("Apply a saved C-HSR line.")] = None,
+    save_fit: Annotated[str | None, file_option("Save the C-HSR line.")] = None,
     encoding: options.Encoding = "utf-8",
     signature: options.Signature = False,
     *,
     other_lists: OtherLists,
 ) -> None:
     """Rank any decoder's n-best lists anew, and print the best texts. Loads no model."""
-    from jaxdebias.files.writing import check_no_overwrite
     from jaxdebias.jobs import saved_lists
     from jaxdebias.jobs.results import Results
-    from jaxdebias.lists.default_method import as_reranker, default_method
-    from jaxdebias.lists.fit import LinearFit, method_for
     from jaxdebias.lists.formats.detection import read_records
+    from jaxdebias.lists.method_choice import choose_method
     from jaxdebias.lists.reranking import fit_corpus
     from jaxdebias.runtime.caches import keep_compiled_programs
     from jaxdebias.scoring.method import as_method
@@ -43,17 +43,14 @@ def rescore(
     if fit is not None and save_fit is not None:
         raise JaxdebiasError("--fit applies a line and --save-fit makes one, so give only one")
     chosen = None if method is None else as_method(method)
-    line = None if fit is None else LinearFit.load(fit)
+    line = None if fit is None else jd.LinearFit.load(fit)
     results = Results(output, nbest_out, nbest_format)
     inputs, saved_fit = [("--source", source), ("--fit", fit)], ("--save-fit", save_fit)
     results.check(inputs, [saved_fit])
     # Native lists lose nothing by being ranked anew, so they may replace themselves.
     replaceable = records.native and nbest_format in (None, "native") and not join_subwords
-    outputs = [
-        ("the output", output),
-        saved_fit,
-        ("--nbest-out", None if replaceable else nbest_out),
-    ]
+    lists_out = ("--nbest-out", None if replaceable else nbest_out)
+    outputs = [("the output", output), saved_fit, lists_out]
     check_no_overwrite([("the n-best file", nbest_file)], outputs)
     keep_compiled_programs()
     with saved_lists.open_lists(
@@ -63,14 +60,12 @@ def rescore(
         join_subwords=join_subwords,
         winners_by=chosen if (nbest_out, fit, save_fit) == (None, None, None) else None,
     ) as passes:
-        chosen = None if method is None else as_reranker(method, chain.from_iterable(passes()))
         if save_fit is not None:
             line = fit_corpus(passes(), chosen or as_method("c-hsr"))
             line.save(save_fit)
-        chosen = method_for(line, chosen) if line else chosen
-        chosen = chosen or default_method(chain.from_iterable(passes()))
+        chosen = choose_method(method, line, chain.from_iterable(passes()))
         if signature:
             flags = {"fit": fit, **vars(other_lists)}.items()
             given = "".join(f"|{k}:{v}" for k, v in flags if v is not None and v is not False)
-            print(printable(f"method:{chosen}{given}|version:{__version__}"), file=sys.stderr)
+            print(printable(f"method:{chosen}{given}|version:{jd.__version__}"), file=sys.stderr)
         results.write(saved_lists.rank(passes, chosen, line))

@@ -2,22 +2,17 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from jaxdebias.cli import options
-from jaxdebias.cli.files import progress_bar, read_parallel
+from jaxdebias.cli.files import check_output, file_option, progress_bar, read_parallel
 from jaxdebias.cli.groups import Loading
 
 
 def review(
-    source: Annotated[str, Option("--source", "-s", metavar="FILE", help="The source text.")],
+    source: Annotated[str, file_option("The source text.", "--source", "-s")],
     translation: Annotated[
-        str,
-        Option("--translation", "--target", "-t", metavar="FILE", help="One line for each of its."),
+        str, file_option("Its translation, line by line.", "--translation", "--target", "-t")
     ] = "-",
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="An .html page, or else JSON lines.")
-    ] = "-",
+    output: Annotated[str, file_option("An .html page, or JSON lines.", "--output", "-o")] = "-",
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     metric: options.Metric = None,
@@ -28,15 +23,11 @@ def review(
 ) -> None:
     """Find what any system's translations left out, added or got wrong. Needs no reference."""
     from jaxdebias.features.match import DEFAULT_ENCODER
-    from jaxdebias.files.writing import Paths, check_no_overwrite, check_writable
-    from jaxdebias.hub import model_files
     from jaxdebias.reviewing.findings import open_reviews
     from jaxdebias.reviewing.reviewer import load_reviewer, pairs_of
 
-    files = [file for name in (metric, match_model) if name for file in model_files(name)]
-    inputs: Paths = [("--source", source), ("--translation", translation), *files]
-    check_no_overwrite(inputs, [("the output", output)])
-    check_writable(output)
+    inputs = [("--source", source), ("--translation", translation)]
+    check_output(output, inputs, [metric, match_model])
     sources, targets = read_parallel(source, translation, encoding)
     numbers = Loading(devices=devices).device_numbers
     encoder = match_model or DEFAULT_ENCODER

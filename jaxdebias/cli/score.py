@@ -4,27 +4,25 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import progress_bar
+from jaxdebias.cli.files import check_output, file_option, model_option, progress_bar
 from jaxdebias.cli.groups import Loading, OtherLists
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.files.writing import open_output
 
 
 def score(
-    model: Annotated[
-        str | None, Option(metavar="NAME_OR_DIR", help="Gives the log-probabilities.")
-    ] = None,
+    model: Annotated[str | None, model_option("Gives the log-probabilities.")] = None,
     source: options.Source = None,
-    target: Annotated[str | None, Option(metavar="FILE", help="A target for each source.")] = None,
-    nbest: Annotated[str | None, Option(metavar="FILE", help="Or lists of targets.")] = None,
+    target: Annotated[str | None, file_option("A target for each source.")] = None,
+    nbest: Annotated[str | None, file_option("Or lists of targets.")] = None,
     output: options.Output = "-",
     layer: Annotated[int | None, Option(help="Of the coverage. By default the last.")] = None,
     head: Annotated[int | None, Option(help="Of the coverage. By default their mean.")] = None,
     length_predictor: options.LengthPredictor = None,
     match_model: options.MatchModel = None,
-    language_model: Annotated[
-        str | None, Option(metavar="NAME_OR_DIR", help="A decoder-only model, for the feature lm.")
-    ] = None,
+    language_model: Annotated[str | None, model_option("Decoder-only, for the feature lm.")] = None,
     metric: options.Metric = None,
     encoding: options.Encoding = "utf-8",
     *,
@@ -32,13 +30,9 @@ def score(
     other_lists: OtherLists,
 ) -> None:
     """Score given targets, and write them as a native n-best file."""
-    from jaxdebias.features.match import Match
-    from jaxdebias.files.writing import check_no_overwrite, open_output
-    from jaxdebias.hub import model_files
     from jaxdebias.jobs import saved_lists
     from jaxdebias.lists.formats import native
     from jaxdebias.lists.formats.detection import read_records
-    from jaxdebias.translate.length.predictor import LengthPredictor
 
     if model is None:
         if not (metric or (nbest is not None and (match_model or language_model))):
@@ -52,7 +46,7 @@ def score(
     inputs = [("--source", source), ("--target", target), ("--length-predictor", length_predictor)]
     if nbest is not None and target is None:
         records = read_records(nbest, encoding, other_lists.conventions)
-        inputs += [] if records.native else [("--nbest", nbest)]  # Ours may replace themselves.
+        inputs += [] if records.native else [("--nbest", nbest)]  # Our own may be replaced.
         given = saved_lists.open_lists(
             records, source, encoding=encoding, join_subwords=other_lists.join_subwords
         )
@@ -61,18 +55,15 @@ def score(
         given = saved_lists.open_pairs(source, target, encoding=encoding)
     else:
         raise JaxdebiasError("give --source with --target, or --nbest")
-    names = filter(None, [model, match_model, language_model, metric, *(loading.ensemble or ())])
-    files = [file for name in names for file in model_files(name)]
-    check_no_overwrite([*inputs, *files], [("the output", output)])
-    predictor = None if length_predictor is None else LengthPredictor.load(length_predictor)
+    models = [model, match_model, language_model, metric, *(loading.ensemble or ())]
+    check_output(output, inputs, models)
+    predictor = None if length_predictor is None else jd.LengthPredictor.load(length_predictor)
 
     with given as passes, open_output(output) as file, progress_bar("Scoring", output) as progress:
         translator, scorers = model and loading.load(model), dict[str, Any]()
         if match_model:
-            devices = loading.device_numbers
-            scorers["match"] = Match.from_pretrained(
-                match_model, dtype=loading.dtype, devices=devices
-            )
+            dtype, devices = loading.dtype, loading.device_numbers
+            scorers["match"] = jd.Match.from_pretrained(match_model, dtype=dtype, devices=devices)
         if metric:
             scorers["metric"] = loading.load_metric(metric)
         if language_model:

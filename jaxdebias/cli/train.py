@@ -1,30 +1,40 @@
-"""`jaxdebias train`."""
+"""The commands that learn from parallel text: `jaxdebias train` and `fit-length`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import iter_parallel, progress_bar, read_parallel
+from jaxdebias.cli.files import (
+    check_output,
+    file_option,
+    iter_parallel,
+    model_option,
+    progress_bar,
+    read_parallel,
+)
+from jaxdebias.cli.groups import Loading
 from jaxdebias.errors import JaxdebiasError, unknown_name
 
 if TYPE_CHECKING:
     from jaxdebias.training.history import Validation
 
+_Source = Annotated[str, file_option("The source side of the training text.")]
+_Target = Annotated[str, file_option("Its translation, line by line.")]
+
 
 def train(
-    source: Annotated[str, Option(metavar="FILE", help="The source side of the training text.")],
-    target: Annotated[str, Option(metavar="FILE", help="Its translation, line by line.")],
-    valid_source: Annotated[str, Option(metavar="FILE", help="Held-out text, to stop by.")],
-    valid_target: Annotated[str, Option(metavar="FILE", help="Its translation.")],
+    source: _Source,
+    target: _Target,
+    valid_source: Annotated[str, file_option("Held-out text, for early stopping.")],
+    valid_target: _Target,
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The model's folder.")],
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     preset: Annotated[str | None, Option(help="tiny, base, the default, or big.")] = None,
-    init: Annotated[
-        str | None, Option(metavar="NAME_OR_DIR", help="A checkpoint to fine-tune.")
-    ] = None,
+    init: Annotated[str | None, model_option("A checkpoint to fine-tune.")] = None,
     changes: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a setting, as dropout=0.3. Repeatable."),
@@ -32,15 +42,19 @@ def train(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Train or fine-tune a model on parallel text. The same command resumes a stopped run."""
-    from jaxdebias.training import train as training
     from jaxdebias.training.settings import Settings
 
-    settings = _parse(changes or [])
-    if unknown := [key for key in settings if key not in Settings.__struct_fields__]:
-        raise unknown_name("setting", unknown[0], Settings.__struct_fields__)
+    settings: dict[str, Any] = {}
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals or key in settings:
+            raise JaxdebiasError(f"--set {change}: give key=value, and each key once")
+        if key not in Settings.__struct_fields__:
+            raise unknown_name("setting", key, Settings.__struct_fields__)
+        settings[key] = value
     valid_sources, valid_targets = read_parallel(valid_source, valid_target, encoding)
     with progress_bar("Training") as progress:
-        trained = training.train(
+        trained = jd.train(
             *iter_parallel(source, target, encoding),
             valid_sources=valid_sources,
             valid_targets=valid_targets,
@@ -53,21 +67,8 @@ def train(
             on_validation=_report,
             **settings,
         )
-    steps = ", ".join(map(str, trained.averaged_steps))
-    print(
-        f"{output} holds the mean of steps {steps}: validation BLEU {trained.valid_bleu:.2f}",
-        file=sys.stderr,
-    )
-
-
-def _parse(changes: list[str]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for change in changes:
-        key, equals, value = change.partition("=")
-        if not equals or key in settings:
-            raise JaxdebiasError(f"--set {change}: give key=value, and each key once")
-        settings[key] = value
-    return settings
+    steps, bleu = ", ".join(map(str, trained.averaged_steps)), trained.valid_bleu
+    print(f"{output} holds the mean of steps {steps}: validation BLEU {bleu:.2f}", file=sys.stderr)
 
 
 def _report(v: "Validation") -> None:
@@ -76,3 +77,20 @@ def _report(v: "Validation") -> None:
         f"{v.valid_loss:.3f}, BLEU {v.valid_bleu:.2f}, {v.tokens_per_second:,.0f} tokens a second",
         file=sys.stderr,
     )
+
+
+def fit_length(
+    model: options.Model,
+    source: _Source,
+    target: _Target,
+    output: options.Output = "-",
+    seed: Annotated[int, Option(help="For the first weights and the held-out tenth.")] = 0,
+    encoding: options.Encoding = "utf-8",
+    *,
+    loading: Loading,
+) -> None:
+    """Fit a predictor of a model's output length to parallel text, for --length-predictor."""
+    inputs = [("--source", source), ("--target", target)]
+    check_output(output, inputs, [model, *(loading.ensemble or ())])
+    sources, targets = read_parallel(source, target, encoding)
+    loading.load(model).fit_length_predictor(sources, targets, seed=seed).save(output)

@@ -1,76 +1,79 @@
 """Which sentences got better or worse from one system to another, and with which fault?"""
 
+import dataclasses
 import difflib
+from collections import Counter
 from collections.abc import Iterator
 
 from jaxdebias.diagnosis.study import Study
-from jaxdebias.diagnosis.table import Row, Table
+from jaxdebias.diagnosis.table import Chart, Row, Table
 from jaxdebias.display import page
 from jaxdebias.text.words import find_units
 
-_QUESTION = "Which sentences got better or worse?"
 
-
+@dataclasses.dataclass(frozen=True, repr=False)
 class _Changes(Table):
     """On a page, a change shows its two texts side by side, with the words that differ marked."""
+
+    baseline: str
 
     def _as_html(self, rows: list[Row]) -> page.Html:
         def cells(row: Row) -> Iterator[str | page.Html]:
             yield str(row["line"])
             yield "" if row["chrf_change"] is None else f"{row['chrf_change']:+.1f}"
             yield row["source"] or ""
-            texts = _with_differences(row["before"], row["after"])
-            for side, name in (("before", self.systems[0]), ("after", row["system"])):
+            marks = _differences(row["before"], row["after"])
+            for side, name in (("before", self.baseline), ("after", row["system"])):
+                text = page.marked(row[side], (mark for mark in marks if mark.kind == side))
                 label = page.labelled([(row[f"fault_{side}"] or "no fault", f"in {name}")])
-                yield page.Html(texts[side].markup + label.markup)
+                yield page.Html(text.markup + label.markup)
             yield row["reference"] or ""
 
         header = ["Line", "chrF", "Source", "Before", "After", "Reference"]
         return page.table(header, map(cells, rows), style="pairs")
 
 
-def _with_differences(before: str, after: str) -> dict[str, page.Html]:
-    texts = {"before": before, "after": after}
-    units = {side: list(find_units(text)) for side, text in texts.items()}
-    old, new = ([unit[0] for unit in own] for own in units.values())
-    matcher = difflib.SequenceMatcher(None, old, new)
-    edits = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]
-    spans = {"before": [edit[:2] for edit in edits], "after": [edit[2:] for edit in edits]}
-    return {
-        side: page.marked(
-            texts[side],
-            (page.Mark(side, own[i].start(), own[j - 1].end()) for i, j in spans[side] if i < j),
-        )
-        for side, own in units.items()
-    }
+def _differences(before: str, after: str) -> list[page.Mark]:
+    old, new = list(find_units(before)), list(find_units(after))
+    matcher = difflib.SequenceMatcher(None, [word[0] for word in old], [word[0] for word in new])
+    return [
+        page.Mark(side, words[0].start(), words[-1].end())
+        for edit, i1, i2, j1, j2 in matcher.get_opcodes()
+        for side, words in (("before", old[i1:i2]), ("after", new[j1:j2]))
+        if words and edit != "equal"
+    ]
 
 
 def change_table(study: Study) -> Table:
     first, *others = study.outputs
-    if not others:
-        return Table("changes", _QUESTION, "It needs two systems or more.", [])
-    rows, summaries = [], []
+    judge = "sentence chrF" if study.metrics else "their faults"
+    rows, faults = [], {first: Counter[str]()}
+    note = f"Against {first}, by {judge}, the greatest loss first."
     for name in others:
         own = list(_changes(study, first, name))
         worse, better = sum(_gain(row) < 0 for row in own), sum(_gain(row) > 0 for row in own)
-        summaries.append(f"{name} changes {len(own):,} lines: {better:,} better, {worse:,} worse.")
+        note += f" {name} changes {len(own):,} lines: {better:,} better, {worse:,} worse."
+        faults[name] = Counter(row["fault_after"] or "none" for row in own)
         rows += own
-    judge = "sentence chrF" if study.metrics else "their faults"
-    note = f"Against {first}, by {judge}, the greatest loss first. {' '.join(summaries)}"
-    return _Changes("changes", _QUESTION, note, sorted(rows, key=_gain), tuple(study.outputs))
+    if study.metrics:
+        chart = Chart("histograms", "Change in chrF", "Lines", study.values(rows, "chrf_change"))
+    else:
+        chart = Chart("bars", "Fault of a changed line", "Lines", faults)
+    note = note if others else "It needs two systems or more."
+    question = "Which sentences got better or worse?"
+    return _Changes(question, note, sorted(rows, key=_gain), chart, first)
 
 
 def _changes(study: Study, first: str, name: str) -> Iterator[Row]:
-    for line, (before, after) in enumerate(
-        zip(study.outputs[first], study.outputs[name], strict=True)
-    ):
+    for line in study.lines:
+        before, after = study.outputs[first][line], study.outputs[name][line]
         if before != after:
             old, new = study.chrf([(line, before), (line, after)]) if study.metrics else (0, 0)
             yield {
                 "system": name,
                 "line": line + 1,
                 "chrf_change": new - old if study.metrics else None,
-                "source": study.sources and study.sources[line],
+                "source": study.sources[line] if study.sources else None,
                 "before": before,
                 "fault_before": study.fault(line, before),
                 "after": after,
@@ -80,5 +83,7 @@ def _changes(study: Study, first: str, name: str) -> Iterator[Row]:
 
 
 def _gain(row: Row) -> float:
-    by_faults = bool(row["fault_before"]) - bool(row["fault_after"])
-    return by_faults if row["chrf_change"] is None else row["chrf_change"]
+    """Return the change in chrF or, with no references, 1 for a fault lost and -1 for a new one."""
+    if row["chrf_change"] is not None:
+        return row["chrf_change"]
+    return (1 if row["fault_before"] else 0) - (1 if row["fault_after"] else 0)

@@ -1,12 +1,11 @@
-"""Ask all the questions, and put their answers on one page."""
+"""Build all tables of a diagnosis, and put them on one page."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from jaxdebias.diagnosis.changes import change_table
-from jaxdebias.diagnosis.errors import candidates_of, error_tables
+from jaxdebias.diagnosis.errors import error_tables
 from jaxdebias.diagnosis.fits import fit_table
 from jaxdebias.diagnosis.lengths import length_table
 from jaxdebias.diagnosis.losses import find_losses, loss_table
@@ -61,7 +60,7 @@ class Diagnosis:
         return [{"table": name} | row for name, table in vars(self).items() for row in table.rows]
 
     def save(self, path: FilePath) -> None:
-        """Write one self-contained HTML page, whole or not at all.
+        """Write one self-contained HTML page, atomically.
 
         Args:
             path: The file. With the `plots` extra, the page has plots too.
@@ -70,24 +69,21 @@ class Diagnosis:
             JaxdebiasError: If the file cannot be written.
         """
         with open_output(path) as file:
-            file.write(page.document("Diagnosis", *self._sections(is_whole=True)).encode())
+            file.write(page.document("Diagnosis", *self._sections(all_rows=True)).encode())
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self._shown))
 
     def _repr_html_(self) -> str:
-        return page.fragment(*self._sections(is_whole=False))
+        return page.fragment(*self._sections(all_rows=False))
 
     @property
     def _shown(self) -> list[Table]:
         return [self.scores, self.losses, self.errors, self.changes, self.lengths, self.fits]
 
-    def _sections(self, *, is_whole: bool) -> list[page.Html]:
-        sections = []
+    def _sections(self, *, all_rows: bool) -> Iterator[page.Html]:
         for table in self._shown:
-            heading, note, *rows = table._sections(is_whole=is_whole)
-            sections += [heading, note, *([] if table is self.scores else _picture(table)), *rows]
-        return sections
+            yield from table.sections(all_rows=all_rows, with_chart=table is not self.scores)
 
 
 def diagnose(
@@ -106,7 +102,7 @@ def diagnose(
         systems: Output lines, or an `NBest`. The lists' log-probabilities must be one model's.
         references: One text for each line, or several such lists.
         sources: An `NBest` may bring its own.
-        translator: The model. It scores the outputs and the references, to tell whose error it is.
+        translator: The model. It scores texts to tell search errors from model errors.
         method: The `s-hsr` or `c-hsr` whose fits are shown.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of that choice.
@@ -124,20 +120,8 @@ def diagnose(
     if references is not None:
         metrics = Metrics(references, lines=lines, target_lang=target_lang, tokenize=tokenize)
     study = Study(outputs, lists, None if sources is None else list(sources), metrics)
-    fits = fit_table(study, method)
-    found, known = candidates_of(study)
-    by_line = find_losses(study, [reversed(texts) for texts in known])
-    errors, verdicts = error_tables(study, found, known, by_line, translator)
-    losses = loss_table(study, by_line)
+    fits, by_line = fit_table(study, method), find_losses(study)
+    errors, verdicts = error_tables(study, by_line, translator)
+    lengths, changes, losses = length_table(study), change_table(study), loss_table(study, by_line)
     scores = score_table(study, losses, errors)
-    return Diagnosis(
-        errors, verdicts, length_table(study), change_table(study), fits, scores, losses
-    )
-
-
-def _picture(table: Table) -> list[page.Html]:
-    if not (table.rows and find_spec("matplotlib")):
-        return []
-    from jaxdebias.diagnosis.drawing import as_png
-
-    return [page.image(as_png(table), table.question)]
+    return Diagnosis(errors, verdicts, lengths, changes, fits, scores, losses)

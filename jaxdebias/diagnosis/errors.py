@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from jaxdebias.diagnosis.losses import Loss, Losses, costs
-from jaxdebias.diagnosis.study import Study
-from jaxdebias.diagnosis.table import Row, Table
+from jaxdebias.diagnosis.study import LogProbs, Study
+from jaxdebias.diagnosis.table import Chart, Row, Table
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.lists.records import Segment, join_line
 
 if TYPE_CHECKING:
     from jaxdebias.translate.translator import Translator
-
-_Texts = list[dict[str, float]]
-"""For each line, some texts with their log-probabilities, the most probable last."""
 
 _KINDS = "search", "ranking", "model"
 _QUESTION = "Is the loss a search error or a model error?"
@@ -28,64 +24,32 @@ _NOTE = (
 _ROUNDING = 1e-3
 
 
-def candidates_of(study: Study) -> tuple[dict[str, _Texts], _Texts]:
-    """Those of each system that has lists, and those of all together."""
-    found = {name: list(map(_candidates, nbest.lines())) for name, nbest in study.lists.items()}
-    return found, [_pooled([own[line] for own in found.values()]) for line in study.lines]
-
-
 def error_tables(
-    study: Study,
-    found: dict[str, _Texts],
-    known: _Texts,
-    losses: Losses,
-    translator: "Translator | None",
+    study: Study, losses: Losses, translator: "Translator | None"
 ) -> tuple[Table, Table]:
-    """The counts and costs for each system, and the verdict on each line."""
+    """Return a table of each system's counts and costs, and one of the verdict on each line."""
+    found, known = study.candidates, study.all_candidates
     if translator:
         found = {k: found.get(k) or [{text: 0.0} for text in v] for k, v in study.outputs.items()}
         known = _rescored(study, translator, found, losses)
     verdicts = {name: [*_verdicts(study, name, found[name], known, losses[name])] for name in found}
-    note, systems = _NOTE if found else "It needs n-best lists, or a model.", tuple(study.outputs)
-    return (
-        Table(
-            "errors",
-            _QUESTION,
-            note,
-            [_counted(study, *each) for each in verdicts.items()],
-            systems,
-        ),
-        Table(
-            "verdicts", _QUESTION, note, [row for own in verdicts.values() for row in own], systems
-        ),
-    )
+    totals = {name: _totals(study, name, rows) for name, rows in verdicts.items()}
+    by_line = [row for rows in verdicts.values() for row in rows]
 
-
-def _candidates(parts: list[Segment]) -> dict[str, float]:
-    """A line's texts with their log-probabilities. A split one gives its winner and likeliest.
-
-    A line that came from a memory has none, since the model never scored it.
-    """
-    if any(part.recalled for part in parts):
-        return {}
-    lists = [part.hypotheses for part in parts if part.hypotheses]
-    likeliest = [max(each, key=lambda h: h.log_prob) for each in lists]
-    choices = [[h] for h in lists[0]] if len(lists) == 1 else [[e[0] for e in lists], likeliest]
-    return _pooled([
-        {join_line(parts, (h.text for h in choice)): sum(h.log_prob for h in choice)}
-        for choice in choices
-    ])  # fmt: skip
-
-
-def _pooled(candidates: list[dict[str, float]]) -> dict[str, float]:
-    """Each text with its highest log-probability."""
-    return dict(sorted((each for own in candidates for each in own.items()), key=lambda e: e[1]))
+    shown = {kind: f"{kind}_cost" for kind in _KINDS} if study.metrics else {"missed": "missed"}
+    heights = {name: {bar: row[key] for bar, key in shown.items()} for name, row in totals.items()}
+    labels = ("Kind of error", "chrF lost") if study.metrics else ("", "Lines")
+    bars = Chart("bars", *labels, dict.fromkeys(study.outputs) | heights)
+    histograms = Chart("histograms", "chrF lost", "Lines", study.values(by_line, "chrf_lost"))
+    note = _NOTE if found else "It needs n-best lists, or a model."
+    errors = Table(_QUESTION, note, list(totals.values()), bars)
+    return errors, Table(_QUESTION, note, by_line, histograms)
 
 
 def _rescored(
-    study: Study, translator: "Translator", found: dict[str, _Texts], losses: Losses
-) -> _Texts:
-    """The model's log-probabilities, for the few texts of each line that decide the verdicts."""
+    study: Study, translator: "Translator", found: dict[str, LogProbs], losses: Losses
+) -> LogProbs:
+    """Have the model score the few texts of each line that decide the verdicts."""
     if study.sources is None:
         raise JaxdebiasError("to score with a model, the diagnosis needs the sources")
     texts = [
@@ -101,13 +65,11 @@ def _rescored(
 
 
 def _verdicts(
-    study: Study, name: str, found: _Texts, known: _Texts, losses: dict[int, Loss]
+    study: Study, name: str, found: LogProbs, known: LogProbs, losses: dict[int, Loss]
 ) -> Iterator[Row]:
-    for line, (output, own, log_probs) in enumerate(
-        zip(study.outputs[name], found, known, strict=True)
-    ):
+    for line, output in enumerate(study.outputs[name]):
+        own, log_probs, loss = found[line], known[line], losses.get(line)
         reached = max((log_probs[text] for text in own if text in log_probs), default=math.inf)
-        loss = losses.get(line)
         if not own:
             verdict = "recalled"
         elif loss is None:
@@ -128,7 +90,7 @@ def _verdicts(
         }
 
 
-def _counted(study: Study, name: str, verdicts: list[Row]) -> Row:
+def _totals(study: Study, name: str, verdicts: list[Row]) -> Row:
     lines = Counter(row["verdict"] for row in verdicts)
     lost = costs(study, ((row["verdict"], row["chrf_lost"] or 0) for row in verdicts))
     figures: Row = {f"{kind}_cost": lost.get(f"{kind} error", 0.0) for kind in _KINDS}

@@ -2,15 +2,16 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from jaxdebias.diagnosis.study import Study
-from jaxdebias.diagnosis.table import Row, Table
+from jaxdebias.diagnosis.table import Chart, Row, Table
 
 _MARGIN = 15
 """Two right translations of a sentence often differ by nearly this much chrF."""
 _SHORTER = 0.8
+"""Below this share of the better text's length, a loss is blamed on stopping short."""
 _NOTE = (
     "An output has a loss if it has a fault that a better text lacks, or else if a better text "
     f"leads by over {_MARGIN} chrF. Less is taken for a paraphrase. The better text is another "
@@ -20,6 +21,8 @@ _NOTE = (
 
 
 class Loss(NamedTuple):
+    """How much chrF an output loses against a better text, and why."""
+
     fault: str
     chrf: float
     better: str
@@ -29,15 +32,16 @@ Losses = dict[str, dict[int, Loss]]
 """By system, then by line."""
 
 
-def find_losses(study: Study, candidates: Sequence[Iterable[str]]) -> Losses:
-    """`candidates` has those of each line, the most probable first."""
+def find_losses(study: Study) -> Losses:
+    """Compare each output with the best text without a fault that is known for its line."""
     losses: Losses = {name: {} for name in study.outputs}
     if study.metrics is None:
         return losses
     outputs = [(line, texts[line]) for line in study.lines for texts in study.outputs.values()]
     usual = statistics.median(study.chrf([o for o in outputs if not study.fault(*o)]) or [100])
     for line in study.lines:
-        likeliest = next((text for text in candidates[line] if not study.fault(line, text)), None)
+        candidates = reversed(study.all_candidates[line])
+        likeliest = next((text for text in candidates if not study.fault(line, text)), None)
         texts = dict.fromkeys([likeliest, *(own[line] for own in study.outputs.values())])
         sound = [(line, text) for text in texts if text and not study.fault(line, text)]
         best = max(zip(study.chrf(sound), (text for _, text in sound), strict=True), default=None)
@@ -72,11 +76,12 @@ def loss_table(study: Study, losses: Losses) -> Table:
         )
     rows.sort(key=lambda row: -row["chrf_lost"])
     note = _NOTE if study.metrics else "It needs the references."
-    return Table("losses", "What does each fault cost?", note, rows, tuple(study.outputs))
+    chart = Chart("bars", "", "chrF lost", study.points(rows, "fault", "chrf_lost"))
+    return Table("What does each fault cost?", note, rows, chart)
 
 
 def costs(study: Study, losses: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """The chrF that each cause costs a line on average."""
+    """Return the chrF that each cause costs, as a mean over all lines."""
     total: dict[str, float] = {}
     for cause, chrf in losses:
         total[cause] = total.get(cause, 0) + chrf / len(study.lines)

@@ -2,12 +2,11 @@
 
 from collections import Counter
 
-from jaxdebias.diagnosis.lengths import scores_of
 from jaxdebias.diagnosis.study import Study
-from jaxdebias.diagnosis.table import Row, Table
+from jaxdebias.diagnosis.table import Chart, Row, Table
 
 _NOTABLE = 1.0
-"""In chrF. Right translations alone cost up to about this, through chance and false alarms."""
+"""A loss of less chrF than this can come from chance and false alarms alone."""
 _FAULTS = {
     "empty": "empty output",
     "copy": "copies of the source",
@@ -25,16 +24,19 @@ _CURES = {
 
 
 def score_table(study: Study, losses: Table, errors: Table) -> Table:
-    rows = [{"system": name} | scores_of(study, name, study.lines) for name in study.outputs]
-    for row in rows:
-        own = (each["chrf_lost"] for each in losses.rows if each["system"] == row["system"])
-        row["chrf_lost"] = sum(own, 0.0) if study.metrics else None
-    sentences = (
-        [_ranking(rows), *_causes(rows, losses, errors)] if study.metrics else _faults(study, rows)
-    )
-    return Table(
-        "scores", "How good is each system?", " ".join(sentences), rows, tuple(study.outputs)
-    )
+    rows: list[Row] = [
+        {"system": name}
+        | study.scores(name, study.lines)
+        | {"chrf_lost": sum(lost, 0.0) if study.metrics else None}
+        for name, lost in study.values(losses.rows, "chrf_lost").items()
+    ]
+    if study.metrics:
+        sentences = [_ranking(rows), *_causes(rows, losses, errors)]
+    else:
+        sentences = ["Quality cannot be scored without references.", _faults(study, rows)]
+    heights = {row["system"]: {"BLEU": row["bleu"], "chrF": row["chrf"]} for row in rows}
+    chart = Chart("bars", "", "Score", heights)
+    return Table("How good is each system?", " ".join(sentences), rows, chart)
 
 
 def _ranking(rows: list[Row]) -> str:
@@ -50,25 +52,20 @@ def _causes(rows: list[Row], losses: Table, errors: Table) -> list[str]:
     name, lost = worst["system"], worst["chrf_lost"]
     if lost < _NOTABLE:
         return [f"Faults and poor wording cost no system as much as {_NOTABLE:g} chrF."]
-    dearest = [row for row in losses.rows if row["system"] == name][:2]
-    faults = " and ".join(f"{_FAULTS[row['fault']]} ({row['chrf_lost']:.1f})" for row in dearest)
+    costliest = [row for row in losses.rows if row["system"] == name][:2]
+    faults = " and ".join(f"{_FAULTS[row['fault']]} ({row['chrf_lost']:.1f})" for row in costliest)
     subject = f"“{name}”" if len(rows) > 1 else "It"
     blame = next((row for row in errors.rows if row["system"] == name), {})
-    return [
-        f"{subject} loses {lost:.1f} chrF, above all to {faults}.",
-        *(
-            f"Most of that is {kind} error: {cure}."
-            for kind, cure in _CURES.items()
-            if blame.get(f"{kind}_cost", 0) > lost / 2
-        ),
-    ]
+    sentences = [f"{subject} loses {lost:.1f} chrF, above all to {faults}."]
+    for kind, cure in _CURES.items():
+        if blame.get(f"{kind}_cost", 0) > lost / 2:
+            sentences.append(f"Most of that is {kind} error: {cure}.")
+    return sentences
 
 
-def _faults(study: Study, rows: list[Row]) -> list[str]:
+def _faults(study: Study, rows: list[Row]) -> str:
     name = max(rows, key=lambda row: row["faulty"])["system"]
-    found = Counter(filter(None, map(study.fault, study.lines, study.outputs[name])))
-    most = [
-        f"“{name}” has a fault on {found.total():,} line(s), above all {_FAULTS[fault]}."
-        for fault, _ in found.most_common(1)
-    ]
-    return ["Quality cannot be scored without references.", *(most or ["No output shows a fault."])]
+    if not (found := Counter(filter(None, map(study.fault, study.lines, study.outputs[name])))):
+        return "No output shows a fault."
+    ((fault, _),) = found.most_common(1)
+    return f"“{name}” has a fault on {found.total():,} line(s), above all {_FAULTS[fault]}."

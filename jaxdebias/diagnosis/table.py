@@ -1,37 +1,47 @@
-"""One answer of a diagnosis, in each of its forms."""
+"""One table of a diagnosis, as records, Markdown, HTML and a chart."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, TypeAlias
+import io
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from jaxdebias.display import page
-from jaxdebias.display.escaping import markdown_table
+from jaxdebias.display.tables import markdown_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Row: TypeAlias = dict[str, Any]
-SHOWN = 20
-"""Rows on a terminal. A page shows half as many, and folds the rest away."""
-_IN_A_NOTEBOOK = 100
+_IN_A_TERMINAL, _IN_A_NOTEBOOK, _UNFOLDED = 20, 100, 10
+"""How many rows are shown. A page holds them all, and folds away all but the first few."""
+
+
+class Chart(NamedTuple):
+    """The arguments for the function of `display/charts.py` that `kind` names."""
+
+    kind: Literal["bars", "curves", "histograms"]
+    x_label: str
+    y_label: str
+    series: Mapping[str, Any]
+    """The data of every system, even if empty, so that each has one colour in all charts."""
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Table:
-    """It prints as Markdown, and shows as a table in a notebook."""
+    """The answer to one question. It prints as Markdown, and shows as a table in a notebook."""
 
-    name: str
     question: str
     note: str
-    """How to read it or, if it has no rows, what it needs."""
+    """How to read the table or, if it has no rows, what it needs."""
     rows: list[Row]
-    systems: tuple[str, ...] = ()
-    """All of them, in the order that gives each its colour."""
+    chart: Chart
 
     def records(self) -> list[Row]:
         """Give the rows, as for `pandas.DataFrame(table.records())`.
 
         Returns:
-            One dict for each.
+            One dict for each row.
         """
         return [dict(row) for row in self.rows]
 
@@ -44,28 +54,45 @@ class Table:
         Returns:
             The axes.
         """
-        from jaxdebias.diagnosis import drawing
+        from matplotlib.colors import to_hex
 
-        return drawing.draw(self, ax)
+        from jaxdebias.display import charts
+
+        kind, x_label, y_label, series = self.chart
+        ax = charts.labelled_axes(ax, x_label, y_label)
+        ax.tick_params("x", labelsize="small")
+        if colours := [to_hex(f"C{n}") for n, data in enumerate(series.values()) if data]:
+            ax.set_prop_cycle(color=colours)
+        return getattr(charts, kind)(ax, {name: data for name, data in series.items() if data})
 
     def __str__(self) -> str:
-        table = [markdown_table(self._cells(self.rows[:SHOWN]))] if self.rows else []
-        return "\n\n".join([self.question, *table, self._note(SHOWN)])
+        table = [markdown_table(self._cells(self.rows[:_IN_A_TERMINAL]))] if self.rows else []
+        return "\n\n".join([self.question, *table, self._note(_IN_A_TERMINAL)])
 
     def __repr__(self) -> str:
-        return f"<Table {self.name!r} of {len(self.rows):,} rows>"
+        return f"<Table {self.question!r} of {len(self.rows):,} rows>"
 
     def _repr_html_(self) -> str:
-        return page.fragment(*self._sections(is_whole=False))
+        return page.fragment(*self.sections(all_rows=False, with_chart=False))
 
-    def _sections(self, *, is_whole: bool) -> list[page.Html]:
-        rows = self.rows if is_whole else self.rows[:_IN_A_NOTEBOOK]
+    def sections(self, *, all_rows: bool, with_chart: bool) -> list[page.Html]:
+        rows = self.rows if all_rows else self.rows[:_IN_A_NOTEBOOK]
         sections = [page.heading(self.question), page.paragraph(self._note(len(rows)))]
-        first, rest = rows[: SHOWN // 2], rows[SHOWN // 2 :]
-        sections += [self._as_html(first)] if first else []
-        return sections + (
-            [page.folded(f"{len(rest):,} more", self._as_html(rest))] if rest else []
-        )
+        if rows and with_chart and find_spec("matplotlib"):
+            sections.append(page.image(self._as_png(), self.question))
+        if rows:
+            sections.append(self._as_html(rows[:_UNFOLDED]))
+        if rest := rows[_UNFOLDED:]:
+            sections.append(page.folded(f"{len(rest):,} more", self._as_html(rest)))
+        return sections
+
+    def _as_png(self) -> bytes:
+        from matplotlib.figure import Figure  # Unlike pyplot's, it never shows up on its own.
+
+        figure, file = Figure(figsize=(5.2, 3), layout="constrained"), io.BytesIO()
+        self.plot(ax=figure.subplots())
+        figure.savefig(file, format="png", dpi=130)
+        return file.getvalue()
 
     def _as_html(self, rows: list[Row]) -> page.Html:
         header, *cells = self._cells(rows)
@@ -76,7 +103,7 @@ class Table:
         return self.note + cut if len(self.rows) > most else self.note
 
     def _cells(self, rows: list[Row]) -> list[list[str]]:
-        """The header and these rows. Columns with nothing to show are left out."""
+        """Return the header and these rows as text, without the columns that would be blank."""
         keys = [key for key in rows[0] if any(_cell(row[key]) for row in rows)]
         header = [k.replace("_", " ").capitalize() for k in keys]
         header = [name.replace("Bleu", "BLEU").replace("Chrf", "chrF") for name in header]

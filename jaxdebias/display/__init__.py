@@ -1,1 +1,1 @@
-"""Show users' text safely: in a terminal, in a page and in LaTeX."""
+"""Show results as terminal text, HTML, LaTeX and charts. Users' text never acts as markup."""

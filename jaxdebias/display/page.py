@@ -1,7 +1,6 @@
 """Self-contained HTML pages, with no script. A plain string is always shown as text."""
 
 import base64
-import itertools
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -69,7 +68,7 @@ def document(title: str, *sections: Html) -> str:
 
 
 def fragment(*sections: Html) -> str:
-    """For a notebook. The classes keep MathJax away from dollar signs."""
+    """Wrap sections for a notebook. The classes keep MathJax away from dollar signs."""
     body = "\n".join(section.markup for section in sections)
     return (
         f'<div class="jaxdebias tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>{body}</div>'
@@ -108,7 +107,7 @@ def folded(summary: str, content: Html) -> Html:
 
 
 def marked(text: str, marks: Iterable[Mark]) -> Html:
-    """The text with its marks. Where two overlap, the earlier keeps the shared characters.
+    """Highlight spans of a text. Where two marks overlap, the earlier keeps the shared characters.
 
     >>> marked("a <b> c", [Mark("number", 2, 5)]).markup
     'a <mark class="number" title="number">&lt;b&gt;</mark> c'
@@ -118,11 +117,11 @@ def marked(text: str, marks: Iterable[Mark]) -> Html:
         if stop > (start := max(start, done)):
             pieces += [_shown(text[done:start]), _mark(kind, text[start:stop])]
             done = stop
-    return Html("".join(itertools.chain(pieces, _shown(text[done:]))))
+    return Html("".join(pieces) + _shown(text[done:]))
 
 
 def labelled(notes: Iterable[tuple[str, str]], style: str = "") -> Html:
-    """A list of notes, each after the name of its kind, in that kind's colour."""
+    """List each `(kind, note)`, with the kind as a coloured label."""
     items = "".join(
         f"<li>{_mark(kind, kind.replace('_', ' '))} {_shown(note)}</li>" for kind, note in notes
     )

@@ -61,10 +61,10 @@ class Comparison(Report):
         return {name: {beam: next(records) for beam in own} for name, own in self.specs.items()}
 
     def _draw(self, measure: str, title: str, ax: "Axes | None") -> "Axes":
-        from jaxdebias.evaluation.drawing import by_beam
+        from jaxdebias.display.charts import curves_by_beam, labelled_axes
 
-        grid = self._grid().items()
-        return by_beam({m: {b: r[measure] for b, r in own.items()} for m, own in grid}, title, ax)
+        series = {m: {b: r[measure] for b, r in own.items()} for m, own in self._grid().items()}
+        return curves_by_beam(labelled_axes(ax, "Beam size", title), series)
 
     def _for_paper(self, measures: Sequence[str] | None) -> Rows:
         grid, scores = self._grid(), ["bleu", "chrf", *(["metric"] if self.metric else [])]
@@ -112,7 +112,7 @@ def compare(
         translator: The model.
         sources: The test set's lines.
         references: One text for each line, or several such lists.
-        methods: Specs or stages, or a dict of them by name. By default, those of Shi et al.
+        methods: Specs or stages, or a dict of them by name. By default, the set of Shi et al.
         beams: The beam sizes.
         dev: Other sources and their references. The weights that a method leaves open are tuned
             on them for BLEU, at each beam. A stage that steers needs a search for each setting.
@@ -138,7 +138,7 @@ def compare(
         raise JaxdebiasError("beams is a list of one size or more, each given once")
     options = search_options | {"target_lang": target_lang}
     cells = list(itertools.product(beams, named))
-    for beam, name in cells:  # Only valid options have a signature.
+    for beam, name in cells:  # This checks each cell's options before any search.
         signature = signature_of(translator, method=named[name], beam_size=beam, **options)
     chosen, texts = None if metric is None else resolved(metric), {"test": clean_lines(sources)}
     scoring: dict = {"target_lang": target_lang, "tokenize": tokenize, "lowercase": lowercase}
@@ -171,7 +171,7 @@ def compare(
     report = evaluate(
         systems, references, sources=texts["test"], metric=chosen, resamples=resamples, **scoring
     )
-    # A paper needs no folder of the author's, and no profile, which follows from the model.
+    # Leave out the model's local folder, what varies between cells, and the model's profile.
     unneeded = r"(?<=^model:)/[^|@]*/|\|(method|beam_size|split|profile):[^|]*"
     report.signatures["Search"] = re.sub(unneeded, "", signature)
     dev_lines = len(texts.get("dev", ()))

@@ -1,4 +1,4 @@
-"""The ways in which a wide beam goes wrong. The references say what is meant."""
+"""Detect the copies and loops in an output that its references do not justify."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from jaxdebias.checks.loops import Loops
 
 
 def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
-    """Whether over half of it is copied from the source, while that is true of no reference.
+    """Whether over half of the output is copied from the source, unlike every reference.
 
     >>> is_copy("The cat sat .", "The cat sat .", ["Le chat est assis ."])
     True
@@ -17,5 +17,5 @@ def is_copy(output: str, source: str, references: Sequence[str]) -> bool:
 
 
 def is_loop(output: str, references: Sequence[str]) -> bool:
-    """Whether it repeats itself more than any reference gives reason to."""
+    """Whether the output repeats itself more than every reference does."""
     return all(Loops(reference).are_in(output) for reference in references or [""])

@@ -15,7 +15,7 @@ Point = dict[str, float]
 def grid_search(
     objective: Callable[[Point], float], ranges: Mapping[str, Range], centre: Point | None = None
 ) -> Point:
-    """The best point. A key in `centre` starts from that value and its two neighbours."""
+    """Return the best point. A key in `centre` starts from that value and its two neighbours."""
     axes = {key: _first_axis(allowed, (centre or {}).get(key)) for key, allowed in ranges.items()}
     scores: dict[tuple[float, ...], float] = {}
     for _ in range(_MOST_EXTENSIONS):
@@ -51,4 +51,4 @@ def _first_axis(allowed: Range, centre: float | None) -> list[float]:
 
 def _around(value: float, allowed: Range) -> list[float]:
     nearby = (round(value + step * allowed.step, 6) for step in (-1, 0, 1))
-    return [value + 0.0 for value in nearby if allowed.allows(value)]
+    return [value + 0.0 for value in nearby if allowed.allows(value)]  # This turns -0.0 into 0.0.

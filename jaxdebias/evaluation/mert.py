@@ -33,14 +33,12 @@ class Problem(NamedTuple):
         return float(self.metric(self.statistics[np.arange(len(winners)), winners].sum(axis=0)))
 
 
-def optimize(problem: Problem, seed: int = 0) -> list[Float[np.ndarray, " feature"]]:
-    """The weights that each restart ends at. The first starts from zero."""
-    rng, real = np.random.default_rng(seed), np.isfinite(problem.base)
+def optimize(problem: Problem) -> list[Float[np.ndarray, " feature"]]:
+    """Return the weights at which each restart ends. The first starts from zero."""
+    rng, real = np.random.default_rng(0), np.isfinite(problem.base)
     # At these sizes, each feature varies within a list as much as the base score does.
     spreads = np.array([_spread(values, real) for values in problem.features])
-    sizes = np.divide(
-        _spread(problem.base, real) or 1, spreads, out=np.zeros_like(spreads), where=spreads > 0
-    )
+    sizes = (_spread(problem.base, real) or 1) / np.where(spreads > 0, spreads, np.inf)
     restarts = _RESTARTS * (4 if real.sum() < _CANDIDATES_FOR_MORE_RESTARTS else 1)
     count = restarts if len(sizes) > 1 else 1  # One line search finds the best single weight.
     starts = [0 * sizes, *(sizes * rng.normal(size=(count - 1, len(sizes))))]
@@ -71,7 +69,7 @@ def _climb(
 def line_search(
     problem: Problem, weights: np.ndarray, direction: np.ndarray
 ) -> tuple[float, float]:
-    """The middle of the best stretch of the line, and the metric there."""
+    """Return the step to the middle of the line's best interval, and the metric there."""
     first, corners, sentence, old, new = _envelopes(
         problem.scores(weights), np.tensordot(direction, problem.features, 1)
     )
@@ -83,7 +81,7 @@ def line_search(
         return 0.0, float(qualities[0])
     edges = np.concatenate([[corners.min() - 2], corners[order], [corners.max() + 2]])
     middles = (edges[:-1] + edges[1:]) / 2
-    # Skip stretches so narrow that rounding the weights could leave them.
+    # Skip intervals so narrow that rounding the weights could leave them.
     qualities[np.diff(edges) < 1e-5 * (1 + np.abs(middles))] = -np.inf
     best = np.flatnonzero(qualities >= qualities.max() - 1e-12)
     nearest = best[np.abs(middles[best]).argmin()]

@@ -57,7 +57,7 @@ class Metrics:
                 f"sacreBLEU's {self._tokenize} tokenizer is not ready. "
                 f"{' '.join(str(error).split())} Or choose another, such as --tokenize char"
             ) from error
-        self._metrics["chrf"] = CHRF(references=first)  # sacreBLEU's --lowercase leaves it alone.
+        self._metrics["chrf"] = CHRF(references=first)  # As in sacreBLEU, it ignores `lowercase`.
 
     def signature(self, name: str, **more: object) -> str:
         signature = self._metrics[name].get_signature()
@@ -67,7 +67,7 @@ class Metrics:
 
     # The next two methods call private ones of sacreBLEU, so pyproject.toml bounds its version.
     def statistics_of(self, name: str, texts: Iterable[tuple[int, str]]) -> Iterator[list[float]]:
-        """The statistics of texts that each come after the number of their line.
+        """Yield the statistics of each `(line, text)`.
 
         Only one line's references are held as n-grams at a time, since each takes 100 kB.
         """
@@ -81,11 +81,8 @@ class Metrics:
         return self._metrics[name]._compute_score_from_stats(totals.astype(int).tolist()).score
 
     def statistics(self, name: str, systems: Sequence[Sequence[str]]) -> list[Statistics]:
-        """The statistics of each system, which has one text for each line."""
-        rows = enumerate(zip(*systems, strict=True))
-        found = self.statistics_of(name, ((line, text) for line, row in rows for text in row))
-        interleaved = np.array(list(found), float)
-        return [interleaved[system :: len(systems)] for system in range(len(systems))]
+        """Return the statistics of each system, which has one text for each line."""
+        return [np.array([*self.statistics_of(name, enumerate(each))], float) for each in systems]
 
     def warn_of_tokenized(self, texts: Sequence[str]) -> None:
         for mark in ("@@ ", "▁"):
@@ -94,10 +91,9 @@ class Metrics:
                     f"the outputs hold subwords ({mark!r}) and the references do not, which lowers "
                     "the scores. Join them first; for lists, with --join-subwords"
                 )
-        outputs, references = (
-            sum(t.endswith(" .") for t in each) for each in (texts, self.references[0])
-        )
-        if outputs >= 100 and not references and self._tokenize != "none":
+        outputs = sum(text.endswith(" .") for text in texts)
+        is_meant = self._tokenize == "none" or any(r.endswith(" .") for r in self.references[0])
+        if outputs >= 100 and not is_meant:
             warn(
                 f"{outputs:,} outputs end in a space and a full stop, and no reference does, so "
                 "they look tokenised. That may lower the scores: detokenise them first"
@@ -107,7 +103,7 @@ class Metrics:
         return [stream[line] for stream in self.references]
 
     def oracle(self, nbest: NBest) -> list[str]:
-        """Each line's best candidate by sentence BLEU. The parts of a line are chosen in turn."""
+        """Pick each line's best candidate by sentence BLEU, one part of a split line at a time."""
         metric, texts = self._bleu(effective_order=True), []
         for line, segments in enumerate(nbest.lines()):
             lists = [[h.text for h in s.hypotheses] for s in segments if s.hypotheses]
@@ -144,7 +140,7 @@ def _as_streams(references: References, lines: int) -> list[list[str]]:
 
 
 def _tokenizer_for(language: str | None, reference: Sequence[str]) -> str:
-    """BLEU's tokenizer for a language or, with none given, for the script of the reference."""
+    """Choose BLEU's tokenizer by the language or, without one, by the reference's script."""
     if language is None:
         text = "".join(reference)
         han, kana = (len(re.findall(p, text)) for p in ("[\u4e00-\u9fff]", "[\u3040-\u30ff]"))

@@ -1,6 +1,5 @@
-"""A metric as tuning needs it: statistics for each text, computed once, whose sums give a score."""
+"""Any metric as statistics for each text, whose sums over the lines give a score."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -10,6 +9,7 @@ from jaxtyping import Float
 
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.evaluation.metrics import NAMES, Metrics
+from jaxdebias.files.reading import FilePath
 
 OwnMetric: TypeAlias = Callable[[list[str], list[str], list[str]], Sequence[float]]
 """Maps sources, hypotheses and references to a score each, as COMET does.
@@ -19,13 +19,11 @@ Higher is better, unless its attribute `higher_is_better` is false.
 Totals: TypeAlias = Float[np.ndarray, "*choice statistic"]
 
 
-def resolved(metric: str | os.PathLike[str] | OwnMetric) -> str | OwnMetric:
-    """A name on the hub or a folder is a neural metric's, which is loaded."""
+def resolved(metric: FilePath | OwnMetric) -> str | OwnMetric:
+    """Load a neural metric from its folder or its name on the hub. Return any other as it is."""
     if callable(metric) or metric in NAMES:
         return metric
-    if not isinstance(metric, str | os.PathLike) or not (
-        "/" in str(metric) or Path(metric).exists()
-    ):
+    if "/" not in str(metric) and not Path(str(metric)).exists():
         raise unknown_name("metric", metric, [*NAMES, "Unbabel/wmt22-comet-da"])
     from jaxdebias.features.neural_metric import as_metric
 
@@ -33,42 +31,40 @@ def resolved(metric: str | os.PathLike[str] | OwnMetric) -> str | OwnMetric:
 
 
 class Objective:
+    """One metric on one test set. It computes the statistics of each text only once."""
+
     def __init__(
         self, metric: str | OwnMetric, metrics: Metrics, sources: Sequence[str] | None
     ) -> None:
         if sources is None and hasattr(metric, "needs_reference"):
             raise JaxdebiasError("a neural metric reads the sources. Give them, as with --source")
         self._metric, self._metrics, self._sources = metric, metrics, sources
-        self.sign = 1 if getattr(metric, "higher_is_better", True) else -1
-        """Turns a score into a gain, which is to be made as high as it can be."""
         self._known: dict[tuple[int, str], Sequence[float]] = {}
+        own_name = getattr(metric, "name", None) or getattr(metric, "__name__", "a function")
+        self.name: str = NAMES[metric] if isinstance(metric, str) else own_name
+        self.sign = 1 if getattr(metric, "higher_is_better", True) else -1
 
-    @property
-    def name(self) -> str:
-        if isinstance(self._metric, str):
-            return NAMES[self._metric]
-        return getattr(self._metric, "name", None) or getattr(
-            self._metric, "__name__", "a function"
-        )
-
-    @property
-    def signature(self) -> str:
-        if callable(self._metric):
-            return getattr(self._metric, "signature", None) or f"the mean of {self.name}"
-        return self._metrics.signature(self._metric)
+    def signature(self, **more: object) -> str:
+        if not callable(self._metric):
+            return self._metrics.signature(self._metric, **more)
+        own = getattr(self._metric, "signature", None) or f"the mean of {self.name}"
+        return "|".join([own, *(f"{key}:{value}" for key, value in more.items())])
 
     def statistics(self, texts: Sequence[tuple[int, str]]) -> Float[np.ndarray, "text statistic"]:
-        """The statistics of texts that each come after the number of their line."""
+        """Return the statistics of each `(line, text)`."""
         if new := [each for each in dict.fromkeys(texts) if each not in self._known]:
+            new.sort(key=lambda each: each[0])  # Each line's references are then prepared once.
             self._known.update(zip(new, self._measure(new), strict=True))
         return np.array([self._known[each] for each in texts], float)
 
-    def of(self, texts: Sequence[str]) -> float:
-        """The gain of one text for each line."""
-        return float(self.scores(self.statistics(list(enumerate(texts))).sum(axis=0)))
+    def corpus_score(self, totals: Float[np.ndarray, " statistic"]) -> float:
+        """Turn summed statistics into the score to report: sacreBLEU's own, or a mean."""
+        if callable(self._metric):
+            return float(totals[0] / totals[1])
+        return self._metrics.score(self._metric, totals)
 
     def scores(self, totals: Totals) -> Float[np.ndarray, "*choice"]:
-        """The gains of many sums of statistics. sacreBLEU would take too long over thousands."""
+        """Score many sums at once, which sacreBLEU cannot. `sign` makes higher always better."""
         if callable(self._metric):
             return self.sign * totals[..., 0] / totals[..., 1]
         return _bleu(totals) if self._metric == "bleu" else _chrf(totals)
@@ -94,15 +90,14 @@ def _bleu(totals: Totals) -> Float[np.ndarray, "*choice"]:
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
     precision = np.log(smoothed / np.maximum(counts, 1)).mean(axis=-1)
     brevity = np.minimum(0, 1 - reference / np.maximum(length, 1))
-    return 100 * np.exp(precision + brevity) * (counts[..., -1] > 0) * (matches[..., 0] > 0)
+    is_zero = (counts[..., -1] <= 0) | (matches[..., 0] <= 0)
+    return np.where(is_zero, 0, 100 * np.exp(precision + brevity))
 
 
 def _chrf(totals: Totals) -> Float[np.ndarray, "*choice"]:
     ours, theirs, matches = (totals[..., first::3] for first in range(3))
     present = (ours > 0) & (theirs > 0)
-    precision, recall = (
-        (present * matches / np.maximum(counts, 1)).sum(axis=-1)
-        / np.maximum(present.sum(axis=-1), 1)
-        for counts in (ours, theirs)
-    )
+    matches, orders = np.where(present, matches, 0), np.maximum(present.sum(axis=-1), 1)
+    precision = (matches / np.maximum(ours, 1)).sum(axis=-1) / orders
+    recall = (matches / np.maximum(theirs, 1)).sum(axis=-1) / orders
     return 500 * precision * recall / np.maximum(4 * precision + recall, 1e-16)

@@ -1,18 +1,17 @@
 """Score systems on a test set, and compare them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from jaxdebias.display import page
-from jaxdebias.display.escaping import latex_table, markdown_table
+from jaxdebias.display.tables import latex_table, markdown_table
 from jaxdebias.errors import JaxdebiasError, check_aligned, check_count, unknown_name
-from jaxdebias.evaluation import bootstrap
+from jaxdebias.evaluation.bootstrap import Score, bootstrap_seed, tested_scores
 from jaxdebias.evaluation.faults import is_copy, is_loop
-from jaxdebias.evaluation.metrics import NAMES, Metrics, References, Statistics
+from jaxdebias.evaluation.metrics import NAMES, Metrics, References
 from jaxdebias.evaluation.objective import Objective, OwnMetric, resolved
 from jaxdebias.files.reading import FilePath
 from jaxdebias.lists.nbest import NBest
@@ -29,24 +28,6 @@ _DIGITS = {"bleu": ".2f", "chrf": ".2f", "metric": ".4f", "length_ratio": ".3f"}
 
 
 @dataclass(frozen=True)
-class Score:
-    value: float
-    interval: float | None = None
-    """Half the width of the 95% bootstrap interval, when systems are compared."""
-    p_value: float | None = None
-    """The p-value of the difference from the first system, by paired bootstrap."""
-
-    def __str__(self) -> str:
-        return format(self)
-
-    def __format__(self, digits: str) -> str:
-        digits = digits or ".2f"
-        interval = "" if self.interval is None else f" ±{self.interval:{digits}}"
-        significance = "" if self.p_value is None else f" (p={self.p_value:.3f})"
-        return f"{self.value:{digits}}{interval}{significance}"
-
-
-@dataclass(frozen=True)
 class SystemReport:
     """One row of a report. `empty`, `copied` and `looping` count lines."""
 
@@ -56,7 +37,7 @@ class SystemReport:
     length_ratio: float
     empty: int
     copied: int | None
-    """It needs the sources."""
+    """It is None if the sources are not known."""
     looping: int
     metric: Score | None = None
     """The mean of the metric that `evaluate` was given."""
@@ -78,15 +59,15 @@ class Report:
         Returns:
             One dict for each system. A metric has `bleu`, `bleu_interval` and `bleu_p_value`.
         """
-        return [
-            {key: value for key, value in vars(system).items() if key != "metric"}
-            | {
-                (name if key == "value" else f"{name}_{key}"): value
-                for name in (*NAMES, *["metric"] * bool(self.metric))
-                for key, value in vars(getattr(system, name)).items()
-            }
-            for system in self.systems
-        ]
+        records = []
+        for system in self.systems:
+            record = {key: value for key, value in vars(system).items() if key != "metric"}
+            for key, s in vars(system).items():
+                if isinstance(s, Score):
+                    record |= {key: s.value, f"{key}_interval": s.interval}
+                    record[f"{key}_p_value"] = s.p_value
+            records.append(record)
+        return records
 
     def plot(self, measure: str = "bleu", *, ax: "Axes | None" = None) -> "Axes":
         """Draw each system's score, or in a comparison its curve. It needs the `plots` extra.
@@ -104,8 +85,8 @@ class Report:
         """Write the table for a paper, with marks for significance, and the signatures.
 
         Args:
-            measures: Those to show, named as in `plot`. By default all, or in a comparison the
-                first three.
+            measures: The columns, named as in `plot`. By default all, or in a comparison only
+                `bleu`, `chrf` and `metric`.
 
         Returns:
             A `table` environment. It needs the package `booktabs`.
@@ -120,10 +101,10 @@ class Report:
         return page.fragment(*tables, *map(page.paragraph, self._notes()))
 
     def _draw(self, measure: str, title: str, ax: "Axes | None") -> "Axes":
-        from jaxdebias.evaluation.drawing import by_system
+        from jaxdebias.display.charts import intervals, labelled_axes
 
         rows = [(r["name"], r[measure], r.get(f"{measure}_interval") or 0) for r in self.records()]
-        return by_system(rows, title, ax)
+        return intervals(labelled_axes(ax, title, "", (6.4, 1.2 + 0.4 * len(rows))), rows)
 
     def _tables(self) -> list[Rows]:
         def cell(key: str, value: Any) -> str:
@@ -141,7 +122,7 @@ class Report:
         return [["System", *titles.values()], *rows]
 
     def _titles(self, measures: Sequence[str] | None) -> dict[str, str]:
-        """The title of each of these measures, or of all that were taken."""
+        """Return the title of each of these measures, or by default of all that the report has."""
         taken = [key for key in _MEASURES if vars(self.systems[0])[key] is not None]
         wanted = [measures] if isinstance(measures, str) else measures or taken
         if lacking := [key for key in wanted if key not in taken]:
@@ -164,7 +145,7 @@ class Report:
 
 
 def marked(record: Mapping[str, Any], measure: str) -> str:
-    """A record's figure, with a dagger if it differs significantly from the first system's."""
+    """Format a measure, with a dagger if it differs significantly from the first system's."""
     p_value = record.get(f"{measure}_p_value") or 1
     mark = "‡" if p_value < 0.01 else "†" if p_value < 0.05 else ""
     return f"{record[measure]:{_DIGITS.get(measure, 'd')}}{mark}"
@@ -182,10 +163,10 @@ def evaluate(
     oracle: bool = False,
     resamples: int = 1000,
 ) -> Report:
-    """BLEU, chrF and the faults of one system, or of several by name, tested against the first.
+    """Measure BLEU, chrF and faults. Several systems are each tested against the first.
 
     Args:
-        systems: Output lines, or an `NBest`, whose best texts are scored.
+        systems: Output lines or an `NBest`, whose best texts are scored, or a dict of them by name.
         references: One text for each line, or several such lists.
         sources: Needed to count copies, and by a neural metric. An `NBest` may bring its own.
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
@@ -211,24 +192,24 @@ def evaluate(
         references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
     )
     metrics.warn_of_tokenized([text for output in texts.values() for text in output])
-    chosen = None if metric is None else resolved(metric)
-    own = Objective(chosen, metrics, sources) if callable(chosen) else None
-    reports = _reports(texts, metrics, own, sources, resamples)
-    for name, nbest in lists.items() if oracle else ():
-        reports += _reports({f"{name} (oracle)": metrics.oracle(nbest)}, metrics, own, sources, 0)
-    test = {"seed": str(bootstrap.seed()).lower(), "bs": resamples} if len(texts) > 1 else {}
-    signatures = {shown: metrics.signature(name, **test) for name, shown in NAMES.items()}
-    if own is None:
-        return Report(tuple(reports), lines, signatures)
-    title = own.name if own.sign > 0 else f"{own.name} (lower is better)"
-    signatures[own.name] = "|".join([own.signature, *(f"{k}:{v}" for k, v in test.items())])
+    objectives = {name: Objective(name, metrics, sources) for name in NAMES}
+    title = None
+    if metric is not None and callable(function := resolved(metric)):
+        objectives["metric"] = own = Objective(function, metrics, sources)
+        title = own.name if own.sign > 0 else f"{own.name} (lower is better)"
+    groups = [texts]  # An oracle has a group of its own, so that it is not tested.
+    if oracle:
+        groups += [{f"{name} (oracle)": metrics.oracle(nbest)} for name, nbest in lists.items()]
+    reports = [r for g in groups for r in _reports(g, metrics, objectives, sources, resamples)]
+    test = {"seed": str(bootstrap_seed()).lower(), "bs": resamples} if len(texts) > 1 else {}
+    signatures = {each.name: each.signature(**test) for each in objectives.values()}
     return Report(tuple(reports), lines, signatures, title)
 
 
 def read_systems(
     systems: Output | Mapping[str, Output], sources: Sequence[str] | None
 ) -> tuple[dict[str, list[str]], dict[str, NBest], Sequence[str] | None]:
-    """Each system's texts, the lists of those that have them, and the sources if any are known."""
+    """Return each system's texts, the n-best lists among the systems, and the sources, if known."""
     named = dict(systems) if isinstance(systems, Mapping) else {"system": systems}
     lists = {name: output for name, output in named.items() if isinstance(output, NBest)}
     texts = {name: _texts(output) for name, output in named.items()}
@@ -257,42 +238,24 @@ def sources_of(nbest: NBest) -> list[str] | None:
 def _reports(
     systems: Mapping[str, Sequence[str]],
     metrics: Metrics,
-    own: Objective | None,
+    objectives: Mapping[str, Objective],
     sources: Sequence[str] | None,
     resamples: int,
-) -> list[SystemReport]:
-    statistics = {name: metrics.statistics(name, list(systems.values())) for name in NAMES}
-
-    def scores(metric: str) -> list[Score]:
-        return _tested(statistics[metric], partial(metrics.score, metric), resamples)
-
-    reports = []
-    for (name, texts), bleu, chrf, counts in zip(
-        systems.items(), scores("bleu"), scores("chrf"), statistics["bleu"], strict=True
-    ):
+) -> Iterator[SystemReport]:
+    all_texts = [each for texts in systems.values() for each in enumerate(texts)]
+    statistics, scores = {}, {}
+    for key, objective in objectives.items():
+        statistics[key] = np.split(objective.statistics(all_texts), len(systems))
+        scores[key] = tested_scores(statistics[key], objective.corpus_score, resamples)
+    for number, (name, texts) in enumerate(systems.items()):
         rows = [(text, metrics.of_line(line)) for line, text in enumerate(texts)]
         copies = (is_copy(t, s, refs) for (t, refs), s in zip(rows, sources or (), strict=True))
-        length, reference_length = counts[:, :2].sum(axis=0).tolist()
-        report = SystemReport(
+        length, reference_length = statistics["bleu"][number][:, :2].sum(axis=0).tolist()
+        yield SystemReport(
             name=name,
-            bleu=bleu,
-            chrf=chrf,
+            **{key: own[number] for key, own in scores.items()},
             length_ratio=length / reference_length if reference_length else 0.0,
             empty=sum(not text.strip() and all(map(str.strip, refs)) for text, refs in rows),
             copied=None if sources is None else sum(copies),
             looping=sum(is_loop(text, refs) for text, refs in rows),
         )
-        reports.append(report)
-    if own is None:
-        return reports
-    texts_by_line = [each for texts in systems.values() for each in enumerate(texts)]
-    found = np.split(own.statistics(texts_by_line), len(systems))
-    means = _tested(found, lambda totals: float(totals[0] / totals[1]), resamples)
-    return [replace(report, metric=mean) for report, mean in zip(reports, means, strict=True)]
-
-
-def _tested(
-    systems: Sequence[Statistics], score: Callable[[np.ndarray], float], resamples: int
-) -> list[Score]:
-    tests = bootstrap.compare(systems, score, resamples) if len(systems) > 1 else [()]
-    return [Score(score(s.sum(axis=0)), *test) for s, test in zip(systems, tests, strict=True)]

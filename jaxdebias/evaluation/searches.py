@@ -24,7 +24,7 @@ _FEWEST_LINES, _MOST_FILES = 100, 20
 
 
 def search_for(method: Method) -> Method:
-    """The search whose lists a method ranks. It is the same whatever the rerankers' weights.
+    """Return the search whose lists a method ranks. The rerankers' weights do not change it.
 
     Stages with a weight of 0 make it record the attention map and the match, if those are read.
     """
@@ -37,14 +37,14 @@ def search_for(method: Method) -> Method:
 
 
 def winners(lists_for: Callable[[Method], NBest], method: Method) -> list[str]:
-    """A method's output for each line, given a function that finds the lists of a search."""
+    """Return a method's output for each line, given a function that finds the lists of a search."""
     return NBest(rerank(lists_for(search_for(method)), method, None, keep=1)).best_texts()
 
 
 def saved_search(
     translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
 ) -> NBest:
-    """`translator.search`, done once and kept in `folder`, some lines to a file."""
+    """Run `translator.search`, or load its lists from `folder`. They are saved in pieces."""
     stem, segments = search_file(translator, sources, folder, **options), list[Segment]()
     size = max(_FEWEST_LINES, math.ceil(len(sources) / _MOST_FILES))
     report = options.pop("progress", None)
@@ -68,12 +68,12 @@ def saved_search(
 def search_file(
     translator: "Translator", sources: Sequence[str], folder: Path, **options: Any
 ) -> Path:
-    """The stem of a search's files, which is a hash of the sources, model and options."""
+    """Return the stem of a search's files, which is a hash of the sources, model and options."""
     signature = re.sub(r"\|kernels:\w+", "", signature_of(translator, **options))
     identity = json.dumps([signature, list(sources)])  # Kernels change only the last digits.
     return folder / hashlib.sha256(identity.encode()).hexdigest()[:20]
 
 
 def signature_of(translator: "Translator", **options: Any) -> str:
-    """`translator.signature`, with the defaults of `search`."""
+    """Call `translator.signature` with the defaults of `search`."""
     return translator.signature(**{"split": False, "protect": False, "method": "raw", **options})

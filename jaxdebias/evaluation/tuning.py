@@ -48,14 +48,12 @@ class Tuned:
         Returns:
             One dict for each, with its `spec`, its `score`, and each weight as `stage.key`.
         """
-        return [
-            {"spec": spec, "score": score, **weights_in(spec)}
-            for spec, score in self.trials.items()
-        ]
+        trials = self.trials.items()
+        return [{"spec": spec, "score": score, **weights_in(spec)} for spec, score in trials]
 
 
 def weights_in(spec: str) -> dict[str, float]:
-    """The keys of a spec that hold numbers, as `stage.key`."""
+    """Return the numbers that a spec sets, each under the name `stage.key`."""
     return {
         f"{name}.{key}": float(value or 0)
         for name, settings in map(split_stage, spec.split())
@@ -80,7 +78,7 @@ def tune(
 ) -> Tuned:
     """Find the weights that `method` leaves open, one stage after another.
 
-    Those of `add` are found together, by MERT. The others are found on a grid.
+    The weights of `add` are found together, by MERT. The others are found on a grid.
 
     Args:
         method: A spec, or stages. The keys that it sets stay as they are, except that the weights
@@ -95,7 +93,7 @@ def tune(
         target_lang: Chooses BLEU's tokenizer. By default, the script of the references does.
         tokenize: One of sacreBLEU's tokenizers, in place of the language's.
         lowercase: Ignore case in BLEU.
-        work_dir: Keeps those lists, so that a stopped run resumes.
+        work_dir: Keeps the decoded lists, so that a stopped run resumes.
         on_trial: Called with each spec and its score.
         search_options: For `Translator.search`, such as `beam_size`.
 
@@ -108,33 +106,27 @@ def tune(
     if lowercase and metric != "bleu":
         warn("lowercase has no effect: it applies only to BLEU")
     chosen = as_method(method, for_tuning=True)
+    scoring: dict = {"target_lang": target_lang, "tokenize": tokenize, "lowercase": lowercase}
     if isinstance(data, NBest):
         if translator or work_dir or search_options:
             raise JaxdebiasError("saved lists need no model, work folder or search options")
         if len(chosen.having(Role.SCORE)) > 1:
             raise JaxdebiasError("on saved lists only the last score counts, so give no other")
-    elif translator is None:
-        raise JaxdebiasError("tuning needs saved lists, or sources and a model to decode them")
-
-    lines = len(data.lines()) if isinstance(data, NBest) else len(data)
-    metrics = Metrics(
-        references, lines=lines, target_lang=target_lang, tokenize=tokenize, lowercase=lowercase
-    )
-    if isinstance(data, NBest):
+        metrics = Metrics(references, lines=len(data.lines()), **scoring)
         metrics.warn_of_tokenized(data.best_texts())
-    sources = sources_of(data) if isinstance(data, NBest) else data
-    objective = Objective(resolved(metric), metrics, sources)
+        objective = Objective(resolved(metric), metrics, sources_of(data))
+        return tune_on(lambda _: data, chosen, objective, on_trial, steers=False)
+    if translator is None:
+        raise JaxdebiasError("tuning needs saved lists, or sources and a model to decode them")
+    metrics = Metrics(references, lines=len(data), **scoring)
     with tempfile.TemporaryDirectory() as scratch:
 
         @functools.lru_cache(maxsize=1)
         def lists_for(search: Method) -> NBest:
-            if isinstance(data, NBest):
-                return data
-            assert translator is not None
             folder = Path(work_dir or scratch)
             return saved_search(translator, data, folder, method=search, **search_options)
 
-        return tune_on(lists_for, chosen, objective, on_trial, steers=not isinstance(data, NBest))
+        return tune_on(lists_for, chosen, Objective(resolved(metric), metrics, data), on_trial)
 
 
 def tune_on(
@@ -145,14 +137,15 @@ def tune_on(
     *,
     steers: bool = True,
 ) -> Tuned:
-    """`tune`, given a function that finds the lists of a search."""
+    """Tune a method, given a function that finds the lists of a search."""
     stages = [stage if steers else _as_reranker(stage) for stage in method.stages]
     trials: dict[str, float] = {}
 
     def measure(earlier: Sequence[Stage], stage: Stage) -> float:
         trial = Method((*earlier, stage))
         if (spec := trial.spec) not in trials:
-            trials[spec] = objective.sign * objective.of(winners(lists_for, trial))
+            totals = objective.statistics([*enumerate(winners(lists_for, trial))]).sum(axis=0)
+            trials[spec] = objective.sign * float(objective.scores(totals))
             if on_trial:
                 on_trial(spec, trials[spec])
         return objective.sign * trials[spec]
@@ -169,7 +162,7 @@ def tune_on(
             stages[place] = _tune_stage(stage, fixed, quality)
             _warn_of_bounds(stages[place], fixed)
     spec = Method(tuple(stages)).spec
-    return Tuned(spec, trials[spec], objective.signature, trials, tuple(stages))
+    return Tuned(spec, trials[spec], objective.signature(), trials, tuple(stages))
 
 
 def _tune_stage(stage: Stage, fixed: Collection[str], measure: Callable[[Stage], float]) -> Stage:

@@ -8,8 +8,6 @@ from jaxdebias.files.reading import FilePath, iter_lines, label
 from jaxdebias.files.writing import open_output
 from jaxdebias.lists import migrations
 from jaxdebias.lists.formats.native import parse_versioned
-from jaxdebias.scoring.hsr import CorpusHSR
-from jaxdebias.scoring.method import Method
 
 VERSION = 2
 
@@ -28,7 +26,7 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
     """The score that the line predicts."""
 
     def save(self, path: FilePath) -> None:
-        """Write the line as JSON, whole or not at all.
+        """Write the line to a JSON file, atomically.
 
         Args:
             path: The file.
@@ -54,16 +52,3 @@ class LinearFit(msgspec.Struct, frozen=True, kw_only=True):
         """
         text = "\n".join(iter_lines(path))
         return parse_versioned(text, cls, VERSION, label(path), migrations.FIT)
-
-
-def method_for(fit: LinearFit, method: Method | None) -> Method:
-    """The method that applies a fit: its own, or the given one with the fit's alpha if it has none.
-
-    The confounders of a given method must be those of the fit, which reranking checks.
-    """
-    method = method or Method((CorpusHSR(on="+".join(fit.slopes), of=fit.of),))
-
-    def lacks_alpha(stage: object) -> bool:
-        return isinstance(stage, CorpusHSR) and "alpha" not in stage.given and stage.alpha == 1
-
-    return Method(tuple(s.replace(alpha=fit.alpha) if lacks_alpha(s) else s for s in method.stages))

@@ -1,6 +1,6 @@
-"""The curve that HSR fits to the lengths of a list."""
+"""The curve that HSR fits to the lengths of a list, for plots and diagnoses."""
 
-import msgspec
+from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.lists.fit import LinearFit
@@ -10,6 +10,7 @@ from jaxdebias.scoring.method import MethodLike, as_method
 
 
 def stage_on_length(method: MethodLike) -> HSR:
+    """Return the method's one stage, which must regress the log-probability on length."""
     stage, *others = as_method(method).stages
     if others or not isinstance(stage, HSR) or (stage.on, stage.of) != ("length", "log_prob"):
         raise JaxdebiasError(
@@ -21,10 +22,10 @@ def stage_on_length(method: MethodLike) -> HSR:
 def fitted_lengths(
     nbest: NBest, stage: HSR, fit: LinearFit | None = None
 ) -> list[dict[int, float]]:
-    """For each list, the log-probability that the regressor expects at each of its lengths."""
-    whole = fit and msgspec.structs.replace(fit, alpha=1.0)
+    """For each list that can be ranked, return the fitted log-probability at each length."""
+    residuals = nbest.rescore(stage.replace(alpha=1.0), fit=fit and replace(fit, alpha=1.0))
     return [
-        dict(sorted((h.length, h.log_prob + h.memory_gain - (h.score or 0)) for h in residuals))
-        for segment in nbest.rescore(stage.replace(alpha=1.0), fit=whole)
-        for residuals in [segment.hypotheses if segment.can_be_ranked else ()]
+        dict(sorted((h.length, h.log_prob + h.memory_gain - (h.score or 0)) for h in s.hypotheses))
+        for s in residuals
+        if s.can_be_ranked
     ]

@@ -10,7 +10,7 @@ from jaxdebias.lists.records import Hypothesis, Segment
 
 
 def merged(segments: Sequence[Segment]) -> Segment:
-    """A fact about the whole list stays only if it holds for all of them."""
+    """Pool the lists of one source. A field such as `search` is kept only if they all agree."""
     first, sources = segments[0], {each.source for each in segments} - {None}
     if len(sources) > 1 or len({(each.part, each.before, each.after) for each in segments}) > 1:
         raise JaxdebiasError(

@@ -1,4 +1,4 @@
-"""How the files of earlier releases become today's.
+"""Convert the files of earlier releases to the current format.
 
 Each table maps a version to the function that turns its JSON object into the next version's.
 The n-best file needs none: versions 2, 3 and 4 only added optional fields.

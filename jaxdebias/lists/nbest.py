@@ -1,24 +1,21 @@
-"""The container that joins decoding to rescoring."""
+"""`NBest`, the n-best lists that a search produces and that rescoring ranks."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeAlias, overload
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, overload
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from jaxdebias.display import page
 from jaxdebias.errors import JaxdebiasError, check_count
 from jaxdebias.files.reading import FilePath
 from jaxdebias.files.writing import open_output
 from jaxdebias.lists import reranking
-from jaxdebias.lists.default_method import as_reranker, default_method
-from jaxdebias.lists.fit import LinearFit, method_for
+from jaxdebias.lists.fit import LinearFit
 from jaxdebias.lists.formats import foreign
 from jaxdebias.lists.formats.conventions import Conventions
-from jaxdebias.lists.formats.detection import read_segments, writer_for
+from jaxdebias.lists.formats.detection import read_records, writer_for
 from jaxdebias.lists.merging import merged
+from jaxdebias.lists.method_choice import choose_method
 from jaxdebias.lists.records import (
     MAX_CANDIDATES,
     Count,
@@ -29,10 +26,8 @@ from jaxdebias.lists.records import (
     join_line,
     line_order,
 )
+from jaxdebias.lists.user_values import Scorer, check_shape, checked, plain, run_scorer
 from jaxdebias.scoring.method import MethodLike, as_method
-
-Scorer: TypeAlias = Callable[[list[str], list[str]], Iterable[float]]
-"""Maps sources and hypotheses to one number for each pair."""
 
 _RECORDED = ("text", "log_prob", "length", "score", "cut_off")
 _SHOWN = 5
@@ -75,20 +70,17 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the shapes differ, or a number is out of range.
         """
-        shape = [len(row) for row in texts]
-        _check_shape("texts", texts, shape)
-        _check_shape("log_probs", log_probs, shape)
-        _check_shape("lengths", lengths, shape)
-
-        def hypothesis(line: int, text: str, log_prob: float, length: int) -> Hypothesis:
-            facts = {"text": text, "log_prob": _plain(log_prob), "length": _plain(length)}
-            return _checked(line, Hypothesis, facts)
-
-        nbest = cls(
-            Segment(id=line, hypotheses=tuple(map(hypothesis, itertools.repeat(line), *row)))
-            for line, row in enumerate(zip(texts, log_probs, lengths, strict=True))
-        )
-        return nbest.with_sources(sources, lengths=source_lengths)
+        for name, rows in (("texts", texts), ("log_probs", log_probs), ("lengths", lengths)):
+            check_shape(name, rows, [len(row) for row in texts])
+        segments = []
+        for line, row in enumerate(zip(texts, log_probs, lengths, strict=True)):
+            fields = (
+                {"text": text, "log_prob": plain(log_prob), "length": plain(length)}
+                for text, log_prob, length in zip(*row, strict=True)
+            )
+            hypotheses = tuple(checked(each, Hypothesis, line) for each in fields)
+            segments.append(Segment(id=line, hypotheses=hypotheses))
+        return cls(segments).with_sources(sources, lengths=source_lengths)
 
     @classmethod
     def load(
@@ -104,16 +96,16 @@ class NBest(Sequence[Segment]):
     ) -> "NBest":
         """Read our own n-best file, or that of another decoder.
 
-        Those are Moses, Marian, Nematus, fairseq, CTranslate2, Sockeye, OpenNMT-py and Eole.
+        It knows Moses, Marian, Nematus, fairseq, CTranslate2, Sockeye, OpenNMT-py and Eole.
 
         Args:
             path: The file, which may be compressed.
-            encoding: Of the file, unless it has a byte order mark.
+            encoding: The file's encoding, unless it has a byte order mark.
             normalized_costs: Read scores as positive costs divided by the length, as Nematus's are.
             length_penalty: The power of the length that divides the scores of CTranslate2, Sockeye,
                 OpenNMT-py or Eole. It is needed for the first, and is otherwise 1 by default.
             list_size: CTranslate2's `num_hypotheses`, since its file has no ids.
-            log_base: Of fairseq's scores: `e` before 2020, and `2` since.
+            log_base: The base of fairseq's logarithms: `e` before 2020, and `2` since.
             length_offset: For a penalty `((offset + length) / (offset + 1)) ** length_penalty`:
                 Sockeye's `beta`, or 5 for the `wu` penalty of OpenNMT-py and Eole.
 
@@ -125,10 +117,11 @@ class NBest(Sequence[Segment]):
         """
         costs, base = bool(normalized_costs), log_base and str(log_base)
         conventions = Conventions(costs, length_penalty, list_size, base, length_offset)
-        return cls(read_segments(path, encoding, conventions))
+        records = read_records(path, encoding, conventions)
+        return cls(records.assemble(sorted(records.unsorted, key=line_order)))
 
     def save(self, path: FilePath, *, format: str = "native") -> None:
-        """Write the lists to a file, whole or not at all.
+        """Write the lists to a file, atomically.
 
         Args:
             path: The file. It is compressed if its name ends in `.gz`.
@@ -156,9 +149,7 @@ class NBest(Sequence[Segment]):
         Raises:
             JaxdebiasError: If the method is unknown, or needs something that a list lacks.
         """
-        chosen = None if method is None else as_reranker(method, self)
-        chosen = method_for(fit, chosen) if fit else chosen or default_method(self)
-        return NBest(reranking.rerank(self, chosen, fit))
+        return NBest(reranking.rerank(self, choose_method(method, fit, self), fit))
 
     def fit(self, method: MethodLike = "c-hsr") -> LinearFit:
         """Find the line of linear C-HSR, to save and to apply to later text.
@@ -175,7 +166,7 @@ class NBest(Sequence[Segment]):
         return reranking.fit_corpus([self], as_method(method))
 
     def best_texts(self) -> list[str]:
-        """Read off the winners.
+        """Return the best translation of each line.
 
         Returns:
             One text for each input line, with the parts of a split line joined.
@@ -200,7 +191,7 @@ class NBest(Sequence[Segment]):
         return lines
 
     def join(self, *others: "NBest") -> "NBest":
-        """Put the lists of other lines after these, as `+` does.
+        """Append the lists of other lines, as `+` does.
 
         Args:
             others: Any number of `NBest`. With none, the lines are only numbered anew.
@@ -252,8 +243,8 @@ class NBest(Sequence[Segment]):
         Args:
             name: Letters, digits, `_`, `-` and `.`.
             values: `[segment][hypothesis]`, in the present order. Or a scorer: a function that maps
-                a list of sources and one of hypotheses to a number for each pair. Of a
-                `NeuralMetric`, the `gains` are kept.
+                a list of sources and one of hypotheses to a number for each pair. A
+                `NeuralMetric` gives its `gains`.
             batch_size: The most pairs that a scorer is given at a time. Equal pairs are scored
                 once.
 
@@ -265,50 +256,31 @@ class NBest(Sequence[Segment]):
         """
         check_feature_name(name)
         if callable(values):
-            values = self._scored_by(getattr(values, "gains", values), batch_size)
-        _check_shape(name, values, [len(segment.hypotheses) for segment in self])
+            values = run_scorer(getattr(values, "gains", values), self, batch_size)
+        check_shape(name, values, [len(segment.hypotheses) for segment in self])
 
-        def extended(line: int, hypothesis: Hypothesis, value: float) -> Hypothesis:
-            number = _checked(line, Number, _plain(value))
-            return replace(hypothesis, features={**(hypothesis.features or {}), name: number})
+        def extended(segment: Segment, row: Sequence[float]) -> Iterator[Hypothesis]:
+            for h, value in zip(segment.hypotheses, row, strict=True):
+                feature = {name: checked(value, Number, segment.id)}
+                yield replace(h, features=(h.features or {}) | feature)
 
-        return NBest(
-            replace(s, hypotheses=tuple(map(extended, itertools.repeat(s.id), s.hypotheses, row)))
-            for s, row in zip(self, values, strict=True)
-        )
-
-    def _scored_by(self, scorer: Scorer, batch_size: int) -> list[list[float]]:
-        check_count("batch_size", batch_size, 1, 2**31)
-        if lacking := [s.id for s in self if s.hypotheses and s.source is None]:
-            raise JaxdebiasError(
-                f"id {lacking[0]} has no source. Give it with --source, or `with_sources`"
-            )
-        pairs = list(dict.fromkeys((s.source or "", h.text) for s in self for h in s.hypotheses))
-        scores: dict[tuple[str, str], float] = {}
-        for start in range(0, len(pairs), batch_size):
-            batch = pairs[start : start + batch_size]
-            found = list(scorer(*map(list, zip(*batch, strict=True))))
-            if len(found) != len(batch):
-                raise JaxdebiasError(
-                    f"the scorer gave {len(found):,} values for {len(batch):,} pairs"
-                )
-            scores.update(zip(batch, found, strict=True))
-        return [[scores[s.source or "", h.text] for h in s.hypotheses] for s in self]
+        rows = zip(self, values, strict=True)
+        return NBest(replace(s, hypotheses=tuple(extended(s, row))) for s, row in rows)
 
     def records(self) -> list[dict[str, Any]]:
         """Flatten the lists, as for `pandas.DataFrame(nbest.records())`.
 
         Returns:
             One dict for each hypothesis, with its list's `id`, `part` and `source`, its `rank` from
-            0, and its features. One that has the name of another column begins with `feature_`.
+            0, and its features. A feature with another column's name gets the prefix `feature_`.
         """
         records = []
         for s in self:
             for rank, h in enumerate(s.hypotheses):
-                facts = {"id": s.id, "part": s.part, "source": s.source, "rank": rank}
-                facts |= {key: getattr(h, key) for key in _RECORDED}
-                features = {"feature_" * (k in facts) + k: v for k, v in (h.features or {}).items()}
-                records.append(facts | features)
+                row = {"id": s.id, "part": s.part, "source": s.source, "rank": rank}
+                row |= {key: getattr(h, key) for key in _RECORDED}
+                features = (h.features or {}).items()
+                records.append(row | {f"feature_{k}" if k in row else k: v for k, v in features})
         return records
 
     def with_sources(
@@ -318,7 +290,7 @@ class NBest(Sequence[Segment]):
 
         Args:
             sources: One text for each line, as the decoder read it.
-            lengths: Their tokens. By default, the words between spaces.
+            lengths: Their numbers of tokens. By default, the words between spaces are counted.
 
         Returns:
             The completed lists.
@@ -327,11 +299,10 @@ class NBest(Sequence[Segment]):
             JaxdebiasError: If there is not one for each line.
         """
         lines = self.lines()
-        needed = len(lines)
         for name, given in (("source", sources), ("lengths", lengths)):
-            if given is not None and (isinstance(given, str) or len(given) != needed):
+            if given is not None and (isinstance(given, str) or len(given) != len(lines)):
                 raise JaxdebiasError(
-                    f"the lists cover {needed:,} lines, but the {name} has "
+                    f"the lists cover {len(lines):,} lines, but the {name} has "
                     f"{1 if isinstance(given, str) else len(given):,}"
                 )
 
@@ -339,8 +310,7 @@ class NBest(Sequence[Segment]):
             if segment.source is None and sources is not None:
                 segment = replace(segment, source=sources[line])
             if lengths is not None and segment.part is None:
-                length = _checked(segment.id, Count, _plain(lengths[line]))
-                return replace(segment, source_length=length)
+                return replace(segment, source_length=checked(lengths[line], Count, segment.id))
             if segment.source_length is None and segment.source is not None:
                 return replace(segment, source_length=len(foreign.subwords(segment.source)))
             return segment
@@ -353,23 +323,20 @@ class NBest(Sequence[Segment]):
         Returns:
             The lists with whole words. Lengths still count the subwords.
         """
-        return NBest(
-            replace(
-                segment,
-                source=segment.source and foreign.join_subwords(segment.source),
-                hypotheses=tuple(
-                    replace(h, text=foreign.join_subwords(h.text)) for h in segment.hypotheses
-                ),
-            )
-            for segment in self
-        )
+
+        def joined(segment: Segment) -> Segment:
+            source = segment.source and foreign.join_subwords(segment.source)
+            texts = (replace(h, text=foreign.join_subwords(h.text)) for h in segment.hypotheses)
+            return replace(segment, source=source, hypotheses=tuple(texts))
+
+        return NBest(map(joined, self))
 
     @overload
     def __getitem__(self, index: int) -> Segment: ...
     @overload
     def __getitem__(self, index: slice | Iterable[int]) -> "NBest": ...
     def __getitem__(self, index: Any) -> "Segment | NBest":
-        """One list, or those of a slice, of some indices or of a mask. They keep their ids."""
+        """Select one list, or several by a slice, indices or a mask. They keep their ids."""
         if isinstance(index, slice):
             return NBest(self._segments[index])
         if isinstance(index, int) or getattr(index, "ndim", None) == 0:
@@ -394,32 +361,12 @@ class NBest(Sequence[Segment]):
         return f"<NBest of {len(self):,} lists and {hypotheses:,} hypotheses>"
 
     def _repr_html_(self) -> str:
-        rows = [["Line", "Source", "Text", "Score", "Log-probability", "Length"]]
+        from jaxdebias.display import page
+
+        header, rows = ["Line", "Source", "Text", "Score", "Log-probability", "Length"], []
         for segment in self[:_SHOWN]:
             for rank, h in enumerate(segment.hypotheses[:_SHOWN]):
                 line = ["", ""] if rank else [str(segment.id), segment.source or ""]
                 score = "" if h.score is None else f"{h.score:.3f}"
                 rows.append([*line, h.text, score, f"{h.log_prob:.2f}", str(h.length)])
-        return page.fragment(page.table(rows[0], rows[1:]), page.paragraph(repr(self).strip("<>")))
-
-
-def _check_shape(name: str, rows: Sequence[Any], shape: Sequence[int]) -> None:
-    if len(rows) != len(shape):
-        raise JaxdebiasError(f"{name} has {len(rows):,} lists, but {len(shape):,} are needed")
-    for index, (row, size) in enumerate(zip(rows, shape, strict=True)):
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != size:
-            raise JaxdebiasError(
-                f"{name}[{index}] must be a list with one value for each candidate"
-            )
-
-
-def _plain(value: Any) -> Any:
-    """A Python number for a scalar of NumPy, JAX or PyTorch."""
-    return value.item() if hasattr(value, "item") else value
-
-
-def _checked(line: int, kind: Any, value: Any) -> Any:
-    try:
-        return msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise JaxdebiasError(f"list {line}: {error}, in {value!r}") from None
+        return page.fragment(page.table(header, rows), page.paragraph(repr(self).strip("<>")))

@@ -1,4 +1,4 @@
-"""The facts about hypotheses, as they are held in memory and in the native file."""
+"""Hypotheses and their lists, as they are held in memory and in the native file."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True, gc=False):
     log_prob: Number
     """The sum of its tokens' natural-log probabilities."""
     length: Annotated[int, Meta(ge=1, le=MAX_ID)]
-    """Its tokens, counting EOS."""
+    """Its number of tokens, counting EOS."""
     score: float | None = None
     """Its score by the last method that ranked its list."""
     tokens: tuple[Count, ...] | None = None
@@ -58,11 +58,9 @@ class AttentionMap(Struct, frozen=True, gc=False):
     head: int | None = None
 
     def matches(self, layer: int | None, head: int | None) -> bool:
-        """Whether a stage's keys name this map. No layer means the last."""
-        return head == self.head and (-1 if layer is None else layer) in (
-            self.layer,
-            self.layer - self.layers,
-        )
+        """Whether a stage's `layer` and `head` name this map. A layer of None means the last."""
+        wanted = -1 if layer is None else layer
+        return head == self.head and wanted in (self.layer, self.layer - self.layers)
 
 
 class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
@@ -100,9 +98,9 @@ class Segment(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     matches: tuple[MemoryMatch, ...] = ()
     """The entries of a translation memory that it drew on, nearest first."""
     recalled: bool = False
-    """Its one hypothesis is such an entry's target. The model never saw it, so nothing ranks it."""
+    """Its one hypothesis is an exact match from a memory, which is neither scored nor ranked."""
     notices: tuple[Notice, ...] = ()
-    """Those that hold whichever hypothesis wins. Each hypothesis has its own besides."""
+    """The notices that apply whichever hypothesis wins. Each hypothesis also has its own."""
 
     @property
     def can_be_ranked(self) -> bool:
@@ -135,7 +133,9 @@ def join_line(parts: Iterable[Segment], texts: Iterable[str]) -> str:
 
 def compact(values: Any) -> list:
     """Turn a float32 array into lists, rounded so that its noise does not double a file's size."""
-    return (np.rint(values.astype(float) * 1e8) / 1e8).tolist()  # As `round`, in half the time.
+    if not len(values):
+        return []
+    return (np.rint(values.astype(float) * 1e8) / 1e8).tolist()  # This is quicker than `round`.
 
 
 def line_order(segment: Segment) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from jaxdebias.regression.problem import Fitted, Problems, draws, map_problems
 
 
 def fit_forest(problems: Problems, keys: Array, *, trees: int = 3) -> Fitted:
-    """The mean prediction of some trees, each fitted to a bootstrap sample of the points.
+    """Average the predictions of some trees, each fitted to a bootstrap sample of the points.
 
     A fully grown tree has a leaf for each input in its sample, and splits halfway between them.
     It therefore predicts the sample's mean at the nearest sampled input, and need not be built.

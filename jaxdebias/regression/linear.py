@@ -14,7 +14,7 @@ _COLLINEAR = 1e-5
 
 
 class Moments(NamedTuple):
-    """All that a line needs to know of its points. The last variable is `y`."""
+    """The sufficient statistics of a least-squares line. The last variable is `y`."""
 
     size: Float[Array | np.ndarray, " problem"]
     mean: Float[Array | np.ndarray, "problem variable"]
@@ -31,7 +31,7 @@ def moments(problems: Problems) -> Moments:
 
 
 def pool(parts: Iterable[Moments]) -> Moments | None:
-    """The moments of all points together, as one problem. Uses float64, so order is immaterial."""
+    """Pool all moments into one problem. It uses float64, so that their order does not matter."""
     total = None
     for part in parts:
         arrays = [np.asarray(array, np.float64) for array in part]
@@ -45,10 +45,10 @@ def pool(parts: Iterable[Moments]) -> Moments | None:
 
 
 def slopes(scatter: Float[Array, "problem variable variable"]) -> Float[Array, "problem input"]:
-    """The least-squares slopes. A constant input gets zero, and collinear inputs share theirs."""
+    """Return the least-squares slopes. A constant input gets 0, and collinear inputs share one."""
     inputs, with_y = scatter[:, :-1, :-1], scatter[:, :-1, -1]
     spread = root(jnp.diagonal(inputs, axis1=1, axis2=2))
-    scale = (spread > 0) / jnp.where(spread > 0, spread, 1)
+    scale = jnp.where(spread > 0, 1 / jnp.where(spread > 0, spread, 1), 0)
     if inputs.shape[1] == 1:
         return with_y * scale**2
     correlation = inputs * scale[:, :, None] * scale[:, None, :]

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float
 
 from jaxdebias.regression.groups import group
@@ -42,7 +41,7 @@ class _Network(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    """Points with weights. One of weight `n` stands for `n` points with that mean."""
+    """Weighted points. A point of weight `n` stands for `n` points with that mean."""
 
     x: Float[Array, "point input"]
     y: Float[Array, " point"]
@@ -76,7 +75,7 @@ def fit_stable(problems: Problems, key: Array) -> Fitted:
 def _needs_no_bend(
     x: Float[Array, "problem point input"], mask: Bool[Array, "problem point"]
 ) -> Bool[Array, "problem 1"]:
-    """Which problems have at most two distinct inputs, so that a line is already the best fit."""
+    """Find the problems with at most two distinct inputs, for which a line is the best fit."""
     real = mask[..., None]
     low = x.min(axis=1, keepdims=True, where=real, initial=jnp.inf)
     high = x.max(axis=1, keepdims=True, where=real, initial=-jnp.inf)
@@ -85,7 +84,7 @@ def _needs_no_bend(
 
 
 def fit_paper(problems: Problems, keys: Array, *, epochs: int = _STEPS) -> Fitted:
-    """scikit-learn's recipe on unscaled data, as in Shi et al. Its start decides the fit."""
+    """Train as scikit-learn does, on unscaled data (Shi et al.). The random start dominates."""
     x, (start_keys, order_keys) = problems.x, jax.vmap(jax.random.split, out_axes=1)(keys)
     start = jax.vmap(lambda key: _random_network(key, x.shape[-1], x.dtype))(start_keys)
     optimizer, decay = _adam(1e-3), 1e-4
@@ -97,17 +96,17 @@ def fit_paper(problems: Problems, keys: Array, *, epochs: int = _STEPS) -> Fitte
 
 
 def _random_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
-    """Glorot's uniform start, for the biases too."""
+    """Initialise the weights and the biases by Glorot's uniform rule."""
     values = jax.random.uniform(key, (inputs + 3, _UNITS), dtype, -1, 1)
-    first, second = (
-        values[:-2] * (6 / (inputs + _UNITS)) ** 0.5,
-        values[-2:] * (6 / (_UNITS + 1)) ** 0.5,
-    )
+    first = values[:-2] * (6 / (inputs + _UNITS)) ** 0.5
+    second = values[-2:] * (6 / (_UNITS + 1)) ** 0.5
     return _Network(first[:-1], first[-1:], second[0], second[1, 0])
 
 
 def _even_network(key: Array, inputs: int, dtype: jnp.dtype) -> _Network:
-    """A start that outputs zero, with its units' bends spread evenly whatever the seed."""
+    """Initialise a network that outputs zero, with its ReLU kinks spread evenly for any seed."""
+    from jax.scipy.special import ndtri  # It is slow to import.
+
     directions = jax.random.normal(key, (inputs, _UNITS // 2), dtype)
     directions /= jnp.linalg.norm(directions, axis=0, keepdims=True)
     shift = jax.random.uniform(key, (), dtype)

@@ -1,4 +1,4 @@
-"""What every regressor takes and gives."""
+"""The inputs and outputs of every regressor, and the masked arithmetic that they share."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
@@ -29,26 +29,26 @@ class Regressor(NamedTuple):
     several_inputs: bool = False
     random: bool = False
     key_for_each: bool = False
-    """It takes a key for each problem. Its luck matters, and one draw would bias them all alike."""
+    """It takes a random key for each problem, since one shared draw would bias them all alike."""
     large: Mapping[str, int] = {}
     """The settings of Shi et al. for one fit to a whole corpus."""
     fits_corpus: bool = True
 
 
 def root(values: Array) -> Array:
-    """The square root, with a gradient of 0 at 0, where `jnp.sqrt` would spread NaN."""
+    """Return the square root, with a gradient of 0 at 0, where `jnp.sqrt` would spread NaN."""
     return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), values * 0)
 
 
 def masked_mean(values: Array, mask: Bool[Array, "problem point"]) -> Array:
-    """The mean over points, with that axis kept."""
+    """Return the mean over points, with that axis kept."""
     mask = jnp.expand_dims(mask, range(2, values.ndim))
     count = jnp.maximum(mask.sum(axis=1, keepdims=True), 1)
     return values.sum(axis=1, keepdims=True, where=mask) / count
 
 
 def centred(values: Array, mask: Bool[Array, "problem point"]) -> tuple[Array, Array]:
-    """Deviations from the mean, zero where masked, and the mean.
+    """Return the deviations from the mean, which are zero where masked, and the mean.
 
     Measuring from a real point first makes a constant's deviations exactly zero.
     """
@@ -60,14 +60,13 @@ def centred(values: Array, mask: Bool[Array, "problem point"]) -> tuple[Array, A
 
 
 def own_keys(key: Array, problems: Problems) -> Array:
-    """A key for each problem, from its own points, and so whatever its place and padding.
+    """Derive each problem's key from its own points, so that its row and padding do not matter.
 
     The points are rounded first, so that noise in their last digits leaves the key as it is.
     """
     x, y, mask = jax.lax.stop_gradient(problems)
-    summary = (
-        x.sum(axis=2).round() + (16 * y.max(axis=1, where=mask, initial=-1e9)).round()[:, None]
-    )
+    highest = y.max(axis=1, where=mask, initial=-1e9, keepdims=True)
+    summary = x.sum(axis=2).round() + (16 * highest).round()
     rank = mask.cumsum(axis=1, dtype=jnp.uint32)
     mixed = (summary.astype(jnp.int32).astype(jnp.uint32) + (rank << 16)) * jnp.uint32(0x9E3779B1)
     digests = (mixed ^ (mixed >> 15)).sum(axis=1, where=mask, dtype=jnp.uint32)
@@ -75,7 +74,7 @@ def own_keys(key: Array, problems: Problems) -> Array:
 
 
 def draws(key: Array, mask: Bool[Array, " point"]) -> Float[Array, " point"]:
-    """A uniform number for each real point, which depends only on how many precede it."""
+    """Draw a uniform number for each real point. It depends only on how many precede the point."""
     rank: Int[Array, " point"] = mask.cumsum() - 1
     numbers = jax.vmap(lambda index: jax.random.uniform(jax.random.fold_in(key, index)))
     return numbers(jnp.arange(len(mask)))[rank]
@@ -98,7 +97,7 @@ def map_problems(function: Callable[..., Array], *arrays: object) -> Array:
 
 
 def without_gradient(name: str, fit: Callable[[Problems, Array], Fitted]) -> Callable[..., Fitted]:
-    """The same regressor, with a clear error for whoever differentiates it."""
+    """Wrap a regressor so that differentiating it raises a clear error."""
     guarded = jax.custom_jvp(fit)
 
     @guarded.defjvp

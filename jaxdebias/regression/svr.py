@@ -27,7 +27,7 @@ def _solve(
     # Each point has two signed variables: one in [0, C] pulls the fit up, one in [-C, 0] down.
     size = len(x)
     target = jnp.concatenate([y - _EPSILON, y + _EPSILON])
-    high = jnp.concatenate([mask * _C, jnp.zeros_like(y)])
+    high = jnp.concatenate([jnp.where(mask, _C, 0), jnp.zeros_like(y)])
     low = -jnp.roll(high, size)
     index = jnp.arange(2 * size)
 
@@ -38,7 +38,7 @@ def _solve(
         return jnp.where(values == values.max(), index, 0).max()
 
     def extremes(weights: Array, error: Array) -> tuple[Array, Array]:
-        """The errors of the variables that can rise, and of those that can fall."""
+        """Return the errors of the variables that can rise, and of the ones that can fall."""
         return jnp.where(weights < high, error, -jnp.inf), jnp.where(weights > low, error, jnp.inf)
 
     def unsolved(state: tuple[Array, Array, Array]) -> Bool[Array, ""]:

@@ -1,4 +1,4 @@
-"""What device code knows about hypotheses."""
+"""The padded arrays from which a stage computes its scores."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -6,11 +6,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 Scores: TypeAlias = Float[Array, "sentence candidate"]
-_FACTS = {"length": None, "source_length": "source_length"}
+_BUILT_IN = {"length": None, "source_length": "source_length"}
+"""The columns that are not features, each with what a stage needs to read it."""
 
 
 class Candidates(NamedTuple):
-    """Padded lists of hypotheses, as a stage sees them. What the lists lack is None.
+    """Padded lists of hypotheses, as a stage sees them. A field that the lists lack is None.
 
     A stage returns `[sentence, candidate]` scores. Fields have that shape too, unless noted.
 
@@ -20,7 +21,7 @@ class Candidates(NamedTuple):
         mask: False for padding, and for what the guard has set aside.
         source_length: `[sentence, 1]`. Tokens of source text, without task prefix, language tag or
             EOS. At least 1.
-        expected_length: `[sentence, 1]`. By a length predictor, or the search's greedy pass.
+        expected_length: `[sentence, 1]`. From a length predictor or the search's greedy pass.
         coverage: `[sentence, candidate, source]`. The attention that each source token received.
         source_mask: `[sentence, source]`. Which columns of `coverage` are source text.
         step_rewards: `[sentence, step]`. The mean surprisal of the tokens that the beam chose.
@@ -43,11 +44,11 @@ class Candidates(NamedTuple):
 
 
 def column(candidates: Candidates, name: str) -> Scores:
-    """Each candidate's value of a feature, or of `length` or `source_length`."""
-    values = getattr(candidates, name) if name in _FACTS else (candidates.features or {})[name]
+    """Return each candidate's value of a feature, or of `length` or `source_length`."""
+    values = getattr(candidates, name) if name in _BUILT_IN else (candidates.features or {})[name]
     return jnp.broadcast_to(values, candidates.mask.shape)
 
 
 def need_for(name: str) -> str | None:
-    """What a stage must list in its `needs` to read this column. Lengths are always there."""
-    return _FACTS.get(name, f"feature:{name}")
+    """Return what a stage must list in its `needs` to read this column, if anything."""
+    return _BUILT_IN.get(name, f"feature:{name}")

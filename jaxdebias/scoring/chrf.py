@@ -18,7 +18,7 @@ _WORDS_AT_ONCE = 2**18
 def pairwise_chrf(
     texts: Sequence[str], references: Int[np.ndarray, " reference"], beta: float
 ) -> Float[np.ndarray, "text reference"]:
-    """The chrF, from 0 to 1, of each text against those at the places `references`.
+    """Return the chrF, from 0 to 1, of each text against the texts at the indices `references`.
 
     >>> pairwise_chrf(["a b", "ac"], np.array([0]), beta=1).tolist()
     [[1.0], [0.25]]
@@ -41,7 +41,7 @@ def pairwise_chrf(
 def _ngram_bits(
     texts: Sequence[str], sizes: Int[np.ndarray, " text"]
 ) -> Iterator[UInt64[np.ndarray, "text word"]]:
-    """For each order, the occurrences of n-grams that each text shares with another, as bits."""
+    """For each order, yield a bit matrix of the n-gram occurrences that the texts share."""
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     owners, ends = np.repeat(np.arange(len(texts)), sizes), np.repeat(sizes.cumsum(), sizes)
     # Each n-gram is known by where it starts, and by a number that all equal ones share.
@@ -58,9 +58,9 @@ def _ngram_bits(
 
 
 def _first_of_run(values: Int[np.ndarray, " item"]) -> Int[np.ndarray, " item"]:
-    """For each value, the place at which its run of equal values begins."""
+    """For each value, return the index at which its run of equal values begins."""
     places = np.arange(len(values))
-    places[1:] *= values[1:] != values[:-1]
+    places[1:] = np.where(values[1:] != values[:-1], places[1:], 0)
     return np.maximum.accumulate(places)
 
 

@@ -15,7 +15,7 @@ from jaxdebias.text.words import count_words
 
 
 class Guard(Stage):
-    """Keep copies and loops out of the beam, and hide those that are left from later stages."""
+    """Keep copies and loops out of the beam, and hide any that remain from later stages."""
 
     name = "guard"
     role = Role.FILTER
@@ -28,7 +28,7 @@ class Guard(Stage):
         return frozenset({"source"} if self.copies else ())
 
     def trusted(self, texts: Sequence[str], source: str, greedy: str | None) -> list[bool]:
-        """Which texts may win. At least one may: a copy is better than next to nothing.
+        """Return which texts may win. At least one may, and a copy is preferred to a fragment.
 
         >>> texts = ["", "it is raining", "il pleut", "il il il il il il"]
         >>> Guard().trusted(texts, "it is raining", greedy=None)
@@ -37,16 +37,16 @@ class Guard(Stage):
         against = _Source(source, greedy)
         full_size = min(len(source), statistics.median(map(len, texts)))
 
-        def fault(text: str) -> int:
+        def severity(text: str) -> int:
             if 4 * len(text.strip()) <= full_size:
                 return 2
             if self.copies and against.is_copied_by(text) and not _are_summaries(texts, source):
                 return 1
             return 1 if self.loops and against.loops.are_in(text) else 0
 
-        faults = list(map(fault, texts))
-        least = min(faults)
-        return [found == least for found in faults]
+        severities = list(map(severity, texts))
+        least = min(severities)
+        return [each == least for each in severities]
 
     def clears(self, text: str, source: str, greedy: str | None) -> bool:
         """Whether the text would be `trusted` in any list."""
@@ -64,11 +64,13 @@ class _Source:
         self._copies, self.loops, self._greedy = Copies(text), Loops(text), greedy or ""
 
     def is_copied_by(self, output: str) -> bool:
-        """Over half of the output is copied, beyond the share that the greedy output copies."""
-        return self._copies.is_copy(output) and self._copies.share(output) > 0.5 + self._meant
+        """Whether over half of the output is copied, beyond the greedy output's share."""
+        if output == self._greedy or not self._copies.is_copy(output):
+            return False
+        return self._copies.share(output) > 0.5 + self._greedy_share
 
     @cached_property
-    def _meant(self) -> float:
+    def _greedy_share(self) -> float:
         return self._copies.share(self._greedy)
 
 

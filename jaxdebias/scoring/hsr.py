@@ -34,7 +34,7 @@ def hsr(
     alpha: float | Float[Array, ""] = 1.0,
     seed: int | Array = 0,
 ) -> Scores:
-    """Remove from log-probabilities, or any scores, what a regression on length explains.
+    """Subtract from log-probabilities, or any scores, the part that length explains.
 
     It works under `jit`, `vmap` and `grad`, and on sharded arrays. One list needs no sentence axis.
     `svr` has no gradient, and `knn` and `forest` have one only by the log-probabilities.
@@ -84,12 +84,11 @@ def hsr(
 
 @partial(jax.jit, static_argnames=("scope", "regressor"))
 def _debias(
-    log_probs: Array, lengths: Array, mask: Array, alpha: Array, seed: Array, *,
-    scope: str, regressor: str,
-) -> Scores:  # fmt: skip
-    if not log_probs.size:
-        return log_probs.astype(jnp.float32)
-    problems = as_problems(log_probs, lengths, mask)
+    y: Array, x: Array, mask: Array, alpha: Array, seed: Array, *, scope: str, regressor: str
+) -> Scores:
+    if not y.size:
+        return y.astype(jnp.float32)
+    problems = _as_problems(y, x, mask)
     chosen, key = REGRESSORS[regressor], jax.random.key(seed)
     if scope == "corpus":
         whole = jax.tree.map(lambda array: array.reshape(1, -1, *array.shape[2:]), problems)
@@ -97,15 +96,15 @@ def _debias(
         fitted = chosen.fit(whole, keys, **chosen.large).reshape(mask.shape)
     else:
         fitted = chosen.fit(problems, own_keys(key, problems) if chosen.key_for_each else key)
-    return _without(fitted, alpha, problems)
+    return _residuals(fitted, alpha, problems)
 
 
-def _without(fitted: Scores, alpha: float | Array, problems: Problems) -> Scores:
+def _residuals(fitted: Scores, alpha: float | Array, problems: Problems) -> Scores:
     return jnp.where(problems.mask, problems.y - alpha * fitted, -jnp.inf)
 
 
-def as_problems(log_probs: Array, confounders: Array, mask: Array) -> Problems:
-    """One regression for each list. A log-probability of minus infinity counts as padding."""
+def _as_problems(log_probs: Array, confounders: Array, mask: Array) -> Problems:
+    """Set up one regression for each list. A score of minus infinity counts as padding."""
     dtype = jnp.promote_types(log_probs.dtype, jnp.float32)
     mask &= log_probs != -jnp.inf
     x = confounders.reshape(*mask.shape, -1).astype(dtype)
@@ -172,7 +171,7 @@ class HSR(Stage):
         scores = jnp.asarray(known[self.of] if self.of in known else column(candidates, self.of))
         confounders = jnp.stack([column(candidates, n) for n in self.confounder_names], axis=-1)
         is_known = ~(jnp.isnan(scores) | jnp.isnan(confounders).any(axis=-1))
-        return as_problems(scores, confounders, candidates.mask & is_known)
+        return _as_problems(scores, confounders, candidates.mask & is_known)
 
     def score(self, candidates: Candidates) -> Scores:
         confounders, scores, mask = self.problems(candidates)
@@ -205,7 +204,7 @@ class CorpusHSR(HSR):
     regressor: str = _DEFAULT_REGRESSORS[scope]
 
     def with_line(self, line: Sequence[float]) -> "FittedHSR":
-        """This stage with a known line: its intercept, and then a slope for each confounder."""
+        """Return this stage with a known line: an intercept, and a slope for each confounder."""
         return FittedHSR(alpha=self.alpha, on=self.on, of=self.of, line=tuple(line))
 
 
@@ -222,4 +221,4 @@ class FittedHSR(CorpusHSR):
     def score(self, candidates: Candidates) -> Scores:
         problems = self.problems(candidates)
         fitted = self.line[0] + (problems.x * jnp.array(self.line[1:])[None, None]).sum(axis=-1)
-        return _without(fitted, self.alpha, problems)
+        return _residuals(fitted, self.alpha, problems)

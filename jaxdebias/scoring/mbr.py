@@ -31,7 +31,7 @@ class MetricUtility(Protocol):
 
 
 def metric(hypothesis: str, reference: str) -> float:
-    """What `utility=metric` means until a metric takes its place."""
+    """The placeholder for `utility=metric`, which `translate` replaces by a neural metric."""
     raise JaxdebiasError(
         "mbr:utility=metric needs a neural metric. Give `translate` one with metric= or --metric, "
         "or make the stage with jd.stage('mbr', utility=a_metric)"
@@ -49,7 +49,6 @@ class MBR(Stage):
 
     name = "mbr"
     role = Role.DECIDE
-    finishes_on_host = True
     temperature: float = weight(default=1.0, within=Range(0.05, 1.0, 0.05))
     beta: float = weight(default=1.0, within=Range(0.5, 2.0, 0.5))
     utility: Utility | None = None
@@ -62,15 +61,15 @@ class MBR(Stage):
 
     @property
     def needs(self) -> frozenset[str]:
-        reads_source = isinstance(self.utility, MetricUtility)
-        return frozenset({"earlier_score", "sampled", *["source"] * reads_source})
+        needs = frozenset({"earlier_score", "sampled"})
+        return needs | {"source"} if isinstance(self.utility, MetricUtility) else needs
 
     @property
     def unused(self) -> frozenset[str]:
         return frozenset({"beta"} if self.utility else {"references", "batched"})
 
     def score(self, candidates: Candidates) -> Scores:
-        """Each candidate's weight as a reference, where the heaviest has 1."""
+        """Return each candidate's weight as a reference, for `expected_utility`. The most is 1."""
         assert candidates.earlier_score is not None
         scores = candidates.earlier_score
         if candidates.sampled is not None:  # A likely sample already counts more, by its repeats.
@@ -79,13 +78,14 @@ class MBR(Stage):
         lead = scores - scores.max(axis=1, keepdims=True)
         return jnp.exp(lead / jnp.maximum(self.temperature, 1e-9))
 
-    def finish(
+    def expected_utility(
         self, texts: Sequence[str], weights: Float[np.ndarray, " candidate"], source: str | None
     ) -> Float[np.ndarray, " candidate"]:
+        """Return the final scores of one list. This reads the texts, so it runs on the host."""
         if self.utility is None:
             return expected_chrf(texts, weights, self.beta)
         heaviest = np.argsort(-weights, kind="stable")[: self.references]
-        if len(texts) > self.references and np.ptp(weights) == 0:  # The first would be biased.
+        if len(texts) > self.references and np.ptp(weights) == 0:  # Spread equal weights.
             heaviest = np.linspace(0, len(texts) - 1, self.references).round().astype(int)
         utility, references = self.utility, [texts[place] for place in heaviest]
         if isinstance(utility, MetricUtility):
@@ -95,9 +95,7 @@ class MBR(Stage):
         else:
             gains = np.array([[float(utility(text, r)) for r in references] for text in texts])
         if gains.shape != (len(texts), len(references)):
-            raise JaxdebiasError(
-                "mbr: a batched utility must return a matrix [hypothesis, reference]"
-            )
+            raise JaxdebiasError("mbr: a batched utility returns a matrix [hypothesis, reference]")
         if not np.isfinite(gains).all():
             raise JaxdebiasError(f"mbr: the utility gave NaN or infinity near {texts[0][:60]!r}")
         return np.average(gains, axis=1, weights=weights[heaviest])
@@ -109,7 +107,7 @@ def expected_chrf(
     beta: float,
     most_references: int = _MOST_REFERENCES,
 ) -> Float[np.ndarray, " candidate"]:
-    """Each text's mean chrF against all the texts, by their weights.
+    """Return each text's weighted mean chrF against all the texts.
 
     Beyond `most_references` distinct texts, that many are drawn at even steps of the summed weight.
     """

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from jaxdebias.errors import JaxdebiasError, unknown_name, warn
@@ -39,8 +40,6 @@ STAGES: dict[str, type[Stage]] = {
 WITHOUT_COVERAGE = "guard length-norm:search=true"
 DEFAULT_METHOD = f"{WITHOUT_COVERAGE} cs:alpha=0.5,beta=0.3,search=false"
 """The default for `t5-small`. Coverage makes a model with no length bias run long."""
-FOR_OTHER_LISTS = "guard length-norm:search=true mbr:temperature=0.05"
-"""The default for lists without coverage, or from an unguarded search: coverage favours copies."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,13 @@ class Method:
     def having(self, role: Role) -> list[Any]:
         return [stage for stage in self.stages if stage.role is role]
 
-    @property
+    @cached_property
     def guard(self) -> Guard | None:
         return next(iter(self.having(Role.FILTER)), None)
 
-    @property
+    @cached_property
     def search_score(self) -> Formula:
+        """The formula by which the search ranks its prefixes."""
         steering = [stage for stage in self.having(Role.SCORE) if stage.steers]
         if len(steering) > 1:
             raise JaxdebiasError(
@@ -85,27 +85,26 @@ class Method:
             )
         return steering[0].in_search() if steering else length.Raw()
 
-    @property
+    @cached_property
     def in_search(self) -> "Method":
         """The stages that decide what the search finds."""
         return Method((*(s for s in self.having(Role.FILTER) if s.steers), self.search_score))
 
-    @property
+    @cached_property
     def rerankers(self) -> tuple[Stage, ...]:
         """The last score, and the stages that build on it."""
         last_score = [length.Raw(), *self.having(Role.SCORE)][-1]
         return last_score, *self.having(Role.ADJUST), *self.having(Role.DECIDE)
 
-    @property
+    @cached_property
     def after_search(self) -> "Method":
         """The stages that decide the order of what was found."""
         return Method((*self.having(Role.FILTER), *self.rerankers))
 
     @property
     def up_to_its_scores(self) -> "Method":
-        return Method(
-            tuple(stage for stage in self.stages if stage.role <= Role.SCORE) or (length.Raw(),)
-        )
+        """The method without its additions and MBR."""
+        return Method(tuple(s for s in self.stages if s.role <= Role.SCORE) or (length.Raw(),))
 
     @property
     def needs_all_lists(self) -> bool:
@@ -113,7 +112,7 @@ class Method:
 
     @property
     def reads_texts(self) -> bool:
-        return self.guard is not None or any(stage.finishes_on_host for stage in self.rerankers)
+        return any(stage.role in (Role.FILTER, Role.DECIDE) for stage in self.stages)
 
     @property
     def can_be_fitted(self) -> bool:
@@ -124,6 +123,7 @@ class Method:
 
     @property
     def awaits_metric(self) -> bool:
+        """Whether it has `mbr:utility=metric`, for which `with_utility` must supply a metric."""
         return any(stage.utility is mbr.metric for stage in self.having(Role.DECIDE))
 
     def with_utility(self, utility: Utility) -> "Method":
@@ -131,19 +131,19 @@ class Method:
         return Method((*earlier, last.replace(utility=utility)))
 
     def without_steering(self) -> "Method":
-        """The same stages, acting only on the finished lists, as they do for samples."""
+        """Return the same stages, acting only on the finished lists, as they do for samples."""
         return Method(tuple(s.replace(search=False) if s.steers else s for s in self.stages))
 
     def with_predicted_lengths(self) -> "Method":
-        stages = [
-            s.replace(predicted=True) if "predicted" in s.fields() else s for s in self.stages
-        ]
-        for stage in (new for old, new in zip(self.stages, stages, strict=True) if new != old):
-            _warn_of_unused_keys(stage)
+        stages = list(self.stages)
+        for place, stage in enumerate(stages):
+            if isinstance(stage, length.ExpectsLength) and not stage.predicted:
+                stages[place] = stage.replace(predicted=True)
+                _warn_of_unused_keys(stages[place])
         return Method(tuple(stages))
 
     def warn_of_idle_scores(self, steered: Collection[str]) -> None:
-        """Warn of each score that neither ranks nor is among those that `steered` the search."""
+        """Warn of each score that does not rank the list, unless its name is in `steered`."""
         for score, later in itertools.pairwise(self.having(Role.SCORE)):
             if score.name in (*steered, "raw"):
                 continue
@@ -159,7 +159,7 @@ class Method:
 
     @property
     def spec(self) -> str:
-        """Its text, in a form that `as_method` takes back even if a stage holds a function."""
+        """The method's text, which `as_method` accepts even if a stage holds a user's function."""
         functions = (vars(s).get("function") or vars(s).get("utility") for s in self.stages)
         if all(function in (None, mbr.metric) for function in functions):
             return str(self)
@@ -168,6 +168,10 @@ class Method:
         return spec
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         return " ".join(map(str, self.stages))
 
 
@@ -181,6 +185,7 @@ MethodLike: TypeAlias = str | Stage | Method | Sequence[str | Stage]
 
 
 def as_method(method: MethodLike, *, for_tuning: bool = False) -> Method:
+    """Parse a spec or collect stages. With `for_tuning`, the weights of `add` may be left open."""
     if isinstance(method, Method):
         return method
     stages: list[Stage] = []
@@ -239,29 +244,25 @@ def stage(name: str | Callable[..., Any], /, **settings: Any) -> Stage:
 
 
 def _stage_of(name: str | Callable[..., Any], settings: dict[str, Any]) -> Stage:
+    given = {key: value for key, value in settings.items() if value is not None}
     if callable(name) or name == Add.name:
-        weights = {
-            k: _as_type(float, 0 if v is None else v, f"the weight {k}")
-            for k, v in settings.items()
-        }
+        weights = {k: _as_type(float, given.get(k, 0), f"the weight {k}") for k in settings}
         if callable(name):
             return OwnStage(function=name).with_weights(weights)
         if not weights:
             raise JaxdebiasError("add needs features and their weights, as in add:qe=0.5,lm=-0.1")
-        return Add(unset=tuple(k for k, v in settings.items() if v is None)).with_weights(weights)
+        return Add(unset=tuple(key for key in settings if key not in given)).with_weights(weights)
     if name not in STAGES:
         raise unknown_name("method", name, STAGES)
     fields = STAGES[name].fields()
     if unknown := [key for key in settings if key not in fields]:
         raise unknown_name(f"{name} key", unknown[0], fields)
-    return STAGES[name](**{
-        key: _as_type(fields[key].type, value, f"{name}: {key}")
-        for key, value in settings.items() if value is not None
-    })  # fmt: skip
+    values = {key: _as_type(fields[key].type, given[key], f"{name}: {key}") for key in given}
+    return STAGES[name](**values)
 
 
 def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
-    """A stage's name, and the keys that its spec sets."""
+    """Split one stage's spec into its name and the values of its keys."""
     name, _, rest = spec.partition(":")
     if "=" in name:
         raise JaxdebiasError(f"cannot read {spec!r}. Write name:key=value,... with no spaces")
@@ -279,12 +280,12 @@ def split_stage(spec: str) -> tuple[str, dict[str, str | None]]:
 def _as_type(kind: Any, value: Any, label: str) -> Any:
     """Convert a key's value, which may be text from a spec, to its field's type."""
     text = str(value)
-    if kind == Utility | None and not callable(value):
-        if text == mbr.metric.__name__:
-            return mbr.metric
+    if kind is str:
+        return text
+    if kind == Utility | None:
+        if callable(value) or text == "metric":
+            return value if callable(value) else mbr.metric
         raise JaxdebiasError(f"{label} is `metric`, or a function to give in Python, to `jd.stage`")
-    if kind in (str, Utility | None):
-        return text if kind is str else value
     if kind is bool:
         if text.lower() not in ("true", "false"):
             raise JaxdebiasError(f"{label} must be true or false, not {text!r}")

@@ -4,12 +4,10 @@ import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import jax
-import numpy as np
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.scoring.candidates import Candidates, Scores
@@ -29,7 +27,7 @@ class Role(enum.IntEnum):
 
 
 class Range(NamedTuple):
-    """The values that a weight may take, and the grid from which tuning starts."""
+    """A weight's bounds, `low` and `high`, and the grid from which tuning starts."""
 
     first: float
     last: float
@@ -39,9 +37,8 @@ class Range(NamedTuple):
     low: float = 0
 
     def allows(self, value: float) -> bool:
-        return self.low <= value < self.high or (
-            self.reaches_high and value == self.high < math.inf
-        )
+        is_below = value <= self.high if self.reaches_high else value < self.high
+        return math.isfinite(value) and self.low <= value and is_below
 
     def __str__(self) -> str:
         if self.high == math.inf:
@@ -50,7 +47,7 @@ class Range(NamedTuple):
 
 
 def weight(*, default: float | None, within: Range) -> Any:
-    """A tunable number. It is traced, so a new value compiles nothing."""
+    """Declare a tunable field of a stage. It is traced, so a new value compiles nothing."""
     return dataclasses.field(default=default, metadata={"range": within})
 
 
@@ -69,8 +66,6 @@ class Stage:
     """Whether one list's scores depend on the other lists."""
     parts: ClassVar[dict[str, dict[str, str]]] = {}
     """The simpler stages that this one combines, each with a map from its keys to ours."""
-    finishes_on_host: ClassVar[bool] = False
-    """Whether `finish` must follow `score`, as it does for a stage that reads the texts."""
     tie_tolerance: ClassVar[float] = 0.0
     """Scores this close to the best are ties, which go to the higher log-probability."""
 
@@ -92,7 +87,7 @@ class Stage:
 
     @property
     def needs(self) -> frozenset[str]:
-        """The optional fields of `Candidates` that `score` reads."""
+        """The optional fields of `Candidates` that `score` reads, and each `feature:NAME`."""
         return frozenset()
 
     @property
@@ -105,10 +100,6 @@ class Stage:
         """The layer and head whose coverage it asks for, if it names either."""
         return None
 
-    def finish(self, texts: Sequence[str], scores: np.ndarray, source: str | None) -> np.ndarray:
-        """If `finishes_on_host`, turn one list's texts and scores into its final scores."""
-        raise NotImplementedError
-
     @property
     def unused(self) -> frozenset[str]:
         """The keys that have no effect, given the others."""
@@ -117,21 +108,19 @@ class Stage:
     @classmethod
     @functools.cache
     def fields(cls) -> dict[str, dataclasses.Field]:
-        """The keys of the stage's spec, weights first."""
+        """Return the keys of the stage's spec, weights first."""
         fields = dataclasses.fields(cls)  # type: ignore[arg-type]
         return {field.name: field for field in sorted(fields, key=lambda f: not f.metadata)}
 
     @classmethod
     def ranges(cls) -> dict[str, Range]:
-        return {
-            key: f.metadata["range"] for key, f in cls.fields().items() if "range" in f.metadata
-        }
+        return {k: f.metadata["range"] for k, f in cls.fields().items() if "range" in f.metadata}
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 
     def __str__(self) -> str:
-        """A spec with every weight spelled out, so that it outlives a change of defaults."""
+        """Return a spec with every weight spelled out, so that it outlives a change of defaults."""
         settings = []
         for key, field in self.fields().items():
             value = getattr(self, key)
@@ -166,11 +155,11 @@ class Formula(Stage):
         return False
 
     def in_search(self) -> "Formula":
-        """The score that the search ranks by. It must be affine and rising in `log_prob`."""
+        """Return the score that the search ranks by. It must be affine and rising in `log_prob`."""
         return self
 
     def best_reachable(self, candidates: Candidates) -> Scores:
-        """A tight upper bound on the score of anything that these prefixes can grow into."""
+        """Return a tight upper bound on the score of any continuation of these prefixes."""
         raise JaxdebiasError(
             f"stop='optimal' has no bound for {self.name}, by which this method or preset "
             "searches. It is offered for searches by raw and bounded-reward"

@@ -72,7 +72,7 @@ class OwnStage(NamedWeights):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"earlier_score", "whatever_is_there"})
+        return frozenset({"earlier_score", "everything"})
 
     def score(self, candidates: Candidates) -> Scores:
         assert self.function is not None

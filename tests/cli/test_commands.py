@@ -137,13 +137,19 @@ def test_figures_found_independently_on_ctranslate2s_lists(
 
 
 @pytest.mark.parametrize(
-    ("arguments", "absent"), [(["--help"], "jax"), (["rescore", "-", "--method", "raw"], "flax")]
+    ("arguments", "absent"),
+    [
+        (["--help"], {"jax"}),
+        (
+            ["rescore", "-", "--method", "raw"],
+            {"flax", "sacrebleu", "jaxdebias.display.page", "jaxdebias.lists.formats.moses"},
+        ),
+    ],
 )
 def test_a_command_imports_only_what_it_needs(arguments, absent):
     command = [sys.executable, "-X", "importtime", "-m", "jaxdebias", *arguments]
-    done = subprocess.run(
-        command, input="0 ||| a ||| -1", capture_output=True, text=True, check=True
-    )
+    record = '{"id": 0, "hypotheses": [{"text": "a", "log_prob": -1, "length": 2}]}'
+    done = subprocess.run(command, input=record, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert absent not in imported
+    assert not absent & imported

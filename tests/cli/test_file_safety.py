@@ -44,6 +44,7 @@ def contents():
         "score --model model --source text --target other -o other",
         "score --model model --source text --nbest moses -o moses",
         "fit-length --model model --source text --target other -o soft",
+        "diagnose text --model elsewhere --ensemble model -o model/config.json",
     ],
 )
 def test_an_output_may_be_no_input_and_no_other_output(run, command):

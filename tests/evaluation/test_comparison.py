@@ -148,4 +148,5 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert [(cell["beam"], round(cell["bleu"])) for cell in cells][:2] == [(1, 100), (2, 0)]
     assert "| raw         | 100.00 | 0.00‡  |" in run("").out
     assert r"\toprule" in run("--latex").out
+    assert "not both" in run("--json --latex", status="2").err
     assert "needs both" in run("--dev-source src", status="2").err

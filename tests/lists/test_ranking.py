@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import jaxdebias as jd
+from jaxdebias.lists.columns import SavedColumns
+from jaxdebias.lists.reranking import leaders_by
 
 
 def random_list(line, rng):
@@ -27,6 +30,16 @@ def test_other_lists_change_no_bit_of_a_score(method):
     together = nbest.rescore(method)
     assert list(nbest[::-1].rescore(method)) == list(together[::-1])
     assert [jd.NBest([each]).rescore(method)[0] for each in nbest[::7]] == list(together[::7])
+
+
+def test_a_leader_is_the_winner_of_a_full_ranking_unless_there_is_a_tie():
+    rng, stage = np.random.default_rng(0), jd.stage("ln+cs")
+    nbest = jd.NBest(random_list(line, rng) for line in range(150))
+    tied = replace(nbest[0], hypotheses=nbest[0].hypotheses * 2)
+    *leaders, last = leaders_by(stage, [SavedColumns(each) for each in (*nbest, tied)])
+    assert last is None
+    for segment, (row, score), ranked in zip(nbest, leaders, nbest.rescore(stage), strict=True):
+        assert replace(segment.hypotheses[row], score=score) == ranked.hypotheses[0]
 
 
 def partly_scored(search):

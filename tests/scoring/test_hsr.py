@@ -199,7 +199,6 @@ def test_the_mlp_hardly_depends_on_its_seed(data, year):
     references = read_text(f"{stem}.ref")
     reports = [jd.evaluate(nbest.rescore(f"s-hsr:seed={seed}"), references) for seed in range(4)]
     scores = [report.systems[0].bleu.value for report in reports]
-    print(year, scores)
     assert np.ptp(scores) <= 0.5
 
 
@@ -209,7 +208,6 @@ def test_six_seeds_lie_within_3_bleu(data, regressor):
     nbest, references = jd.NBest.load(f"{stem}.b200.jsonl.gz"), [read_text(f"{stem}.ref")]
     specs = [f"s-hsr:regressor={regressor},seed={seed}" for seed in range(6)]
     scores = [corpus_bleu(nbest.rescore(spec).best_texts(), references).score for spec in specs]
-    print(regressor, scores)
     assert np.ptp(scores) <= 3
 
 

@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats import Line
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import from_normalized, parse_score
 from jaxdebias.lists.records import Segment
 
 RECORD = re.compile(r"\s*(-[\d.]+(e[-+]?\d+)?|-inf)\s*\|\|\||0 \|\|\|(?!.*\|\|\|)")
-"""A score of 0 could be an id of Moses, but then more fields would follow."""
+"""A leading 0 could also be an id in a Moses file, but then more fields would follow."""
 
 
-def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
-    """The file has no ids, so each run of `list_size` lines is one list."""
+def read(lines: Iterable[Line], conventions: Conventions) -> Iterator[Segment]:
+    """Yield a list for every `list_size` lines, since the file has no ids."""
     size, penalty, remaining = conventions.list_size, conventions.length_penalty, iter(lines)
     for number in itertools.count():
         if not (rows := list(itertools.islice(remaining, size or 1))):
@@ -37,7 +38,7 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
                     f"{where}: this score is higher than the one before, so a list begins here. "
                     f"Is --list-size {size} wrong?"
                 )
-        # It answers a blank line with scores of 0, and with no text but the target prefix.
+        # CTranslate2 answers a blank line with scores of 0, and with only the target prefix.
         is_blank = all(score == 0 for score, _ in scored)
         found = (from_normalized(text, score, conventions.divisor) for score, text in scored)
         yield Segment(id=number, hypotheses=() if is_blank else tuple(found))
@@ -47,4 +48,4 @@ def _scored(where: str, line: str) -> tuple[float, str]:
     score, bars, text = line.partition("|||")
     if not bars:
         raise JaxdebiasError(f"{where}: expected a score, ||| and the tokens")
-    return parse_score(score, where, may_be_impossible=True), text.strip(" \t")
+    return parse_score(score, where), text.strip(" \t")

@@ -1,4 +1,7 @@
-"""Tell an n-best file's format from its first record, and read it."""
+"""Detect an n-best file's format from its first record, and read it.
+
+Other decoders' modules are imported only when needed, which keeps `translate` quick to start.
+"""
 
 import itertools
 import re
@@ -9,27 +12,29 @@ from typing import NamedTuple
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.files.reading import FilePath, iter_lines, label
 from jaxdebias.files.writing import Output
-from jaxdebias.lists.formats import ctranslate2, fairseq, foreign, moses, native, opennmt, sockeye
+from jaxdebias.lists.formats import Line, foreign, native
 from jaxdebias.lists.formats.conventions import Conventions
-from jaxdebias.lists.records import Segment, fill_gaps, line_order
+from jaxdebias.lists.records import Segment, fill_gaps
 
 MAX_RECORD = 64_000_000
 """The most characters in a line of an n-best file."""
 _LOG_LINES = 1000
 """The most lines that may precede the first record of a log."""
-
-Writer = Callable[[Iterable[Segment], Output], None]
-_WRITERS: dict[str, Writer] = {"native": native.write, "moses": moses.write}
+_JSON = re.compile(r'\s*\{\s*("|$)')
 
 
-def writer_for(format: str) -> Writer:
-    if format not in _WRITERS:
-        raise unknown_name("n-best format", format, _WRITERS)
-    return _WRITERS[format]
+def writer_for(format: str) -> Callable[[Iterable[Segment], Output], None]:
+    if format == "native":
+        return native.write
+    if format != "moses":
+        raise unknown_name("n-best format", format, ["native", "moses"])
+    from jaxdebias.lists.formats import moses
+
+    return moses.write
 
 
 class Records(NamedTuple):
-    """A file's segments as they come. The caller sorts them, in memory or on disk."""
+    """A file's segments in the file's order. The caller sorts them, in memory or on disk."""
 
     unsorted: Iterable[Segment]
     origin: str
@@ -38,43 +43,38 @@ class Records(NamedTuple):
     native: bool = False
 
     def assemble(self, ordered: Iterable[Segment]) -> Iterator[Segment]:
+        """Turn the sorted segments into whole lists, with an empty one for each missing id."""
         return fill_gaps(foreign.gather(ordered) if self.fragmentary else ordered, self.origin)
-
-
-def read_segments(path: FilePath, encoding: str, conventions: Conventions) -> Iterator[Segment]:
-    records = read_records(path, encoding, conventions)
-    return records.assemble(sorted(records.unsorted, key=line_order))
 
 
 def read_records(
     path: FilePath, encoding: str, conventions: Conventions, *, tokens: bool = True
 ) -> Records:
-    """Tell the file's format and start to read it. `tokens=False` may skip the token ids."""
+    """Detect the file's format and start to read it. `tokens=False` may skip the token ids."""
     numbered, origin = enumerate(iter_lines(path, encoding, MAX_RECORD), 1), label(path)
-    lines = ((f"{origin}, line {n}", line) for n, line in numbered if line and not line.isspace())
-    if (first := next(lines, None)) is None:
+    rest = ((f"{origin}, line {n}", line) for n, line in numbered if line and not line.isspace())
+    if (first := next(rest, None)) is None:
         return Records((), origin, native=True)
-    everything: Iterator[tuple[str, str]] = itertools.chain([first], lines)
-    if re.match(r'\s*\{\s*("|$)', line := first[1]):
-        if '"hypotheses"' in line or '"sentence_id"' not in line:
-            conventions.check("a native n-best file")
-            return Records(native.read(everything, tokens=tokens), origin, native=True)
-        conventions.check("Sockeye's output", "length_penalty", "length_offset")
-        return Records(
-            foreign.without_impossible(sockeye.read(everything, conventions), origin), origin
-        )
-
-    # Only plain text is normalised. In JSON, an accent could merge with the letter of an escape.
-    everything = ((where, unicodedata.normalize("NFC", text)) for where, text in everything)
-    segments, fragmentary = _read_plain_text(first, everything, conventions)
+    text, lines = first[1], itertools.chain([first], rest)
+    if _JSON.match(text) and ('"hypotheses"' in text or '"sentence_id"' not in text):
+        conventions.check("a native n-best file")
+        return Records(native.read(lines, tokens=tokens), origin, native=True)
+    segments, fragmentary = _read_foreign(first, lines, conventions)
     segments = foreign.gather(segments) if fragmentary else segments
-    return Records(foreign.without_impossible(segments, origin), origin, fragmentary=fragmentary)
+    return Records(foreign.without_impossible(segments, origin), origin, fragmentary)
 
 
-def _read_plain_text(
-    first: tuple[str, str], lines: Iterator[tuple[str, str]], conventions: Conventions
+def _read_foreign(
+    first: Line, lines: Iterator[Line], conventions: Conventions
 ) -> tuple[Iterable[Segment], bool]:
-    """The segments, and whether a list may be spread over several."""
+    """Return another decoder's segments, and whether a list may be spread over several."""
+    from jaxdebias.lists.formats import ctranslate2, fairseq, moses, opennmt, sockeye
+
+    if _JSON.match(first[1]):
+        conventions.check("Sockeye's output", "length_penalty", "length_offset")
+        return sockeye.read(lines, conventions), False
+    # Only plain text is normalised. In JSON, an accent could merge with the letter of an escape.
+    lines = ((where, unicodedata.normalize("NFC", text)) for where, text in lines)
     if ctranslate2.RECORD.match(first[1]):
         conventions.check("CTranslate2's output", "length_penalty", "list_size")
         return ctranslate2.read(lines, conventions), False

@@ -27,21 +27,21 @@ def join_subwords(text: str) -> str:
     return re.sub(r"@@( |$)", "", text)
 
 
-def parse_score(text: str, where: str, *, may_be_impossible: bool = False) -> float:
-    """Read a score. Where it `may_be_impossible`, one such as -1e20 means minus infinity."""
+def parse_score(text: str, where: str, *, finite: bool = False) -> float:
+    """Read a score. Unless it must be `finite`, one such as -1e20 means minus infinity."""
     try:
         value = float(text)
     except ValueError:
         raise JaxdebiasError(f"{where}: expected a score, not {text.strip()[:40]!r}") from None
-    if may_be_impossible and value < -1e9:
+    if value < -1e9 and not finite:
         return -math.inf
-    if not math.isfinite(value) or abs(value) > 1e9:
+    if not -1e9 <= value <= 1e9:
         raise JaxdebiasError(f"{where}: the score {text.strip()[:40]} is not a finite, usable one")
     return value
 
 
 def parse_id(text: str, where: str, first: int = 0) -> int:
-    """Read an id of a file that counts from `first`, and count it from 0."""
+    """Read an id from a file that counts from `first`, and return it counted from 0."""
     if not re.fullmatch(r"[0-9]{1,9}", text.strip()) or not first <= int(text) <= MAX_ID:
         raise JaxdebiasError(
             f"{where}: expected an id from {first} to {MAX_ID:,}, not {text[:40]!r}"
@@ -56,7 +56,7 @@ def from_normalized(text: str, score: float, divisor: Callable[[int], float]) ->
 
 
 def without_impossible(segments: Iterable[Segment], origin: str) -> Iterator[Segment]:
-    """Drop the hypotheses of no probability, with which decoders fill up a short list."""
+    """Drop the hypotheses with a probability of 0, with which decoders pad a short list."""
     dropped = 0
     for segment in segments:
         possible = tuple(h for h in segment.hypotheses if h.log_prob > -math.inf)

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.reading import one_line
 from jaxdebias.files.writing import Output
+from jaxdebias.lists.formats import Line
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import parse_id, parse_score, subwords
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
@@ -19,8 +20,8 @@ _WRITABLE_NAME = re.compile(r"[^\s=:|]+")
 _FEATURE_NAME = re.compile(r"(?:^|\s)(?![-\d,]+=)([^\s=:]+)(?:=|:(?=\s|$))")
 
 
-def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
-    """Yield each hypothesis alone. Each line comes after its place, which errors name."""
+def read(lines: Iterable[Line], conventions: Conventions) -> Iterator[Segment]:
+    """Yield a segment for each hypothesis. The caller joins those that share an id."""
     field_count = None
     for where, line in lines:
         fields = [field.strip(" \t") for field in line.split("|||")]
@@ -43,10 +44,11 @@ def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool
     named: dict[str, list[float]] = {}
     for field in fields[:-1]:
         named |= _features(field, where)
-    score, is_marians = parse_score(fields[-1], where), "F0" in named and "Length" not in named
+    score = parse_score(fields[-1], where, finite=True)
+    is_marians = "F0" in named and "Length" not in named
 
     length = len(named.pop("WordScores", [])) or len(subwords(text)) + 1
-    if counted := named.pop("Length", None):  # We write it, since our text is detokenised.
+    if counted := named.pop("Length", None):  # Our own files have it, as they are detokenised.
         length = max(int(counted[0]), 1)
     if normalized_costs:
         if score < 0 or "F0" in named:
@@ -72,12 +74,12 @@ def _hypothesis(text: str, fields: list[str], where: str, normalized_costs: bool
 
 
 def _features(field: str, where: str) -> dict[str, list[float]]:
-    """`lm: -4.1 -3.2 w= -9` as lists by name. An alignment or bare numbers give none."""
+    """Parse `lm: -4.1 -3.2 w= -9` into values by name. Alignments and bare numbers are skipped."""
     unnamed, *named = _FEATURE_NAME.split(field)
     if not re.fullmatch(r"[-+=,.\de\s]*", unnamed):
         raise JaxdebiasError(f"{where}: {field[:40]!r} is no score. Does the text hold |||?")
     return {
-        name: [parse_score(value, where) for value in values.split()]
+        name: [parse_score(value, where, finite=True) for value in values.split()]
         for name, values in zip(named[::2], named[1::2], strict=True)
     }
 

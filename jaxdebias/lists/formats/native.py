@@ -8,6 +8,7 @@ import msgspec
 
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.writing import Output
+from jaxdebias.lists.formats import Line
 from jaxdebias.lists.migrations import Migrations
 from jaxdebias.lists.records import MAX_CANDIDATES, Hypothesis, Segment
 
@@ -56,20 +57,14 @@ def parse_versioned(
         cause = "a number is NaN or infinite" if "NaN" in text or "Infinity" in text else error
         raise JaxdebiasError(f"{where}: not valid JSON: {cause}") from None
     except RecursionError:
-        raise JaxdebiasError(
-            f"{where}: JSON nested past the limit of a few hundred levels"
-        ) from None
+        raise JaxdebiasError(f"{where}: JSON nested deeper than the parser's limit") from None
 
 
-def read(lines: Iterable[tuple[str, str]], *, tokens: bool = True) -> Iterator[Segment]:
-    """Parse the records. Each line comes after its place in the file, which errors name.
-
-    `tokens=False` skips the token ids, which ranking never reads and which take most of the time.
-    """
+def read(lines: Iterable[Line], *, tokens: bool = True) -> Iterator[Segment]:
+    """Parse the records. `tokens=False` skips the token ids, which take most of the time."""
+    kind = Segment if tokens else _SegmentWithoutTokens
     for where, line in lines:
-        segment = parse_versioned(
-            line, Segment if tokens else _SegmentWithoutTokens, VERSION, where
-        )
+        segment = parse_versioned(line, kind, VERSION, where)
         sizes = {len(h.coverage) for h in segment.hypotheses if h.coverage is not None}
         if segment.source_length is None and sizes:
             segment = msgspec.structs.replace(segment, source_length=min(sizes))

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, warn
+from jaxdebias.lists.formats import Line
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import from_normalized, parse_id, parse_score
 from jaxdebias.lists.records import MAX_ID, Hypothesis, Segment
@@ -17,7 +18,7 @@ _BEST_TEXT, _BEST_SCORE = re.compile(r"PRED \d+:(.*)"), re.compile(r"PRED SCORE:
 _LISTED = re.compile(r"\[(-?[\d.]+|-inf)\] (.*)")
 
 
-def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
+def read(lines: Iterable[Line], conventions: Conventions) -> Iterator[Segment]:
     """Read the block of each sentence. `lines` begin at a `SENT` line."""
     if conventions.length_penalty is None:
         warn(
@@ -36,8 +37,8 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
         )
 
 
-def _blocks(lines: Iterable[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
-    block: list[tuple[str, str]] = []
+def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    block: list[Line] = []
     for where, line in lines:
         if block and RECORD.fullmatch(line):
             yield block
@@ -46,7 +47,7 @@ def _blocks(lines: Iterable[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]
     yield block
 
 
-def _segment(block: list[tuple[str, str]], conventions: Conventions) -> Segment:
+def _segment(block: list[Line], conventions: Conventions) -> Segment:
     def matching(pattern: re.Pattern[str]) -> list[tuple[str, re.Match[str]]]:
         return [(where, found) for where, line in block if (found := pattern.fullmatch(line))]
 
@@ -63,20 +64,20 @@ def _segment(block: list[tuple[str, str]], conventions: Conventions) -> Segment:
         source=None if source is None else " ".join(map(str, source)),
         source_length=None if source is None else len(source),
         hypotheses=tuple(
-            _hypothesis(tokens, parse_score(score, where, may_be_impossible=True), conventions)
+            _hypothesis(tokens, parse_score(score, where), conventions)
             for where, score, tokens in scored
         ),
     )
 
 
 def _hypothesis(tokens: list[Any], score: float, conventions: Conventions) -> Hypothesis:
-    # The length in their penalty counts the start token as well as EOS.
+    # The length in OpenNMT-py's penalty counts the start token as well as EOS.
     found = from_normalized(" ".join(map(str, tokens)), score, lambda n: conventions.divisor(n + 1))
     return replace(found, tokens=tuple(tokens)) if tokens and _are_ids(tokens) else found
 
 
 def _tokens(text: str, where: str) -> list[Any]:
-    """Read a printed list of pieces or, as Eole prints with a Hugging Face tokenizer, of ids."""
+    """Read a printed list of subwords, or of ids, as Eole prints for a Hugging Face tokenizer."""
     try:
         tokens = ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.lists.formats import Line
 from jaxdebias.lists.formats.conventions import Conventions
 from jaxdebias.lists.formats.foreign import from_normalized, parse_id, parse_score
 from jaxdebias.lists.records import Segment
@@ -17,10 +18,10 @@ class _Record(msgspec.Struct):
     score: float
     translations: list[str] | None = None
     scores: list[float | list[float]] | None = None
-    """With target factors, each hypothesis has several, and the first is that of its words."""
+    """With target factors, each hypothesis has several scores. The first is for its words."""
 
 
-def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator[Segment]:
+def read(lines: Iterable[Line], conventions: Conventions) -> Iterator[Segment]:
     for where, line in lines:
         try:  # Python's own parser, since Sockeye writes `-Infinity` for a blank line.
             record = msgspec.convert(json.loads(line), _Record)
@@ -29,9 +30,7 @@ def read(lines: Iterable[tuple[str, str]], conventions: Conventions) -> Iterator
         except (ValueError, IndexError, RecursionError, msgspec.ValidationError) as error:
             raise JaxdebiasError(f"{where}: not a whole record of Sockeye's: {error}") from None
         scores = [
-            (text, parse_score(str(-cost), where, may_be_impossible=True))
-            for text, cost in pairs
-            if cost != -float("inf")
+            (text, parse_score(str(-cost), where)) for text, cost in pairs if cost != -float("inf")
         ]
         if any(score > 1e-3 for _, score in scores):
             raise JaxdebiasError(
