@@ -14,6 +14,8 @@ from jaxdebias.runtime.caches import cache_folder
 
 _ORIGIN = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
 TEST = "test_2016_flickr"
+_STEPS = 2000
+"""A third of the preset's. It keeps the replication within reach of a laptop."""
 
 Data = Annotated[
     Path | None,
@@ -46,6 +48,7 @@ def model(data: Path | None) -> Path:
             source_lang="en",
             target_lang="de",
             preset="tiny",
+            max_steps=_STEPS,
             on_validation=lambda validation: print(validation, flush=True),
         )
     return folder

@@ -20,8 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(cls=translate.SectionedCommand)(with_groups(translate.translate))
 for command in (
-    translate.translate,
     review.review,
     rescore.rescore,
     score.score,

@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import check_output, file_option, model_option, read_all, read_systems
+from jaxdebias.cli.files import check_output, read_all, read_systems
 from jaxdebias.cli.groups import Loading, OtherLists, numbers
+from jaxdebias.cli.options import file_option, model_option
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.reading import read_text
 

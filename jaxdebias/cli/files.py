@@ -5,21 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from typer import Option
-
 from jaxdebias.cli.groups import OtherLists
 from jaxdebias.errors import JaxdebiasError, check_aligned
 from jaxdebias.files.reading import iter_text, label, read_text
 from jaxdebias.files.writing import Paths, check_no_overwrite, check_writable
 from jaxdebias.runtime.progress import waiting
-
-
-def file_option(help: str, *flags: str) -> Any:
-    return Option(*flags, metavar="FILE", help=help)
-
-
-def model_option(help: str) -> Any:
-    return Option(metavar="NAME_OR_DIR", help=help)
 
 
 def check_output(output: str, inputs: Paths, models: Iterable[str | None]) -> None:

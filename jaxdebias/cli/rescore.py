@@ -8,8 +8,8 @@ from typer import Argument
 
 import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import file_option
 from jaxdebias.cli.groups import OtherLists
+from jaxdebias.cli.options import file_option
 from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.writing import check_no_overwrite

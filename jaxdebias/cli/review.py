@@ -3,8 +3,9 @@
 from typing import Annotated
 
 from jaxdebias.cli import options
-from jaxdebias.cli.files import check_output, file_option, progress_bar, read_parallel
+from jaxdebias.cli.files import check_output, progress_bar, read_parallel
 from jaxdebias.cli.groups import Loading
+from jaxdebias.cli.options import file_option
 
 
 def review(

@@ -6,8 +6,9 @@ from typer import Option
 
 import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import check_output, file_option, model_option, progress_bar
+from jaxdebias.cli.files import check_output, progress_bar
 from jaxdebias.cli.groups import Loading, OtherLists
+from jaxdebias.cli.options import file_option, model_option
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.writing import open_output
 

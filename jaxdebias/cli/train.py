@@ -7,15 +7,9 @@ from typer import Option
 
 import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import (
-    check_output,
-    file_option,
-    iter_parallel,
-    model_option,
-    progress_bar,
-    read_parallel,
-)
+from jaxdebias.cli.files import check_output, iter_parallel, progress_bar, read_parallel
 from jaxdebias.cli.groups import Loading
+from jaxdebias.cli.options import file_option, model_option
 from jaxdebias.errors import JaxdebiasError, unknown_name
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 from jaxdebias.cli import options
 from jaxdebias.cli.files import progress_bar
 from jaxdebias.cli.groups import Loading
+from jaxdebias.cli.options import file_option
 from jaxdebias.display.escaping import printable
 from jaxdebias.documents.formats import FORMATS, format_of
 from jaxdebias.errors import JaxdebiasError
@@ -25,9 +26,7 @@ _OWN_FLAGS = {
     "keep": Annotated[
         list[str] | None, Option(metavar="REGEX", help="Leave its matches unchanged. Repeatable.")
     ],
-    "glossary": Annotated[
-        str | None, Option(metavar="FILE", help="Source words and their targets: TSV or CSV.")
-    ],
+    "glossary": Annotated[str | None, file_option("Source words and their targets: TSV or CSV.")],
     "required": Annotated[
         list[str] | None, Option(metavar="PHRASE", help="Each line must hold it. Repeatable.")
     ],
@@ -36,9 +35,7 @@ _OWN_FLAGS = {
     ],
     "translation_memory": Annotated[
         list[str] | None,
-        Option(
-            metavar="FILE", help="Past translations: TSV, CSV, TMX, PO, MO or XLIFF. Repeatable."
-        ),
+        file_option("Past translations: TSV, CSV, TMX, PO, MO or XLIFF. Repeatable."),
     ],
     "metric": options.Metric,
     "stop": Annotated[str, Option(help="The stopping rule: standard or optimal.")],
@@ -105,13 +102,13 @@ def translate(
     nbest_out: options.NBestOut = None,
     nbest_format: options.NBestFormat = None,
     review: Annotated[
-        str | None, Option(metavar="FILE", help="Also review the output: .html, or JSON lines.")
+        str | None, file_option("Also review the output: .html, or JSON lines.")
     ] = None,
     ban: Annotated[
         list[str] | None, Option(metavar="WORD", help="Never use this one-token word. Repeatable.")
     ] = None,
     target_prefix: Annotated[
-        str | None, Option(metavar="FILE", help="How each output must begin, line by line.")
+        str | None, file_option("How each output must begin, line by line.")
     ] = None,
     match_model: options.MatchModel = None,
     distributed: Annotated[

@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import jaxdebias as jd
 from jaxdebias.cli import options
-from jaxdebias.cli.files import model_option, read_all
+from jaxdebias.cli.files import read_all
 from jaxdebias.cli.groups import Loading, OtherLists
+from jaxdebias.cli.options import model_option
 from jaxdebias.display.escaping import printable
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.reading import read_text

@@ -18,7 +18,7 @@ from jaxdebias.search.options import MAX_LENGTH, SearchOptions
 from jaxdebias.search.planning import SHORTEST_SOURCE
 from jaxdebias.search.protocol import SearchModel
 from jaxdebias.search.requests import Request
-from jaxdebias.translate.steps.notices import count, summary_for
+from jaxdebias.translate.steps.notices import summary_for
 from jaxdebias.translate.steps.rank import Ranker
 from jaxdebias.translate.steps.search import find
 
@@ -89,7 +89,10 @@ def beam_search(
             for segment in rank(list(group.values())):
                 segments[segment.id] = segment
         nbest = rank.finish(segments)
-    count(summary_for(options), nbest).report()
+    summary = summary_for(options, method)
+    for segment in nbest:
+        summary.add(segment.id, segment.notices_of_winner)
+    summary.report()
     return nbest
 
 

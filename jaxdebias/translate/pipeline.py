@@ -56,7 +56,7 @@ class Pipeline(Generic[_Options]):
         self.protects = direction.framing.translates if options.protect is None else options.protect
         if options.keep and not self.protects:
             raise JaxdebiasError("keep has no effect while protect is off. Give protect=True")
-        self.notices = summary_for(options)
+        self.notices = summary_for(options, self.method)
         wanted = features_of(self.method) - {term.name for term in options.terms}
         self.metric = None if options.metric is None else helpers.metric(options.metric)
         if self.metric is not None and self.method.awaits_metric:

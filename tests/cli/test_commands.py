@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.cli import main
 from jaxdebias.scoring.method import as_method
 from jaxdebias.translate.presets import PRESETS
 
@@ -153,3 +154,12 @@ def test_a_command_imports_only_what_it_needs(arguments, absent):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not absent & imported
+
+
+def test_the_help_of_translate_has_every_option_in_a_section_and_the_common_ones_first(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["translate", "--help"])
+    text = capsys.readouterr().out
+    assert text.index("Common options:") < text.index("--dtype") < text.index("Sampling:")
+    assert text.index("Sampling:") < text.index("--top-k") < text.index("Devices and hosts:")
+    assert "Other options" not in text

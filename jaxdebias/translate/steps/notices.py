@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from jaxdebias.checks import Checks, Fault
 from jaxdebias.lists.records import Hypothesis, Segment, join_line
+from jaxdebias.scoring.method import Method
 from jaxdebias.search.options import SearchOptions
 from jaxdebias.text.notices import Notice, Summary
 from jaxdebias.text.words import holds
@@ -29,22 +30,14 @@ def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
     return replace(record, notices=(*record.notices, *new)) if new else record
 
 
-def summary_for(options: SearchOptions) -> Summary:
-    advice, method = {}, getattr(options, "checked_method", None)
-    if method and not (method.guard or options.exact or options.samples):
+def summary_for(options: SearchOptions, method: Method) -> Summary:
+    advice = {}
+    if not (method.guard or options.exact or options.samples):
         advice["untranslated"] = f". A beam is drawn to copies of the source: try 'guard {method}'"
     expected = [] if options.max_length is None else ["cut_off"]
-    if isinstance(options, ListOptions):  # Whoever studies lists expects faults. They keep notices.
+    if isinstance(options, ListOptions):  # Raw lists are for study, so these need no warning.
         expected += ["number", "name", "placeholder", "repetition"]
     return Summary(expected, advice)
-
-
-def count(summary: Summary, segments: Iterable[Segment]) -> Summary:
-    """Add the notices of each list and of its winner."""
-    for segment in segments:
-        if notices := segment.notices_of_winner:
-            summary.add(segment.id, notices)
-    return summary
 
 
 def unread(part: Part, tokenizer: Tokenizer) -> list[Notice]:
