@@ -1,7 +1,9 @@
-"""Find a checkpoint's files, and read its settings."""
+"""Find a checkpoint's files on disk or on the Hugging Face hub, and read its settings."""
 
 import hashlib
 import os
+import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,10 +19,12 @@ ADAPTER_CONFIG = "adapter_config.json"
 _REQUIRED: Any = object()
 _SMALL_FILES = ["*.json", "*.model", "*.spm", "merges.txt", "*.jinja"]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin", "adapter_model.*"]
+_TRUSTED_SECONDS = 600
+"""For this long after the hub has named a model's latest commit, it is not asked again."""
 
 
 class Folder:
-    """A checkpoint on disk. The files of one from the hub are downloaded as they are asked for."""
+    """A checkpoint on disk. If it is from the hub, a missing file is downloaded when needed."""
 
     def __init__(self, path: Path, repository: str | None = None) -> None:
         self.path, self._repository = path, repository
@@ -42,7 +46,7 @@ class Folder:
         return self._repository or self.path.resolve().name
 
     def known_as(self) -> list[str]:
-        """The model's names without owner or path: its own, and that of the one it came from."""
+        """The names of the model and of the model that it was made from, without owner or path."""
         path = self.path.resolve()
         own = self._repository or (path.parent.parent if path.parent.name == "snapshots" else path)
         return [Path(name).name for name in (own, self.setting("_name_or_path", str, ""))]
@@ -51,14 +55,14 @@ class Folder:
         return model_files(self.path)
 
     def identity(self) -> str:
-        """A name that changes with the content, and not with the place. It may read all files."""
+        """The hub name with its commit, or else a digest of all the files' contents."""
         if self._repository:
             return self.name
         patterns = (*_SMALL_FILES, *_WEIGHT_FILES)
         return digest_of(path for each in patterns for path in sorted(self.path.glob(each)))
 
     def small_files(self) -> dict[str, bytes]:
-        """All but the weights and their index, with `config.json` last."""
+        """The contents of every file but the weights and their index, with `config.json` last."""
         paths = {path for pattern in _SMALL_FILES for path in self.path.glob(pattern)}
         ordered = sorted(paths, key=lambda path: (path.name == "config.json", path.name))
         return {p.name: p.read_bytes() for p in ordered if not p.name.endswith(".index.json")}
@@ -68,12 +72,12 @@ class Folder:
             try:
                 self._download(self._repository, file)
             except JaxdebiasError as error:
-                if not self.has_weights_at_hand():
+                if not self.has_local_weights():
                     raise
                 self._unreachable = error  # The files in the cache may be all that is needed.
         return (self.path / file).is_file()
 
-    def has_weights_at_hand(self) -> bool:
+    def has_local_weights(self) -> bool:
         return any(any(self.path.glob(weights)) for weights in _WEIGHT_FILES)
 
     def file(self, file: str) -> Path:
@@ -96,9 +100,9 @@ class Folder:
         return self._typed(value, key, kind, default, file)
 
     def text_settings(self, defaults: Mapping[str, Any]) -> Callable[..., Any]:
-        """Like `setting`, for the text model, whose settings a multimodal config nests.
+        """A function like `setting` for the text model, whose settings a multimodal config nests.
 
-        A key that is absent has its value in `defaults`, but one that is null does not.
+        `defaults` apply to keys that are absent, but not to keys that are null.
         """
         values = {**defaults, **self.setting("text_config", dict, self.json("config.json"))}
 
@@ -116,6 +120,7 @@ class Folder:
             raise JaxdebiasError(f"{self.file(file)}: {key}: {error}") from None
 
     def generation(self, key: str, kind: Any, default: Any = _REQUIRED) -> Any:
+        """A generation setting. Older checkpoints keep these in `config.json`."""
         value = self.setting(key, kind, None, file="generation_config.json")
         return self.setting(key, kind, default) if value is None else value
 
@@ -167,7 +172,7 @@ class Adapter(Folder):
         return f"{self._own.identity()}+{self.base.identity()}"
 
     def small_files(self) -> dict[str, bytes]:
-        """Those of the model with the adapter merged in, which is no adapter any more."""
+        """The files of the merged model, which has no adapter config."""
         names = [*self._own.small_files(), *self.base.small_files()]
         kept = sorted({*names} - {ADAPTER_CONFIG}, key=lambda name: (name == "config.json", name))
         return {name: self.file(name).read_bytes() for name in kept if self.has(name)}
@@ -179,6 +184,7 @@ class Adapter(Folder):
         return self._home(file).file(file)
 
     def _home(self, file: str) -> Folder:
+        """The folder that supplies a file: the adapter's, or its base model's."""
         # A tokenizer that was saved with the adapter brings its own template, or has none.
         marker = "tokenizer_config.json" if file.startswith("chat_template") else file
         is_own = file.startswith("adapter_") or (file != "config.json" and self._own.has(marker))
@@ -200,7 +206,7 @@ def unzipped(path: Path) -> bytes:
 
 
 def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
-    """The files that no output may overwrite. For a name on the hub there are none."""
+    """A local model's files, which no output may overwrite. A name on the hub gives none."""
     settings = ("config.json", "*_config.json", "tokenizer.json", "*vocab.json")
     comet = ("hparams.yaml", "checkpoints/*.ckpt")
     marian = ("*.npz*", "model*.bin*", "lex*.bin*", "*.spm.gz", "*vocab.yml")
@@ -211,12 +217,12 @@ def model_files(folder: str | os.PathLike[str]) -> list[tuple[str, Path]]:
 def locate(name: str | os.PathLike[str], revision: str | None) -> Folder:
     """Find a model, or an adapter with its base model, on disk or on the hub."""
     folder = _find(name, revision)
-    # Small files are fetched first, so with the weights at hand there is no need to ask the hub.
-    is_cached = folder.has_weights_at_hand()
-    if not ((folder.path / ADAPTER_CONFIG).is_file() if is_cached else folder.has(ADAPTER_CONFIG)):
-        folder.file("config.json")
-        return folder
-    return _with_base(folder)
+    # The weights are fetched last. So once they are here, a missing config is not on the hub.
+    is_complete = folder.has_local_weights()
+    if (folder.path / ADAPTER_CONFIG).is_file() or (not is_complete and folder.has(ADAPTER_CONFIG)):
+        return _with_base(folder)
+    folder.file("config.json")
+    return folder
 
 
 def locate_metric(name: str | os.PathLike[str], revision: str | None) -> Folder:
@@ -228,11 +234,12 @@ def locate_metric(name: str | os.PathLike[str], revision: str | None) -> Folder:
 
 
 def _with_base(folder: Folder) -> Folder:
+    """Join a folder that has an adapter config to its base model."""
     has_adapter = folder.has("adapter_model.safetensors") or folder.has("adapter_model.bin")
     if not has_adapter and folder.has("config.json"):
         return folder  # Any LoRA tensors lie among the model's own.
     setting = partial(folder.setting, kind=str, default=None, file=ADAPTER_CONFIG)
-    # Even if the folder holds whole weights too, since those may have the adapter merged in.
+    # The named base wins over whole weights in this folder, which may already include the adapter.
     if not (name := setting("base_model_name_or_path")):
         if not folder.has("config.json"):
             raise JaxdebiasError(f"{folder.file(ADAPTER_CONFIG)} names no base_model_name_or_path")
@@ -253,7 +260,7 @@ def _find(
     revision: str | None,
     markers: tuple[str, str] = ("config.json", ADAPTER_CONFIG),
 ) -> Folder:
-    """A model on the hub is known by the first of the `markers` that it has."""
+    """A local folder, or else the hub's snapshot, which must hold one of the `markers`."""
     path = Path(name).expanduser()
     if path.is_dir():
         if revision is not None:
@@ -261,20 +268,45 @@ def _find(
         return Folder(path)
     if path.exists():
         raise JaxdebiasError(f"{name} is a file. Give the folder that holds {markers[0]}")
-    from huggingface_hub import hf_hub_download  # Slow to import, and a folder does not need it.
+    repository = str(name)
+    with _hub_errors(repository):
+        snapshot = _cached_snapshot(repository, revision)
+        if not (snapshot and (snapshot / markers[0]).is_file()):
+            snapshot = _resolved_snapshot(repository, revision, markers)
+    return Folder(snapshot, repository)
+
+
+def _cached_snapshot(repository: str, revision: str | None) -> Path | None:
+    """The snapshot's place in the hub's cache, if that is known without asking the hub."""
+    from huggingface_hub import constants  # Its functions take far longer to import.
+
+    home = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
+        return home / "snapshots" / revision
+    if not (ref := home / "refs" / (revision or "main")).is_file():
+        return None
+    is_recent = revision is None and 0 <= time.time() - ref.stat().st_mtime < _TRUSTED_SECONDS
+    return home / "snapshots" / ref.read_text() if is_recent or constants.HF_HUB_OFFLINE else None
+
+
+def _resolved_snapshot(repository: str, revision: str | None, markers: tuple[str, str]) -> Path:
+    """Ask the hub for the revision's commit, by downloading the first marker that it has."""
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
-    with _hub_errors(str(name)):
-        try:
-            config = hf_hub_download(str(name), markers[0], revision=revision)
-        except EntryNotFoundError:
-            config = hf_hub_download(str(name), markers[1], revision=revision)
-    return Folder(Path(config).parent, str(name))
+    try:
+        marker = hf_hub_download(repository, markers[0], revision=revision)
+    except EntryNotFoundError:
+        marker = hf_hub_download(repository, markers[1], revision=revision)
+    snapshot = Path(marker).parent
+    with suppress(OSError):  # Note when the hub was asked. The cache may be read-only.
+        os.utime(snapshot.parent.parent / "refs" / (revision or "main"))
+    return snapshot
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Name the file in whatever a parser raises. Several raise a bare `Exception`."""
+    """Turn a parser's errors into one that names the file. Some raise a bare `Exception`."""
     try:
         yield
     except JaxdebiasError:
