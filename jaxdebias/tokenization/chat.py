@@ -1,4 +1,4 @@
-"""A checkpoint's chat template, which is Jinja, and runs in Jinja's sandbox."""
+"""Read a checkpoint's chat template, and render it in Jinja's sandbox."""
 
 import datetime
 import json
@@ -10,7 +10,7 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder, reading
 
 _DATE = datetime.date(2024, 7, 26)
-"""The date for templates that name one. With today's, a job's output would change overnight."""
+"""A fixed date for templates that print one, so that a job's output does not change overnight."""
 _TOKENS = ("bos_token", "eos_token", "unk_token", "pad_token", "sep_token", "cls_token")
 
 
@@ -44,7 +44,7 @@ class ChatTemplate:
         return re.findall(r"""["']([\w-]+)["']\s*:""", table[1]) if table else []
 
     def render(self, request: Any, reply: str | None = None) -> str:
-        """The user's turn and then the model's, which with no `reply` is only begun."""
+        """Render the user's turn and the model's. Without a `reply`, that turn is left open."""
         from jinja2.sandbox import ImmutableSandboxedEnvironment  # Most models do not need it.
 
         def refuse(message: str) -> NoReturn:

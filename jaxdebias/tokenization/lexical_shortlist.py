@@ -14,7 +14,7 @@ _HEADER_BYTES = 48
 
 class LexicalShortlist:
     def __init__(self, path: Path, sources: int, targets: int, is_shared: bool) -> None:
-        """`sources` and `targets` are the vocabularies' sizes. They may be one, if `is_shared`."""
+        """`sources` and `targets` are vocabulary sizes. If `is_shared`, both sides have one."""
         with reading(path):
             content = unzipped(path)
             magic, _, frequent, _, starts, tokens = np.frombuffer(content, "<u8", 6).tolist()
@@ -31,7 +31,7 @@ class LexicalShortlist:
         self.is_shared = is_shared
 
     def __call__(self, source: Sequence[int], wanted: Sequence[int]) -> Int[np.ndarray, " token"]:
-        """One sentence's shortlist, in rising order. It includes the `wanted` tokens."""
+        """One sentence's shortlist, in ascending order. It includes the `wanted` tokens."""
         at = self._offsets
         lists = [self._tokens[at[token] : at[token + 1]] for token in set(source)]
         own = np.array([*wanted, *source] if self.is_shared else wanted, np.int32)

@@ -13,9 +13,9 @@ from jaxdebias.text.words import is_spaced_letter
 from jaxdebias.tokenization.vocabulary import Vocabulary
 
 _UNKNOWN = b"\xff"
-"""How the unknown token is spelled. It counts as some other letter."""
+"""The spelling of the unknown token. It counts as a letter that no other token has."""
 _MARK = re.compile(r"[^\w\x00-\x7f\u0300-\u0dff\udc80-\udcff]")
-"""Neither a letter, nor ASCII, nor an accent or vowel sign, nor a part of a character."""
+"""Punctuation and symbols outside ASCII. Accents, vowel signs and stray bytes do not match."""
 
 
 @cache
@@ -28,10 +28,10 @@ def spellings(vocabulary: Vocabulary, size: int) -> UInt8[np.ndarray, "token byt
 
 
 def phrase_of(vocabulary: Vocabulary, text: str, *, required: bool) -> Phrase:
-    """Spell a phrase for the search. One that is not `required` is forbidden.
+    """Spell a phrase for the search. If it is not `required`, it is forbidden.
 
-    The search is also told which tokens to try: those that the phrase has inside a sentence, at
-    the start of one, and after an apostrophe.
+    The result also says which tokens to propose. They come from tokenising the phrase inside a
+    sentence, at the start of one, and after an apostrophe.
     """
 
     def tokens_after(lead: str, text: str) -> list[int]:

@@ -11,12 +11,12 @@ from jaxdebias.runtime.shapes import shared_length
 from jaxdebias.tokenization.chat import ChatTemplate, special_token
 from jaxdebias.tokenization.reply_vocabulary import ReplyVocabulary, read_tokenizer
 from jaxdebias.tokenization.requests import TEXT, own_wording, request_for
-from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
+from jaxdebias.tokenization.tokenizer import Framing, Tokenizer, eos_tokens
 from jaxdebias.tokenization.vocabulary import TokenizersVocabulary
 
 _REPLY = "{reply}"
 _PROBES = ("a", "The", "1", ".", '"', "(", "é", "中")
-"""Beginnings of texts. One may merge with the prompt's last token, which then is not shared."""
+"""Sample beginnings of texts, which show how much of a prompt is always tokenised alike."""
 
 
 def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
@@ -28,12 +28,9 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
     in_chat = prompt is None and (wording is None or wording.in_chat)
     description, chat = whole.to_str(), ChatTemplate.read(folder) if in_chat else None
     source = TokenizersVocabulary(description)
-    named = [
-        source.specials.get(special_token(folder, k) or "") for k in ("bos_token", "eos_token")
-    ]
-    own_eos = folder.generation("eos_token_id", int | list[int], [])
-    eos = [own_eos] if isinstance(own_eos, int) else own_eos
-    eos += [token for token in named[1:] if token is not None]
+    bos = source.specials.get(special_token(folder, "bos_token") or "")
+    named_eos = source.specials.get(special_token(folder, "eos_token") or "")
+    eos = [*eos_tokens(folder, []), *([] if named_eos is None else [named_eos])]
 
     # The first of the tokens that end a reply is the one that the model is expected to write.
     if chat:
@@ -78,14 +75,14 @@ def tokenizer(folder: Folder, prompt: str | None = None) -> Tokenizer:
             translates=target_lang is not None or prompt is not None,
         )
 
-    first = next(token for token in (*named, eos[-1]) if token is not None)
+    first = next(token for token in (bos, named_eos, eos[-1]) if token is not None)
     ends = tuple(dict.fromkeys(eos))
     endings = None if chat or wording else functools.partial(_endings, target, ends)
     return Tokenizer(source, target, ends, framing, document_start=first, endings=endings)
 
 
 def _endings(vocabulary: ReplyVocabulary, ends: tuple[int, ...], text: str) -> list[list[int]]:
-    """A line ends with a break, which may share a token with its last mark, or else with EOS."""
+    """The text's tokens with each ending: EOS, or a line break, which may merge with a mark."""
     plain, *broken = vocabulary.encode_all([text, f"{text}\n", f"{text}\n\n"])
     whole = [row for row in broken if row and row[-1] in ends and set(row[:-1]).isdisjoint(ends)]
     specials = vocabulary.specials.values()
@@ -129,8 +126,8 @@ class _Framer:
         first = len(self._bos) + sum(end <= start for _, end in encoded.offsets)
         last = max(first, len(self._bos) + sum(begin < stop for begin, _ in encoded.offsets))
         tokens: Sequence[int] = (*self._bos, *encoded.ids)
-        typed = not set(self._plain.specials.values()).isdisjoint(tokens[first:last])
-        if typed or tokens[:skipped] != self.shared:  # A special token in the text stays text.
+        has_special = not set(self._plain.specials.values()).isdisjoint(tokens[first:last])
+        if has_special or tokens[:skipped] != self.shared:  # A typed special token stays text.
             head, own = [*self._bos, *self._ids(self._head)], self._plain.encode(text)
             tokens, first, last = (*head, *own, *self._ids(self._tail)), len(head), len(head + own)
         return tuple(tokens[skipped:]), range(first - skipped, last - skipped)

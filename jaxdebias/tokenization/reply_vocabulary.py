@@ -1,4 +1,4 @@
-"""A language model's tokenizer, and its view of the text that follows a prompt."""
+"""Read a language model's tokenizer, and tokenise the text that follows a prompt."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,7 @@ import tokenizers
 from tokenizers import decoders, pre_tokenizers, processors
 
 from jaxdebias.hub import Folder, reading
-from jaxdebias.tokenization.vocabulary import (
-    TokenizersVocabulary,
-    pieces_of,
-    read_sentencepiece,
-)
+from jaxdebias.tokenization.vocabulary import TokenizersVocabulary, pieces_of, read_sentencepiece
 
 
 class ReplyVocabulary(TokenizersVocabulary):
@@ -18,7 +14,7 @@ class ReplyVocabulary(TokenizersVocabulary):
 
     def __init__(self, description: str, spaced: bool, *, one_line: bool) -> None:
         super().__init__(description)
-        self._lead, self._one_line = "\n" + " " * spaced, one_line
+        self._lead, self._one_line = "\n " if spaced else "\n", one_line
         (self._line_break,) = super()._encode_all(["\n"])
 
     def _encode_all(self, texts: Sequence[str]) -> list[list[int]]:
@@ -30,7 +26,7 @@ class ReplyVocabulary(TokenizersVocabulary):
         return [(text.partition("\n")[0] if self._one_line else text).strip() for text in texts]
 
     def line_ends(self) -> list[int]:
-        """Every token that holds a line break, the plain one first."""
+        """Every token that holds a line break, beginning with the bare line break."""
         pieces = self._tokenizer.get_vocab().items()
         likely = sorted(t for piece, t in pieces if any(m in piece for m in ("\n", "Ċ", "<0x0A>")))
         return [self._line_break[-1], *(t for t in likely if "\n" in self._tokenizer.decode([t]))]

@@ -1,7 +1,7 @@
 """The words in which a language model is asked to translate.
 
 A model that was trained on one wording translates worse with any other. Its config does not say
-which, so such models are known by their names.
+which, so such models are recognised by their names.
 """
 
 import re
@@ -35,7 +35,7 @@ _HY_MT_2_ENGLISH = (
 
 
 class Wording(NamedTuple):
-    """How one family of models is asked."""
+    """The prompt of one family of translation models."""
 
     request: Callable[[str | None, str], str]
     """Maps the source and target languages to the request, with `TEXT` for the sentence."""
@@ -64,7 +64,7 @@ def _seed_x(source: str | None, target: str) -> str:
 
 
 def _hunyuan(english: str, chinese: str, source: str | None, target: str) -> str:
-    """It is asked in Chinese if either side is Chinese."""
+    """Hunyuan's request, which is in Chinese if either language is Chinese."""
     in_chinese = "zh" in (language_of(source or "und"), language_of(target))
     into = _plain_name(target, "target", "zh" if in_chinese else "en")
     request = (chinese if in_chinese else english).format(_HUNYUAN_NAMES.get(into, into))

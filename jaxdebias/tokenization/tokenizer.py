@@ -12,7 +12,7 @@ from jaxdebias.tokenization.vocabulary import Vocabulary
 
 @dataclass(frozen=True, kw_only=True)
 class Framing:
-    """What surrounds the text, for one pair of languages."""
+    """The tokens around a source text and at the start of its output, for one pair of languages."""
 
     before: tuple[int, ...] = ()
     after: tuple[int, ...]
@@ -25,13 +25,13 @@ class Framing:
     translates: bool = True
     """False if the model may summarise or follow instructions: by default, nothing is masked."""
     tags: Mapping[str, int] = field(default_factory=dict)
-    """Language tags that a line may begin with, to replace `before`. If that is empty, it must."""
+    """Language tags that may begin a line and replace `before`. Without `before`, one must."""
     prompt: str | None = None
-    """For a language model: all that it is given, with `{text}` for the sentence."""
+    """A language model's whole input, with `{text}` for the sentence."""
     shared: tuple[int, ...] = ()
     """The prompt's first tokens, which come before `before` and are computed only once."""
     frame: Callable[[str], tuple[tuple[int, ...], range]] | None = None
-    """For a prompt, whose tokens may merge with the text's: all tokens, and the text's range."""
+    """Tokenises a text in its prompt. Returns the tokens after `shared`, and the text's range."""
 
     def opening(self, line: int, text: str) -> tuple[str | None, str]:
         """The tag such as `>>fra<<` with which a line begins, if any, and the rest of it."""
@@ -49,14 +49,16 @@ class Framing:
 
 @dataclass(frozen=True)
 class Tokenizer:
+    """A model's vocabularies. `framing` takes a source and a target language."""
+
     source: Vocabulary
     target: Vocabulary
     eos: tuple[int, ...]
     framing: Callable[[str | None, str | None], Framing]
     document_start: int | None = None
-    """For a language model: the token after which a text begins that has no prompt."""
+    """A language model's first token, for scoring a text without a prompt."""
     endings: Callable[[str], list[list[int]]] | None = None
-    """If a model may end a text in several ways: the text's tokens with each of those endings."""
+    """Returns a text's tokens with each possible ending, for a model that has several."""
     shortlist: LexicalShortlist | None = None
 
     def ways_to_write(self, text: str) -> list[list[int]]:
@@ -64,7 +66,7 @@ class Tokenizer:
         return self.endings(text) if self.endings else [[*self.target.encode(text), self.eos[0]]]
 
 
-def eos_tokens(folder: Folder, default: int) -> tuple[int, ...]:
+def eos_tokens(folder: Folder, default: int | list[int]) -> tuple[int, ...]:
     eos = folder.generation("eos_token_id", int | list[int], default)
     return (eos,) if isinstance(eos, int) else tuple(eos)
 
@@ -77,6 +79,5 @@ def forced_tokens(folder: Folder) -> tuple[int, ...]:
 def banned_tokens(folder: Folder) -> list[int]:
     """Single tokens that the model must never produce. The config's longer phrases are ignored."""
     phrases = folder.generation("bad_words_ids", list[list[int]], [])
-    return [phrase[0] for phrase in phrases if len(phrase) == 1] + folder.generation(
-        "suppress_tokens", list[int], []
-    )
+    suppressed = folder.generation("suppress_tokens", list[int], [])
+    return [phrase[0] for phrase in phrases if len(phrase) == 1] + suppressed

@@ -21,8 +21,7 @@ _PLAIN_MARKS = {
     mark: plain for marks, plain in (("“”„«»", '"'), ("‘’‚´", "'"), ("–—‑", "-")) for mark in marks
 }
 _PART_OF_WORD = regex.compile(r"[\p{L}\p{M}\p{N}\ufffd]")
-_INNER_BYTES = bytes(range(0x80, 0xC0))
-"""In UTF-8, these go on with a character that another byte began."""
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _SHOWN_BYTES = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _SHOWN_BYTES} | {
     chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_SHOWN_BYTES)))
@@ -31,39 +30,40 @@ _BYTE_OF = {chr(byte): byte for byte in _SHOWN_BYTES} | {
 
 
 class Vocabulary(ABC):
+    """Encodes and decodes the text of one side of a model."""
+
     specials: Mapping[str, int]
-    """Tokens that are no text: EOS, padding, `<unk>`, language tags."""
+    """The tokens that are not text, such as EOS, padding, `<unk>` and language tags."""
 
     def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._encode_all(
-            [t if t.isascii() else t.translate(self._placeholder_tokens) for t in texts]
-        )
+        plain = [text if text.isascii() else text.translate(self._ascii_marks) for text in texts]
+        return self._encode_all(plain)
 
     def encode_exactly(self, texts: Sequence[str]) -> list[list[int]]:
-        """As the model's own tokenizer does, even where that gives an unknown token for a quote."""
+        """Encode as the model's own tokenizer does, even if a quote becomes an unknown token."""
         return self._encode_all(texts)
 
+    @abstractmethod
+    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
+
     @cached_property
-    def _placeholder_tokens(self) -> dict[int, str]:
+    def _ascii_marks(self) -> dict[int, str]:
         """ASCII for the typographic quotes and dashes that the vocabulary lacks, as NLLB's does."""
         unknown, rows = self.specials.get("<unk>"), self._encode_all(list(_PLAIN_MARKS))
         lacking = (mark for mark, row in zip(_PLAIN_MARKS, rows, strict=True) if unknown in row)
         return {ord(mark): _PLAIN_MARKS[mark] for mark in lacking}
-
-    @abstractmethod
-    def _encode_all(self, texts: Sequence[str]) -> list[list[int]]: ...
 
     def decode_all(self, rows: Sequence[Sequence[int]]) -> list[str]:
         """The texts, without special and unknown tokens."""
         return [self._joined(row).strip() for row in rows]
 
     def _joined(self, tokens: Sequence[int]) -> str:
-        """Joining the tokens' bytes is ten times as fast as the libraries' decoders are."""
+        """Decode by joining the tokens' bytes, which is ten times as fast as the libraries are."""
         return b"".join(map(self.said, tokens)).decode(errors="replace")
 
     @cached_property
     def said(self) -> Callable[[int], bytes]:
-        """As `written`, but from a table, and with nothing for a special token."""
+        """A cached form of `written` that gives no bytes for a special or unknown token."""
         return _Said(self).__getitem__
 
     @abstractmethod
@@ -86,19 +86,21 @@ class Vocabulary(ABC):
         return self.decode_all([tokens])[0]
 
     def decode_marking(self, tokens: Sequence[int], mark: str) -> str:
-        """Decode with `mark` for each unknown token, by way of a character that the text lacks."""
+        """Decode with `mark` for each unknown token.
+
+        Each is first replaced by the token of a character that the text lacks.
+        """
         unknown, text = self.specials.get("<unk>"), self.decode(tokens)
         if unknown not in tokens:
             return text
-        letter, token = next(
-            (pair for pair in self._single_letters if pair[0] not in text), ("", 0)
-        )
+        unused = (pair for pair in self._single_letters if pair[0] not in text)
+        letter, token = next(unused, ("", 0))
         held = self.decode([token if each == unknown else each for each in tokens])
         return held.replace(letter, mark) if letter else f"{text}{mark}"
 
     def sizes(self, tokens: Sequence[int]) -> list[int]:
         """How many characters begin in each token, not counting the spaces before them."""
-        return [len(self.said(token).lstrip().translate(None, _INNER_BYTES)) for token in tokens]
+        return [len(self.said(t).lstrip().translate(None, _CONTINUATION_BYTES)) for t in tokens]
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
         """Each word or mark of the text, with the places of its tokens.
@@ -106,18 +108,19 @@ class Vocabulary(ABC):
         In a script without spaces, each piece is a word.
         """
         groups: list[list[int]] = []
-        unknown, begins = self.specials.get("<unk>"), True
+        unknown, after_mark, after_space = self.specials.get("<unk>"), False, False
         for place, token in enumerate(tokens):
-            if token == unknown or token not in self._silent:
-                piece = self.written(token).decode(errors="replace")
-                body = piece.lstrip(" ")
-                is_mark = bool(body) and not _PART_OF_WORD.search(body)
-                begins |= body[:1].isalpha() and is_unspaced(body[0])
-                is_open = bool(groups) and not self.written(tokens[groups[-1][-1]]).lstrip(b" ")
-                if not groups or (not is_open and (begins or is_mark or body != piece)):
-                    groups.append([])
-                groups[-1].append(place)
-                begins = is_mark
+            if token != unknown and token in self._special_ids:
+                continue
+            piece = self.written(token).decode(errors="replace")
+            body = piece.lstrip(" ")
+            is_mark = bool(body) and not _PART_OF_WORD.search(body)
+            is_own_word = is_mark or (body[:1].isalpha() and is_unspaced(body[0]))
+            # A token that is only a space has already begun the next word.
+            if not groups or (not after_space and (after_mark or is_own_word or body != piece)):
+                groups.append([])
+            groups[-1].append(place)
+            after_mark, after_space = is_mark, not body
         return [(self.decode([tokens[place] for place in group]), group) for group in groups]
 
     @cached_property
@@ -125,17 +128,18 @@ class Vocabulary(ABC):
         return Alphabet(self.encode, self.decode, self.specials.get("<unk>"))
 
     @cached_property
-    def _silent(self) -> set[int]:
+    def _special_ids(self) -> set[int]:
         return set(self.specials.values())
 
     @cached_property
     def _single_letters(self) -> list[tuple[str, int]]:
+        """The printable ASCII characters that have a token of their own, marks first."""
         ends = ((c, self.encode(f"1{c}")[-1]) for c in string.printable[:94][::-1])
         return [(character, token) for character, token in ends if self.piece(token) == character]
 
 
 class _Said(dict[int, bytes]):
-    """What each token that has been seen adds to a text."""
+    """The bytes of each token, which are looked up on first use."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__(dict.fromkeys(vocabulary.specials.values(), b""))
@@ -152,10 +156,7 @@ class TokenizersVocabulary(Vocabulary):
     def __init__(self, description: str) -> None:
         """`description` is the text of a `tokenizer.json`."""
         parts = msgspec.json.decode(description)
-        added, model = (
-            [token for token in parts["added_tokens"] if token["special"]],
-            parts["model"],
-        )
+        added, model = [each for each in parts["added_tokens"] if each["special"]], parts["model"]
         self.specials: Mapping[str, int] = {token["content"]: token["id"] for token in added}
         self._special_names = {token: name for name, token in self.specials.items()}
         self._is_byte_level = b'"ByteLevel"' in msgspec.json.encode(parts.get("decoder"))
@@ -181,7 +182,7 @@ class TokenizersVocabulary(Vocabulary):
 
     def locate_all(self, texts: Sequence[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
         """Each text's tokens, and the characters that each of those spans."""
-        plain = [text.translate(self._placeholder_tokens) for text in texts]
+        plain = [text.translate(self._ascii_marks) for text in texts]
         encoded = self._tokenizer.encode_batch(plain, add_special_tokens=False)
         return [(each.ids, each.offsets) for each in encoded]
 
