@@ -30,7 +30,7 @@ def main(
             read_text(part, *multi30k.text(data, part), disk) for part in ("train", "val")
         )
         origin = from_scratch(Path(folder), settings, text, ("en", "de"))
-        _race(Trainer.prepare(origin, settings, text, valid, disk), preset, steps, repeats)
+        _race(Trainer(origin, settings, text, valid, disk), preset, steps, repeats)
 
 
 def _race(trainer: Trainer, preset: str, steps: int, repeats: int) -> None:

@@ -36,14 +36,14 @@ _FILE_NAMES = {
     "srcVocab": "srcvocab.spm",
     "trgVocab": "trgvocab.spm",
 }
-"""What each of an entry's files is called in the cache. The registry chooses no local path."""
+"""Each file's name in the cache, by its role. No local path is taken from the registry."""
 _MODEL_AS_NPZ = "model.npz"
 """A mirror may offer a model that has been fine-tuned."""
 _ALL_NAMES = {*_FILE_NAMES.values(), _MODEL_AS_NPZ}
 _CHECKSUMS = "SHA256SUMS"
 """Written last, so a pair's folder counts only once it is complete."""
 _PAIRS = "pairs.txt"
-"""The pairs that the registry last had. With it, a code means the same pair offline as online."""
+"""Lists the registry's pairs, so that a language code selects the same pair offline as online."""
 _ARCHITECTURES = {"base": 3, "base-memory": 2, "tiny": 1}
 _CODE = r"([a-z]{2,3}(?:[-_][A-Za-z]{4}|[-_][A-Z]{2})?)"
 _SERBO_CROATIAN = ("bs", "hr", "sr")
@@ -84,7 +84,7 @@ def means_firefox(name: str | os.PathLike[str]) -> bool:
 def load_firefox(
     source: str | None, target: str | None, load: Callable[[Path], Checkpoint]
 ) -> Checkpoint:
-    """The model for these languages, which refuses a call that names others."""
+    """Load the model for these languages. Its tokenizer refuses any other pair."""
     pair, folder = fetch(source, target)
     checkpoint = load(folder)
 
@@ -139,7 +139,8 @@ def fetch(source: str | None, target: str | None) -> tuple[Pair, Path]:
 
 
 def _parse_pair(name: str) -> Pair | None:
-    """
+    """Split the registry's name for a pair.
+
     >>> [tuple(_parse_pair(name)) for name in ("de-en", "en-zh_hant", "zh-Hans-en")]
     [('de', 'en'), ('en', 'zh_hant'), ('zh-Hans', 'en')]
     """
@@ -184,7 +185,7 @@ def _through_english(source: str, target: str) -> JaxdebiasError:
 
 
 def _read_registry() -> tuple[str, dict[Pair, _Entry]]:
-    """The address under which the files lie, and each pair's best released model."""
+    """The base URL of the files, and each pair's best released model."""
     url = os.environ.get("JAXDEBIAS_FIREFOX_REGISTRY") or _REGISTRY
     if "://" not in url:
         url = Path(url).expanduser().resolve().as_uri()
@@ -204,13 +205,13 @@ def _read_registry() -> tuple[str, dict[Pair, _Entry]]:
 
 
 def _preference(entry: _Entry) -> tuple[bool, int]:
-    """The model that Firefox uses on a desktop, and among several the largest."""
+    """A sort key that prefers the model of Firefox for desktops, and then the largest."""
     on_desktop = entry.release_status in ("Release", "Release Desktop")
     return on_desktop, _ARCHITECTURES.get(entry.architecture or "", 0)
 
 
 def _download(base_url: str, pair: Pair, entry: _Entry) -> dict[str, bytes]:
-    """Every file, unpacked. The model has a hash, and gzip's own checksum covers the others."""
+    """Download and unpack the files. The model's hash is checked, and gzip checks the others."""
     files = entry.files
     if "model" not in files or not (expected := files["model"].uncompressed_hash):
         raise JaxdebiasError(f"the registry gives no model with a hash for {pair}")
@@ -279,6 +280,6 @@ def _is_intact(folder: Path) -> bool:
 
 
 def _checksums(contents: Mapping[str, bytes]) -> bytes:
-    """In the format of `sha256sum`."""
+    """The files' digests, in the format of `sha256sum`."""
     digests = {name: hashlib.sha256(contents[name]).hexdigest() for name in sorted(contents)}
     return "".join(f"{digest}  {name}\n" for name, digest in digests.items()).encode()

@@ -15,7 +15,7 @@ from jaxdebias.tokenization.tokenizer import Framing
 
 
 def shares_of(weights: Sequence[float] | None, members: int) -> list[float]:
-    """The weights, made to sum to 1."""
+    """The ensemble's weights, checked and scaled to sum to 1."""
     weights = [1.0] * members if weights is None else list(weights)
     if len(weights) != members or not all(
         isinstance(w, Real) and 0 < w < math.inf for w in weights
@@ -30,7 +30,7 @@ def shares_of(weights: Sequence[float] | None, members: int) -> list[float]:
 def join(members: Sequence[Checkpoint], shares: Sequence[float]) -> Checkpoint:
     first, *others = members
     for other in others:
-        for difference in _differences(first, other):
+        if difference := _difference(first, other):
             raise JaxdebiasError(f"{other.name} cannot join {first.name}: {difference}")
 
     def framing(source: str | None, target: str | None) -> Framing:
@@ -60,16 +60,19 @@ def join(members: Sequence[Checkpoint], shares: Sequence[float]) -> Checkpoint:
     )
 
 
-def _differences(first: Checkpoint, other: Checkpoint) -> Iterator[str]:
+def _difference(first: Checkpoint, other: Checkpoint) -> str | None:
+    """Why two models cannot be in one ensemble, or None if they can."""
     if first.model.facts.decoder_only != other.model.facts.decoder_only:
-        yield "only one of them is a decoder-only model"
+        return "only one of them is a decoder-only model"
     size = max(first.model.facts.vocab_size, other.model.facts.vocab_size)
     for side in ("target", "source"):
         ours, theirs = (getattr(each.tokenizer, side) for each in (first, other))
-        for token in (token for token in range(size) if ours.piece(token) != theirs.piece(token)):
-            yield (
-                f"their {side} vocabularies differ, first at token {token}, which is "
-                f"{theirs.piece(token)!r} in the one and {ours.piece(token)!r} in the other"
-            )
+        for token in range(size):
+            if ours.piece(token) != theirs.piece(token):
+                return (
+                    f"their {side} vocabularies differ, first at token {token}, which is "
+                    f"{theirs.piece(token)!r} in the one and {ours.piece(token)!r} in the other"
+                )
     if set(first.tokenizer.eos) != set(other.tokenizer.eos):
-        yield f"they end with the tokens {other.tokenizer.eos} and {first.tokenizer.eos}"
+        return f"they end with the tokens {other.tokenizer.eos} and {first.tokenizer.eos}"
+    return None

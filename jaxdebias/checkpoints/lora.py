@@ -15,7 +15,7 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import ADAPTER_CONFIG, Folder
 
 Loader: TypeAlias = Callable[[], np.ndarray]
-"""Reads one tensor. None is read before it is wanted, so a model in 8 bits is never whole in 32."""
+"""Reads one tensor. Reading lazily means that an int8 model is never held whole in float32."""
 
 _PART = re.compile(
     r"(.+)\.lora_(A|B|embedding_A|embedding_B|magnitude_vector)(\.default)?(\.weight)?"
@@ -32,7 +32,7 @@ _UNSUPPORTED = (
     "use_bdlora",
     "use_qalora",
 )
-"""With any of these settings, an adapter is more than a product to add to each matrix."""
+"""With any of these settings, an adapter cannot be merged by adding a product to each matrix."""
 
 
 def is_lora(name: str) -> bool:
@@ -44,7 +44,7 @@ def merge(
 ) -> dict[str, Loader]:
     """Replace each adapted matrix and its LoRA tensors by their sum.
 
-    The matrices go by their `short_name`, and the LoRA tensors by PEFT's own names.
+    In `tensors`, the matrices have their `short_name`, and the LoRA tensors have PEFT's names.
     """
     _check_config(folder)
     merged = {name: load for name, load in tensors.items() if not is_lora(name)}
@@ -76,7 +76,7 @@ def _adapted(folder: Folder, module: str, base: Loader, parts: dict[str, Loader]
             f"{down.shape}. Was the adapter made for another base model?"
         )
     weight = weight.astype(np.float32) + _scale(folder, module, rank) * (up @ down)
-    if "magnitude_vector" in values:  # DoRA (Liu et al. 2024) learns each row's length apart.
+    if "magnitude_vector" in values:  # DoRA (Liu et al. 2024) also learns each row's norm.
         weight *= (values["magnitude_vector"] / np.linalg.norm(weight, axis=1))[:, None]
     return weight
 

@@ -17,14 +17,14 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import ADAPTER_CONFIG, Adapter, Folder, reading
 
 _WRAPPERS = re.compile(r"^((base_model|model|language_model|bert|roberta)\.)+|\.base_layer(?=\.)")
-"""The parts of a name that say only how the model was saved: with a head, by PEFT, and so on."""
+"""What wrappers such as a task's head or PEFT add to a tensor's name. A short name omits it."""
 _NO_WEIGHT = re.compile(
     r"(^|\.)(vision_tower|multi_modal_projector)\."  # Images are never given.
     r"|(\.version|\.inv_freq|\.position_ids|\._float_tensor)$"  # These are buffers.
     r"|^decoder\.block\.0\.layer\.1\.EncDecAttention\.relative_attention_bias"  # T5 never reads it.
 )
 _TABLE = re.compile(r"shared\.weight|lm_head\.weight|(\w+\.)?embed_tokens\.weight")
-"""A table of tokens. Where tables are tied, a file may hold one under several of these names."""
+"""An embedding or the output layer. If these are tied, a file may hold one under several names."""
 _REDUNDANT = re.compile(rf"{_TABLE.pattern}|final_logits_bias|\w+\.embed_positions\.weights?")
 """What a model may leave unread: a tied copy, a bias of zeros, or sinusoids that it computes."""
 
@@ -35,10 +35,14 @@ class Tensors:
 
     origin: str
     by_name: dict[str, Loader]
+    paths: list[Path] = dataclasses.field(default_factory=list)
+    """The files that hold them."""
     untied: bool = False
-    """An adapter has changed a table of tokens, so the ties that the config claims may not hold."""
+    """Whether an adapter has changed an embedding or the output layer, which breaks their ties."""
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    """Messages for the user about tensors that were ignored."""
     _read: dict[str, bytes] = dataclasses.field(default_factory=dict)
-    """A sample of the values of each."""
+    """A sample of the values of each tensor that has been read."""
 
     def first_name(self, *names: str) -> str:
         """The first name that is stored, since a tied tensor is saved under any one of its own."""
@@ -61,11 +65,11 @@ class Tensors:
         return first == second or np.array_equal(self.by_name[first](), self.by_name[second]())
 
     def fingerprint(self) -> str:
-        """Tells the weights from any that training or an adapter has changed, at no cost."""
+        """A cheap digest of the tensors read so far. Training or an adapter changes it."""
         return hashlib.sha256(b"".join(sorted(set(self._read.values())))).hexdigest()[:16]
 
     def check_all_read(self) -> None:
-        """Refuse weights that the model has no place for: without them it is another model."""
+        """Refuse tensors that the model has not used, since ignoring them changes its output."""
         unread = self.by_name.keys() - self._read.keys()
         if left := sorted(filterfalse(_REDUNDANT.fullmatch, unread)):
             advice = ""
@@ -79,22 +83,23 @@ class Tensors:
 
 def read_tensors(folder: Folder) -> Tensors:
     """The tensors of a model, with its LoRA adapter merged in if it has one."""
-    if not isinstance(folder, Adapter):
-        tensors = _open(folder, "model.safetensors", "pytorch_model.bin")
-        changes = {name: tensors.pop(name) for name in list(tensors) if lora.is_lora(name)}
+    if isinstance(folder, Adapter):
+        base = read_tensors(folder.base)
+        changes, paths = _open(folder, "adapter_model.safetensors", "adapter_model.bin")
+        tensors, paths = base.by_name, base.paths + paths
     else:
-        tensors = read_tensors(folder.base).by_name
-        changes = _open(folder, "adapter_model.safetensors", "adapter_model.bin")
+        tensors, paths = _open(folder, "model.safetensors", "pytorch_model.bin")
+        changes = {name: tensors.pop(name) for name in list(tensors) if lora.is_lora(name)}
     if not changes:
-        return Tensors(folder.name, tensors)
+        return Tensors(folder.name, tensors, paths)
     changed = (_short_name(re.sub(r"\.lora_.*", ".weight", name)) for name in changes)
     if untied := any(map(_TABLE.fullmatch, changed)):
         tensors = _under_every_name(folder, tensors)
-    return Tensors(folder.name, lora.merge(folder, tensors | changes, _short_name), untied)
+    return Tensors(folder.name, lora.merge(folder, tensors | changes, _short_name), paths, untied)
 
 
 def _under_every_name(folder: Folder, tensors: dict[str, Loader]) -> dict[str, Loader]:
-    """List a tied table under each of its names, since PEFT adapts each use of it on its own."""
+    """List a tied embedding under each of its names, since PEFT adapts each use separately."""
     if folder.setting("ensure_weight_tying", bool, False, file=ADAPTER_CONFIG):
         raise JaxdebiasError(f"{folder.name} sets ensure_weight_tying. Merge it with PEFT first")
     sides = ["encoder.", "decoder."] if any(n.startswith("decoder.") for n in tensors) else [""]
@@ -106,24 +111,26 @@ def _under_every_name(folder: Folder, tensors: dict[str, Loader]) -> dict[str, L
     return dict.fromkeys([*inputs, "lm_head.weight"], tensors[stored]) | tensors
 
 
-def _open(folder: Folder, *names: str) -> dict[str, Loader]:
-    """The first of these files that is there, whole or in shards. LoRA tensors keep their names."""
+def _open(folder: Folder, *names: str) -> tuple[dict[str, Loader], list[Path]]:
+    """The tensors and the paths of the first of these files. LoRA tensors keep their full names."""
+    tensors: dict[str, Loader] = {}
+    for path in (paths := _weight_files(folder, names)):
+        with reading(path):
+            found = _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
+        for name, load in found.items():
+            if not _NO_WEIGHT.search(short := _short_name(name)):
+                tensors[name if lora.is_lora(name) else short] = load
+    return tensors, paths
+
+
+def _weight_files(folder: Folder, names: tuple[str, ...]) -> list[Path]:
+    """The first of these files that the folder has, or its shards."""
     for name in names:
         if folder.has(name):
-            files = [name]
-        elif folder.has(index := f"{name}.index.json"):
-            files = sorted(set(folder.setting("weight_map", dict[str, str], file=index).values()))
-        else:
-            continue
-        tensors: dict[str, Loader] = {}
-        for path in map(folder.file, files):
-            with reading(path):
-                tensors |= _open_pickle(path) if name.endswith(".bin") else _open_safetensors(path)
-        return {
-            key if lora.is_lora(key) else _short_name(key): load
-            for key, load in tensors.items()
-            if not _NO_WEIGHT.search(_short_name(key))
-        }
+            return [folder.file(name)]
+        if folder.has(index := f"{name}.index.json"):
+            shards = folder.setting("weight_map", dict[str, str], file=index).values()
+            return [folder.file(shard) for shard in sorted(set(shards))]
     raise JaxdebiasError(f"{folder.name} has no weights: neither {' nor '.join(names)}")
 
 

@@ -31,7 +31,7 @@ _STORAGE_TYPES: dict[str, Any] = {
     "BoolStorage": np.bool_,
 }
 _Contents: TypeAlias = tuple[dict[str, Any], dict[str, np.ndarray]]
-"""What the pickle holds, and the storages of which its tensors are views."""
+"""The unpickled object, and the storages of which its tensors are views."""
 
 
 class _View(NamedTuple):
@@ -42,7 +42,7 @@ class _View(NamedTuple):
 
 
 class _Unread(dict):
-    """Stands for any other object of a training run. It keeps only items that are put into it."""
+    """Replaces any other object of a training run, and keeps only its dictionary items."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__()
@@ -89,19 +89,21 @@ class _Unpickler(pickle.Unpickler):
 
 def read_state_dict(path: Path) -> dict[str, np.ndarray]:
     """The tensors as views of the mapped file, so that none takes memory until it is used."""
-    with path.open("rb") as file:
-        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        read: Any = _read_zip if mapped[:2] == b"PK" else _read_legacy
-        views, storages = read(file, mapped, path)
-    return _tensors(views, storages)
+    return _tensors(*_read(path))
 
 
 def read_lightning(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The tensors and the hyperparameters of a PyTorch Lightning checkpoint."""
+    contents, storages = _read(path, skips_others=True)
+    return _tensors(contents["state_dict"], storages), dict(contents.get("hyper_parameters", {}))
+
+
+def _read(path: Path, skips_others: bool = False) -> _Contents:
     with path.open("rb") as file:
         mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        contents, storages = _read_zip(file, mapped, path, skips_others=True)
-    return _tensors(contents["state_dict"], storages), dict(contents.get("hyper_parameters", {}))
+        if mapped[:2] == b"PK":
+            return _read_zip(file, mapped, path, skips_others)
+        return _read_legacy(file, mapped, path)
 
 
 def _tensors(views: dict[str, Any], storages: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -112,9 +114,7 @@ def _tensors(views: dict[str, Any], storages: dict[str, np.ndarray]) -> dict[str
     }
 
 
-def _read_zip(
-    file: IO[bytes], mapped: memoryview, path: Path, skips_others: bool = False
-) -> _Contents:
+def _read_zip(file: IO[bytes], mapped: memoryview, path: Path, skips_others: bool) -> _Contents:
     def content(entry: zipfile.ZipInfo) -> bytes | memoryview:
         if entry.compress_type != zipfile.ZIP_STORED:  # PyTorch itself never compresses.
             return archive.read(entry)

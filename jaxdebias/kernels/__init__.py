@@ -1,1 +1,1 @@
-"""Vector kernels for x86-64 processors, which XLA calls through its foreign function interface."""
+"""Vector kernels for x86-64 and Arm, which XLA calls through its foreign function interface."""

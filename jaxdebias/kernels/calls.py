@@ -1,6 +1,7 @@
 """The kernels as JAX functions. They have no gradients, and `selection.in_use` must come first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +12,19 @@ from jaxdebias.kernels.packing import BLOCK, PANEL, Packed
 from jaxdebias.kernels.quantization import Quantized
 
 ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "swish": 2, "gelu_new": 3}
-"""Those that `project` applies itself, with their numbers in kernels.h."""
+"""The activations that `project` applies itself, with their numbers in kernels.h."""
 LANES = 16
 """A norm's width, and the depth and the keys of attention, must be multiples of this."""
 
 _FORMATS = {1: 0, 2: 1, 4: 2}
-"""The numbers in kernels.h of float32, bfloat16 and int8, by the weights that fit a word."""
+"""The numbers in kernels.h of float32, bfloat16 and int8, by how many weights fit a word."""
 _ABSENT = np.zeros(0, np.float32)
+_Logits: TypeAlias = tuple[
+    Float[Array, "sentence row logit"],
+    Float[Array, "sentence row block"],
+    Float[Array, "sentence row"],
+]
+"""The logits, the maximum of each block of them, and their log-sum-exp."""
 
 
 def project(
@@ -41,12 +48,8 @@ def project_logits(
     x: Float[Array, "sentence row width"],
     live: Bool[Array, "sentence row"] | None,
     bias: Float[Array, "*batch token"] | None,
-) -> tuple[
-    Float[Array, "sentence row token"],
-    Float[Array, "sentence row block"],
-    Float[Array, "sentence row"],
-]:
-    """The logits, the maximum of each block of them, and their log-sum-exp, all in one pass.
+) -> _Logits:
+    """Compute the logits and their summaries in one pass.
 
     The logits of a row that is not `live` are never written, and may hold anything.
     """
@@ -73,10 +76,9 @@ def _project(
         raise TypeError(f"cannot multiply {x.shape} by {groups} matrices of shape {weight.shape}")
     width = panels.shape[2] * weight.inputs_in_word
     x = _widened(x.astype(jnp.float32), width).reshape(groups, -1, width)
-    summaries = (_floats(*rows, size * summarize) for size in (outputs // BLOCK, 1))
-    results = _floats(*x.shape[:2], outputs), *summaries
-    call = jax.ffi.ffi_call("jaxdebias_project", results, vmap_method="sequential")
-    y, peaks, normalizers = call(
+    blocks, sums = (outputs // BLOCK, 1) if summarize else (0, 0)
+    results = _floats(*x.shape[:2], outputs), _floats(*rows, blocks), _floats(*rows, sums)
+    y, peaks, normalizers = _kernel("project", results)(
         x,
         np.ones(rows, bool) if live is None else jnp.broadcast_to(live, rows),
         panels,
@@ -96,20 +98,15 @@ def project_listed(
     live: Bool[Array, "sentence row"],
     bias: Float[Array, " token"] | None,
     tokens: Int[Array, "sentence #row listed"],
-) -> tuple[
-    Float[Array, "sentence row listed"],
-    Float[Array, "sentence row block"],
-    Float[Array, "sentence row"],
-]:
-    """As `project_logits`, for the tokens of each sentence's list, or of each row's.
+) -> _Logits:
+    """Like `project_logits`, for the listed tokens of each sentence or of each row.
 
-    A list has whole blocks. It may end in fillers of -1, whose logits are minus infinity.
+    A list's length is a multiple of `BLOCK`. Its padding of -1 gets logits of minus infinity.
     """
     rows, lists, size = x.shape[:2], tokens.shape[0] * tokens.shape[1], tokens.shape[2]
     x = x.astype(jnp.float32).reshape(lists, -1, x.shape[2])
     results = _floats(*x.shape[:2], size), _floats(*rows, size // BLOCK), _floats(*rows, 1)
-    call = jax.ffi.ffi_call("jaxdebias_project_listed", results, vmap_method="sequential")
-    logits, peaks, normalizers = call(
+    logits, peaks, normalizers = _kernel("project_listed", results)(
         x, live, tokens, weight.integers, *weight.scales, _ABSENT if bias is None else bias
     )
     return logits.reshape(*rows, size), peaks, normalizers[..., 0]
@@ -122,13 +119,12 @@ def leading_outputs(
     bias: Float[Array, " out"],
     most: int,
 ) -> Int[Array, "sentence row listed"]:
-    """Where `x @ weight.T + bias` is highest, for a matrix in int8. It is never written out.
+    """An approximate top-k of `x @ weight.T + bias` in int8, which never writes the product out.
 
-    Each live row gets from about 2/3 of `most` places to all, in rising order, and then -1.
+    Each live row gets between about 2/3 of `most` and `most` indices, ascending and padded with -1.
     """
     assert weight.scales is not None
-    result = jax.ShapeDtypeStruct((*x.shape[:2], most), jnp.int32)
-    call = jax.ffi.ffi_call("jaxdebias_leading_outputs", result, vmap_method="sequential")
+    call = _kernel("leading_outputs", jax.ShapeDtypeStruct((*x.shape[:2], most), jnp.int32))
     bias = _widened(bias, len(weight.scales.outputs), -np.inf)
     return call(x.astype(jnp.float32), live, weight.panels, *weight.scales, bias)
 
@@ -140,7 +136,7 @@ def normalize(
     epsilon: float,
 ) -> Float[Array, "sentence row width"]:
     """Layer normalisation or, with no bias, RMS normalisation."""
-    call = jax.ffi.ffi_call("jaxdebias_normalize", _floats(*x.shape), vmap_method="sequential")
+    call = _kernel("normalize", _floats(*x.shape))
     return call(x, weight, _ABSENT if bias is None else bias, epsilon=np.float32(epsilon))
 
 
@@ -166,11 +162,7 @@ def attend(
     """
     sentences, rows, heads, _ = queries.shape
     maps = _floats(sentences, heads, rows, bias.shape[3] if with_weights and paths is None else 0)
-    call = jax.ffi.ffi_call(
-        "jaxdebias_attend",
-        (_floats(*queries.shape), _floats(sentences, rows, heads), maps),
-        vmap_method="sequential",
-    )
+    call = _kernel("attend", (_floats(*queries.shape), _floats(sentences, rows, heads), maps))
     nodes = np.zeros(0, np.int32) if paths is None else paths.astype(jnp.int32)
     mixed, normalizers, weights = call(queries, keys, values, nodes, counts.astype(jnp.int32), bias)
     return mixed, normalizers, weights
@@ -185,8 +177,7 @@ def lay_out(
     """Keys and values as `attend` reads them without paths. Those that are not `live` become 0."""
     sentences, length, heads, depth = keys.shape
     shapes = (sentences, heads, depth, length), (sentences, heads, length, depth)
-    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
-    call = jax.ffi.ffi_call("jaxdebias_lay_out", results, vmap_method="sequential")
+    call = _kernel("lay_out", [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes])
     flags = np.ones(keys.shape[:2], bool) if live is None else live
     kept_keys, kept_values = call(keys, values, flags)
     return kept_keys, kept_values
@@ -200,10 +191,12 @@ def remember(
 ) -> Sequence[Float[Array, "node head depth"]]:
     """The pools of keys and of values, with each row's written in place at its node."""
     results = [jax.ShapeDtypeStruct(pool.shape, pool.dtype) for pool in pools]
-    call = jax.ffi.ffi_call(
-        "jaxdebias_remember", results, input_output_aliases={0: 0, 1: 1}, vmap_method="sequential"
-    )
+    call = _kernel("remember", results, input_output_aliases={0: 0, 1: 1})
     return call(*pools, keys, values, nodes.astype(jnp.int32))
+
+
+def _kernel(name: str, results: Any, **options: Any) -> Callable[..., Any]:
+    return jax.ffi.ffi_call(f"jaxdebias_{name}", results, vmap_method="sequential", **options)
 
 
 def _floats(*shape: int) -> jax.ShapeDtypeStruct:
@@ -211,6 +204,7 @@ def _floats(*shape: int) -> jax.ShapeDtypeStruct:
 
 
 def _widened(array: Array, size: int, filler: float = 0.0) -> Array:
+    """Pad the last axis to `size`."""
     if array.shape[-1] == size:
         return array
     padding = [(0, 0)] * (array.ndim - 1) + [(0, size - array.shape[-1])]

@@ -13,8 +13,8 @@ from jaxdebias.kernels.quantization import Quantized, Scales
 from jaxdebias.runtime.shapes import round_up
 
 PANEL, BLOCK = 16, 64
-"""Outputs that lie side by side, and outputs that a kernel computes together."""
-_HUGE_PAGE = 2**21
+"""How many outputs are interleaved in memory, and how many a kernel computes together."""
+_HUGE_PAGE, _ALIGNMENT = 2**21, 64
 
 
 @jax.tree_util.register_dataclass
@@ -31,7 +31,9 @@ class Packed:
 
     @property
     def inputs_in_word(self) -> int:
-        return 4 if self.scales else 1 if self.panels.dtype == jnp.float32 else 2
+        if self.scales:
+            return 4
+        return 1 if self.panels.dtype == jnp.float32 else 2
 
     def rows(self, rows: Int[Array, "*at"]) -> Float[Array, "*at width"]:
         dtype = {1: jnp.float32, 2: jnp.bfloat16, 4: jnp.int8}[self.inputs_in_word]
@@ -46,7 +48,7 @@ class Packed:
         return Packed(panels, self.scales and self.scales.for_rows(rows), shape)
 
     def unpacked(self) -> Quantized:
-        """On the host: the int8 matrix with each output's weights in one run, still padded."""
+        """A host copy of the int8 matrix in row-major order, which keeps the padding."""
         assert self.scales is not None
         words = np.asarray(self.panels).swapaxes(1, 2)
         rows = Arena().take(words.nbytes).view(np.int32).reshape(words.shape)
@@ -58,7 +60,10 @@ class Packed:
 
 
 class Arena:
-    """Memory in long runs, which Linux backs with huge pages. They are faster to fill and read."""
+    """Allocates from large buffers, which Linux backs with huge pages for faster access.
+
+    Each allocation is aligned, so that JAX can put it on the CPU without a copy.
+    """
 
     def __init__(self) -> None:
         self._free, self._lock = np.empty(0, np.uint8), threading.Lock()
@@ -68,29 +73,26 @@ class Arena:
             if size > len(self._free):
                 fresh = np.empty(max(size, 16 * _HUGE_PAGE) + _HUGE_PAGE, np.uint8)
                 self._free = fresh[-fresh.ctypes.data % _HUGE_PAGE :]
-            taken, self._free = self._free[:size], self._free[size:]
+            taken, self._free = self._free[:size], self._free[round_up(size, _ALIGNMENT) :]
         return taken
 
 
 def pack(weight: Float[np.ndarray, "out width"] | Quantized, arena: Arena) -> Packed:
-    """Weights in bfloat16 stay so, and other floats become float32.
-
-    The result is aligned, so that JAX can put it on the CPU without a copy.
-    """
+    """Pack a matrix into panels. int8 and bfloat16 are kept, and other floats become float32."""
     shape, scales = (weight.integers if isinstance(weight, Quantized) else weight).shape, None
     if isinstance(weight, Quantized):
-        words = _to_blocks(weight.integers, 2).view(np.int32)
-        scales = Scales(*(_to_blocks(array, 1) for array in weight.scales))
+        words = _to_blocks(weight.integers).view(np.int32)
+        scales = Scales(*map(_to_blocks, weight.scales))
     elif weight.dtype == jnp.bfloat16:
-        words = _to_blocks(weight, 2).view(np.int32)
+        words = _to_blocks(weight).view(np.int32)
     else:
-        words = _to_blocks(weight.astype(np.float32, copy=False), 1)
+        words = _to_blocks(weight.astype(np.float32, copy=False), axes=1)
     panels = arena.take(words.nbytes).view(words.dtype).reshape(-1, words.shape[1], PANEL)
     panels[:] = words.reshape(-1, PANEL, words.shape[1]).swapaxes(1, 2)
     return Packed(panels, scales, (shape[0], shape[1]))
 
 
-def _to_blocks(array: Array | np.ndarray, axes: int) -> np.ndarray:
-    """Pad the first `axes` axes to whole blocks."""
-    padding = [(0, (round_up(n, BLOCK) - n) * (axis < axes)) for axis, n in enumerate(array.shape)]
+def _to_blocks(array: Array | np.ndarray, axes: int = 2) -> np.ndarray:
+    """Pad at most the first `axes` axes to whole blocks."""
+    padding = [(0, -size % BLOCK if axis < axes else 0) for axis, size in enumerate(array.shape)]
     return np.ascontiguousarray(np.pad(array, padding) if np.any(padding) else array)

@@ -20,9 +20,9 @@ from jaxtyping import Array, Float, Int8
 _Values = TypeVar("_Values", Array, np.ndarray)
 
 _LONGEST_WEIGHTS, _LONGEST_INPUTS = 150, 213
-"""Before rounding, which can add 2 to each. The kernels have the second in rows.h."""
+"""The limits on length before rounding, which can add 2 to each. rows.h repeats the second."""
 _ROWS_AT_ONCE = 256
-"""So that the temporaries of rounding stay in the processor's cache."""
+"""This many rows are rounded together, so that the temporaries stay in the processor's cache."""
 
 
 class Scales(NamedTuple):
@@ -30,7 +30,7 @@ class Scales(NamedTuple):
 
     outputs: Float[Array | np.ndarray, "*batch out"]
     sums: Float[Array | np.ndarray, "*batch out"]
-    """Of each output's integers."""
+    """The sum of each output's integers."""
     inputs: Float[Array | np.ndarray, "*batch width"]
     mean: Float[Array | np.ndarray, "*batch width"]
 
@@ -78,7 +78,7 @@ def quantize(weight: Float[np.ndarray, "out width"]) -> Quantized:
 
 
 def _longest_run(values: Float[_Values, "row width"]) -> Float[_Values, " row"]:
-    """The greatest length of 16 values that share a sum: every other pair of 32 in a row."""
+    """The largest norm of 16 values that share a 16-bit sum: alternate pairs in a run of 32."""
     numpy = values.__array_namespace__()
     if values.shape[1] % 32:
         values = numpy.pad(values, ((0, 0), (0, -values.shape[1] % 32)))

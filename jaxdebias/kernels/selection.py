@@ -26,7 +26,7 @@ _LIBRARY = Path(__file__).with_name("libkernels.so")
 def in_use() -> str | None:
     """The instruction set of the kernels, or None if XLA must do their work.
 
-    The variable `JAXDEBIAS_KERNELS` may name one, or `none`.
+    The variable `JAXDEBIAS_KERNELS` may name an instruction set, or be `none`.
     """
     return _choose().name
 
@@ -44,6 +44,7 @@ def mention_absence() -> None:
 class _Choice(NamedTuple):
     name: str | None
     obstacle: str | None = None
+    """Why there are no kernels, as the end of a sentence."""
 
 
 @functools.cache

@@ -1,1 +1,1 @@
-"""One Flax NNX encoder-decoder, shaped by a config."""
+"""The Flax NNX networks, and their wrappers for the search and for forced scoring."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -17,34 +17,35 @@ Heads: TypeAlias = Float[Array, "sentence row head depth"]
 Visible: TypeAlias = Bool[Array, "sentence key"] | Bool[Array, "sentence row key"]
 """The keys that may be attended to: by all rows or, where sentences are packed, by each."""
 AlignmentHead: TypeAlias = tuple[int, int, int]
-"""A decoder layer, one of its heads, and the steps by which it follows the output: 0 or 1."""
+"""A decoder layer, a head, and a delay: 0 if it aligns the token written, 1 for the one read."""
 
 MASKED = -1e30
 """Finite, so that a row with nothing to attend to yields no NaN."""
 
 
 class KeysAndValues(NamedTuple):
-    """Laid out as the two products of attention read them."""
+    """One layer's keys and values, laid out as the two products of attention read them."""
 
     keys: Float[Array, "sentence head depth key"]
     values: Float[Array, "sentence head key depth"]
 
 
-class Sight(NamedTuple):
+class AttentionMask(NamedTuple):
     """Which keys each row attends to."""
 
     bias: Float[Array, "#sentence #head #row key"]
     """Added to the scores. It is `MASKED` for a key that the row may not see."""
     counts: Int[Array, "#sentence #row"]
-    """No later key matters to the row, so the kernels stop there."""
+    """How many leading keys the row needs. The kernels skip the rest."""
 
 
 class Attended(NamedTuple):
-    """What rows have found among some keys."""
+    """The result of attention to one set of keys."""
 
     mixed: Heads
+    """The weighted sum of the values."""
     normalizer: Float[Array, "sentence row head"]
-    """The log-sum-exp of their scores, by which results for different keys are merged."""
+    """The log-sum-exp of the scores, by which results for several sets of keys are merged."""
     weights: Float[Array, "sentence head row key"] | None = None
 
 
@@ -55,7 +56,7 @@ def soft_cap(scores: Float[Array, "*shape"], cap: float | None) -> Float[Array, 
 def chosen_map(
     maps: Sequence[Float[Array, "sentence head row key"]], layer: int, head: int | None
 ) -> Float[Array, "sentence row key"]:
-    """One head's attention or, with none, the mean of the layer's heads."""
+    """One head's attention or, if `head` is None, the mean of the layer's heads."""
     if head is not None:
         return maps[layer][:, head]
     return ordered_sum(maps[layer], axis=1) / maps[layer].shape[1]
@@ -64,7 +65,7 @@ def chosen_map(
 def aligned_by_delay(
     maps: Sequence[Float[Array, "sentence head row key"]], heads: Sequence[AlignmentHead]
 ) -> tuple[Float[Array, "sentence row key"], Float[Array, "sentence row key"]]:
-    """Two parts of the heads' mean: for the token that a row writes, and for the one it reads."""
+    """The mean of these heads' attention, split into the heads with delay 0 and with delay 1."""
 
     def part(delay: int) -> Float[Array, "sentence row key"]:
         own = (maps[layer][:, head] for layer, head, late in heads if late == delay)
@@ -73,11 +74,11 @@ def aligned_by_delay(
     return part(0), part(1)
 
 
-def sight_of(mask: Visible, live: Live) -> Sight:
+def attention_mask(mask: Visible, live: Live) -> AttentionMask:
     mask = mask.reshape(len(mask), -1, mask.shape[-1])
     counts = jnp.where(mask, 1 + jnp.arange(mask.shape[2])[None, None], 0).max(axis=2)
     bias = jnp.where(mask, 0, jnp.float32(MASKED))[:, None]
-    return Sight(bias, counts if live is None else counts * live)
+    return AttentionMask(bias, counts if live is None else counts * live)
 
 
 def lay_out(keys: Heads, values: Heads, config: NetworkConfig, live: Live = None) -> KeysAndValues:
@@ -87,20 +88,29 @@ def lay_out(keys: Heads, values: Heads, config: NetworkConfig, live: Live = None
     return KeysAndValues(keys.transpose(0, 2, 3, 1), values.transpose(0, 2, 1, 3))
 
 
+def split_by_head(tree: Any, config: NetworkConfig) -> Any:
+    """In a sharded model, keep keys and values on the device that computes their heads."""
+    if config.mesh is None:
+        return tree
+    return jax.tree.map(
+        lambda a: jax.lax.with_sharding_constraint(a, config.sharding(a.shape, axes=[1])), tree
+    )
+
+
 @partial(jax.jit, static_argnames=("config", "with_weights"))
 def attend(
     queries: Heads,
     seen: KeysAndValues,
-    sight: Sight,
+    mask: AttentionMask,
     config: NetworkConfig,
     with_weights: bool = True,
 ) -> Attended:
     fits = all(size % kernels.LANES == 0 for size in seen.keys.shape[2:])
     if config.kernels and fits and not config.attention_cap:
-        counts = jnp.broadcast_to(sight.counts, queries.shape[:2])
-        return Attended(*kernels.attend(queries, *seen, sight.bias, counts, None, with_weights))
+        counts = jnp.broadcast_to(mask.counts, queries.shape[:2])
+        return Attended(*kernels.attend(queries, *seen, mask.bias, counts, None, with_weights))
     scores = contract("shrd,shdk->shrk", queries.swapaxes(1, 2), seen.keys, config)
-    scores = soft_cap(scores, config.attention_cap) + sight.bias
+    scores = soft_cap(scores, config.attention_cap) + mask.bias
     weights, normalizer = jax.nn.softmax(scores), jax.nn.logsumexp(scores, axis=3)
     mixed = contract("shrk,shkd->shrd", weights, seen.values, config)
     return Attended(mixed.swapaxes(1, 2), normalizer.swapaxes(1, 2), weights)

@@ -1,11 +1,12 @@
-"""Everything that tells one model family from another."""
+"""The sizes and options of a network, and how it computes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "relu": jax.nn.relu,
@@ -24,7 +25,7 @@ DTYPES = {
     "float16": (jnp.float16, jax.lax.Precision.DEFAULT),
     "int8": (jnp.bfloat16, jax.lax.Precision.DEFAULT),
 }
-"""The type of caches and unrounded weights, and the precision of products. Sums are float32."""
+"""The dtype of caches and of float weights, and the precision of products. Sums are float32."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ class StackConfig:
     head_width: int
     hidden_width: int
     shared_heads: int | None = None
-    """The heads of keys and values, if groups of query heads share them."""
+    """The number of key and value heads, in grouped-query attention."""
     recurrent: bool = False
     """An SSRU takes the place of self-attention."""
 
@@ -75,7 +76,7 @@ class NetworkConfig:
     """Normalise each head's queries and keys."""
     embedding_norm: bool = False
     attention_scale: float | None = None
-    """By default, the inverse root of a head's width."""
+    """By default, `head_width ** -0.5`."""
     attention_cap: float | None = None
     logit_cap: float | None = None
     embedding_scale: float = 1.0
@@ -89,12 +90,12 @@ class NetworkConfig:
     """Forces one of an accelerator's two forms of self-attention, so that each can be timed."""
     kernels: bool = False
     """The weights are packed for our CPU kernels, so the model runs only there and cannot learn."""
-    mesh: jax.sharding.Mesh | None = None
+    mesh: Mesh | None = None
     """The devices over which the model is split."""
 
     @property
     def storage(self) -> jnp.dtype:
-        """The type of caches, and of the operands of XLA's products."""
+        """The dtype of caches, and of the operands of XLA's products."""
         if self.dtype == "int8" and not self.accelerator:
             # XLA is slow in 16 bits on a CPU, but the kernels widen float16 as they read it.
             return jnp.dtype(jnp.float16 if self.kernels else jnp.float32)
@@ -105,6 +106,13 @@ class NetworkConfig:
     @property
     def precision(self) -> jax.lax.Precision:
         return DTYPES[self.dtype][1]
+
+    def sharding(self, shape: tuple[int, ...], axes: Sequence[int]) -> NamedSharding:
+        """Split along the first of `axes` that the mesh divides evenly, or else replicate."""
+        assert self.mesh is not None
+        axis = next((axis for axis in axes if shape[axis] % self.mesh.size == 0), None)
+        names = (self.mesh.axis_names[0] if n == axis else None for n in range(len(shape)))
+        return NamedSharding(self.mesh, PartitionSpec(*names))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,31 +6,30 @@ place of an encoder-decoder's start token. All others are read once, and shared 
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.models import scratch, tree_cache
+from jaxdebias.models import tree_cache
 from jaxdebias.models.attention import (
     MASKED,
     Attended,
+    AttentionMask,
     Heads,
     KeysAndValues,
-    Sight,
     attend,
     lay_out,
+    split_by_head,
 )
-from jaxdebias.models.interface import Facts, facts_of
-from jaxdebias.models.language_model import Earlier, LanguageModel
+from jaxdebias.models.base import BaseModel, Shortlisted
+from jaxdebias.models.language_model import Context, LanguageModel
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.models.reporting import Reporting, Shortlisted
-from jaxdebias.models.sharding import split_by_head
 from jaxdebias.models.transformer import AttentionMaps
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.runtime.compilation import program
@@ -39,31 +38,20 @@ from jaxdebias.search.protocol import StepOutput
 
 
 class _Memory(NamedTuple):
-    prompt: Earlier
+    prompt: Context
     last_token: Int[Array, " sentence"]
     shortlisted: Shortlisted = None
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class DecoderOnly(Reporting):
+class DecoderOnly(BaseModel):
     """A `LanguageModel` as a `Model`."""
 
+    decoder_only: ClassVar[bool] = True
     network: LanguageModel
-    opening: Earlier | None = None
-    """What all prompts begin with. The sources then hold only the rest."""
-
-    @property
-    def facts(self) -> Facts:
-        config = self.network.config
-        return facts_of(config, config.decoder)._replace(decoder_only=True)
-
-    @property
-    def output_share(self) -> float:
-        """How much of a step's arithmetic is the output layer's."""
-        stack = self.network.config.decoder
-        layer = 2 * (stack.heads + stack.key_heads) * stack.head_width + 3 * stack.hidden_width
-        return stack.vocab_size / (stack.vocab_size + stack.layers * layer)
+    opening: Context | None = None
+    """The KV cache of the prefix that all prompts share. The sources then hold only the rest."""
 
     def after(self, tokens: Sequence[int]) -> "DecoderOnly":
         shape = (1, round_up(len(tokens), 32))
@@ -79,15 +67,12 @@ class DecoderOnly(Reporting):
 
     def read(
         self, tokens: Int[Array, "sentence row"], mask: Bool[Array, "sentence row"]
-    ) -> tuple[Earlier, Hidden]:
+    ) -> tuple[Context, Hidden]:
         """The keys, values and last states of tokens that follow the opening."""
         start = jnp.zeros(len(tokens), jnp.int32) + (self.opening.end if self.opening else 0)
         positions = start[:, None] + jnp.arange(tokens.shape[1], dtype=jnp.int32)[None]
         hidden, _, seen = self._at_once(tokens, positions, mask[:, None], mask, [])
-        return Earlier(split_by_head(seen, self.network.config.mesh), mask, start), hidden
-
-    def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        return memory._replace(shortlisted=self.shortlisted(shortlist))
+        return Context(split_by_head(seen, self.network.config), mask, start), hidden
 
     def init_cache(
         self, memory: _Memory, *, beam_size: int, steps: int, headroom: int
@@ -96,8 +81,7 @@ class DecoderOnly(Reporting):
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def scratch_bytes(self, memory: _Memory, cache: TreeCache) -> int:
-        config = self.network.config
-        return scratch.scratch_bytes(self._with(memory.prompt), cache, config, config.decoder)
+        return self._scratch_bytes(self._with(memory.prompt), cache)
 
     def step(
         self,
@@ -127,7 +111,7 @@ class DecoderOnly(Reporting):
         places = jnp.broadcast_to(memory.prompt.end[:, None] + now, tokens.shape)
         hidden, maps = self.network(tokens, places, self._with(memory.prompt), to_ancestors, live)
         cache = TreeCache(pools, ancestors)
-        return self.step_output(hidden, live, memory.shortlisted, cache, maps, overflowed)
+        return self._step_output(hidden, live, memory.shortlisted, cache, maps, overflowed)
 
     def score_targets(self, source: Array, mask: Array, targets: PrefixTree) -> Forced:
         prompt, last_token, _ = self.encode(source, mask)
@@ -141,7 +125,8 @@ class DecoderOnly(Reporting):
     def source_states(self, source: Array, mask: Array) -> Hidden:
         return self.read(source, mask)[1]
 
-    def _with(self, *parts: Earlier) -> list[Earlier]:
+    def _with(self, *parts: Context) -> list[Context]:
+        """These contexts, after the shared opening if there is one."""
         return [self.opening, *parts] if self.opening else [*parts]
 
     def _at_once(
@@ -150,23 +135,23 @@ class DecoderOnly(Reporting):
         positions: Int[Array, "sentence row"],
         sees: Bool[Array, "sentence #row row"],
         live: Bool[Array, "sentence row"],
-        prompt: list[Earlier],
+        prompt: list[Context],
     ) -> tuple[Hidden, AttentionMaps, list[KeysAndValues]]:
         """Run all rows of a sequence or of a tree together. No row sees a later one."""
-        config, seen, sights = self.network.config, [], {}
+        config, seen, masks = self.network.config, [], {}
         counts = jnp.repeat(live * jnp.arange(1, live.shape[1] + 1)[None], config.group, axis=1)
         for reach in dict.fromkeys(config.reaches):
             visible = sees & ~reach.hides(positions[:, :, None] - positions[:, None, :])
             bias = jnp.where(jnp.repeat(visible, config.group, axis=1), 0, jnp.float32(MASKED))
-            sights[reach] = Sight(bias[:, None], counts)
+            masks[reach] = AttentionMask(bias[:, None], counts)
 
         def to_each_other(layer: int, queries: Heads, keys: Heads, values: Heads) -> Attended:
             seen.append(lay_out(keys, values, config))
-            return attend(queries, seen[-1], sights[config.reaches[layer]], config)
+            return attend(queries, seen[-1], masks[config.reaches[layer]], config)
 
         return *self.network(tokens, positions, self._with(*prompt), to_each_other, live), seen
 
 
 @program()
-def _read_opening(model: DecoderOnly, tokens: Array, mask: Array) -> Earlier:
+def _read_opening(model: DecoderOnly, tokens: Array, mask: Array) -> Context:
     return model.read(tokens, mask)[0]

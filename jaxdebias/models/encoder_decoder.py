@@ -9,20 +9,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdebias.models import recurrence, scratch, tree_cache
+from jaxdebias.models import tree_cache
 from jaxdebias.models.attention import Heads
-from jaxdebias.models.interface import Facts, facts_of
+from jaxdebias.models.base import BaseModel, Shortlisted
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.path_attention import Paths
 from jaxdebias.models.prefix_tree import PrefixTree
-from jaxdebias.models.recurrence import Cells
-from jaxdebias.models.reporting import Reporting, Shortlisted
 from jaxdebias.models.transformer import Encoded, Transformer
 from jaxdebias.models.tree_cache import TreeCache
 from jaxdebias.search.protocol import Cache, StepOutput
 
-_Cache: TypeAlias = TreeCache | list[Cells]
+_Cache: TypeAlias = TreeCache | list[Hidden]
 """The keys and values of self-attention, or the cells of each layer's SSRU."""
 
 
@@ -42,32 +40,15 @@ class _Past(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class EncoderDecoder(Reporting):
+class EncoderDecoder(BaseModel):
     """A `Transformer` as a `Model`. It decodes one token at a time."""
 
     network: Transformer
-
-    @property
-    def facts(self) -> Facts:
-        return facts_of(self.network.config, self.network.config.decoder)
-
-    @property
-    def output_share(self) -> float:
-        """How much of a step's arithmetic is the output layer's."""
-        stack = self.network.config.decoder
-        layer = (
-            6 * stack.heads * stack.head_width
-            + (2 + self.network.config.gated) * stack.hidden_width
-        )
-        return stack.vocab_size / (stack.vocab_size + stack.layers * layer)
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
     ) -> _Memory:
         return _Memory(self.network.encode(tokens, mask))
-
-    def restrict(self, memory: _Memory, shortlist: Int[Array, "sentence token"]) -> _Memory:
-        return _Memory(memory.source, self.shortlisted(shortlist))
 
     def init_cache(self, memory: _Memory, *, beam_size: int, steps: int, headroom: int) -> _Cache:
         config, sentences = self.network.config, len(memory.source.mask)
@@ -77,8 +58,7 @@ class EncoderDecoder(Reporting):
         return tree_cache.empty_cache(config, config.decoder, sentences, beam_size, steps, headroom)
 
     def scratch_bytes(self, memory: _Memory, cache: Cache) -> int:
-        config = self.network.config
-        return scratch.scratch_bytes([memory.source], cache, config, config.decoder)
+        return self._scratch_bytes([memory.source], cache)
 
     def step(
         self,
@@ -97,7 +77,8 @@ class EncoderDecoder(Reporting):
         hidden, maps = self.network.decode(
             memory.source, tokens, positions[:, None], mixers, live=live
         )
-        return self.step_output(hidden, live, memory.shortlisted, past.cache, maps, past.overflowed)
+        _, cache, overflowed = past
+        return self._step_output(hidden, live, memory.shortlisted, cache, maps, overflowed)
 
     def _attending(
         self,
@@ -134,12 +115,14 @@ class EncoderDecoder(Reporting):
 
 
 def _recurring(
-    cache: list[Cells], parents: Int[Array, "sentence beam"], positions: Int[Array, " sentence"]
+    cache: list[Hidden], parents: Int[Array, "sentence beam"], positions: Int[Array, " sentence"]
 ) -> _Past:
+    """Each row continues its parent's SSRU cell, or starts from zeros in a new sentence."""
     cells = list(cache)
 
-    def mix(layer: int, forget: Cells, added: Cells) -> Cells:
-        cells[layer] = forget * recurrence.inherited(cells[layer], parents, positions) + added
+    def mix(layer: int, forget: Hidden, added: Hidden) -> Hidden:
+        previous = cells[layer][jnp.arange(len(parents))[:, None], jnp.maximum(parents, 0)]
+        cells[layer] = forget * jnp.where(positions[:, None, None] > 0, previous, 0) + added
         return cells[layer]
 
     return _Past(mix, cells, jnp.zeros(len(parents), bool))

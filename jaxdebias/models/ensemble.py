@@ -61,12 +61,10 @@ class Ensemble:
             member.step(own, kept, tokens, parents, positions)
             for member, own, kept in zip(self.members, memory, cache, strict=True)
         ]
-        logits = [summary_of(step) for step in steps]
-        scores, caches, first = self._mixed(logits), [step.cache for step in steps], steps[0]
-        overflowed = jnp.stack([s.overflowed for s in steps if s.overflowed is not None]).any(
-            axis=0
-        )
-        output = DetailedOutput(scores.scores, caches, first.attention, overflowed)
+        scores, first = self._mixed([summary_of(step) for step in steps]), steps[0]
+        flags = jnp.stack([step.overflowed for step in steps if step.overflowed is not None])
+        caches = [step.cache for step in steps]
+        output = DetailedOutput(scores.scores, caches, first.attention, flags.any(axis=0))
         output.summary, output.alignment = scores, getattr(first, "alignment", None)
         return output
 
@@ -89,11 +87,12 @@ class Ensemble:
         return self.members[0].source_states(source, mask)
 
     def _mixed(self, members: Sequence[TokenScores]) -> TokenScores:
-        """The mean's log-probabilities, which need no further normaliser."""
+        """The log of the members' mean probabilities, which is already normalised."""
         size = min(each.scores.shape[2] for each in members)
         mean = self._mean(each.scores[..., :size] - each.log_sum_exp[..., None] for each in members)
-        broken = reduce(jnp.add, (0 * each.log_sum_exp for each in members))  # Zero, or else NaN.
-        return TokenScores(mean, in_blocks(mean).max(axis=3), broken)
+        # The normaliser is 0, or NaN if a member has overflowed, so that the search notices.
+        normalizer = reduce(jnp.add, (0 * each.log_sum_exp for each in members))
+        return TokenScores(mean, in_blocks(mean).max(axis=3), normalizer)
 
     def _mean(self, log_probs: Iterable[Array]) -> Array:
         weighted = [each + self.log_weights[place] for place, each in enumerate(log_probs)]

@@ -16,17 +16,16 @@ from jaxdebias.kernels import calls as kernels
 from jaxdebias.kernels.packing import BLOCK, Arena, Packed, pack
 from jaxdebias.kernels.quantization import Quantized, quantize
 from jaxdebias.models.layers import Hidden
-from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.runtime.program_store import remembered
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.search.token_scores import TokenScores
 from jaxdebias.tokenization.tokenizer import Tokenizer
 
 _PREVIEWED, _CERTAIN = 768, 128
-"""The most tokens that the preview chooses for a row, and those that every row gets besides."""
+"""The most tokens that the preview chooses for a row, and how many every row gets besides."""
 _ROWS_AT_ONCE = 1024
 _LEAST_SHARE = 0.15
-"""Of a step's arithmetic. A smaller output layer is not worth a preview."""
+"""An output layer with a smaller share of a step's arithmetic is not worth a preview."""
 _LIKELY = 0.02
 """A token with less probability than this hardly ever enters a narrow beam."""
 
@@ -50,6 +49,8 @@ class Preview(NamedTuple):
 
 
 class FastOutput(NamedTuple):
+    """An output layer that computes the logits of listed tokens only."""
+
     by_token: Quantized
     """A second copy of the layer's weights, from which single tokens can be read quickly."""
     bias: Float[Array, " token"] | None
@@ -67,7 +68,7 @@ class FastOutput(NamedTuple):
 
 
 def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOutput | None:
-    """That of an encoder-decoder or a language model, if it runs in int8 and can gain by one."""
+    """The model's fast output layer, or None unless it runs in int8 and would gain by one."""
     layer, config = model.network.output_layer, model.network.config
     if not isinstance(layer.table, Packed) or config.dtype != "int8" or config.logit_cap:
         return None
@@ -75,16 +76,12 @@ def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOu
     can_preview = tokens >= 8 * _PREVIEWED and width >= 256 and model.output_share >= _LEAST_SHARE
     if not (tokenizer.shortlist or can_preview):
         return None
-    weights, rank = layer.table.unpacked(), max(round_up(width // 4, BLOCK), 128)
-
-    def make_preview() -> Preview:
-        states = _spread_and_centre(model.network)
-        return _preview_of(layer, weights, *states, rank, _endings_and_marks(tokenizer, tokens))
-
-    # A fingerprint may overlook a few changed rows, and knows nothing of banned tokens.
-    each_token = jax.device_get(jax.tree.leaves((weights.scales.outputs, layer.bias)))
-    key = "preview", fingerprint, tokenizer.eos, *map(zlib.crc32, each_token)
-    preview = None if tokenizer.shortlist else remembered(key, make_preview)
+    weights, preview = layer.table.unpacked(), None
+    if not tokenizer.shortlist:
+        # A fingerprint may overlook a few changed rows, and knows nothing of banned tokens.
+        each_token = jax.device_get(jax.tree.leaves((weights.scales.outputs, layer.bias)))
+        key = "preview", fingerprint, tokenizer.eos, *map(zlib.crc32, each_token)
+        preview = remembered(key, lambda: _preview_of(model.network, weights, tokenizer))
     where = jax.tree.leaves(layer.table)[0].sharding
     return jax.device_put(FastOutput(weights, layer.bias, preview), where, may_alias=True)
 
@@ -92,7 +89,8 @@ def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOu
 def _endings_and_marks(tokenizer: Tokenizer, vocab_size: int) -> list[int]:
     """EOS and the commonest punctuation, which have the lowest ids.
 
-    A preview is worst at these, and to miss one costs more than a word: the output runs on.
+    A preview is worst at these, and missing one does more harm than missing a word, since the
+    output then runs on.
     """
     pieces = (tokenizer.target.written(token) for token in range(min(vocab_size, 4096)))
     texts = (piece.decode(errors="ignore").strip() for piece in pieces)
@@ -101,32 +99,27 @@ def _endings_and_marks(tokenizer: Tokenizer, vocab_size: int) -> list[int]:
 
 
 def _spread_and_centre(network: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Of the decoder's last states: the weights and the bias of the norm that they come from."""
+    """Estimate the scale and the mean of the decoder's last states, from its last norm."""
     stack, scale = getattr(network, "decoder", network), getattr(network.config, "output_scale", 1)
     norm = stack.final_norm or stack.layers[-1].feed_forward.norm
     spread = np.asarray(norm.weight[...]) * scale
-    return spread, 0 * spread if norm.bias is None else np.asarray(norm.bias[...]) * scale
+    centre = np.zeros_like(spread) if norm.bias is None else np.asarray(norm.bias[...]) * scale
+    return spread, centre
 
 
-def _preview_of(
-    layer: OutputLayer,
-    weights: Quantized,
-    spread: Float[np.ndarray, " width"],
-    centre: Float[np.ndarray, " width"],
-    rank: int,
-    certain: list[int],
-) -> Preview:
-    """Find the main directions of the layer's `weights`, by a singular value decomposition.
+def _preview_of(network: Any, weights: Quantized, tokenizer: Tokenizer) -> Preview:
+    """Find the main directions of the output layer's `weights`, by a singular value decomposition.
 
-    Each input counts by its `spread`. Without that, T5's preview misses ten times as many tokens.
+    Each input is weighted by its spread, or else T5's preview misses ten times as many tokens.
     """
-    assert isinstance(layer.table, Packed)
+    layer, (spread, centre) = network.output_layer, _spread_and_centre(network)
     tokens, width = layer.table.shape
+    rank, certain = max(round_up(width // 4, BLOCK), 128), _endings_and_marks(tokenizer, tokens)
     steps, inputs = np.asarray(weights.scales.outputs), np.asarray(weights.scales.inputs)[:width]
     spread = np.abs(spread) + 1e-3 * np.abs(spread).max()
 
     def rows(at: slice) -> Float[np.ndarray, "token width"]:
-        """Without the mean row, which adds the same to every logit."""
+        """Some tokens' weights, without the mean row, which adds the same to every logit."""
         return weights.integers[:tokens][at, :width] * steps[:tokens][at, None] * (inputs * spread)
 
     sample = rows(slice(None, None, max(tokens // (8 * width), 1)))
@@ -136,7 +129,7 @@ def _preview_of(
     for start in range(0, tokens, _ROWS_AT_ONCE):
         part = rows(slice(start, start + _ROWS_AT_ONCE))
         reduced.append(part @ directions)
-        # A token gains the size of what the preview cannot see of it, or rare ones would be missed.
+        # The norm of a token's residual is added to its bias, or rare tokens would be missed.
         missed = np.einsum("tw,tw->t", part, part) - np.square(reduced[-1]).sum(axis=1)
         bias.append(part @ unseen + np.sqrt(np.maximum(missed, 0)))
     arena, own_bias = Arena(), 0 if layer.bias is None else np.asarray(layer.bias)

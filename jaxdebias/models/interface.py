@@ -7,7 +7,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.files.writing import Paths
 from jaxdebias.models.attention import AlignmentHead
-from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.fast_output import FastOutput
 from jaxdebias.models.output_layer import Forced
 from jaxdebias.models.prefix_tree import PrefixTree
@@ -27,31 +26,26 @@ class Facts(NamedTuple):
     kernels: bool
     sharded: bool
     decoder_only: bool = False
-    """Its input and its output then share `max_positions`."""
-
-
-def facts_of(config: NetworkConfig, decoder: StackConfig) -> Facts:
-    sizes = decoder.vocab_size, config.max_positions, config.width, decoder.layers, decoder.heads
-    return Facts(*sizes, config.dtype, config.kernels, config.mesh is not None)
+    """If so, its input and its output share `max_positions`."""
 
 
 class Model(ShortlistModel, Protocol):
-    """A pytree. An input is the source's tokens, framed by its family's `Framing`."""
+    """A model as a pytree. Its input is the source's tokens, with the family's `Framing`."""
 
     @property
     def facts(self) -> Facts: ...
 
     def with_attention(self, layer: int, head: int | None) -> Self:
-        """The model that reports this attention map. With no head, the mean of the layer's."""
+        """A copy that returns this attention map. With no head, it is the mean of the layer's."""
 
     def with_alignment(self, heads: Sequence[AlignmentHead]) -> Self:
-        """The model whose alignment is the mean of these heads."""
+        """A copy whose word alignment is the mean of these heads."""
 
     def scratch_bytes(self, memory: Memory, cache: Cache) -> int:
-        """The temporaries of a batch with these shapes, apart from its logits."""
+        """An estimate of a step's temporary memory for these shapes, apart from the logits."""
 
     def after(self, tokens: Sequence[int]) -> Self:
-        """The model that has read these tokens, with which all of its prompts begin."""
+        """A copy that holds the KV cache of this prefix, which all of its prompts share."""
 
     def score_targets(
         self,
@@ -59,7 +53,7 @@ class Model(ShortlistModel, Protocol):
         mask: Bool[Array, "sentence source"],
         targets: PrefixTree,
     ) -> Forced:
-        """Make the model write the targets."""
+        """Score the targets by teacher forcing."""
 
     def source_states(
         self, source: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -75,11 +69,11 @@ class Checkpoint(NamedTuple):
     model: Model
     tokenizer: Tokenizer
     identity: Callable[[], str] = str
-    """Tells this model from one that was later saved under the same name."""
+    """Returns an identifier that changes if another model is saved under the same name."""
     weight_sample: bytes = b""
     """Some weights, which are the same in whichever dtype the model was loaded."""
     files: Paths = ()
     fingerprint: str = ""
-    """A digest of some values of every weight. What is measured of the model is kept under it."""
+    """A digest of some values of every tensor. It is the cache key of the model's profile."""
     fast_output: Callable[[], FastOutput | None] = lambda: None
-    """It is made when it is first needed."""
+    """Returns the fast mode's output layer, which is built on first use."""

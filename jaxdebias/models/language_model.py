@@ -14,11 +14,11 @@ from jaxdebias.models import layers
 from jaxdebias.models.attention import (
     MASKED,
     Attended,
+    AttentionMask,
     Heads,
     KeysAndValues,
-    Sight,
     attend,
-    sight_of,
+    attention_mask,
 )
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.layers import Hidden
@@ -32,16 +32,16 @@ AttendToOwn: TypeAlias = Callable[[int, Heads, Heads, Heads], Attended]
 
 
 class Reach(NamedTuple):
-    """How one layer sees positions."""
+    """One layer's rotary positions and sliding window."""
 
     rotary: Rotary
     window: int | None = None
     """It attends to at most this many tokens, its own included."""
 
     def hides(self, distances: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
-        return (
-            distances < 0 if self.window is None else (distances < 0) | (distances >= self.window)
-        )
+        """Whether a key is masked, by its distance before the query."""
+        is_later = distances < 0
+        return is_later if self.window is None else is_later | (distances >= self.window)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,17 +54,17 @@ class LanguageModelConfig(NetworkConfig):
 
     @property
     def group(self) -> int:
-        """The heads that share one head of keys and values."""
+        """How many query heads share one head of keys and values."""
         return self.decoder.heads // self.decoder.key_heads
 
 
-class Earlier(NamedTuple):
-    """Tokens whose keys and values are known. With one sentence, they serve all sentences."""
+class Context(NamedTuple):
+    """The KV cache of some earlier tokens. If it has one sentence, all sentences share it."""
 
     layers: list[KeysAndValues]
     mask: Bool[Array, "#sentence key"]
     start: Int[Array, " #sentence"]
-    """The position of the first."""
+    """The position of the first token."""
 
     @property
     def end(self) -> Int[Array, " #sentence"]:
@@ -86,7 +86,7 @@ class HeadNorms(nnx.Module):
 
 
 class LanguageModel(nnx.Module):
-    """A new one holds zeros, for a loader to fill."""
+    """A decoder-only Transformer. Its weights start as zeros, for a loader to fill."""
 
     def __init__(self, config: LanguageModelConfig):
         stack, self.config = config.decoder, config
@@ -109,20 +109,20 @@ class LanguageModel(nnx.Module):
         self,
         tokens: Int[Array, "sentence row"],
         positions: Int[Array, "sentence row"],
-        earlier: Sequence[Earlier],
+        earlier: Sequence[Context],
         attend_to_own: AttendToOwn,
         live: Bool[Array, "sentence row"],
     ) -> tuple[Hidden, AttentionMaps]:
         """The last states, and each layer's attention to the last part of `earlier`.
 
-        Each part of the past is attended to where it lies, and the results are merged. The heads of
-        a group go to attention as further rows, since they read the same keys.
+        Each context is attended to separately, and the results are merged. The query heads of a
+        group are treated as further rows, since they read the same keys.
         """
         config, maps = self.config, []
         kinds = dict.fromkeys(config.reaches)
         turns = {reach: reach.rotary.turns(positions, config.decoder.head_width) for reach in kinds}
-        sights = {
-            reach: [_sight(part, positions, live, reach, config.group) for part in earlier]
+        masks = {
+            reach: [_mask(part, positions, live, reach, config.group) for part in earlier]
             for reach in kinds
         }
 
@@ -134,7 +134,7 @@ class LanguageModel(nnx.Module):
             queries = _heads_as_rows(queries, config.group)
             own = attend_to_own(layer, queries, keys, values)
             seen = [part.layers[layer] for part in earlier]
-            mixed, weights = _with_earlier(own, queries, seen, sights[reach], config)
+            mixed, weights = _with_earlier(own, queries, seen, masks[reach], config)
             maps.append(weights)
             return mixed
 
@@ -145,15 +145,15 @@ class LanguageModel(nnx.Module):
         return self.final_norm(x), maps
 
 
-def _sight(part: Earlier, positions: Array, live: Array, reach: Reach, group: int) -> Sight:
-    bias, counts = sight_of(part.mask, None)
+def _mask(part: Context, positions: Array, live: Array, reach: Reach, group: int) -> AttentionMask:
+    bias, counts = attention_mask(part.mask, None)
     counts = jnp.repeat(counts * live, group, axis=1)
     if reach.window is not None:
         places = part.start[:, None] + jnp.arange(part.mask.shape[1])[None]
         hidden = reach.hides(jnp.repeat(positions, group, axis=1)[..., None] - places[:, None])
         bias = jnp.where(hidden[:, None], MASKED, bias)
-    sentences = len(part.mask)
-    return Sight(bias.reshape(sentences, 1, -1, bias.shape[3]), counts.reshape(sentences, -1))
+    bias = bias.reshape(len(part.mask), 1, -1, bias.shape[3])
+    return AttentionMask(bias, counts.reshape(len(part.mask), -1))
 
 
 @partial(jax.jit, static_argnames="config")  # So that all layers share one trace.
@@ -161,18 +161,15 @@ def _with_earlier(
     own: Attended,
     queries: Heads,
     seen: list[KeysAndValues],
-    sights: list[Sight],
+    masks: list[AttentionMask],
     config: LanguageModelConfig,
 ) -> tuple[Heads, Float[Array, "sentence head _ _"]]:
-    """One softmax over all parts, from each part's own result and normaliser."""
+    """Attend to each context, and merge the results with `own` as one softmax over all would."""
     (sentences, rows, heads, depth), parts = queries.shape, [own]
-    for keys, sight in zip(seen, sights, strict=True):
-        found = attend(queries.reshape(len(keys.keys), -1, heads, depth), keys, sight, config)
-        mixed, normalizer = (
-            found.mixed.reshape(queries.shape),
-            found.normalizer.reshape(-1, rows, heads),
-        )
-        parts.append(Attended(mixed, normalizer, found.weights))
+    for keys, mask in zip(seen, masks, strict=True):
+        found = attend(queries.reshape(len(keys.keys), -1, heads, depth), keys, mask, config)
+        mixed = found.mixed.reshape(queries.shape)
+        parts.append(Attended(mixed, found.normalizer.reshape(-1, rows, heads), found.weights))
     total = reduce(jnp.logaddexp, (part.normalizer for part in parts))
     shares = [jnp.exp(part.normalizer - total)[..., None] for part in parts]
     mixed = reduce(jnp.add, (p.mixed * share for p, share in zip(parts, shares, strict=True)))

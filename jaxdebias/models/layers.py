@@ -7,18 +7,19 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.kernels import calls as kernels
-from jaxdebias.models.attention import Heads, KeysAndValues, Sight, attend, lay_out
+from jaxdebias.models.attention import AttentionMask, Heads, KeysAndValues, attend, lay_out
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.products import Live, project
-from jaxdebias.models.recurrence import Recur
 
 Hidden: TypeAlias = Float[Array, "sentence row width"]
 """Rows are the positions of a sequence or, in a search step, the hypotheses of a beam."""
 SelfAttend: TypeAlias = Callable[[Heads, Heads, Heads], Heads]
-"""Mixes queries, keys and values, so that one layer serves whole sequences and cached steps."""
+"""Attends, given queries, keys and values. With it, one layer serves sequences and cached steps."""
+Recur: TypeAlias = Callable[[Hidden, Hidden], Hidden]
+"""Returns each row's SSRU cell, given its `forget` and its `(1 - forget) * candidate`."""
 Dropout: TypeAlias = Callable[[Hidden], Hidden] | None
 
 
@@ -31,7 +32,7 @@ def matrix(rows: int, columns: int, config: NetworkConfig) -> Weights:
 
 
 class Linear(nnx.Module):
-    """Its weight is `(out, in)`, as in checkpoints."""
+    """A linear layer. Its weight is `(out, in)`, as in checkpoints."""
 
     def __init__(self, inputs: int, outputs: int, config: NetworkConfig, *, bias: bool = True):
         self.config = config
@@ -103,7 +104,10 @@ class FeedForward(_Sublayer):
 
 
 class Recurrence(_Sublayer):
-    """An SSRU. `recur` joins each row to the cell before it."""
+    """An SSRU (Kim et al. 2019), which replaces self-attention in a decoder.
+
+    A row's whole past is one vector: `cell = forget * previous + (1 - forget) * candidate`.
+    """
 
     def __init__(self, config: NetworkConfig):
         super().__init__(config)
@@ -116,6 +120,24 @@ class Recurrence(_Sublayer):
         y = jax.nn.relu(recur(forget, (1 - forget) * self.candidate(inputs, live)))
         x += dropout(y) if dropout else y
         return x if self.config.pre_norm else self.norm(x)
+
+
+def recur_over_sequence(sees: Bool[Array, "sentence #row row"]) -> Recur:
+    """Compute all rows of a sequence or a tree at once. Each continues the last row it sees."""
+    row = jnp.arange(sees.shape[2])
+    is_earlier = sees & (row[None, None, :] < row[None, :, None])
+    return partial(_scan, jnp.where(is_earlier, row[None, None], -1).max(axis=2))
+
+
+@jax.jit
+def _scan(parents: Int[Array, "sentence row"], forget: Hidden, added: Hidden) -> Hidden:
+    """A parallel scan. Each round doubles the number of ancestors that a row has taken in."""
+    sentence = jnp.arange(len(parents))[:, None]
+    forget, parents = jnp.where(parents[..., None] < 0, 0, forget), jnp.maximum(parents, 0)
+    for _ in range((parents.shape[1] - 1).bit_length()):
+        added += forget * added[sentence, parents]
+        forget, parents = forget * forget[sentence, parents], parents[sentence, parents]
+    return added
 
 
 class _Attention(_Sublayer):
@@ -160,8 +182,8 @@ class CrossAttention(_Attention):
         return lay_out(*self.keys_and_values(encoded, live), self.config, live)
 
     def __call__(
-        self, x: Hidden, source: KeysAndValues, sight: Sight, live: Live, dropout: Dropout
+        self, x: Hidden, source: KeysAndValues, mask: AttentionMask, live: Live, dropout: Dropout
     ) -> tuple[Hidden, Float[Array, "sentence head row key"]]:
-        mixed, _, weights = attend(self.queries(self.enter(x), live), source, sight, self.config)
+        mixed, _, weights = attend(self.queries(self.enter(x), live), source, mask, self.config)
         assert weights is not None
         return self.merge(x, mixed, live, dropout), weights

@@ -18,24 +18,24 @@ from jaxdebias.search.token_scores import TokenScores, summarize
 
 
 class Forced(NamedTuple):
-    """What a model makes of a tree of targets. A compiled caller pays only for what it reads."""
+    """The result of teacher forcing on a tree of targets. XLA drops the fields that go unread."""
 
     log_probs: Float[Array, "sentence node"]
-    """Of each node's token, from its parent's state."""
+    """The log-probability of each node's token, given its ancestors."""
     attention: Sequence[Float[Array, "sentence head node source"]]
-    """Of each layer, at the step that reads the node."""
+    """Each layer's attention, at the step whose input is the node."""
     states: Hidden
     logits: TokenScores
 
 
 class OutputLayer(NamedTuple):
-    """For the whole vocabulary, or with a first axis more, for each sentence's shortlist."""
+    """The output projection. With a leading axis, each sentence has one for its own shortlist."""
 
     table: Matrix
     bias: Float[Array, "*sentence token"] | None
 
     def restricted(self, shortlist: Int[Array, "sentence token"]) -> "OutputLayer":
-        """A shortlist may end in fillers of -1, which get no probability."""
+        """The layer for each sentence's shortlist. Its padding of -1 gets no probability."""
         own = 0.0 if self.bias is None else self.bias[shortlist]
         bias = jnp.where(shortlist < 0, -jnp.inf, own).astype(jnp.float32)
         return OutputLayer(for_rows(self.table, jnp.maximum(shortlist, 0)), bias)
@@ -45,9 +45,9 @@ class OutputLayer(NamedTuple):
         table, bias = self
         if config.logit_cap:
             capped = soft_cap(project(table, hidden, config, live=live), config.logit_cap)
-            return summarize(
-                capped if bias is None else capped + bias.reshape(-1, 1, capped.shape[2])
-            )
+            if bias is not None:
+                capped += bias.reshape(-1, 1, capped.shape[2])
+            return summarize(capped)
         if isinstance(table, Packed):
             return TokenScores(*kernels.project_logits(table, hidden, live, bias))
         return summarize(project(table, hidden, config, bias=bias, outputs_first=True))
@@ -59,9 +59,10 @@ class OutputLayer(NamedTuple):
         shortlist: Int[Array, "sentence token"],
         config: NetworkConfig,
     ) -> TokenScores:
-        """For an accelerator, where a few rows get all logits for less than their own matrix costs.
+        """A shortlist's logits on an accelerator, in whichever of two ways moves fewer bytes.
 
-        That matrix would be gathered, written and read, where all logits are only written.
+        A restricted matrix is gathered, written and read. For a few rows, it is cheaper to write
+        all logits and pick from those.
         """
         vocab_size = len(jax.tree.leaves(self.table)[0])
         matrix_bytes = shortlist.shape[1] * config.width * config.storage.itemsize

@@ -15,16 +15,16 @@ from jaxdebias.models.config import NetworkConfig
 from jaxdebias.runtime.scatters import scattered
 
 STEPS_AT_ONCE = 16
-"""The allotted steps are a multiple of this."""
+"""A cache's number of steps is a multiple of this."""
 _SCORE_BYTES = 6
-"""Of a score in float32 and its weight in 16 bits."""
+"""The size of a score in float32 and of its weight in 16 bits."""
 
 
 class Nodes(NamedTuple):
     """One layer's pool, for all sentences. Each sentence has an equal share of it."""
 
     keys: Float[Array, "..."]
-    """As the values, except for `in_chunks`, which reads them as `[node, depth, head]`."""
+    """Shaped like the values, except for `in_chunks`, which reads `[node, depth, head]`."""
     values: Float[Array, "..."]
     """`[node, head, depth]`, except for `on_accelerator`: `[sentence, head, node, depth]`."""
 
@@ -35,11 +35,12 @@ class Paths(NamedTuple):
     ancestors: Int[Array, "sentence row step"]
     """Each sentence numbers its own nodes from 0."""
     bias: Float[Array, "sentence step #head"]
-    """It is `MASKED` beyond the sentence's position."""
+    """Added to the scores. It is `MASKED` beyond the sentence's position."""
     counts: Int[Array, "sentence row"]
-    """The steps in use. It is 0 for a row whose result is not wanted."""
+    """The number of steps in use, or 0 for a row whose result is not wanted."""
 
     def nodes(self, pool: Nodes) -> Int[Array, "sentence row step"]:
+        """The ancestors as indices into the pool of all sentences."""
         sentences = len(self.ancestors)
         first = jnp.arange(sentences, dtype=jnp.int32) * (len(pool.keys) // sentences)
         return self.ancestors + first[:, None, None]
@@ -52,13 +53,9 @@ def by_cpu_kernel(pool: Nodes, queries: Heads, paths: Paths, cap: float | None =
 
 
 def on_accelerator(
-    pool: Nodes,
-    queries: Heads,
-    paths: Paths,
-    cap: float | None,
-    config: NetworkConfig,
+    pool: Nodes, queries: Heads, paths: Paths, cap: float | None, config: NetworkConfig
 ) -> Attended:
-    """`over_pool` at narrow beams, and `along_paths` at wide ones. A TPU is too slow to gather."""
+    """Use `over_pool` at narrow beams and on a TPU, which gathers slowly, else `along_paths`."""
     by_products = partial(over_pool, cap=cap, precision=config.precision)
     _, rows, steps = paths.ancestors.shape
     if not gathers(pool, rows, steps, config):
@@ -161,7 +158,7 @@ def in_chunks(pool: Nodes, queries: Heads, paths: Paths, cap: float | None = Non
 def _fused_sum(terms: Array, axis: int) -> Array:
     """A sum that XLA's CPU backend fuses with the gather before it, and so runs 15 times as fast.
 
-    It hands a plain sum to a library, and must first write all the terms out to memory.
+    XLA hands a plain sum to a library, and must first write all the terms out to memory.
     """
     return jax.lax.reduce(terms, jnp.float32(0), lambda left, right: left - (-right), (axis,))
 

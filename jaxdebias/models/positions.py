@@ -1,4 +1,4 @@
-"""Position signals that are computed and not stored."""
+"""Position encodings that are computed and not learnt."""
 
 from typing import NamedTuple
 
@@ -55,6 +55,6 @@ class Rotary(NamedTuple):
 def rotate(
     heads: Float[Array, "sentence row head depth"], turns: Float[Array, "2 sentence row 1 half"]
 ) -> Float[Array, "sentence row head depth"]:
-    """Each value of the first half makes a pair with its like in the second."""
+    """Apply rotary positions. Value `i` of a head is paired with value `i + depth / 2`."""
     (first, second), (cosine, sine) = jnp.split(heads, 2, axis=3), turns
     return jnp.concatenate([first * cosine - second * sine, second * cosine + first * sine], axis=3)

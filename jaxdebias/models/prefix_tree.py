@@ -11,14 +11,14 @@ from jaxdebias.runtime.shapes import shared_length
 
 
 class PrefixTree(NamedTuple):
-    """A node is a token of some targets, and stands before its descendants. Padding ends at 0."""
+    """A trie of tokens, with its nodes in depth-first order."""
 
     token: Int[Array | np.ndarray, "*sentence node"]
     parent: Int[Array | np.ndarray, "*sentence node"]
     """Node 0 is the start token, and is its own parent."""
     depth: Int[Array | np.ndarray, "*sentence node"]
     end: Int[Array | np.ndarray, "*sentence node"]
-    """The first node that is no descendant."""
+    """The first node after this one's descendants, or 0 for padding."""
 
     @property
     def has_children(self) -> Bool[Array, "sentence node"]:
@@ -26,6 +26,7 @@ class PrefixTree(NamedTuple):
 
     @property
     def sees(self) -> Bool[Array, "sentence node ancestor"]:
+        """The attention mask, in which each node sees itself and its ancestors."""
         node = jnp.arange(self.end.shape[1])
         return (node[None, None, :] <= node[None, :, None]) & (
             node[None, :, None] < self.end[:, None, :]

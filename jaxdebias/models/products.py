@@ -15,7 +15,7 @@ from jaxdebias.models.config import ACTIVATIONS, DTYPES, NetworkConfig
 from jaxdebias.runtime.shapes import round_up
 
 Matrix: TypeAlias = Float[Array | np.ndarray, "*_ _ _"] | Quantized | Packed
-"""Weights `(out, in)`, in one of three forms. With an axis before those, one for each sentence."""
+"""Weights `(out, in)`, in one of three forms. A leading axis gives each sentence its own."""
 Live: TypeAlias = Bool[Array, "sentence row"] | None
 """The rows whose results are wanted. The kernels skip the others, and XLA computes them all."""
 
@@ -26,7 +26,7 @@ _TILE = 64
 def as_matrix(
     weight: Float[np.ndarray, "out width"], config: NetworkConfig, arena: Arena
 ) -> Matrix:
-    """A checkpoint's weights in the one form in which this model holds them."""
+    """Convert a checkpoint's matrix to the form that this config computes with."""
     if config.dtype == "int8":
         quantized = quantize(weight)
         return pack(quantized, arena) if config.kernels else quantized

@@ -1,4 +1,4 @@
-"""The encoder-decoder."""
+"""The encoder-decoder Transformer."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.models import attention, layers, recurrence
-from jaxdebias.models.attention import MASKED, Heads, KeysAndValues, Visible, sight_of
+from jaxdebias.models import attention, layers
+from jaxdebias.models.attention import MASKED, Heads, KeysAndValues, Visible, attention_mask
 from jaxdebias.models.config import NetworkConfig, StackConfig, TransformerConfig
 from jaxdebias.models.layers import Dropout, Hidden, SelfAttend
 from jaxdebias.models.output_layer import OutputLayer
@@ -18,7 +18,8 @@ from jaxdebias.models.products import Live, Matrix, project, rows_of
 
 AttentionMaps: TypeAlias = list[Float[Array, "sentence head row source"]]
 """The cross-attention of each decoder layer."""
-Mixer: TypeAlias = SelfAttend | recurrence.Recur
+Mixer: TypeAlias = SelfAttend | layers.Recur
+"""Lets each row see other rows, by self-attention or by an SSRU."""
 
 
 class Encoded(NamedTuple):
@@ -69,18 +70,6 @@ class Stack(nnx.Module):
     def end(self, x: Hidden) -> Hidden:
         return x if self.final_norm is None else self.final_norm(x)
 
-    def read(
-        self,
-        embedded: Hidden,
-        mask: Visible,
-        positions: Int[Array, "#sentence row"],
-        dropout: Dropout,
-        live: Live,
-    ) -> Hidden:
-        """Run it as an encoder."""
-        *_, last = self.states(embedded, mask, positions, dropout, live)
-        return self.end(last)
-
     def states(
         self,
         embedded: Hidden,
@@ -108,19 +97,19 @@ class Stack(nnx.Module):
     def over_sequence(
         self, mask: Visible, live: Live = None, depths: Int[Array, "sentence row"] | None = None
     ) -> Mixer:
-        """Rows are in the order of their positions, unless they are a tree's nodes at `depths`."""
+        """The mixer for all rows at once: those of a sequence, or a tree's nodes at `depths`."""
         if self.recurrent:
-            return recurrence.over_sequence(mask.reshape(len(mask), -1, mask.shape[-1]))
-        positions, sight = jnp.arange(mask.shape[1]), sight_of(mask, live)
+            return layers.recur_over_sequence(mask.reshape(len(mask), -1, mask.shape[-1]))
+        positions, (bias, counts) = jnp.arange(mask.shape[1]), attention_mask(mask, live)
         depths = positions[None] if depths is None else depths
         by_offset = self.offset_bias(depths[:, None, :] - depths[:, :, None])
-        sight = sight._replace(bias=jnp.moveaxis(by_offset, -1, 1) + sight.bias)
-        if self.causal:
-            sight = sight._replace(counts=jnp.minimum(sight.counts, positions[None] + 1))
+        bias = jnp.moveaxis(by_offset, -1, 1) + bias
+        counts = jnp.minimum(counts, positions[None] + 1) if self.causal else counts
+        masked = attention.AttentionMask(bias, counts)
 
         def mix(queries: Heads, keys: Heads, values: Heads) -> Heads:
             seen = attention.lay_out(keys, values, self.config, live)
-            return attention.attend(queries, seen, sight, self.config, with_weights=False).mixed
+            return attention.attend(queries, seen, masked, self.config, with_weights=False).mixed
 
         return mix
 
@@ -128,7 +117,7 @@ class Stack(nnx.Module):
 class Transformer(nnx.Module):
     """An encoder-decoder that covers T5, Marian and its students, BART, mBART, M2M100 and NLLB.
 
-    A new one holds zeros. `Transformer.outline` gives its shapes, for a loader to fill.
+    Its weights start as zeros. `Transformer.outline` gives only their shapes, for a loader to fill.
     """
 
     def __init__(self, config: TransformerConfig):
@@ -140,9 +129,8 @@ class Transformer(nnx.Module):
         self.embedding = table(config.encoder.vocab_size)
         self.target_embedding = None if config.shared_embeddings else table(targets)
         self.output = None if config.tied_output else table(targets)
-        self.output_bias = (
-            nnx.Param(jnp.zeros(targets, jnp.float32)) if config.output_bias else None
-        )
+        bias = jnp.zeros(targets, jnp.float32)
+        self.output_bias = nnx.Param(bias) if config.output_bias else None
         self.encoder = Stack(config, config.encoder, decoder=False)
         self.decoder = Stack(config, config.decoder, decoder=True)
 
@@ -158,9 +146,8 @@ class Transformer(nnx.Module):
     @property
     def output_layer(self) -> OutputLayer:
         table = self.target_table if self.output is None else self.output.get_value()
-        return OutputLayer(
-            table, None if self.output_bias is None else self.output_bias.get_value()
-        )
+        bias = None if self.output_bias is None else self.output_bias.get_value()
+        return OutputLayer(table, bias)
 
     def encode(
         self, tokens: Int[Array, "sentence source"], mask: Bool[Array, "sentence source"]
@@ -179,9 +166,11 @@ class Transformer(nnx.Module):
     ) -> Hidden:
         """The encoder's last states."""
         embedded = rows_of(self.embedding.get_value(), tokens)
-        return self.encoder.read(embedded, mask, positions, dropout, live)
+        *_, last = self.encoder.states(embedded, mask, positions, dropout, live)
+        return self.encoder.end(last)
 
     def memorize(self, states: Hidden, mask: Visible, live: Live = None) -> Encoded:
+        """Project the encoder's states to the keys and values of each decoder layer."""
         seen = [layer.cross_attention.read(states, live) for layer in self.decoder.layers]
         return Encoded(seen, mask)
 
@@ -194,17 +183,17 @@ class Transformer(nnx.Module):
         dropout: Dropout = None,
         live: Live = None,
     ) -> tuple[Hidden, AttentionMaps]:
-        """The decoder's last states, with one way to attend to the past for each layer."""
+        """The decoder's last states and its cross-attention. Each layer has its own mixer."""
         embedded = rows_of(self.target_table, tokens)
         if self.config.starts_from_zero:
             embedded = jnp.where(positions[..., None] > 0, embedded, 0)
         x = self.decoder.begin(embedded, positions)
-        x, sight, maps = dropout(x) if dropout else x, sight_of(source.mask, live), []
+        x, mask, maps = dropout(x) if dropout else x, attention_mask(source.mask, live), []
         for layer, seen, mix in zip(self.decoder.layers, source.layers, mixers, strict=True):
             with jax.named_scope("self_attention"):
                 x = layer.mix(x, mix, live, dropout)
             with jax.named_scope("cross_attention"):
-                x, weights = layer.cross_attention(x, seen, sight, live, dropout)
+                x, weights = layer.cross_attention(x, seen, mask, live, dropout)
             with jax.named_scope("feed_forward"):
                 x = layer.feed_forward(x, live, dropout)
             maps.append(weights)

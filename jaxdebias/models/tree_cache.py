@@ -1,4 +1,4 @@
-"""A self-attention cache that is never reordered.
+"""A KV cache for self-attention that is never reordered.
 
 The hypotheses of a beam share most of their past, so together they form a tree. Each token's
 keys and values are written once, to a node of a pool, and each row lists its ancestors' nodes.
@@ -16,10 +16,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.kernels import calls as kernels
 from jaxdebias.models import path_attention
-from jaxdebias.models.attention import Attended, Heads
+from jaxdebias.models.attention import Attended, Heads, split_by_head
 from jaxdebias.models.config import NetworkConfig, StackConfig
 from jaxdebias.models.path_attention import Nodes, Paths
-from jaxdebias.models.sharding import split_by_head
 from jaxdebias.runtime.scatters import scattered
 from jaxdebias.runtime.shapes import round_up
 
@@ -33,12 +32,13 @@ class TreeCache(NamedTuple):
 
     @property
     def pool_size(self) -> int:
-        """The nodes of each sentence."""
+        """The number of nodes of each sentence."""
         values = self.layers[0].values
         return values.size // (len(self.ancestors) * values.shape[1] * values.shape[-1])
 
 
 def attention_form(config: NetworkConfig, depth: int) -> Callable[..., Attended]:
+    """The function of `path_attention` that suits this device. It decides the pool's layout."""
     if config.accelerator or config.mesh is not None:
         return path_attention.on_accelerator
     by_kernel = config.kernels and depth % kernels.LANES == 0 and not config.attention_cap
@@ -66,7 +66,7 @@ def empty_cache(
         nodes = min(round_up(beam_size * steps, 8), (steps + branches) // 8 * 8)
     leading = (sentences, heads, nodes) if by_sentence else (sentences * nodes, heads)
     values = jnp.zeros((*leading, stack.head_width), config.storage)
-    pools = [split_by_head(Nodes(_as_keys(values, config), values), config.mesh)] * stack.layers
+    pools = [split_by_head(Nodes(_as_keys(values, config), values), config)] * stack.layers
     rows = (sentences, beam_size, round_up(steps, path_attention.STEPS_AT_ONCE))
     return TreeCache(pools, jnp.zeros(rows, jnp.int32))
 
@@ -74,7 +74,7 @@ def empty_cache(
 def branch(
     cache: TreeCache, parents: Int[Array, "sentence beam"], positions: Int[Array, " sentence"]
 ) -> tuple[Int[Array, "sentence beam step"], Bool[Array, " sentence"]]:
-    """Give each row its parent's ancestors and a free node, and tell which pools had too few.
+    """Give each row its parent's ancestors and a free node. Also return which pools overflowed.
 
     The new node also fills the row's future steps, so that masked reads touch no other memory.
     """
@@ -101,7 +101,7 @@ def attend_to_ancestors(
 ) -> tuple[Attended, Nodes]:
     """Store this step's keys and values, and let each row attend to its own path.
 
-    Where heads share their keys, `queries` and `paths` have several rows for each of the others.
+    In grouped-query attention, `queries` and `paths` have several rows for each row of `keys`.
     """
     # `branch` has filled all future steps with the new node.
     last = np.s_[:, :: queries.shape[1] // keys.shape[1], -1]
@@ -115,7 +115,7 @@ def attend_to_ancestors(
         store = partial(jax.lax.platform_dependent, tpu=_stored_by_product, default=_stored)
         at = paths.ancestors[last]
         pool = Nodes(store(pool.keys, at, keys), store(pool.values, at, values))
-        pool, form = split_by_head(pool, config.mesh), partial(form, config=config)
+        pool, form = split_by_head(pool, config), partial(form, config=config)
     return form(pool, queries, paths, config.attention_cap), pool
 
 
@@ -125,7 +125,7 @@ def _stored(pool: _Pool, nodes: Int[Array, "sentence row"], new: Heads) -> _Pool
 
 
 def _stored_by_product(pool: _Pool, nodes: Int[Array, "sentence row"], new: Heads) -> _Pool:
-    """A TPU is slow at scatters."""
+    """Store by a one-hot product, since a TPU is slow at scatters."""
     places = jax.nn.one_hot(nodes, pool.shape[2], dtype=pool.dtype)
     exactly = jax.lax.Precision.HIGHEST if pool.dtype == jnp.float32 else None
     spread = jnp.einsum("srn,srhd->shnd", places, new.astype(pool.dtype), precision=exactly)
@@ -133,7 +133,7 @@ def _stored_by_product(pool: _Pool, nodes: Int[Array, "sentence row"], new: Head
 
 
 def keys_scored(cache: TreeCache, config: NetworkConfig, stack: StackConfig) -> int:
-    """By each row of an accelerator, in one layer's self-attention."""
+    """How many keys each row scores in one layer's self-attention, on an accelerator."""
     (_, rows, steps), group = cache.ancestors.shape, stack.heads // stack.key_heads
     gathers = path_attention.gathers(cache.layers[0], rows * group, steps, config)
     return steps if gathers and jax.default_backend() != "tpu" else cache.pool_size

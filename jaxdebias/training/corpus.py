@@ -81,8 +81,9 @@ def encode_corpus(
     bounds.write(np.int64(0).tobytes())
     kept = empty = written = 0
     for line, sides in enumerate(_framed(text, tokenizer, framing)):
-        empty += not sides
-        if sides and max(map(len, sides)) <= limit:
+        if not sides:
+            empty += 1
+        elif max(map(len, sides)) <= limit:
             kept += 1
             lines.write(np.int64(line).tobytes())
             for side in sides:
@@ -99,7 +100,7 @@ def encode_corpus(
 
 
 def _framed(text: Text, tokenizer: Tokenizer, framing: Framing) -> Iterator[list[list[int]]]:
-    """Each pair's two sides, or none if one of them is empty."""
+    """The tokens of each pair's two sides, or an empty list if either side is empty."""
     pairs = enumerate(zip(*text, strict=True))
     while part := list(itertools.islice(pairs, _AT_ONCE)):
         openings = [framing.opening(line, source) for line, (source, _) in part]

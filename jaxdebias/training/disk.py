@@ -15,7 +15,7 @@ from jaxdebias.errors import JaxdebiasError
 
 
 class Disk(ExitStack):
-    """Makes temporary files. They have no names, so even a killed process leaves none behind."""
+    """Makes anonymous temporary files, so that even a killed process leaves none behind."""
 
     def __init__(self, near: Path) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The validations of a run, and what follows from them."""
+"""A run's validations, which decide when it stops and which checkpoints are averaged."""
 
 from collections.abc import Sequence
 

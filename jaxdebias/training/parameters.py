@@ -1,4 +1,4 @@
-"""The numbers that training changes, by name, and the Transformer that they make."""
+"""The trainable weights as a flat dictionary, and the Transformer that they make."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -23,11 +23,11 @@ class Architecture(NamedTuple):
     start: int
     """The decoder's first input."""
     adds_pad: bool = False
-    """The weights lack what a new Marian never changes: the sinusoids, and the pad token."""
+    """True for a new Marian model, whose weights leave out the sinusoids and the pad token."""
     fixed: tuple[str, ...] = ()
-    """The ends of the names of the weights that stay as they are."""
+    """The suffixes of the paths of frozen weights."""
     fixes_start: bool = False
-    """Whether the start token's embedding stays as it is."""
+    """Whether the start token's embedding is frozen."""
 
 
 def initial_weights(config: TransformerConfig, seed: int) -> Weights:
@@ -39,7 +39,7 @@ def initial_weights(config: TransformerConfig, seed: int) -> Weights:
         elif name == "output_bias":
             weights[name] = np.zeros(size - 1)
         elif not rest:
-            weights[name] = np.full(shape, float(name.endswith("norm.weight")))
+            weights[name] = np.ones(shape) if name.endswith("norm.weight") else np.zeros(shape)
         elif not name.endswith(".positions"):
             # Half of Glorot's variance, so that each residual branch starts weaker than its input.
             reach = (3 / sum(shape)) ** 0.5

@@ -1,4 +1,4 @@
-"""What a training run may be told, and the presets."""
+"""The settings of a training run, and their presets."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal

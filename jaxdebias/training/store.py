@@ -1,4 +1,4 @@
-"""A run's folder: what the run was started with, and its checkpoints."""
+"""A run's folder, which holds its settings and its checkpoints."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -35,6 +35,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     """The identity of the checkpoint that is fine-tuned."""
 
     def facts(self) -> dict[str, Any]:
+        """The values that must be the same for a run to resume."""
         facts = msgspec.structs.asdict(self)
         facts |= msgspec.structs.asdict(facts.pop("settings"))
         return {k: v for k, v in facts.items() if k not in (*MAY_CHANGE_ON_RESUME, "version")}

@@ -23,7 +23,7 @@ from jaxdebias.translate.options import Progress
 
 @dataclasses.dataclass(frozen=True)
 class Trained:
-    """What `train` made."""
+    """The result of `train`."""
 
     folder: Path
     averaged_steps: tuple[int, ...]
@@ -72,9 +72,9 @@ def train(
     """
     keep_compiled_programs()
     output, languages = Path(output).expanduser(), (source_lang, target_lang)
-    if pretrained := None if init is None else origins.pretrained(init, languages):
+    if pretrained := None if init is None else origins.Pretrained(init, languages):
         settings = fine_tuning_settings(preset, changes, pretrained.is_t5)
-        origin = pretrained.origin(settings, languages)
+        origin = pretrained.origin(settings)
     else:
         settings = choose_settings("base" if preset is None else preset, changes)
     with Disk(output) as disk:
@@ -90,7 +90,7 @@ def train(
         folder = store.claim(output, run)
         if not pretrained:
             origin = origins.from_scratch(folder, settings, text, languages)
-        trainer = Trainer.prepare(origin, settings, text, valid_text, disk)
+        trainer = Trainer(origin, settings, text, valid_text, disk)
         return _run(trainer, output, progress, on_validation)
 
 

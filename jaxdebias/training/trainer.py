@@ -1,4 +1,4 @@
-"""Take steps on all local devices, and validate."""
+"""Take training steps on all local devices, and validate the result."""
 
 import dataclasses
 import itertools
@@ -6,7 +6,7 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -18,7 +18,7 @@ from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.interface import Checkpoint
 from jaxdebias.runtime.shapes import round_up
 from jaxdebias.training.batches import Batch, pack, pairs_in, shuffled, target_tokens_in
-from jaxdebias.training.corpus import Corpus, Text, encode_corpus
+from jaxdebias.training.corpus import Text, encode_corpus
 from jaxdebias.training.disk import Disk
 from jaxdebias.training.history import Validation
 from jaxdebias.training.origins import Origin
@@ -34,7 +34,7 @@ _loss = jax.jit(summed_loss, static_argnames="architecture")
 
 
 class Stretch(NamedTuple):
-    """The state after some steps, with the pairs seen in all, and those steps' tokens and loss."""
+    """The result of some steps. `pairs` counts from the run's start, and the rest is their own."""
 
     learner: Learner
     pairs: int
@@ -42,32 +42,24 @@ class Stretch(NamedTuple):
     loss: float
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Trainer:
-    settings: Settings
-    origin: Origin
-    corpus: Corpus
-    valid: Corpus
-    valid_sources: Sequence[str]
-    metrics: Metrics
-    mesh: Mesh
+    """Holds a run's encoded text. The weights are passed in and out."""
 
-    @classmethod
-    def prepare(
-        cls, origin: Origin, settings: Settings, text: Text, valid_text: Text, disk: Disk
-    ) -> Self:
-        how = origin.tokenizer, origin.framing, settings.max_length, disk
-        valid = encode_corpus("validation", valid_text, *how)
-        sources, references = ([side[n] for n in valid.lines] for side in map(list, valid_text))
-        return cls(
-            settings=settings,
-            origin=origin,
-            metrics=Metrics(references, lines=valid.size, target_lang=origin.framing.target_lang),
-            corpus=encode_corpus("training", text, *how),
-            valid=valid,
-            valid_sources=sources,
-            mesh=Mesh(np.array(jax.local_devices()), "row"),
+    def __init__(
+        self, origin: Origin, settings: Settings, text: Text, valid_text: Text, disk: Disk
+    ) -> None:
+        self.origin, self.settings = origin, settings
+        encoding = origin.tokenizer, origin.framing, settings.max_length, disk
+        self.valid = encode_corpus("validation", valid_text, *encoding)
+        self.valid_sources, references = (
+            [side[line] for line in self.valid.lines] for side in map(list, valid_text)
         )
+        language = origin.framing.target_lang
+        self.metrics = Metrics(references, lines=self.valid.size, target_lang=language)
+        self.corpus = encode_corpus("training", text, *encoding)
+        self.mesh = Mesh(np.array(jax.local_devices()), "row")
+        self._device = self.mesh.devices[0]
+        self._shape = settings.batch_tokens // settings.max_length, settings.max_length
 
     def advance(
         self, learner: Learner, last: Validation | None, progress: Progress | None
@@ -115,9 +107,8 @@ class Trainer:
 
     def valid_bleu(self, weights: Weights) -> float:
         architecture, tokenizer, framing, *_ = self.origin
-        config = dataclasses.replace(
-            architecture.config, accelerator=self._device.platform != "cpu"
-        )
+        accelerator = self._device.platform != "cpu"
+        config = dataclasses.replace(architecture.config, accelerator=accelerator)
         model = _model(architecture._replace(config=config), jax.device_put(weights, self._device))
         tokenizer = dataclasses.replace(tokenizer, framing=lambda *_: framing)
         checkpoint = Checkpoint("", EncoderDecoder(model), tokenizer)
@@ -139,20 +130,12 @@ class Trainer:
             tokens += target_tokens_in(batch)
         return total / tokens
 
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return self.settings.batch_tokens // self.settings.max_length, self.settings.max_length
-
     def _stack(self, batches: Sequence[Batch]) -> Batch:
         """Stack the batches, and share their rows evenly among the devices by adding empty ones."""
         rows = self._shape[0]
         padding = ((0, 0), (0, round_up(rows, self.mesh.size) - rows), (0, 0))
         stacked = jax.tree.map(lambda *arrays: np.pad(np.stack(arrays), padding), *batches)
         return jax.device_put(stacked, NamedSharding(self.mesh, BY_ROW))
-
-    @property
-    def _device(self) -> jax.Device:
-        return self.mesh.devices[0]
 
 
 def _check_finite(loss: float, step: int, *, kept: int) -> None:

@@ -33,7 +33,7 @@ def new_learner(weights: Weights) -> Learner:
 
 
 def learning_rate(step: int | Array, settings: Settings) -> Float[Array, ""]:
-    """A straight rise to the peak, then the inverse square root. Steps count from 1."""
+    """Linear warm-up to the peak, then inverse square root decay. Steps count from 1."""
     progress = step / settings.warmup_steps
     return settings.learning_rate * jnp.minimum(progress, progress**-0.5)
 

@@ -7,7 +7,7 @@ import jaxdebias as jd
 from jaxdebias.training.batches import pack
 from jaxdebias.training.corpus import encode_corpus, read_text
 from jaxdebias.training.disk import Disk
-from jaxdebias.training.origins import pretrained
+from jaxdebias.training.origins import Pretrained
 from jaxdebias.training.settings import fine_tuning_settings
 from jaxdebias.training.update import summed_loss
 from tests.support.checkpoints import FAMILIES
@@ -47,9 +47,8 @@ def test_the_first_loss_and_gradients_equal_pytorchs(family, saved, tmp_path):
     import torch
 
     folder, model, tokenizer = saved(family)
-    origin = pretrained(folder).origin(
-        fine_tuning_settings(None, SMALL, False), FAMILIES[family][:2]
-    )
+    settings = fine_tuning_settings(None, SMALL, False)
+    origin = Pretrained(folder, FAMILIES[family][:2]).origin(settings)
     with Disk(tmp_path) as disk:
         text = read_text("training", SOURCES, TARGETS, disk)
         corpus = encode_corpus("training", text, origin.tokenizer, origin.framing, 96, disk)
@@ -119,9 +118,8 @@ def test_the_checkpoint_sets_the_shape(change, saved, tmp_path):
 def test_a_corpus_is_not_held_in_memory(saved, tmp_path):
     import tracemalloc
 
-    origin = pretrained(saved("mt5").folder).origin(
-        fine_tuning_settings(None, SMALL, True), (None, None)
-    )
+    settings = fine_tuning_settings(None, SMALL, True)
+    origin = Pretrained(saved("mt5").folder, (None, None)).origin(settings)
     peaks = []
     for count in (9_000, 27_000):
         tracemalloc.start()

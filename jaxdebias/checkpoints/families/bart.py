@@ -6,8 +6,8 @@ import numpy as np
 import tokenizers
 from jaxtyping import Float
 
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.checkpoints.tensors import Tensors
-from jaxdebias.checkpoints.weights import Blueprint
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder, reading
 from jaxdebias.models.config import StackConfig, TransformerConfig
@@ -37,7 +37,7 @@ RENAMES = {
 def read_config(
     folder: Folder, *, scaled: bool = False, activation: str = "gelu", **traits: Any
 ) -> TransformerConfig:
-    """`scaled` and `activation` are the family's defaults, for a config that omits them."""
+    """Read the config. `scaled` and `activation` are the defaults for one that omits them."""
     setting = folder.setting
     width, vocab_size = setting("d_model", int), setting("vocab_size", int)
     shared = setting("share_encoder_decoder_embeddings", bool, True)

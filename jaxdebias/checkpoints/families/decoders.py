@@ -2,17 +2,18 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.checkpoints.tensors import Tensors
-from jaxdebias.checkpoints.weights import fill, output_bias, tensor_name
+from jaxdebias.checkpoints.weights import fill
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.hub import Folder
-from jaxdebias.models.config import ACTIVATIONS, StackConfig
+from jaxdebias.models.config import StackConfig
 from jaxdebias.models.decoder_only import DecoderOnly
 from jaxdebias.models.language_model import LanguageModel, LanguageModelConfig, Reach
 from jaxdebias.models.positions import Rotary
@@ -43,16 +44,16 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "gemma3": _GEMMA_3,
     _HUNYUAN: {"rms_norm_eps": 1e-5},
 }
-"""For each `model_type`, what its config means by leaving a key out."""
+"""For each `model_type`, the values of keys that its config may leave out."""
 _MOST_POSITIONS = 16_384
 """Rotary positions need no table. This limit bounds memory."""
 _RENAMES = {
-    r"^embedding$": "embed_tokens.weight",
-    r"^output$": "lm_head.weight",
+    r"^decoder\.": "",
     r"^final_norm": "norm",
     r"^head_norms\.(\d+)\.(query|key)": r"layers.\1.self_attn.\2_layernorm",
-    r"self_attention\.norm": "input_layernorm",
     r"self_attention\.norm_after": "post_attention_layernorm",
+    r"self_attention\.norm": "input_layernorm",
+    r"feed_forward\.norm_after": "post_feedforward_layernorm",
     r"self_attention\.(query|key)_norm": lambda match: f"self_attn.{match[1][0]}_norm",
     r"self_attention\.(query|key|value|output)": lambda match: f"self_attn.{match[1][0]}_proj",
     r"feed_forward\.up": "mlp.gate_proj",
@@ -61,50 +62,38 @@ _RENAMES = {
 }
 
 
-class Blueprint(NamedTuple):
-    """How a checkpoint maps onto the `LanguageModel`."""
+@dataclasses.dataclass(frozen=True)
+class _DecoderBlueprint(Blueprint):
+    biased: tuple[str, ...] = ()
+    """The products that have a bias in the checkpoint. The others get zeros."""
 
-    config: LanguageModelConfig
-    biased: tuple[str, ...]
-    """The ends of the names of the biases that it has. The others are zero."""
-    banned: list[int]
+    def build(self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device) -> Any:
+        resolved = self.resolve(tensors)
+        config = dataclasses.replace(resolved.config, **arithmetic)
+        outline = jax.eval_shape(lambda: LanguageModel(config))
+        return DecoderOnly(fill(outline, partial(resolved.stored, tensors), device))
 
-    def build(
-        self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
-    ) -> DecoderOnly:
-        tied = self.config.tied_output and not _has_own_output_layer(tensors)
-        config = dataclasses.replace(self.config, tied_output=tied, **arithmetic)
-        if (beyond := f"layers.{config.decoder.layers}.mlp.down_proj.weight") in tensors.by_name:
-            raise JaxdebiasError(
-                f"{tensors.origin}: config.json gives {config.decoder.layers} layer(s), but the "
-                f"weights hold more, such as {beyond}"
-            )
-        before = "pre_feedforward_layernorm" if config.norm_after else "post_attention_layernorm"
-        renames = {
-            r"self_attention\.norm_after": "post_attention_layernorm",
-            r"feed_forward\.norm_after": "post_feedforward_layernorm",
-            r"feed_forward\.norm": before,
-        } | _RENAMES
+    def resolve(self, tensors: Tensors) -> Self:
+        """Like `transformers`, trust a stored output layer over a config that claims a tie."""
+        self.check_config(tensors, decoder=self.config.decoder)
+        embedding, output, tied = "embed_tokens.weight", "lm_head.weight", self.config.tied_output
+        if tied:
+            embedding = tensors.first_name(embedding, output)
+            tied = tensors.same(embedding, tensors.first_name(output, embedding))
+        config = dataclasses.replace(self.config, tied_output=tied)
+        tables = {"embedding": embedding, "output": output}
+        return dataclasses.replace(self, config=config, tables=tables)
 
-        def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
-            name = tensor_name(path, renames)
-            if path == "output_bias":
-                return output_bias(tensors, shape[0], self.banned)
-            if name.endswith(".bias") and not name.endswith(self.biased):
-                return np.zeros(shape, np.float32)
-            if path == "embedding" and config.tied_output:
-                name = tensors.first_name(name, "lm_head.weight")
-            tensor = tensors.get(name, shape)
-            # Gemma stores each norm's scale less 1.
-            return 1 + tensor.astype(np.float32) if config.norm_after and "norm" in path else tensor
+    def stored(self, tensors: Tensors, path: str, shape: tuple[int, ...]) -> np.ndarray:
+        if path.endswith(".bias") and path.split(".")[-2] not in self.biased:
+            return np.zeros(shape, np.float32)
+        tensor = super().stored(tensors, path, shape)
+        if self.config.norm_after and "norm" in path:  # Gemma stores each norm's scale minus 1.
+            return 1 + tensor.astype(np.float32)
+        return tensor
 
-        return DecoderOnly(fill(jax.eval_shape(lambda: LanguageModel(config)), stored, device))
-
-    def weight_sample(self, tensors: Tensors) -> bytes:
-        stack = self.config.decoder
-        name = f"layers.{stack.layers - 1}.mlp.down_proj.weight"
-        rows = tensors.get(name, (self.config.width, stack.hidden_width))[:8]
-        return rows.astype(jnp.bfloat16).tobytes()
+    def sampled_layer(self) -> tuple[str, int]:
+        return f"layers.{self.config.decoder.layers - 1}", self.config.decoder.hidden_width
 
 
 def blueprint(folder: Folder) -> Blueprint:
@@ -124,19 +113,19 @@ def blueprint(folder: Folder) -> Blueprint:
         hidden_width=setting("intermediate_size", int),
     )
     activation = setting("hidden_activation" if is_gemma else "hidden_act", str, "silu")
-    activation = "gelu_new" if activation == "gelu_pytorch_tanh" else activation
-    if activation not in ACTIVATIONS:
-        raise unknown_name(f"activation in {folder.name}:", activation, ACTIVATIONS)
-    biased = ["q", "k", "v"] * (family == "qwen2")
-    biased += ["q", "k", "v", "o"] * setting("attention_bias", bool, False)
-    biased += ["gate", "up", "down"] * setting("mlp_bias", bool, False)
+    biased: tuple[str, ...] = ("query", "key", "value") if family == "qwen2" else ()
+    if setting("attention_bias", bool, False):
+        biased = ("query", "key", "value", "output")
+    if setting("mlp_bias", bool, False):
+        biased += ("up", "gated", "down")
     scale = setting("query_pre_attn_scalar", float, stack.head_width) ** -0.5
+    cap, banned = setting("attn_logit_softcapping", float, None), banned_tokens(folder)
     config = LanguageModelConfig(
         width=width,
         decoder=stack,
         reaches=_reaches(folder.name, family, setting, stack),
         max_positions=min(setting("max_position_embeddings", int, 2048), _MOST_POSITIONS),
-        activation=activation,
+        activation="gelu_new" if activation == "gelu_pytorch_tanh" else activation,
         gated=True,
         biases=bool(biased),
         rms_norm=True,
@@ -146,26 +135,21 @@ def blueprint(folder: Folder) -> Blueprint:
         head_norm=family.startswith(("qwen3", "gemma3")),
         norm_after_rotary=family == _HUNYUAN,
         attention_scale=1.0 if family == _HUNYUAN else scale,
-        attention_cap=setting("attn_logit_softcapping", float, None)
-        if family == "gemma2"
-        else None,
+        attention_cap=cap if family == "gemma2" else None,
         logit_cap=setting("final_logit_softcapping", float, None),
         embedding_scale=width**0.5 if is_gemma else 1.0,
         tied_output=setting("tie_word_embeddings", bool, False),
-        output_bias=bool(banned := banned_tokens(folder)),
+        output_bias=bool(banned),
     )
-    return Blueprint(config, tuple(f".{name}_proj.bias" for name in biased), banned)
-
-
-def _has_own_output_layer(tensors: Tensors) -> bool:
-    """Like `transformers`, trust a stored output layer over a config that claims a tie."""
-    tables = "embed_tokens.weight", "lm_head.weight"
-    return all(name in tensors.by_name for name in tables) and not tensors.same(*tables)
+    norm = "pre_feedforward_layernorm" if is_gemma else "post_attention_layernorm"
+    renames = _RENAMES | {r"feed_forward\.norm": norm}
+    return _DecoderBlueprint(config, renames, banned=banned, fits_float16=False, biased=biased)
 
 
 def _reaches(
     name: str, family: str, setting: Callable[..., Any], stack: StackConfig
 ) -> tuple[Reach, ...]:
+    """Each layer's rotary positions and sliding window."""
     layers = stack.layers
     window = None if family in ("llama", _HUNYUAN) else setting("sliding_window", int, None)
     if family.startswith("qwen"):
@@ -195,7 +179,7 @@ def _rotary(name: str, keys: dict[str, Any], depth: int) -> Rotary:
         match kind:
             case "dynamic" if keys.get("alpha"):  # Hunyuan's has a larger base at every length.
                 return Rotary(base * keys["alpha"] ** (depth / (depth - 2)))
-            case "default" | "dynamic":  # The second differs only beyond the trained positions.
+            case "default" | "dynamic":  # They differ only beyond the trained positions.
                 return Rotary(base)
             case "linear":
                 return Rotary(base, keys["factor"])

@@ -1,15 +1,21 @@
-"""M2M100."""
+"""M2M100, and NLLB, which is the same network with another tokenizer."""
 
-from jaxdebias.checkpoints.families import bart, nllb
+import re
+
+from jaxdebias.checkpoints.blueprint import Blueprint
+from jaxdebias.checkpoints.families import bart
 from jaxdebias.checkpoints.families.multilingual import multilingual_tokenizer
-from jaxdebias.checkpoints.weights import Blueprint
 from jaxdebias.errors import unknown_name
 from jaxdebias.hub import Folder
 from jaxdebias.models.positions import sinusoids
 from jaxdebias.tokenization.tokenizer import Tokenizer, banned_tokens
-from jaxdebias.tokenization.vocabulary import SentencePieceVocabulary, read_sentencepiece
+from jaxdebias.tokenization.vocabulary import (
+    SentencePieceVocabulary,
+    fairseq_vocabulary,
+    read_sentencepiece,
+)
 
-# Their ids follow the vocabulary in this order.
+# The ids of M2M100's language tokens follow the vocabulary, in this order.
 _LANGUAGES = {
     "m2m100": """
         af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu
@@ -32,7 +38,7 @@ def blueprint(folder: Folder) -> Blueprint:
 
 def tokenizer(folder: Folder) -> Tokenizer:
     if folder.tokenizer_setting("tokenizer_class", str, "").startswith("Nllb"):
-        return nllb.tokenizer(folder)
+        return _nllb_tokenizer(folder)
     kind = folder.tokenizer_setting("language_codes", str, "m2m100")
     if kind not in _LANGUAGES:
         raise unknown_name(f"language_codes in {folder.name}:", kind, _LANGUAGES)
@@ -42,3 +48,20 @@ def tokenizer(folder: Folder) -> Tokenizer:
     processor = read_sentencepiece(folder.file("sentencepiece.bpe.model"))
     vocabulary = SentencePieceVocabulary(processor, ids | tags, list(tags))
     return multilingual_tokenizer(folder, vocabulary, languages)
+
+
+def _nllb_tokenizer(folder: Folder) -> Tokenizer:
+    listed = [
+        *folder.tokenizer_setting("extra_special_tokens", list | dict, []),
+        *folder.tokenizer_setting("additional_special_tokens", list, []),
+        *folder.setting("additional_special_tokens", list, [], file="special_tokens_map.json"),
+    ]
+    codes = list(dict.fromkeys(code for code in listed if isinstance(code, str)))
+    vocabulary = fairseq_vocabulary(folder, codes)
+    languages = {
+        code: token
+        for code, token in vocabulary.specials.items()
+        if re.fullmatch(r"[a-z]{3}_[A-Z][a-z]{3}", code)
+    }
+    legacy = folder.tokenizer_setting("legacy_behaviour", bool, False)
+    return multilingual_tokenizer(folder, vocabulary, languages, source_tag_last=legacy)

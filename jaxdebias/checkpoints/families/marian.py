@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from jaxtyping import Float
 
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.checkpoints.families import bart
-from jaxdebias.checkpoints.weights import Blueprint
 from jaxdebias.hub import Folder
 from jaxdebias.models.config import TransformerConfig
 from jaxdebias.models.positions import sinusoids
@@ -47,14 +47,14 @@ def tokenizer(folder: Folder) -> Tokenizer:
 
 
 def tags_among(pieces: Iterable[str]) -> list[str]:
-    """Those such as `>>fra<<`, which ask a multilingual model for a language."""
+    """The language tags, such as `>>fra<<`, that tell a multilingual model its target."""
     return list(filter(_TAG.fullmatch, pieces))
 
 
 def framing_of(
     source_side: Vocabulary, start: int, own_source: str | None, own_target: str | None
 ) -> Callable[[str | None, str | None], Framing]:
-    """The model's own languages may be unknown. It then takes any that the user names."""
+    """Marian's `framing` function. If a model's own languages are unknown, it accepts any."""
     tags = {tag: source_side.specials[tag] for tag in tags_among(source_side.specials)}
 
     def checked(code: str | None, own: str | None, side: str) -> str | None:

@@ -1,8 +1,8 @@
 """mBART-25 and mBART-50."""
 
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.checkpoints.families import bart
 from jaxdebias.checkpoints.families.multilingual import multilingual_tokenizer
-from jaxdebias.checkpoints.weights import Blueprint
 from jaxdebias.hub import Folder
 from jaxdebias.tokenization.tokenizer import Tokenizer
 from jaxdebias.tokenization.vocabulary import fairseq_vocabulary
@@ -21,12 +21,10 @@ def blueprint(folder: Folder) -> Blueprint:
 
 
 def tokenizer(folder: Folder) -> Tokenizer:
-    fifty = folder.tokenizer_setting("tokenizer_class", str, "").startswith("MBart50")
-    codes = _LANGUAGES.split()[: None if fifty else 25]
+    is_25 = not folder.tokenizer_setting("tokenizer_class", str, "").startswith("MBart50")
+    codes = _LANGUAGES.split()[:25] if is_25 else _LANGUAGES.split()
     vocabulary = fairseq_vocabulary(folder, codes)
     languages = {code: vocabulary.specials[code] for code in codes if code in vocabulary.specials}
-    if fifty:
-        return multilingual_tokenizer(folder, vocabulary, languages)
     return multilingual_tokenizer(
-        folder, vocabulary, languages, source_tag="last", target_tag="start"
+        folder, vocabulary, languages, source_tag_last=is_25, target_tag_starts=is_25
     )

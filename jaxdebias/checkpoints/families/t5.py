@@ -3,7 +3,7 @@
 import functools
 import re
 
-from jaxdebias.checkpoints.weights import Blueprint
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.hub import Folder
 from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
@@ -78,7 +78,8 @@ def blueprint(folder: Folder) -> Blueprint:
         r"\.gated\.": ".wi_1.",
         r"\.down\.": ".wo.",
     }
-    return Blueprint(config, renames, banned=banned_tokens(folder), obeys_tie=False)
+    banned = banned_tokens(folder)
+    return Blueprint(config, renames, banned=banned, obeys_tie=False, fits_float16=False)
 
 
 def tokenizer(folder: Folder) -> Tokenizer:

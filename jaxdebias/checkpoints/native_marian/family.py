@@ -1,24 +1,21 @@
-"""Make a Transformer and a tokenizer of Marian's settings, arrays and vocabularies."""
+"""The blueprint and the tokenizer of a model in Marian's own files."""
 
-import dataclasses
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import yaml
 
+from jaxdebias.checkpoints.blueprint import Blueprint
 from jaxdebias.checkpoints.families import marian
 from jaxdebias.checkpoints.native_marian.folder import MarianFolder
 from jaxdebias.checkpoints.tensors import Tensors
-from jaxdebias.checkpoints.weights import filled_model, tensor_name
+from jaxdebias.checkpoints.weights import tensor_name
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.hub import Folder, reading, unzipped
+from jaxdebias.hub import reading, unzipped
 from jaxdebias.models.config import StackConfig, TransformerConfig
-from jaxdebias.models.encoder_decoder import EncoderDecoder
 from jaxdebias.models.positions import sinusoids
 from jaxdebias.tokenization.lexical_shortlist import LexicalShortlist
 from jaxdebias.tokenization.tokenizer import Tokenizer
@@ -49,31 +46,24 @@ _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "right-left": (False,),
     "ulr": (False,),
 }
-"""The values that we can run. The first is Marian's default."""
+"""The supported values of each setting. The first is Marian's default."""
 _OPERATIONS = {
     "transformer-preprocess": "",
     "transformer-postprocess": "dan",
     "transformer-postprocess-top": "",
 }
-"""Marian's defaults for what surrounds a sublayer: dropout, add and norm, by their initials."""
+"""Marian's default operations around a sublayer: d is dropout, a the residual sum, n the norm."""
 _POST_NORM, _PRE_NORM = ["", "an", ""], ["n", "a", "n"]
 _PARTS = {"query": "q", "key": "k", "value": "v", "output": "o", "up": "1", "down": "2"}
 _PARTS |= {"forget": "f", "candidate": ""}
 """What follows `W` or `b` in Marian's name for each of our products."""
 
 
-class Plan(NamedTuple):
-    config: TransformerConfig
-    renames: Mapping[str, Any]
-
-    def build(
-        self, tensors: Tensors, arithmetic: dict[str, Any], device: jax.Device
-    ) -> EncoderDecoder:
-        config = dataclasses.replace(self.config, **arithmetic)
-        return EncoderDecoder(filled_model(config, partial(self.stored, tensors), device))
+class MarianBlueprint(Blueprint):
+    def resolve(self, tensors: Tensors) -> Self:
+        return self  # Marian saves its settings with the weights, so the two agree.
 
     def stored(self, tensors: Tensors, path: str, shape: tuple[int, ...]) -> np.ndarray:
-        """The value of one of our parameters."""
         if path.endswith(".positions"):
             return sinusoids(range(shape[0]), shape[1], denominator=shape[1] / 2 - 1)
         name = tensor_name(path, self.renames)
@@ -86,19 +76,16 @@ class Plan(NamedTuple):
         name = tensor_name(path, self.renames)
         return name, value[None] if value.ndim == 1 else value if _is_table(name) else value.T
 
-    def weight_sample(self, tensors: Tensors) -> bytes:
-        shape = (self.config.width, self.config.encoder.hidden_width)
-        rows = self.stored(tensors, "encoder.layers.0.feed_forward.down.weight", shape)[:8]
-        return rows.astype(jnp.bfloat16).tobytes()
+    def sampled_layer(self) -> tuple[str, int]:
+        return "encoder.layers.0", self.config.encoder.hidden_width
 
 
 def _is_table(name: str) -> bool:
-    """These have a row for each token. All other matrices are `(in, out)`."""
+    """Whether this matrix has a row for each token. Marian stores all others as `(in, out)`."""
     return name.endswith(("Wemb", "_Wt"))
 
 
-def blueprint(folder: Folder) -> Plan:
-    assert isinstance(folder, MarianFolder)
+def blueprint(folder: MarianFolder) -> MarianBlueprint:
     _check_supported(folder)
     with reading(folder.model):
         config = _config_of(folder.settings)
@@ -122,11 +109,11 @@ def blueprint(folder: Folder) -> Plan:
         r"\.recurrence": "_rnn",
         r"\.(\w+)\.(weight|bias)$": lambda m: f"_{'W' if m[2] == 'weight' else 'b'}{_PARTS[m[1]]}",
     }
-    return Plan(config, renames)
+    return MarianBlueprint(config, renames)
 
 
 def _operations(settings: Mapping[str, Any]) -> list[str]:
-    """Without dropout, which does nothing outside training."""
+    """The operations around a sublayer, without dropout, which only training applies."""
     return [(settings.get(key, usual) or "").replace("d", "") for key, usual in _OPERATIONS.items()]
 
 
@@ -170,8 +157,7 @@ def _config_of(settings: Mapping[str, Any]) -> TransformerConfig:
     )
 
 
-def tokenizer(folder: Folder) -> Tokenizer:
-    assert isinstance(folder, MarianFolder)
+def tokenizer(folder: MarianFolder) -> Tokenizer:
     files = list(zip(folder.pieces, folder.tables or (None, None), strict=True))
     sources, targets = folder.settings["dim-vocabs"]
     source = _vocabulary(*files[0], sources)

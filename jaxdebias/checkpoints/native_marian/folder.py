@@ -25,7 +25,7 @@ _YAML = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class MarianFolder(Folder):
-    """Files are known by their usual names, unless a decoder's YAML file names them."""
+    """A Marian model. Its files are found by their usual names, or by a decoder's YAML file."""
 
     def __init__(self, path: Path, model: Path | None = None) -> None:
         super().__init__(path)
@@ -43,11 +43,11 @@ class MarianFolder(Folder):
 
     @cached_property
     def tensors(self) -> Tensors:
-        return Tensors(str(self.model), read_arrays(self.model))
+        return Tensors(str(self.model), read_arrays(self.model), [self.model])
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Those that Marian saved with the weights."""
+        """The settings that Marian saved with the weights."""
         if CONFIG not in self.tensors.by_name:
             raise JaxdebiasError(f"{self.model} is no Marian model: it lacks its {CONFIG}")
         text = self.tensors.get(CONFIG, self.tensors.by_name[CONFIG]().shape).tobytes()
@@ -56,7 +56,7 @@ class MarianFolder(Folder):
 
     @cached_property
     def pieces(self) -> tuple[Path, Path]:
-        """The SentencePiece models of the source and the target, which may be one."""
+        """The SentencePiece models of the source and the target, which may be the same file."""
         named = [path for path in self._named("vocabs") if _PIECES.fullmatch(path.name)]
         if len(named) == 2:
             return named[0], named[1]
@@ -77,7 +77,7 @@ class MarianFolder(Folder):
 
     @cached_property
     def shortlist(self) -> Path | None:
-        """One whose name has other languages than the model's belongs to another model."""
+        """The lexical shortlist. A file whose name gives other languages is passed over."""
         named = [path for path in self._named("shortlist") if _SHORTLIST.fullmatch(path.name)]
         own = _pair_in(self.model)
         found = [
@@ -116,7 +116,7 @@ class MarianFolder(Folder):
         return files | {"decoder.yml": yaml.safe_dump(settings).encode(), name: npz_of(arrays)}
 
     def _like(self, pattern: re.Pattern[str]) -> list[Path]:
-        """A file that lies beside its own gzipped copy counts once."""
+        """The files whose names match. A gzipped copy of another match is left out."""
         names = {path.name for path in self.path.iterdir() if pattern.fullmatch(path.name)}
         return [self.path / n for n in sorted(names) if not (n.endswith(".gz") and n[:-3] in names)]
 
@@ -128,7 +128,7 @@ class MarianFolder(Folder):
 
     @cached_property
     def _decoder_settings(self) -> dict[str, Any]:
-        """Training leaves such a file for each model that it keeps. Then none of them decides."""
+        """The decoder's YAML file. If there are several, as training leaves, none is used."""
         paths = [*self.path.glob("config*.yml"), *self.path.glob("*decoder.yml")]
         if len(paths) != 1:
             return {}
@@ -146,7 +146,7 @@ class MarianFolder(Folder):
 
 
 def _pair_in(path: Path) -> tuple[str | None, str | None]:
-    """Firefox's files have their languages in their name, as `model.enpt.intgemm.bin` does."""
+    """The two languages in a file name such as `model.enpt.intgemm.bin`, if it has them."""
     pair = _PAIR.search(path.name)
     if pair is None or "und" in (language_of(pair[1]), language_of(pair[2])):
         return None, None

@@ -22,14 +22,14 @@ _INTGEMM8 = 0x4101
 
 
 def read_arrays(path: Path) -> dict[str, Callable[[], np.ndarray]]:
-    """A function that gives each array, by its name. 8-bit matrices come as floats."""
+    """A loader for each array, by its name. 8-bit matrices are loaded as floats."""
     with reading(path):
         content = unzipped(path)
         if path.name.removesuffix(".gz").endswith(".bin"):
             arrays = _read_binary(content, path)
         else:
             arrays = {name: array.view for name, array in np.load(io.BytesIO(content)).items()}
-    # Bergamot stores a scale for the inputs of each product. We find ours as we go.
+    # Bergamot stores a fixed scale for each product's inputs. Our kernels compute one for each row.
     return {name: load for name, load in arrays.items() if not name.endswith("_QuantMultA")}
 
 
@@ -70,7 +70,7 @@ def _read_binary(content: bytes, path: Path) -> dict[str, Callable[[], np.ndarra
 
 
 def npz_of(arrays: dict[str, np.ndarray]) -> bytes:
-    """Marian reads only arrays that lie row by row."""
+    """The arrays as an `.npz` file, in C order, which is the only one that Marian reads."""
     file, by_row = io.BytesIO(), {name: np.ascontiguousarray(a) for name, a in arrays.items()}
     np.savez(file, **by_row)  # type: ignore[arg-type]
     return file.getvalue()

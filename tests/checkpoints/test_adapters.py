@@ -15,7 +15,7 @@ import jaxdebias as jd
 from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.hub import Folder, locate
 from jaxdebias.models.transformer import Transformer
-from jaxdebias.training.origins import pretrained
+from jaxdebias.training.origins import Pretrained
 from jaxdebias.training.settings import fine_tuning_settings
 from tests.support import checkpoints, language_models
 
@@ -148,7 +148,7 @@ def test_an_adapter_has_its_own_identity_and_guards_its_bases_files(adapter, sav
 
 def test_fine_tuning_an_adapter_writes_a_whole_model(adapter, tmp_path):
     settings = fine_tuning_settings(None, {"max_length": 32}, False)
-    origin = pretrained(adapter).origin(settings, checkpoints.FAMILIES["marian"][:2])
+    origin = Pretrained(adapter, checkpoints.FAMILIES["marian"][:2]).origin(settings)
     for name, content in origin.files(origin.weights).items():
         (tmp_path / name).write_bytes(content)
     assert not (tmp_path / "adapter_config.json").exists()

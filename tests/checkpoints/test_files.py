@@ -19,7 +19,7 @@ import jaxdebias as jd
 from jaxdebias.checkpoints.load import load_checkpoint
 from jaxdebias.checkpoints.tensors import read_tensors
 from jaxdebias.checkpoints.torch_pickle import read_state_dict
-from jaxdebias.hub import Folder
+from jaxdebias.hub import Folder, locate
 
 ZIP_OR_LEGACY = pytest.mark.parametrize("as_zip", [True, False])
 
@@ -116,6 +116,44 @@ def test_the_next_run_finishes_an_interrupted_download(saved, tmp_path, monkeypa
         load_checkpoint("someone/tiny")
     assert_same_weights("someone/tiny", saved("marian").folder)
     assert fetched == [*shards[:2], *shards[1:]]
+
+
+@pytest.mark.parametrize(
+    ("revision", "minutes_ago", "offline", "expected"),
+    [
+        (None, 1, False, "old"),
+        (None, 11, False, "new"),
+        (None, 11, True, "old"),
+        ("main", 1, False, "new"),
+        ("a" * 40, 11, False, "old"),
+        ("b" * 40, 1, False, "new"),
+    ],
+)
+def test_when_the_hub_is_asked_for_a_cached_model(
+    revision, minutes_ago, offline, expected, tmp_path, monkeypatch
+):
+    home, commits, asked = tmp_path / "models--a--b", {"old": "a" * 40, "new": "b" * 40}, []
+
+    def download(repository, file, revision, commit=commits["new"]):
+        asked.append(revision)
+        for name in (f"snapshots/{commit}/{file}", f"snapshots/{commit}/model.safetensors"):
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).touch()
+        return home / "snapshots" / commit / file
+
+    download("a/b", "config.json", None, commits["old"])
+    asked.clear()
+    (ref := home / "refs" / "main").parent.mkdir()
+    ref.write_text(commits["old"])
+    os.utime(ref, (ref.stat().st_mtime - 60 * minutes_ago,) * 2)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", offline)
+    assert locate("a/b", revision).path.name == commits[expected]
+    assert asked == ([revision] if expected == "new" else [])
+    if revision is None:
+        locate("a/b", None)
+        assert len(asked) <= 1
 
 
 @ZIP_OR_LEGACY

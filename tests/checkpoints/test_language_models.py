@@ -199,4 +199,6 @@ def test_a_sentencepiece_file_alone_gives_its_own_tokens(tmp_path):
 
 @slow
 def test_four_devices_each_hold_a_quarter_and_give_the_output_of_one(saved):
-    finish(start(saved("qwen2").folder, program=["-m", "tests.models.sharded_model"], devices=4))
+    finish(
+        start(saved("qwen2").folder, program=["-m", "tests.checkpoints.sharded_model"], devices=4)
+    )

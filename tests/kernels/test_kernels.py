@@ -29,6 +29,7 @@ project_logits, attend, in_plain_jax = map(
 )
 project_listed = jax.jit(calls.project_listed)
 leading_outputs = jax.jit(calls.leading_outputs, static_argnums=4)
+BASELINES = ("avx2", "neon")
 SIZES = [(1, 1, 1), (5, 7, 3), (16, 64, 64), (17, 130, 65), (33, 96, 200), (300, 520, 70)]
 
 
@@ -88,6 +89,8 @@ def test_sums_in_16_bits_cannot_overflow_where_inputs_follow_the_weights(instruc
 
 
 def test_every_instruction_set_gives_the_same_bits(instruction_set):
+    if instruction_set in BASELINES:
+        pytest.skip("the other sets are compared with this one")
     x, keys = normal(2, 19, 192), normal(2, 48, 3, 64, seed=1).astype(np.float16)
     queries, bias = x.reshape(2, 19, 3, 64), normal(2, 3, 1, 48)
     paths = np.random.default_rng(0).integers(0, 48, (2, 19, 48))
@@ -108,7 +111,7 @@ def test_every_instruction_set_gives_the_same_bits(instruction_set):
         ])  # fmt: skip
 
     found = results()
-    selection.select("avx2")
+    assert any(map(selection.select, BASELINES))
     jax.tree.map(np.testing.assert_array_equal, found, results())
 
 

@@ -107,7 +107,7 @@ def test_a_served_model_is_the_one_in_its_folder(form, separate, mirror, tmp_pat
     for other in ({"target_lang": "de"}, {"source_lang": "fr", "target_lang": "en"}):
         with pytest.raises(jd.JaxdebiasError, match=r"model from en to fr. For .* load another"):
             served.translate(CORPUS[0], **other)
-    assert origins.pretrained("firefox", ("en", "fr")).folder.shortlist.name.startswith("lex")
+    assert origins.Pretrained("firefox", ("en", "fr")).folder.shortlist.name.startswith("lex")
 
 
 def test_the_command_translates_with_a_real_student_and_then_offline(
