@@ -114,15 +114,16 @@ def transformers(workload: Workload) -> Decoder:
     return decode
 
 
-def random_opus_mt(count: int, dtype: str) -> Workload:
+def random_opus_mt(count: int, dtype: str, vocab_size: int | None = None) -> Workload:
     """A random model of OPUS-MT's shape, saved as a checkpoint so that the peers can load it."""
-    stack, folder = workloads.SHAPES["opus-mt"].decoder, cache_folder() / "random-opus-mt"
+    size = vocab_size or workloads.SHAPES["opus-mt"].decoder.vocab_size
+    folder = cache_folder() / f"random-opus-mt-{size}"
     if not (folder / "model.safetensors").exists():
-        _save_marian(folder, stack.vocab_size)
-    model = load_checkpoint(folder, dtype=dtype).model
-    sources = workloads.random_sources(count, stack.vocab_size, eos=0)
-    start, length = stack.vocab_size - 1, workloads.OUTPUT_LENGTH
-    return Workload("random opus-mt", model, sources, start, 0, str(folder), length)
+        _save_marian(folder, size)
+    checkpoint = load_checkpoint(folder, dtype=dtype)
+    sources, name = workloads.random_sources(count, size, eos=0), f"random opus-mt {size}"
+    rest = size - 1, 0, str(folder), workloads.OUTPUT_LENGTH, checkpoint.fast_output()
+    return Workload(name, checkpoint.model, sources, *rest)
 
 
 def _save_marian(folder: Path, vocab_size: int) -> None:

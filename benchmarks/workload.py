@@ -14,6 +14,7 @@ from jaxdebias.checkpoints.load import arithmetic_for, load_checkpoint
 from jaxdebias.checkpoints.weights import filled_model
 from jaxdebias.models.config import RelativePositions, StackConfig, TransformerConfig
 from jaxdebias.models.encoder_decoder import EncoderDecoder
+from jaxdebias.models.fast_output import FastOutput
 from jaxdebias.models.interface import Checkpoint, Model
 from jaxdebias.runtime.caches import keep_compiled_programs
 
@@ -28,6 +29,11 @@ class Workload(NamedTuple):
     """Where the peers find the same model."""
     output_length: int | None = None
     """Random weights never choose to stop, so every output is given this length."""
+    fast_output: FastOutput | None = None
+    """The fast mode's preview, if the model can have one."""
+
+    def previewing(self) -> "Workload":
+        return self._replace(model=dataclasses.replace(self.model, fast_output=self.fast_output))  # type: ignore[type-var]
 
     def search(
         self, sources: Sequence[list[int]], *, coverage: bool = True, **options: Any

@@ -32,6 +32,7 @@ def main(
         str | None,
         typer.Option(help="Download nothing: random weights as t5-small, t5-base or opus-mt."),
     ] = None,
+    vocabulary: Annotated[int | None, typer.Option(help="Tokens of a random opus-mt.")] = None,
     beams: Annotated[
         str, typer.Option(help="`alone` is one sentence at a time.")
     ] = "alone,1,4,32,200",
@@ -48,7 +49,7 @@ def main(
     counts = {b: _ALONE if b == "alone" else -(-rows // max(int(b), 4)) for b in beams.split(",")}
     table: list[dict[str, Any]] = []
     for each in dtype.split(","):
-        workload = load(model, synthetic, data, max(counts.values()), each)
+        workload = load(model, synthetic, data, max(counts.values()), each, vocabulary)
         for beam, count in counts.items():
             table += race(workload, count, beam, peers.split(","), repeats, fast)
             name = f"speed-{workload.name.rpartition('/')[2].replace(' ', '-')}"
@@ -56,11 +57,18 @@ def main(
     publish(name, table)
 
 
-def load(model: str, synthetic: str | None, data: Data, count: int, dtype: str) -> Workload:
+def load(
+    model: str,
+    synthetic: str | None,
+    data: Data,
+    count: int,
+    dtype: str,
+    vocabulary: int | None = None,
+) -> Workload:
     if synthetic is None:
         return workloads.real(model, data, count, dtype)
     if synthetic == "opus-mt" and others.installed("transformers", "torch"):
-        return others.random_opus_mt(count, dtype)
+        return others.random_opus_mt(count, dtype, vocabulary)
     return workloads.synthetic(synthetic, count, dtype)
 
 
@@ -70,13 +78,15 @@ def race(
     alone, sources = label == "alone", workload.sources[:count]
     beam, calls = (4, [[source] for source in sources]) if alone else (int(label), [sources])
 
-    def ours(fast: bool) -> list[list[int]]:
-        found = (workload.search(call, beam_size=beam, fast=fast, n_best=1) for call in calls)
+    def ours(fast: bool, work: Workload = workload) -> list[list[int]]:
+        found = (work.search(call, beam_size=beam, fast=fast, n_best=1) for call in calls)
         return [list(segment.hypotheses[0].tokens or ()) for nbest in found for segment in nbest]
 
     works: dict[str, Work] = {"ours": functools.partial(ours, False)}
     if fast and beam >= 16:
         works["fast"] = functools.partial(ours, True)
+    elif fast and workload.fast_output:
+        works["fast"] = functools.partial(ours, False, workload.previewing())
     first = {name: timed(work) for name, work in works.items()}
     for setups in _setups(workload, calls, beam, peers):
         trials = {name: timed(work) for name, work in setups.items()}

@@ -73,7 +73,10 @@ def _profile(work: workload.Workload, beam: int, fast: bool) -> dict[str, float]
             matches = (p for key, p in _PARTS.items() if re.search(key, scopes.get(event.name, "")))
             spent[next(matches, "Norms, activations and the rest")] += int(event.duration_ns)
     milliseconds = {part: nanoseconds / 1e6 / _STEPS for part, nanoseconds in spent.items()}
-    return milliseconds | {"Total": sum(milliseconds.values())}
+    total, facts = sum(milliseconds.values()), work.model.facts
+    products = len(requests) * beam * facts.width * facts.vocab_size / work.model.output_share  # type: ignore[attr-defined]
+    rate = products / (total - milliseconds["Encoder"]) / 1e6
+    return milliseconds | {"Total": total, "The decoder's billions of multiply-adds a second": rate}
 
 
 if __name__ == "__main__":

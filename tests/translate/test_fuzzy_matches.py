@@ -1,8 +1,11 @@
+from collections import OrderedDict
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxdebias as jd
+from jaxdebias.search import programs
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import FuzzyTarget, Request
 from jaxdebias.search.terms.fuzzy_votes import FuzzyVotes
@@ -138,3 +141,17 @@ def test_a_pair_that_is_added_during_a_stream_counts_at_once(tiny):
     assert next(results).text == "oui"
     memory.add("no", "non")
     assert next(results).text == "non"
+
+
+def test_repair_and_a_memory_compile_only_the_search_that_differs(t5_small, monkeypatch):
+    monkeypatch.setattr(programs.advance, "_executables", OrderedDict())
+
+    def searches_after(**options):
+        t5_small.translate("The blue car is in the garage.", **options)
+        return len(programs.advance._executables)
+
+    assert searches_after() == searches_after(repair=False) == 1
+    assert searches_after(translation_memory={"Quite unrelated": "Sans rapport"}) == 1
+    near = {"The red car is in the garage.": "La bagnole rouge est au garage."}
+    assert searches_after(translation_memory=near) == 2
+    assert searches_after(translation_memory=near, repair=False) == 2
