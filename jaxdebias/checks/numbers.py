@@ -1,4 +1,4 @@
-"""Compare the quantities of two texts. A fault is unsure if a number may have gone unread."""
+"""Compare the quantities of two texts. A fault is unsure if the parser may have missed a number."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from jaxdebias.checks.faults import Fault
 from jaxdebias.checks.quantities import Quantity, Value, outline, quantities, spelled_quantities
 from jaxdebias.text.edits import Edit, apply
 
-_ROMAN = re.compile(r"\b[IVX]{2,5}|\b[VX](?:e|ème)?\b")
+_ROMAN = re.compile(r"\b[IVX]{2,5}(?![A-Z])|\b[VX](?:e|ème)?\b")
 _NAME_BEFORE = re.compile(r"[A-Za-z]-?$")
 """The letter before a number that is part of a name, as in `W3C` and `Covid-19`."""
 _CENTURIES = (1800, 1900, 2000)
@@ -40,7 +40,7 @@ class Numbers:
             return False
         if any(_converts(wanted, each) for each in self.all[:_MOST_COMPARED]):
             return False
-        # Its sign or its unit differs, or the place of a digit, as in 3.05 and 3.5.
+        # The same value with another sign or unit, or the same digits as in 3.05 and 3.5.
         if same or (wanted.written and tuple(wanted.fields) in self._decimals):
             return True
         if wanted.is_spelled and not self.words.can_spell:
@@ -54,7 +54,7 @@ class Numbers:
         return any(self.words.spells(self.prose, each) for each in numbers if each < 10**13)
 
     def may_hide(self, wanted: Quantity) -> bool:
-        """Whether this text may have a quantity in a way that we cannot read."""
+        """Whether this text may express `wanted` in a form that we cannot parse."""
         if not self.words.can_spell or not wanted.written or wanted.is_spelled:
             return True
         least = min(wanted.written)  # An article, a dual or `both` may stand for 1 or 2.
@@ -96,7 +96,7 @@ class Numbers:
 def changed_numbers(
     source: str, text: str, source_lang: str | None, target_lang: str | None, reads_words: bool
 ) -> Iterator[Fault]:
-    """Find the translation's numbers that the source lacks, or else those that it dropped.
+    """Yield the numbers that the translation added or changed, or else those that it dropped.
 
     With `reads_words`, small numbers that are spelled out are compared too.
 
@@ -107,15 +107,16 @@ def changed_numbers(
     >>> changed("It has 35 rooms.", "Il a 3,5 chambres."), changed("40 feet", "40 mètres")
     (['3,5'], ['40 mètres'])
     """
-    their_words, our_words = number_words(source_lang), number_words(target_lang)
+    source_words, target_words = number_words(source_lang), number_words(target_lang)
     # Most translations write the same numbers in the same way, and need no closer look.
-    written = None if reads_words else outline(source, their_words)
-    if written is not None and written == outline(text, our_words):
+    written = None if reads_words else outline(source, source_words)
+    if written is not None and written == outline(text, target_words):
         return
-    theirs, ours = Numbers(source, their_words, reads_words), Numbers(text, our_words, reads_words)
-    missing = [each for each in theirs.all if ours.lacks(each, theirs)]
-    extra = [each for each in ours.all if theirs.lacks(each, ours)]
-    own, other = (ours, theirs) if extra else (theirs, ours)
+    in_source = Numbers(source, source_words, reads_words)
+    in_target = Numbers(text, target_words, reads_words)
+    missing = [each for each in in_source.all if in_target.lacks(each, in_source)]
+    extra = [each for each in in_target.all if in_source.lacks(each, in_target)]
+    own, other = (in_target, in_source) if extra else (in_source, in_target)
     for each in extra or missing:
         fault = Fault.at("number", own.text, (each.start, each.stop), in_source=not extra)
         if missing and extra:
@@ -123,7 +124,7 @@ def changed_numbers(
         elif not each.is_spelled:
             is_in_name = _NAME_BEFORE.search(own.text, max(each.start - 2, 0), each.start)
             yield fault.unsure() if is_in_name or other.may_hide(each) else fault
-    if extra:  # Any further number that is lost counts when two translations are compared.
+    if extra:  # Further lost numbers are unsure, and count only in comparing two translations.
         for each in missing[len(extra) :]:
             yield Fault.at("number", source, (each.start, each.stop), in_source=True).unsure()
 
@@ -132,10 +133,10 @@ def _is_small(value: Value) -> bool:
     return not isinstance(value, str) and value < 2100 and value == int(value)
 
 
-def _may_be_equal(one: Quantity, other: Quantity, ones: Numbers, others: Numbers) -> bool:
+def _may_be_equal(one: Quantity, other: Quantity, text: Numbers, other_text: Numbers) -> bool:
     """Whether two numbers of the same value agree in their signs and units too."""
     if one.is_negative != other.is_negative:
-        unsigned, at = (others, other.start) if one.is_negative else (ones, one.start)
+        unsigned, at = (other_text, other.start) if one.is_negative else (text, one.start)
         has_dash = any(dash in unsigned.text[max(at - 2, 0) : at] for dash in "-−–—")
         if unsigned.words.can_spell and not (
             has_dash or unsigned.words.says_negative(unsigned.prose)
@@ -146,20 +147,21 @@ def _may_be_equal(one: Quantity, other: Quantity, ones: Numbers, others: Numbers
 
 
 def _converts(one: Quantity, other: Quantity) -> bool:
-    """Whether two quantities are about equal in different units, of which one may be unread."""
+    """Whether two quantities are about equal once converted. One may have no known unit."""
     if not (one.units or one.range_units):
         one, other = other, one
     return any(
         abs(mine - theirs) <= _ROUNDING * max(abs(mine), abs(theirs))
         for a in one.units or one.range_units
         for b in other.units or (b for b in ALL_UNITS if _is_metric(a) != _is_metric(b))
-        if a.dimension == b.dimension and abs(a.size - b.size) > _ROUNDING * b.size
+        if a.dimension == b.dimension and a.size != b.size
         for mine in _amounts(one, a)
         for theirs in _amounts(other, b)
     )
 
 
 def _is_metric(unit: Unit) -> bool:
+    """Metric units are powers of ten. Durations count too, as they have no imperial form."""
     return unit.dimension == "duration" or f"{unit.size:e}".startswith("1.000")
 
 

@@ -1,6 +1,6 @@
 """Turn the model's output for a masked sentence into the user's text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jaxdebias.markup import accelerators
@@ -16,8 +16,8 @@ from jaxdebias.text.notices import Notice
 
 class Unmasked(NamedTuple):
     text: str
-    repairs: int = 0
-    """How many of the model's faults had to be mended. A hypothesis with fewer is better."""
+    mend_count: int = 0
+    """How many of the model's errors were fixed here. A hypothesis with fewer is better."""
     notices: tuple[Notice, ...] = ()
 
 
@@ -43,9 +43,18 @@ def unmask(
         draft.mends += mending.accepted(proposed, draft.output, masked, language)
         draft.mends += directives.percent_signs(draft)
     if masked.tags:
-        draft.tags = list(place_tags(masked.tags, draft.alignment))
+        draft.tags = list(_not_in(draft.prefix.text, place_tags(masked.tags, draft.alignment)))
     directives.keep_arguments(draft)
     return _assembled(draft)
+
+
+def _not_in(prefix: str, tags: Iterable[Edit]) -> Iterator[Edit]:
+    """The tags that the user has not written already, in a target prefix."""
+    for tag in tags:
+        if tag.text.strip() and tag.text.strip() in prefix:
+            prefix = prefix.replace(tag.text.strip(), "", 1)
+        else:
+            yield tag
 
 
 def _is_one_entry(masked: Masked) -> bool:
@@ -64,10 +73,10 @@ def _assembled(draft: Draft) -> Unmasked:
     accelerator = _mark_accelerator(draft, [prefix, *mending_edits])
     placed = (edit for _, edit in sorted(draft.placed.items()) if edit.start >= prefix.stop)
     spans = sorted(placed, key=lambda edit: (edit.start, edit.stop))
-    # Edits at one position keep this order, so a tag comes before the span that it opens.
+    # Edits at one offset apply in this order, so an opening tag precedes the span that it wraps.
     edits = [prefix, *draft.tags, *spans, *_unpadding(draft), *mending_edits, *accelerator]
     text = apply(draft.output, edits, draft.styled).strip(" ")
-    if directives.OUT_OF_ORDER in draft.notices:  # Those within tags have not been put back yet.
+    if directives.OUT_OF_ORDER in draft.notices:  # Directives within tags appear only now.
         text = directives.in_order_of(draft.masked.source, text)
     notices = draft.notices + [Notice(mend.kind, mend.message) for mend in mends]
     return Unmasked(text, draft.faults + len(mends), tuple(dict.fromkeys(notices)))
@@ -84,7 +93,7 @@ def _unpadding(draft: Draft) -> Iterator[Edit]:
 
 
 def _mark_accelerator(draft: Draft, others: list[Edit]) -> list[Edit]:
-    """The edit that marks the accelerator. One in a glossary's target goes into `draft.placed`."""
+    """Edits that add the menu accelerator, as in `&File`. In a term, update `draft.placed`."""
     key = draft.masked.accelerator
     if not key or key[0] in draft.prefix.text:
         return []

@@ -36,16 +36,17 @@ from jaxdebias.search.terms.fuzzy_votes import places_for
 from jaxdebias.search.terms.term import SearchTerm
 
 _MOST_DRAWS = 16
-"""Searches for one sentence's samples. A constraint that so many cannot keep leaves fewer."""
+"""The most rounds of sampling for a sentence. If its constraints still fail, it gets fewer."""
 
 
-class _Tokens(Enum):
+class _Scope(Enum):
     """The tokens that a search scores. All but the first belong to the fast mode."""
 
     ALL = auto()
     LEXICAL_SHORTLIST = auto()
     GREEDY_SHORTLIST = auto()
     PREVIEWED = auto()
+    """At each step, those that a low-rank copy of the output layer ranks highest."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,13 +62,13 @@ class Engine:
     spellings: Callable[[], np.ndarray] | None = None
     """Gives each token's bytes, for requests that have phrases."""
     observers: Sequence[SearchTerm] = ()
-    """Further terms, which only keep a state."""
+    """Further search terms, which track a state and change no score."""
     lexicon: Callable[[Sequence[int], Sequence[int]], Any] | None = None
     """For the fast mode: maps a source, and tokens that must be in it, to a sorted shortlist."""
     fast_models: Mapping[jax.Device, SearchModel] | None = None
     """For the fast mode: the models with an output layer for that shortlist, or with a preview."""
     tokens_per_word: tuple[int, int] = (1, 1)
-    """Of the source and of the target, by which the guard counts words."""
+    """For the source and the target. The loop penalty estimates words from tokens by these."""
 
     def __post_init__(self) -> None:
         if self.options.fast and not all(
@@ -91,15 +92,16 @@ class Engine:
 
     def warm_up(self, requests: Sequence[Request], sentences: int) -> None:
         """Take one step in every shape that up to `sentences` of these requests could be given."""
-        longest_of_each = {bucket(len(r.source), SHORTEST_SOURCE): r for r in requests}
-        longest_of_each = {size: self._with_shortlist(r) for size, r in longest_of_each.items()}
+        by_length = sorted(requests, key=lambda request: len(request.source))
+        per_bucket = {bucket(len(r.source), SHORTEST_SOURCE): r for r in by_length}
+        per_bucket = {size: self._with_shortlist(r) for size, r in per_bucket.items()}
         counts, batches = {min(2**power, sentences) for power in range(21)}, {}
-        for index, request in enumerate(longest_of_each.values()):
+        for index, request in enumerate(per_bucket.values()):
             planner = self._planner(request)
             for count, in_call in itertools.combinations_with_replacement(sorted(counts), 2):
                 shapes = planner.shapes([request] * count, in_call)
                 batches[shapes] = Batch([index], *shapes)
-        brief = [request._replace(max_length=1) for request in longest_of_each.values()]
+        brief = [request._replace(max_length=1) for request in per_bucket.values()]
         devices = list(self.models)[:sentences]
         with waiting("Warming up", len(batches) * len(devices)) as advance:
             for device in devices:
@@ -142,7 +144,7 @@ class Engine:
         groups = defaultdict[tuple, dict[int, Request]](dict)
         for index, request in enumerate(requests):
             sizes = room_for(request.phrases), places_for(request.fuzzy_targets)
-            groups[sizes, self._tokens_of(request)][index] = request
+            groups[sizes, self._scope_of(request)][index] = request
         return [
             batch
             for group in groups.values()
@@ -152,32 +154,32 @@ class Engine:
     def _planner(self, request: Request) -> Planner:
         """The planner for all requests that need the same program as this one."""
         model = next(iter(self._models_of(request).values()))
-        makes_shortlists = self._tokens_of(request) is _Tokens.GREEDY_SHORTLIST
+        makes_shortlists = self._scope_of(request) is _Scope.GREEDY_SHORTLIST
         rules = self._rules_of(request)
         return Planner(model, rules, self.capacity, self.options, makes_shortlists)
 
-    def _tokens_of(self, request: Request) -> _Tokens:
+    def _scope_of(self, request: Request) -> _Scope:
         if request.phrases:  # A phrase may need any token.
-            return _Tokens.ALL
-        usual = self._usual_tokens
-        if usual is not _Tokens.LEXICAL_SHORTLIST and request.fuzzy_targets:
-            return _Tokens.ALL
-        if usual is _Tokens.PREVIEWED and len(request.prefix) > request.unscored:
-            return _Tokens.ALL  # A preview may lack the tokens of a target prefix.
+            return _Scope.ALL
+        usual = self._usual_scope
+        if usual is not _Scope.LEXICAL_SHORTLIST and request.fuzzy_targets:
+            return _Scope.ALL
+        if usual is _Scope.PREVIEWED and len(request.prefix) > request.unscored:
+            return _Scope.ALL  # A preview may lack the tokens of a target prefix.
         return usual
 
     @cached_property
-    def _usual_tokens(self) -> _Tokens:
+    def _usual_scope(self) -> _Scope:
         if not self.options.fast or self.rules.changes_token_scores:
-            return _Tokens.ALL
+            return _Scope.ALL
         if self.lexicon:
-            return _Tokens.LEXICAL_SHORTLIST
+            return _Scope.LEXICAL_SHORTLIST
         if shortlists.saves_time(self._model, self.vocab_size, self.options.beam_size):
-            return _Tokens.GREEDY_SHORTLIST
-        return _Tokens.PREVIEWED if self.fast_models else _Tokens.ALL
+            return _Scope.GREEDY_SHORTLIST
+        return _Scope.PREVIEWED if self.fast_models else _Scope.ALL
 
     def _with_shortlist(self, request: Request) -> Request:
-        if not (self.lexicon and self._tokens_of(request) is _Tokens.LEXICAL_SHORTLIST):
+        if not (self.lexicon and self._scope_of(request) is _Scope.LEXICAL_SHORTLIST):
             # A request that was made from an earlier result must not keep that one's shortlist.
             return request._replace(shortlist=()) if len(request.shortlist) else request
         matched = (token for target in request.fuzzy_targets for token in target.tokens)
@@ -185,7 +187,7 @@ class Engine:
         return request._replace(shortlist=self.lexicon(request.source, wanted))
 
     def _models_of(self, request: Request) -> Mapping[jax.Device, SearchModel]:
-        is_fast = self._tokens_of(request) in (_Tokens.LEXICAL_SHORTLIST, _Tokens.PREVIEWED)
+        is_fast = self._scope_of(request) in (_Scope.LEXICAL_SHORTLIST, _Scope.PREVIEWED)
         return self.fast_models if self.fast_models and is_fast else self.models
 
     def _rules_of(self, request: Request) -> Rules:
@@ -195,7 +197,7 @@ class Engine:
         return with_phrases(rules, self.spellings(), room) if room and self.spellings else rules
 
     def _check_budget(self, longest: Sequence[Batch]) -> None:
-        """A batch cannot be smaller than one sentence."""
+        """Warn if even batches of one sentence exceed the memory budget."""
         if (budget := self.options.memory_budget) and longest and longest[0].shape.slots == 1:
             sizes = [
                 b.shape.slots * bytes_per_slot(self._model, self.rules, b.shape) for b in longest
@@ -224,32 +226,38 @@ class Engine:
                     members[index] = members[index]._replace(expected_length=length)
 
         model, rules, impossible = self._models_of(first)[device], self._rules_of(first), {}
-        for finished in self._search_in_full(model, rules, members, batch.shape):
-            if self._tokens_of(first) is not _Tokens.ALL:
+        for finished in self._search_with_redraws(model, rules, members, batch.shape):
+            if self._scope_of(first) is not _Scope.ALL:
                 finished = [(i, found._replace(approximate=True)) for i, found in finished]
             for index, found in finished:
-                allowed = [phrase for phrase in found.request.phrases if not phrase.required]
-                if not len(found.tokens) and len(allowed) < len(found.request.phrases):
-                    impossible[index] = found.request._replace(phrases=allowed)
+                forbidden = [phrase for phrase in found.request.phrases if not phrase.required]
+                if not len(found.tokens) and len(forbidden) < len(found.request.phrases):
+                    impossible[index] = found.request._replace(phrases=forbidden)
             yield [(index, found) for index, found in finished if index not in impossible]
         # A ban or the length limit may leave no room for the required phrases.
-        yield from self._search_in_full(model, rules, impossible, batch.shape)
+        yield from self._search_with_redraws(model, rules, impossible, batch.shape)
 
-    def _search_in_full(
+    def _search_with_redraws(
         self, model: SearchModel, rules: Rules, requests: Mapping[int, Request], shape: Shape
     ) -> Iterator[Finished]:
         """A sample that breaks a constraint ends unfinished, so others are drawn in its place."""
         if not rules.strategy.draws:
             yield from run_with_retries(model, rules, requests, shape)
             return
-        wanted, short = shape.beam_size, dict[int, Found]()
+        wanted, incomplete = shape.beam_size, dict[int, Found]()
         for _ in range(_MOST_DRAWS):
             for finished in run_with_retries(model, rules, requests, shape):
                 for index, found in finished:
-                    short[index] = short[index].extended(found, wanted) if index in short else found
-                yield [(i, short.pop(i)) for i, _ in finished if len(short[i].tokens) >= wanted]
-            if not short:
+                    incomplete[index] = (
+                        incomplete[index].extended(found, wanted) if index in incomplete else found
+                    )
+                yield [
+                    (i, incomplete.pop(i))
+                    for i, _ in finished
+                    if len(incomplete[i].tokens) >= wanted
+                ]
+            if not incomplete:
                 return
-            requests = {index: requests[index] for index in short}
+            requests = {index: requests[index] for index in incomplete}
             rules = dataclasses.replace(rules, strategy=rules.strategy.again())
-        yield list(short.items())
+        yield list(incomplete.items())

@@ -1,4 +1,7 @@
-"""The first half of a step: from the model's logits to the few continuations worth a look."""
+"""The first half of a step: choose candidate pairs of a parent and a token from the logits.
+
+In the shapes, a slot is a sentence of the batch, and a row is a hypothesis of its beam.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +15,8 @@ from jaxdebias.search.strategies.strategy import Proposals
 from jaxdebias.search.terms.term import Attention, RowScores, SearchTerm
 from jaxdebias.search.token_scores import TokenScores, best_token, summarize, top_k
 
-_FORESEEN = 8
-"""Tokens of each row that a term is shown before one of them is drawn."""
+_LOOKAHEAD = 8
+"""When sampling, `after_token` terms score this many top tokens of each row before the draw."""
 
 
 class Continuations(NamedTuple):
@@ -28,7 +31,7 @@ class Continuations(NamedTuple):
     features: dict[str, Float[Array, "slot proposal"]]
     """Each such term's own value, before its weight."""
     slope: Float[Array, "slot proposal"]
-    """How much the score rises for each unit that a term adds."""
+    """d(score) / d(total), such as 1 / length under length normalisation."""
     greedy_token: Int[Array, " slot"] | None
     saw_nan: Bool[Array, " slot"]
 
@@ -42,7 +45,7 @@ def propose(
     attention: Attention | None,
     in_use: Bool[Array, "slot row"],
 ) -> Continuations:
-    """If the logits are those of some tokens only, `listed` says which."""
+    """Choose the candidates. In the fast mode, `listed` maps the logits' columns to token ids."""
     live, position, slot = search.live, search.position, jnp.arange(len(in_use))[:, None]
     is_forced, normalizer = position < task.prefix_length, logits.log_sum_exp
     broken = ~jnp.isfinite(normalizer) | ~(live.total < jnp.inf)
@@ -53,13 +56,19 @@ def propose(
         edited = term.edit(live.term_states[term.name], step, logits, task.shortlist)
         logits, normalizer = edited.scores, edited.scores.log_sum_exp
 
-    # A token's score is `scores - shift`. Only terms that score tokens need it written out.
+    # A token's score is `scores - shift`. It is materialised only if a term changes it.
     scores, shift, values = logits, normalizer, dict[str, RowScores]()
     if rules.changes_token_scores:
         log_probs = jnp.where(in_use[..., None], logits.scores - normalizer[..., None], 0)
         changed, values = _with_terms(rules, task, search, log_probs, attention)
         broken |= ~(changed < jnp.inf).all(axis=-1)
         scores, shift = summarize(changed), jnp.zeros_like(normalizer)
+    # `after_token` adds its value once a token is drawn, so the lookahead must not count as well.
+    unsteered = None
+    if later := [term for term in rules.terms if term.acts_after_token and rules.strategy.draws]:
+        unsteered = scores
+        scores = summarize(_with_lookahead(later, task, search, scores.scores, attention))
+        broken |= ~(scores.scores < jnp.inf).all(axis=-1)
     may_ban = search.running & ~is_forced
     scores = rules.bans.apply(scores, live.tokens, position, may_ban, listed)
     if not rules.changes_token_scores:
@@ -83,15 +92,16 @@ def propose(
     log_prob = logits.at(parent, token) - normalizer[slot, parent] - change
     log_prob = jnp.where(is_real & is_scored, log_prob, 0)
     is_free = is_real & ~is_forced[:, None]
-    token_score = jnp.where(is_free, scores.at(parent, token) - shift[slot, parent], log_prob)
-    token = jnp.minimum(token, logits.scores.shape[-1] - 1)  # A filler may lie in the padding.
+    token_score = (unsteered or scores).at(parent, token) - shift[slot, parent]
+    token_score = jnp.where(is_free, token_score, log_prob)
+    token = jnp.minimum(token, logits.scores.shape[-1] - 1)  # Fillers may index the padding.
 
     features = {name: value[slot, parent, token] for name, value in values.items()}
     if rules.sparse_term:
         features[rules.sparse_term.name] = jnp.where(is_free, change, 0)
 
     def token_ids(rows: Int[Array, "slot pick"], places: Int[Array, "slot pick"]) -> Array:
-        if listed is not None:  # A preview may lack a language tag, which has no score anyway.
+        if listed is not None:  # A forced language tag may be unlisted, but it is never scored.
             places = jnp.maximum(listed[slot, jnp.minimum(rows, listed.shape[1] - 1), places], 0)
         return jnp.where(is_in_prefix, forced, places)
 
@@ -122,12 +132,10 @@ def _with_terms(
         value = term.for_tokens(state, step._replace(token_scores=scores))
         values[term.name] = jnp.broadcast_to(jnp.asarray(value, jnp.float32), scores.shape)
         scores += term.weight * values[term.name]
-    if foreseen := [t for t in rules.terms if t.acts_after_token and rules.strategy.draws]:
-        scores = _with_foresight(foreseen, task, search, scores, attention)
     return scores, values
 
 
-def _with_foresight(
+def _with_lookahead(
     terms: list[SearchTerm],
     task: Task,
     search: Search,
@@ -136,7 +144,7 @@ def _with_foresight(
 ) -> RowScores:
     """Add to each row's likeliest tokens what the terms would give them once they are chosen."""
     slots, rows, size = scores.shape
-    count, slot = min(_FORESEEN, size), jnp.arange(slots)[:, None]
+    count, slot = min(_LOOKAHEAD, size), jnp.arange(slots)[:, None]
     tokens = top_k(scores.reshape(-1, size), count)[1].reshape(slots, -1)
     row = jnp.tile(jnp.repeat(jnp.arange(rows), count), (slots, 1))
     parents, attention = search.live.take(row), None if attention is None else attention[slot, row]

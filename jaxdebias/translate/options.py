@@ -1,8 +1,8 @@
 """The options of a call to a `Translator`.
 
 A new option is one field here, with its line in the docstring. Every method then takes it as a
-keyword, the signature and the journal record it, and if it is a number, a word or a switch, the
-command has a flag for it. The command's help reads this module, so it imports JAX only when used.
+keyword, `Translator.signature` and a job's journal record it, and if it is a number, a word or a
+switch, the command has a flag for it. `--help` reads this module, so it imports JAX only when used.
 """
 
 from collections.abc import Callable, Iterable
@@ -38,7 +38,7 @@ class Options(SearchOptions):
         target_lang: The target language, if not the translator's own.
         split: Translate a line sentence by sentence, if its language is known.
         protect: Keep tags, placeholders, layout and whatever the tokenizer would lose. By default
-            it is on, unless the model is used without languages and may not translate.
+            it is on, unless no languages are set, since the task may then not be translation.
         keep: Regular expressions, whose matches are protected too.
         glossary: Source words with the target that each demands, or a TSV or CSV file of them.
         required: Phrases that the output must hold: one list for all lines, or one each.
@@ -47,7 +47,7 @@ class Options(SearchOptions):
         length_predictor: Gives the expected length to the methods that use one.
         translation_memory: Past translations to draw on: pairs, files or a `TranslationMemory`.
         repair: Search again where text was left out or hallucinated. By default it is on with
-            every preset but `quick`. It acts only on a model that is known to translate.
+            every preset but `quick`, and off with a `method` alone. It needs a translation model.
         metric: A `NeuralMetric` or its name, for `add:metric=1`, `mbr:utility=metric` or `review`.
         review: Look for omissions and other faults with a second model, and give a confidence.
         details: Add the log-probabilities and the alignment of each token and word.
@@ -91,15 +91,15 @@ class Options(SearchOptions):
     @property
     def kept(self) -> int | None:
         """How many hypotheses of each list the caller needs. None is all of them."""
-        return 1 if self.n_best in (None, 1) else None  # Repeated texts make no alternatives.
+        return 1 if self.n_best in (None, 1) else None  # Duplicates are removed only later.
 
     @property
     def scored(self) -> int | None:
-        """How many leading hypotheses of a list get a feature such as the match. None is all."""
-        return 8 if self.metric is None else None  # With the match, more gained nothing.
+        """How many top hypotheses get a feature such as the cross-lingual match. None is all."""
+        return 8 if self.metric is None else None  # More than 8 did not improve BLEU.
 
     def _with_preset(self, coverage_weight: float) -> Self:
-        """A method given on its own takes no preset, and samples on their own go to MBR."""
+        """Apply the preset. `method` without `preset` skips it, and `samples` default to MBR."""
         from jaxdebias.translate.presets import PRESETS
 
         if self.preset is not None and self.preset not in PRESETS:
@@ -167,7 +167,7 @@ class Options(SearchOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ListOptions(Options):
-    """Those of `search`, which by default gives the model's own lists for whole lines.
+    """Options for `search`, which by default gives the model's own lists for whole lines.
 
     Attributes:
         method: How to search and rank, such as `"s-hsr"`. By default a preset's, or else `raw`.
@@ -198,7 +198,7 @@ class ListOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class StreamOptions(Options):
-    """Those of `stream`.
+    """Options for `stream`.
 
     Attributes:
         window: Lines to read ahead. By default, enough to keep the devices busy. If the lines come
@@ -217,7 +217,7 @@ class StreamOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Options):
-    """Those of `translate_file`.
+    """Options for `translate_file`.
 
     Attributes:
         resume: Go on from the work that a stopped run left beside the output, if there is any. A
@@ -265,7 +265,7 @@ class FileOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class WarmUpOptions(Options):
-    """Those of `warm_up`.
+    """Options for `warm_up`.
 
     Attributes:
         source_length: The most tokens in a sentence.

@@ -25,7 +25,7 @@ from jaxdebias.translate.steps.search import find
 
 @dataclass(frozen=True, kw_only=True)
 class OwnModelOptions(SearchOptions):
-    """Those of `beam_search`.
+    """Options for `beam_search`.
 
     Attributes:
         start_id: The decoder's first input.

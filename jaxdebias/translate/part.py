@@ -20,16 +20,17 @@ class Part(NamedTuple):
 
     line: Line
     segment: Segment
-    """Its n-best list before the search: its line, its source and the untranslated text nearby."""
+    """The output record, with no hypotheses yet: its line, its source and the text around it."""
     tokens: tuple[int, ...] = ()
-    """The model's input, with the framing."""
+    """The source's token ids, with any task prefix, language tag and EOS."""
     span: range = range(0)
     """Where the text lies in `tokens`."""
     marked: Marked = Marked("")
+    """The source, with its tags and protected spans identified."""
     masked: Masked = Masked("")
-    """The text as the model reads it, and what its translation must get back."""
+    """The source with placeholder tokens, and all that is needed to unmask its translation."""
     forced: Sequence[str] = ()
-    """The required phrases that the search itself must write."""
+    """Required phrases to enforce by constrained decoding."""
     needs_alignment: bool = False
     fuzzy_matches: Sequence["FuzzyMatch"] = ()
     """The nearest entries of a translation memory."""
@@ -38,19 +39,20 @@ class Part(NamedTuple):
     terms: Sequence[Term] = ()
     """The entries of a glossary that its source holds."""
     opening: tuple[int, ...] = ()
-    """The tokens of an earlier translation, with which this one must begin."""
+    """A forced prefix, by which a glossary's candidate begins as the plain translation does."""
     found: FoundList | None = None
     """Its hypotheses, from the search until the last step."""
     ranked: Segment | None = None
 
     @property
     def searched(self) -> FoundList:
+        """`found`, for a step that comes after the search."""
         assert self.found is not None, "this step must come after the search"
         return self.found
 
     @property
     def result(self) -> Segment:
-        """Its ranked list. A part that was never searched has only its `segment`."""
+        """`ranked`, or the bare `segment` if the part was never searched."""
         return self.segment if self.ranked is None else self.ranked
 
 
@@ -61,4 +63,4 @@ class FuzzyMatch(NamedTuple):
     part: Part
     target: str
     quoting: dict[tuple[str, str], tuple[str, str]]
-    """The marks that the target puts round a protected span, by those in the source."""
+    """Maps the source's quotation marks around a protected span to those of the target."""

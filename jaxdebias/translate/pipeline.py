@@ -46,7 +46,8 @@ _Step = TypeVar("_Step")
 class Pipeline(Generic[_Options]):
     """The steps, set up for one model, one pair of languages and one set of options.
 
-    The options must be `completed`.
+    `options` must be the result of `Options.completed`. `asked` has the languages as the user
+    wrote them, with their regions.
     """
 
     def __init__(
@@ -60,7 +61,7 @@ class Pipeline(Generic[_Options]):
         wanted = features_of(self.method) - {term.name for term in options.terms}
         self.metric = None if options.metric is None else helpers.metric(options.metric)
         if self.metric is not None and self.method.awaits_metric:
-            self.metric.pairwise("", [], [])  # One that cannot serve says so before any search.
+            self.metric.pairwise("", [], [])  # Fail early if it cannot be an MBR utility.
             self.method = self.method.with_utility(self.metric)
 
         languages = direction.source_language, direction.target_language
@@ -112,7 +113,7 @@ class Pipeline(Generic[_Options]):
             partial(with_required, direction=direction, preparer=prepare, searcher=search),
             exact and exact.beside_phrases,
         )
-        # An aid's candidate goes through these, and then competes with the plain translation.
+        # These decode again with a glossary or fuzzy matches, to compete with the first result.
         drafting: list[Step] = _present(
             fuzzy and for_each_group(fuzzy.steer),
             search.step,
@@ -120,7 +121,7 @@ class Pipeline(Generic[_Options]):
             for_each_group(self._restored),
             fuzzy and for_each_group(fuzzy.restyle),
         )
-        # These see the sentences that no journal has, and hand them on as they finish.
+        # These see the sentences that are not yet in the journal, and yield them as they finish.
         self._sentence_steps: list[Step] = _present(
             search.step,
             repair,
@@ -136,7 +137,7 @@ class Pipeline(Generic[_Options]):
         return _with_lists(parts, finish(parts, lists, self.restore, self.rank))
 
     def _restored(self, parts: list[Part]) -> list[Part]:
-        """A candidate is restored before it is ranked, since the contest judges all its texts."""
+        """Restore every hypothesis before ranking, since `Contest` checks all their texts."""
         self.restore(parts, [part.searched for part in parts])
         return parts
 
@@ -175,11 +176,11 @@ class Pipeline(Generic[_Options]):
 
     def run(self, texts: str | Iterable[str]) -> tuple[list[Part], NBest]:
         """Take texts that are all in memory through the steps."""
-        return self._translate(self.parts(self.lines(texts)), self.options.progress, is_corpus=True)
+        return self._run_steps(self.parts(self.lines(texts)), self.options.progress, is_corpus=True)
 
     def stream(self, windows: Iterable[list[Line]]) -> Iterator[Translation]:
         """Translate one window of lines at a time."""
-        found = (self._translate(self.parts(lines), self.progress_in(lines)) for lines in windows)
+        found = (self._run_steps(self.parts(lines), self.progress_in(lines)) for lines in windows)
         if self.method.needs_all_lists:
             together = saved_lists.rank_together((nbest for _, nbest in found), self.method)
             found = (([], nbest) for nbest in together)
@@ -199,9 +200,9 @@ class Pipeline(Generic[_Options]):
 
         Lists that a `journal` holds are taken from it, and the others are added to it.
         """
-        return self._translate(parts, progress, journal)[1]
+        return self._run_steps(parts, progress, journal)[1]
 
-    def _translate(
+    def _run_steps(
         self,
         parts: list[Part],
         progress: Progress | None,
@@ -209,14 +210,14 @@ class Pipeline(Generic[_Options]):
         *,
         is_corpus: bool = False,
     ) -> tuple[list[Part], NBest]:
-        """The parts as the model read them for their winners, and their lists.
+        """Return the parts, each with the input that gave its winner, and their n-best lists.
 
         A method that needs all lists is applied only if these parts are the whole corpus.
         """
         with jax.default_device(self.direction.device):
             for step in self._line_steps:
                 parts = step(parts)
-            parts = self._translated(parts, progress, journal)
+            parts = self._searched(parts, progress, journal)
             segments = [part.result for part in parts]
             winners = self.rank.finish(segments) if is_corpus else segments
         nbest = NBest(with_missing_phrases(parts, winners))
@@ -225,7 +226,7 @@ class Pipeline(Generic[_Options]):
         self.notices.report(is_final=is_corpus)
         return parts, nbest
 
-    def _translated(
+    def _searched(
         self, parts: list[Part], progress: Progress | None, journal: Journal | None
     ) -> list[Part]:
         by_place = {line_order(part.segment): part for part in parts}
@@ -265,7 +266,7 @@ def _with_lists(parts: Sequence[Part], ranked: Sequence[Segment]) -> list[Part]:
 
 
 def _memory_of(options: Options, asked: Languages) -> "TranslationMemory | None":
-    """The readers of a memory are imported only by a call that has one."""
+    """Load the translation memory, if any. Its parsers are imported only then."""
     if options.translation_memory is None:
         return None
     from jaxdebias.translate.memory.memory import prepared

@@ -32,6 +32,7 @@ def noticed(source, translation, target="fr", **known):
         ("1,234 and 2.50", "1\u202f234 et 2,5", "fr"),
         ("at 3:30 p.m.", "à 15 h 30", "fr"),
         ("at 10:00", "um 10 Uhr", "de"),
+        ("100 yards", "91 mètres", "fr"),
         ("It is open 2-6 pm.", "Es ist von 14 bis 18 Uhr geöffnet.", "de"),
         ("at 8 in the evening", "à 20 heures", "fr"),
         ("on 12/25/2020", "am 25.12.2020", "de"),

@@ -28,12 +28,12 @@ def restored(*arguments, **options):
     return unmasked(*arguments, **options).text
 
 
-def unmasked(line, output, origins=None, glossary=None, **options):
+def unmasked(line, output, origins=None, glossary=None, prefix="", **options):
     """`origins` has the number of the source word for each word of `output`."""
     ((marked, _),), _ = Segmenter(LATIN, "en").segment(next(numbered_lines(line)))
     if glossary:
         marked = marked.with_spans(Glossary.of(glossary, "en", "fr").find(marked.readable))
-    masked = Masker(LATIN, LATIN, protects=True).mask(marked)
+    masked = Masker(LATIN, LATIN, protects=True).mask(marked, prefix)
     source, target = (tuple(map(len, text.split())) for text in (masked.text, output))
     attention = np.eye(len(source))[[0, *(origins or range(len(target)))]] if origins else None
     tokens = Tokens(masked.text, source), Tokens(output, (*target, 0))
@@ -191,3 +191,9 @@ def test_a_glossary_never_reaches_into_a_span():
     assert restored(line, output, range(7), {"database": "base"}) == (
         "La base a --max-database-age, `database` et <a title='database'>this</a>"
     )
+
+
+def test_a_tag_that_the_target_prefix_holds_is_not_written_again():
+    line, prefix = "<b>red</b> and <b>blue</b> cars", "<b>rouge</b>"
+    text = restored(line, f"{prefix} et bleu autos", [0, 1, 2, 3], prefix=prefix)
+    assert text == "<b>rouge</b> et <b>bleu</b> autos"

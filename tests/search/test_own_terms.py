@@ -7,6 +7,7 @@ import pytest
 import jaxdebias as jd
 from benchmarks.speed.own_ideas import Coverage
 from jaxdebias.search import shortlists
+from tests.support import searches as s
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 SOURCES = ["The house is small.", "OK then"]
@@ -88,3 +89,19 @@ def test_bad_terms(tiny):
         tiny.search(SOURCES, terms=[Flat()], **OPTIONS)
     with pytest.raises(jd.JaxdebiasError, match="name"):
         tiny.search(SOURCES, terms=[Repeats(), Repeats()], **OPTIONS)
+
+
+def test_a_samples_running_score_counts_a_term_once():
+    class Toll(jd.SearchTerm):
+        def after_token(self, state, token, step):
+            return state, -jnp.ones_like(step.log_prob)
+
+    class Surplus(jd.SearchTerm):
+        def before_token(self, state, step):
+            return state, step.score - step.log_prob + step.position[:, None]
+
+    terms = [Toll(), Surplus(weight=0)]
+    (segment,) = s.search(s.fast_cache(), s.SOURCES[:1], samples=4, min_length=3, terms=terms)
+    for hypothesis in segment.hypotheses:
+        assert hypothesis.features["toll"] == -hypothesis.length
+        assert hypothesis.features["surplus"] == pytest.approx(0, abs=1e-3)

@@ -1,4 +1,4 @@
-"""The memory as an aid: fuzzy matches steer a second search, whose output must fit the new source.
+"""Search again, biased towards fuzzy matches, and reject output that keeps their old meaning.
 
 An entry that differs in one word that matters, such as `on` for `off`, pulls the output towards its
 own meaning. So the model scores each hypothesis twice, with the new source and with the entry's.
@@ -36,16 +36,16 @@ _FURTHEST = 0.2
 _LONGEST = 600
 """Characters. A longer entry counts only as an exact match."""
 _FEW_EDITS = 2
-"""Words. Where two sources differ in more, any hypothesis has a high contrast."""
+"""The contrast test is skipped above this word edit distance, where every hypothesis passes."""
 _SHARE_OF_PLAIN = 0.15
-"""A hypothesis needs this share of the plain translation's contrast, and at least none."""
-_CLEAR = 1.0
-"""Nats. A hypothesis within this much of the contrast that it needs gets a notice.
+"""The least contrast, as a share of the plain translation's. The threshold is never below 0."""
+_MARGIN_NATS = 1.0
+"""A hypothesis gets a notice if its contrast exceeds the threshold by less than this.
 
 If the search returned the entry unchanged, all its hypotheses need this much more.
 """
 _DOUBTFUL = Notice("fuzzy_match", "the model can hardly tell this source from the memory's entry")
-_UNUSED = Notice("unused_match", "a similar entry of the memory made the translation worse")
+_UNUSED = Notice("unused_match", "a similar entry of the memory did not fit, and was not used")
 
 
 @final
@@ -88,24 +88,28 @@ class FuzzyMatchAid:
 
     def successes(self, rivals: Sequence[Rivals]) -> list[Successes]:
         """The hypotheses that translate the new source, and not that of an entry."""
-        suspects = [self._suspects(each.candidate) for each in rivals]
+        confusable = [self._confusable(each.candidate) for each in rivals]
         sources = [
             [each.candidate, *(fuzzy.part for fuzzy, _ in own)] if own else []
-            for each, own in zip(rivals, suspects, strict=True)
+            for each, own in zip(rivals, confusable, strict=True)
         ]
         verdicts: list[Successes] = []
-        for each, own, scores in zip(rivals, suspects, self._scores(rivals, sources), strict=True):
+        for each, own, scores in zip(
+            rivals, confusable, self._scores(rivals, sources), strict=True
+        ):
             margins = np.full(len(each.candidate.searched.lengths), np.inf)
             for (_, is_unchanged), past in zip(own, scores[1:], strict=True):
                 plain, *contrasts = scores[0] - past
-                needed = max(_SHARE_OF_PLAIN * plain, 0) + (_CLEAR if is_unchanged else 0)
+                needed = max(_SHARE_OF_PLAIN * plain, 0) + (_MARGIN_NATS if is_unchanged else 0)
                 margins = np.minimum(margins, np.array(contrasts) - needed)
-            rows = self._without_blends(each, np.flatnonzero(margins >= 0).tolist())
-            verdicts.append({row: [_DOUBTFUL] if margins[row] < _CLEAR else [] for row in rows})
+            rows = self._without_non_words(each, np.flatnonzero(margins >= 0).tolist())
+            verdicts.append(
+                {row: [_DOUBTFUL] if margins[row] < _MARGIN_NATS else [] for row in rows}
+            )
         return verdicts
 
     def excused(self, candidate: Part) -> Counter[Kind]:
-        """What an entry's translator did is no fault, such as keeping a word of the source."""
+        """Tolerate the findings of the entries' own targets, such as an untranslated word."""
         languages = self._direction.source_language, self._direction.target_language
         counts = Counter[Kind]()
         for source, target, _ in candidate.segment.matches:
@@ -130,8 +134,8 @@ class FuzzyMatchAid:
             if match.similarity >= _LEAST_SIMILARITY and max(map(len, match[:2])) <= longest
         ]
 
-    def _suspects(self, part: Part) -> list[tuple[FuzzyMatch, bool]]:
-        """The entries whose meaning the output may have, and whether it is their text unchanged.
+    def _confusable(self, part: Part) -> list[tuple[FuzzyMatch, bool]]:
+        """The matches to contrast with, and for each whether the output is its target unchanged.
 
         Those are the one nearest to the source, and the one nearest to the output.
         """
@@ -147,8 +151,8 @@ class FuzzyMatchAid:
             if edits[place] == 0 or Levenshtein.distance(source, past) <= _FEW_EDITS
         ]
 
-    def _without_blends(self, rivals: Rivals, rows: list[int]) -> list[int]:
-        """Votes go to tokens, so the start of one word of an entry may get the end of another."""
+    def _without_non_words(self, rivals: Rivals, rows: list[int]) -> list[int]:
+        """Drop hypotheses with a non-word, which votes on subwords can splice from two words."""
         plain, candidate = rivals
         texts = [plain.line.text, plain.result.hypotheses[0].text]
         texts += (match.target for match in candidate.segment.matches)

@@ -1,4 +1,4 @@
-"""An aid proposes, and the checks decide.
+"""Translate again with a glossary or a memory, and keep the result only if it is no worse.
 
 Every sentence is first translated plainly. An aid, such as a glossary, may then propose another way
 to translate it. A hypothesis of that candidate counts only if it does the aid's job, and if the
@@ -19,27 +19,27 @@ from jaxdebias.translate.steps.notices import Inspector, is_meant
 from jaxdebias.translate.steps.step import Change, Groups, Step, through
 
 Successes: TypeAlias = Mapping[int, Sequence[Notice]]
-"""The rows of a candidate's list that do an aid's job, each with what the user should know."""
+"""Maps the row of each hypothesis that an aid accepts to its notices."""
 
-_OF_THE_SEARCH = {"omission", "hallucination"}
-"""The faults that the search's coverage shows, and that no check on the texts can."""
+_COVERAGE_FAULTS = {"omission", "hallucination"}
+"""The faults that are detected from attention, and that the checks on texts cannot see."""
 
 
 class Rivals(NamedTuple):
     plain: Part
-    """It is ranked."""
+    """The first translation, ranked."""
     candidate: Part
-    """It is searched and restored, but not yet ranked."""
+    """The aid's alternative: searched and restored, but not yet ranked."""
 
 
 class Aid(Protocol):
     def proposals(self, plain: Part) -> Sequence[Part]:
-        """Other ways to translate a ranked part, best first. None, if it needs no help."""
+        """Other ways to translate a ranked part, best first. Empty if it needs no help."""
 
     def successes(self, rivals: Sequence[Rivals]) -> list[Successes]: ...
 
     def excused(self, candidate: Part) -> Counter[Kind]:
-        """How many suspects of each kind a candidate may have, whatever the plain text has."""
+        """How many findings of each kind to tolerate, even if the plain translation has fewer."""
 
     def given_up(self, plain: Part, candidate: Part) -> Part:
         """The part to hand on when the last candidate has lost."""
@@ -61,8 +61,8 @@ class Contest:
             for part in group:
                 if proposals := self.aid.proposals(part):
                     waiting[line_order(part.segment)] = part, list(proposals)
-            if content := [part for part in group if line_order(part.segment) not in waiting]:
-                yield content
+            if unchanged := [part for part in group if line_order(part.segment) not in waiting]:
+                yield unchanged
         while waiting:
             candidates = {key: proposals.pop(0) for key, (_, proposals) in waiting.items()}
             for group in through(self.drafting, list(candidates.values())):
@@ -77,9 +77,9 @@ class Contest:
                 yield [self.aid.given_up(waiting.pop(key)[0], candidates[key]) for key in lost]
 
     def _wins(self, rivals: Rivals, successes: Successes) -> bool:
-        """A candidate that wins keeps only the hypotheses that count."""
+        """Whether the candidate wins. If so, its beam keeps only the hypotheses that passed."""
         found = rivals.candidate.searched
-        if found.segment.sampled:  # Their number was asked for, and chance decides their faults.
+        if found.segment.sampled:  # All samples stay, so at least half must succeed.
             return 2 * len(successes) >= len(found.lengths)
         if self.inspector.translates:
             successes = {row: successes[row] for row in self._no_worse(rivals, list(successes))}
@@ -89,8 +89,8 @@ class Contest:
 
     def _no_worse(self, rivals: Rivals, rows: list[int]) -> list[int]:
         plain, found = rivals.plain.result, rivals.candidate.searched
-        kinds = {notice.kind for notice in plain.notices}
-        if not kinds & _OF_THE_SEARCH and {n.kind for n in found.segment.notices} & _OF_THE_SEARCH:
+        old, new = ({notice.kind for notice in each.notices} for each in (plain, found.segment))
+        if (new - old) & _COVERAGE_FAULTS:
             return []
         checks, winner = self.inspector.checks(rivals.candidate), plain.hypotheses[0]
 
@@ -99,7 +99,7 @@ class Contest:
             return Counter(s.kind for s in suspects if not is_meant(s, rivals.candidate))
 
         allowed = counts(winner.text) | self.aid.excused(rivals.candidate)
-        allowed["missing_term"] = len(rivals.candidate.terms)  # The glossary sees to these itself.
+        allowed["missing_term"] = len(rivals.candidate.terms)  # `GlossaryAid` checks these.
         return [
             row
             for row, text in zip(rows, found.texts(rows), strict=True)

@@ -19,7 +19,7 @@ def finish(
 ) -> list[Segment]:
     """Each part's ranked list, with the user's text."""
     leaders = {index: leader for index, leader in enumerate(rank.leaders(lists)) if leader}
-    restored = restore.only([(parts[i], lists[i], row) for i, (row, _) in leaders.items()])
+    restored = restore.leaders([(parts[i], lists[i], row) for i, (row, _) in leaders.items()])
     done: dict[int, Segment] = {}
     for (index, (row, score)), winner in zip(leaders.items(), restored, strict=True):
         each = lists[index]

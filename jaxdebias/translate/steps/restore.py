@@ -1,7 +1,7 @@
 """Turn the search's tokens back into the user's text.
 
 Placeholder tokens become spans again, tags return around the matching words, and unknown tokens are
-spelled out. A list that is kept is restored before it is ranked, so that saved lists rank alike.
+spelled out. N-best lists are restored before ranking, so `rescore` gives the same order.
 """
 
 import dataclasses
@@ -31,25 +31,25 @@ class Restorer:
     protects: bool
 
     def __call__(self, parts: Sequence[Part], lists: Sequence[FoundList]) -> None:
-        """Rewrite the lists whose texts are not simply what their tokens spell."""
+        """Postprocess, in place, the n-best lists that need more than detokenising."""
         pairs = zip(parts, lists, strict=True)
-        needy = [(part, each) for part, each in pairs if self._is_needed(part, each.found)]
-        written = [(part, self._written(each.found)) for part, each in needy]
+        pending = [(part, each) for part, each in pairs if self._is_needed(part, each.found)]
+        written = [(part, self._detokenized(each.found)) for part, each in pending]
         spellings = choose_spellings(self.direction, written)
-        for (part, each), (_, texts), own in zip(needy, written, spellings, strict=True):
+        for (part, each), (_, texts), own in zip(pending, written, spellings, strict=True):
             restored = [self._restore(part, each.found, *row, own) for row in enumerate(texts)]
             kept = self._least_faulty(part, restored, each.segment.sampled)
             final, _, notices = zip(*(restored[row] for row in kept), strict=True)
             each.rewrite(each.found.take(kept), final, notices)
 
-    def only(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
-        """Restore one row of each list. It gives None if that needs a mend, as another may not."""
+    def leaders(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
+        """Restore one row of each list. None if it needs a mend, since a clean row may then win."""
         target, eos = self.direction.tokenizer.target, self.direction.tokenizer.eos
         rows = [each.found.tokens_of(row) for _, each, row in chosen]
         texts, unknown = target.decode_all(rows), target.specials.get("<unk>")
-        # A word's spelling is chosen in the first hypothesis that has it, as for a whole list.
+        # The earlier rows count too, so that an unknown token is spelled as in the whole list.
         written = {
-            at: (part, self._written(each.found)[: row + 1])
+            at: (part, self._detokenized(each.found)[: row + 1])
             for at, (part, each, row) in enumerate(chosen)
             if self.protects and unknown in rows[at]
         }
@@ -64,7 +64,7 @@ class Restorer:
             else:
                 text = written[at][1][row] if at in written else texts[at]
                 restored = self._restore(part, each.found, row, text, spellings.get(at, {}))
-            results.append(None if restored.repairs or UNKNOWN in restored.text else restored)
+            results.append(None if restored.mend_count or UNKNOWN in restored.text else restored)
         return results
 
     def _is_needed(self, part: Part, found: Found) -> bool:
@@ -75,7 +75,7 @@ class Restorer:
         is_long = found.lengths.max() >= found.request.max_length
         return bool(has_unknown or is_long) or mending.may_be_needed(part.masked.text)
 
-    def _written(self, found: Found) -> list[str]:
+    def _detokenized(self, found: Found) -> list[str]:
         target = self.direction.tokenizer.target
         rows = [found.tokens_of(row) for row in range(len(found.lengths))]
         if self.protects:
@@ -83,14 +83,14 @@ class Restorer:
         return target.decode_all(rows)
 
     def _least_faulty(self, part: Part, restored: Sequence[Unmasked], sampled: bool) -> list[int]:
-        """A hypothesis that shows an unknown token, or was mended, stays only if all others do.
+        """The rows with the fewest faults: first an unknown token, and then the number of mends.
 
-        Mended samples all stay, since their number was asked for.
+        Samples are not dropped for a mend, so that the requested number remains.
         """
         allowed = part.masked.source.count(UNKNOWN)
-        counts_repairs = self.protects and not sampled
+        counts_mends = self.protects and not sampled
         faults = [
-            (each.text.count(UNKNOWN) > allowed, each.repairs if counts_repairs else 0)
+            (each.text.count(UNKNOWN) > allowed, each.mend_count if counts_mends else 0)
             for each in restored
         ]
         least = min(faults)
