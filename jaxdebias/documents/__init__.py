@@ -1,8 +1,9 @@
-"""The files of translators and maintainers: documents to translate, memories and glossaries.
+"""Translators' files: documents to translate, translation memories and glossaries.
 
-A format is one function, `rewrite(source, translate)`. It returns the file with each text replaced
-by what `translate` gives for it. A job calls it twice: first to collect the texts, and then with
-their translations. So the texts that it asks for must not depend on the answers.
+A document format is one function, `edits(source, translate)`. It yields the edits that replace each
+text by what `translate` returns for it, so all other bytes stay as they are. A job calls it twice:
+first to collect the texts, and then with their translations. Which texts it asks for must therefore
+not depend on the translations.
 """
 
 import bisect
@@ -11,7 +12,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
 import webencodings
@@ -22,7 +23,7 @@ from jaxdebias.files.reading import FilePath, iter_blocks, label
 from jaxdebias.text.edits import Edit, apply
 
 MAX_DOCUMENT = 100_000_000
-"""Characters in a file that is held whole."""
+"""The most characters in a file that is read into memory."""
 LINE_END = re.compile(r"\r\n|\r|\n")
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -35,7 +36,7 @@ class Text(NamedTuple):
     offset: int
     context: str = ""
     plural: tuple[str, int] | None = None
-    """This and `context` are as in a `Line`."""
+    """For a plural form: the placeholder of its count, and a number that selects the form."""
 
 
 class Translated(NamedTuple):
@@ -55,65 +56,63 @@ class Record(NamedTuple):
     number: int | None = None
     line: int = 0
     language: str | None = None
-    """That of the target, with its region, if the file says."""
+    """The target's language and region, if the file gives them."""
     date: str = ""
     """When it was last changed, as `20250131T120000Z`, if the file says."""
 
 
 class Source:
-    """A file, and the languages that are asked of it. It is read once, so it may be a pipe.
+    """An input file, and the languages to translate between. It is read once, so it may be a pipe.
 
-    A byte order mark decides its encoding, or else the name that the pattern `declaration` finds,
-    or else `encoding`, which the user gives by `flag`.
+    Its encoding is that of its byte order mark, or else the name that the pattern `declaration`
+    finds in it, or else `encoding`. `flag` is the option by which the user can set `encoding`.
     """
 
     def __init__(
         self,
         path: FilePath,
         languages: Languages,
-        encoding: str,
         declaration: str | None = None,
-        flag: str = "--encoding",
+        encoding: str = "utf-8",
+        flag: str | None = None,
     ) -> None:
-        self.name, self.languages, self._declaration = label(path), languages, declaration
-        self._flag, self._warnings, blocks = flag, set[str](), iter_blocks(path)
+        self.name, self.languages = label(path), languages
+        self._declaration, self._warn_once = declaration, cache(warn)
+        blocks = iter_blocks(path)
         head = next(blocks, b"")
         self._blocks, self.has_bom = itertools.chain([head], blocks), head.startswith(_BOMS)
         found = re.search(declaration.encode(), head) if declaration else None
         self.declares_encoding = bool(found or self.has_bom)
+        self._advice = f"give {flag}" if flag and not found else "declare its true encoding"
         # A template says CHARSET. A file whose declaration is legible as ASCII is not UTF-16.
         self._is_named = found and not found[1].upper().startswith((b"CHARSET", b"UTF-16"))
         self._encoding = found[1].decode() if found and self._is_named else encoding
 
     def blocks(self) -> Iterator[str]:
-        """The text in pieces, for a reader that need not hold all of it."""
+        """Yield the text in blocks, for a reader that need not hold all of it."""
         if webencodings.lookup(self._encoding) is None:
             raise JaxdebiasError(f"{self.name}: unknown encoding {self._encoding!r}. Use UTF-8")
         line = 1
         try:
             for block in webencodings.iter_decode(self._blocks, self._encoding, "strict")[0]:
+                line += block.partition("\0")[0].count("\n")
                 if "\0" in block:
-                    line += block.count("\n", 0, block.index("\0"))
-                    raise self.fault(line, "it holds NUL, so it is binary or UTF-16 without a BOM")
+                    raise self.error(line, "it holds NUL, so it is binary or UTF-16 without a BOM")
                 yield block
-                line += block.count("\n")
         except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
-            advice = "correct its declaration" if self.declares_encoding else f"give {self._flag}"
-            raise self.fault(
-                line, f"not valid {error.encoding}. Save it as UTF-8, or {advice}"
-            ) from None
+            cause = f"not valid {error.encoding}. Save it as UTF-8, or {self._advice}"
+            raise self.error(line + error.object.count(b"\n", 0, error.start), cause) from None
 
     @cached_property
     def text(self) -> str:
-        blocks, size = [], 0
+        text = ""
         for block in self.blocks():
-            if (size := size + len(block)) > MAX_DOCUMENT:
+            text += block
+            if len(text) > MAX_DOCUMENT:
                 raise JaxdebiasError(
                     f"{self.name} is over the limit of {MAX_DOCUMENT:,} characters"
                 )
-            blocks.append(block)
-        return "".join(blocks)
+        return text
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -129,34 +128,28 @@ class Source:
     def text_at(self, offset: int, text: str, context: str = "") -> Text:
         return Text(text, self.line_at(offset), offset, context)
 
-    def fault(self, line: int, cause: str) -> JaxdebiasError:
+    def error(self, line: int, cause: str) -> JaxdebiasError:
         return JaxdebiasError(f"{self.name}, line {line}: {cause}")
 
     def warn(self, line: int, cause: str) -> None:
-        """Warn once, although a document is rewritten twice."""
-        if (message := f"{self.name}, line {line}: {cause}") not in self._warnings:
-            self._warnings.add(message)
-            warn(message)
+        """Warn only once, although a document is parsed twice."""
+        self._warn_once(f"{self.name}, line {line}: {cause}")
 
-    def encoded(self, text: str) -> bytes:
-        """In the encoding that the file declares, if that can hold the text, and else in UTF-8."""
+    def encode(self, text: str) -> bytes:
+        """Encode as the file declares if that can hold the text, or else as UTF-8, and say so."""
         if self._is_named and not self.has_bom:
             with suppress(UnicodeError, LookupError):
                 return text.encode(self._encoding)
-        found = itertools.islice(re.finditer(self._declaration or "(?!)", text), 2)  # As in XHTML.
-        wrong = (each for each in found if each[1].upper() != "UTF-8")
-        return spliced(text, ((*each.span(1), "UTF-8") for each in wrong)).encode()
+        declarations = re.finditer(self._declaration, text) if self._declaration else ()
+        first_two = itertools.islice(declarations, 2)  # XHTML declares its encoding twice.
+        outdated = (each.span(1) for each in first_two if each[1].upper() != "UTF-8")
+        return apply(text, (Edit(*span, "UTF-8") for span in outdated)).encode()
 
 
 class Format(NamedTuple):
-    rewrite: Callable[[Source, Translate], str]
+    edits: Callable[[Source, Translate], Iterable[Edit]]
     declaration: str | None = None
     """The pattern by which a file names its own encoding."""
     records: Callable[[Source], Iterable[Record]] = lambda source: ()
-    """Gives the translations that a file already holds."""
+    """Returns the translations that a file already holds."""
     keeps_bom: bool = True
-
-
-def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
-    """Replace each `text[start:stop]`. At one place, insertions come first and keep their order."""
-    return apply(text, sorted(itertools.starmap(Edit, edits), key=lambda edit: edit[:2]))

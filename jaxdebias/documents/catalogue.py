@@ -1,4 +1,4 @@
-"""Read a gettext catalogue: its messages with their places, its header, and its translations."""
+"""Parse a gettext catalogue into its header and its messages, with their places in the file."""
 
 import dataclasses
 import os
@@ -6,6 +6,9 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
+
+import regex
 
 from jaxdebias.documents import Record, Source
 from jaxdebias.documents.languages import Languages
@@ -16,38 +19,45 @@ from jaxdebias.files.reading import FilePath
 DECLARATION = (
     r'msgid\s*""\s*msgstr\s*(?:"(?:[^"\\]|\\.)*+"\s*)*?"(?:[^"\\]|\\.)*?charset=([\w.:-]+)'
 )
-
-_STRING = re.compile(r'"((?:[^"\\\r\n]|\\.)*+)"')
-_TOKEN = re.compile(
-    rf"\s*+(?:(?P<comment>#[^\r\n]*)|(?P<key>msg\w+(?:\[\d+\])?)(?:\s*+{_STRING.pattern})++|(?P<bad>\S))"
-)
-_ORDER = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+\])+)")
+ESCAPES = dict(zip('ntrabfv"\\', '\n\t\r\a\b\f\v"\\', strict=True))
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([\da-fA-F]{1,2})|(.))")
-ESCAPED = dict(zip('ntrabfv"\\', '\n\t\r\a\b\f\v"\\', strict=True))
+_STRING = re.compile(r'"((?:[^"\\\r\n]++|\\.)*+)"')
+_STRINGS = rf"(?:\s*+{_STRING.pattern})++"
+_ENTRY = regex.compile(
+    rf"""\s*+ (?: (?P<comment>\#(?!~)[^\r\n]*+) \s*+ )*+
+    (?: \#~[^\r\n]*+  # An obsolete entry, to which the comments belong.
+    |   (?P<fields>
+            (?: msgctxt (?P<context>{_STRINGS}) )?
+            (?: \s*+ msgid (?P<singular>{_STRINGS}) )?
+            (?: \s*+ msgid_plural (?P<plural>{_STRINGS}) )?
+            (?: \s*+ (?P<keyword>msgstr(?:\[\d+\])?) (?P<target>{_STRINGS}) )*+
+        )
+        (?: \s*+ (?! \# | msg(?:ctxt|id|id_plural){_STRINGS} ) (?P<invalid>[^\r\n]{{1,40}}) )?
+    )""",
+    regex.VERBOSE,
+)
 
 
-@dataclasses.dataclass
-class Message:
-    fields: dict[str, str] = dataclasses.field(default_factory=dict)
-    """By keyword, such as `msgid` and `msgstr[1]`."""
-    spans: dict[str, tuple[int, int]] = dataclasses.field(default_factory=dict)
-    """Where each field lies in the file, with its keyword."""
-    comments: list[tuple[int, str]] = dataclasses.field(default_factory=list)
-    """Each with its offset."""
+class Message(NamedTuple):
+    context: str | None
+    singular: str
+    plural: str | None
+    targets: list[str]
+    comments: Sequence[tuple[int, str]] = ()
+    """Each comment, after its offset."""
     line: int = 0
-
-    @property
-    def context(self) -> str:
-        return self.fields.get("msgctxt", "")
-
-    @property
-    def targets(self) -> list[str]:
-        return [text for key, text in self.fields.items() if key.startswith("msgstr")]
+    start: int = 0
+    """The offset of the first keyword."""
+    targets_span: tuple[int, int] = (0, 0)
 
     @property
     def flags(self) -> list[str]:
         lines = (text[2:] for _, text in self.comments if text.startswith("#,"))
         return [flag.strip() for line in lines for flag in line.split(",")]
+
+    def keywords(self, count: int) -> list[str]:
+        """The keywords of its targets, in a language with `count` plural forms."""
+        return ["msgstr"] if self.plural is None else [f"msgstr[{form}]" for form in range(count)]
 
 
 @dataclasses.dataclass
@@ -57,7 +67,7 @@ class Catalogue:
 
     @cached_property
     def header(self) -> Message | None:
-        return next((m for m in self.messages if not (m.fields["msgid"] or m.context)), None)
+        return next((m for m in self.messages if not (m.singular or m.context)), None)
 
     def field(self, name: str) -> str:
         """A field of the header, such as `Language`."""
@@ -65,27 +75,26 @@ class Catalogue:
         return found[1].strip() if (found := re.search(f"(?im)^{name}:(.*)", text)) else ""
 
     def records(self, wanted: Languages) -> Iterator[Record]:
-        """The finished translations, turned round if the catalogue goes the other way."""
+        """The finished translations, with their sides swapped if they go the other way."""
         language = self.field("Language") or None
-        forwards = wanted.suit(None, language)
-        if not (forwards or wanted.suit(language, "en")):  # A catalogue names no source language.
+        is_forwards = wanted.suit(None, language)
+        if not (is_forwards or wanted.suit(language, "en")):  # Sources are assumed to be English.
             raise wanted.mismatch(self.name, None, language)
         plurals = Plurals.of(self.field("Plural-Forms"), language, self.name)
         for message in self.messages:
             if message is not self.header and "fuzzy" not in message.flags:
+                context, line = message.context or "", message.line
                 for source, target, number in _translations(message, plurals):
-                    if forwards:
-                        yield Record(
-                            source, target, message.context, number, message.line, language
-                        )
+                    if is_forwards:
+                        yield Record(source, target, context, number, line, language)
                     else:
-                        yield Record(target, source, message.context, None, message.line)
+                        yield Record(target, source, context, None, line)
 
 
 def _translations(message: Message, plurals: Plurals) -> Iterator[tuple[str, str, int | None]]:
-    """With more than two plural forms, no single one translates the plural."""
-    singular, plural = message.fields["msgid"], message.fields.get("msgid_plural")
-    targets = [*message.targets, *[""] * plurals.count]
+    """Each source and target. Of over two plural forms, each has a number that selects it."""
+    singular, plural = message.singular, message.plural
+    targets = message.targets + [""] * plurals.count
     if plural is None:
         yield singular, targets[0], None
         return
@@ -98,42 +107,40 @@ def _translations(message: Message, plurals: Plurals) -> Iterator[tuple[str, str
 
 
 def parse(source: Source) -> Catalogue:
-    messages = [Message()]
-    for token in _TOKEN.finditer(source.text.rstrip()):
-        start, key = token.end() - len(token[0].lstrip()), token["key"] or ""
-        if token["bad"] or (key in messages[-1].fields and key.startswith("msgstr")):
-            shown = source.text[start : start + 40].splitlines()[0]
-            raise source.fault(
-                source.line_at(start), f"not valid in a gettext catalogue: {shown!r}"
-            )
-        if (messages[-1].targets and not key.startswith("msgstr")) or key in messages[-1].fields:
-            messages.append(Message())
-        message = messages[-1]
-        if key:
-            text = "".join(_STRING.findall(token[0]))
-            message.fields[key] = _ESCAPE.sub(_unescaped, text)
-            message.spans[key], message.line = (
-                (start, token.end()),
-                message.line or source.line_at(start),
-            )
-        elif token["comment"].startswith("#~"):  # The comments so far were an obsolete entry's.
-            message.comments.clear()
-        else:
-            message.comments.append((start, token["comment"]))
-    if not (messages := [message for message in messages if message.fields]):
+    messages = []
+    for entry in _ENTRY.finditer(source.text):
+        if entry["invalid"]:
+            cause = f"not valid in a gettext catalogue: {entry['invalid']!r}"
+            raise source.error(source.line_at(entry.start("invalid")), cause)
+        if entry["fields"]:
+            messages.append(_message(source, entry))
+    if not messages:
         raise JaxdebiasError(f"{source.name} is empty")
-    for message in messages:
-        if not _ORDER.fullmatch(" ".join(message.fields)):
-            cause = f"an entry needs a msgid and its msgstr, and has {', '.join(message.fields)}"
-            raise source.fault(message.line, cause)
     return Catalogue(source.name, messages)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    octal, hexadecimal, sign = escape.groups()
-    return (
-        ESCAPED.get(sign, escape[0]) if sign else chr(int(octal or hexadecimal, 8 if octal else 16))
+def _message(source: Source, entry: regex.Match[str]) -> Message:
+    start, keywords = entry.start("fields"), entry.captures("keyword")
+    context, singular, plural = (
+        entry[name] and _unquote(entry[name]) for name in ("context", "singular", "plural")
     )
+    targets = list(map(_unquote, entry.captures("target")))
+    comments = list(zip(entry.starts("comment"), entry.captures("comment"), strict=True))
+    message = Message(context, singular, plural, targets, comments, source.line_at(start), start)
+    if singular is None or not keywords or keywords != message.keywords(len(keywords)):
+        cause = "an entry needs a msgid and its msgstr, or a msgid_plural and msgstr[0], [1] ..."
+        raise source.error(message.line, cause)
+    return message._replace(targets_span=(entry.starts("keyword")[0], entry.end("fields")))
+
+
+def _unquote(strings: str) -> str:
+    def unescape(escape: re.Match[str]) -> str:
+        octal, hexadecimal, sign = escape.groups()
+        if sign:
+            return ESCAPES.get(sign, escape[0])
+        return chr(int(octal, 8) if octal else int(hexadecimal, 16))
+
+    return _ESCAPE.sub(unescape, "".join(_STRING.findall(strings)))
 
 
 def parse_compiled(path: FilePath) -> Catalogue:
@@ -148,9 +155,6 @@ def parse_compiled(path: FilePath) -> Catalogue:
         raise JaxdebiasError(f"cannot read {name}: {cause}") from error
     messages = []
     for entry in [compiled.metadata_as_entry(), *compiled]:
-        fields = {"msgctxt": entry.msgctxt or "", "msgid": entry.msgid}
-        if entry.msgid_plural:
-            fields["msgid_plural"] = entry.msgid_plural
-        forms = {f"msgstr[{form}]": text for form, text in sorted(entry.msgstr_plural.items())}
-        messages.append(Message(fields | (forms or {"msgstr": entry.msgstr})))
+        targets = list(entry.msgstr_plural.values()) or [entry.msgstr]
+        messages.append(Message(entry.msgctxt, entry.msgid, entry.msgid_plural or None, targets))
     return Catalogue(name, messages)

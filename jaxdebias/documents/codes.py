@@ -1,7 +1,7 @@
 """Inline codes: the markup within a text, which the pipeline sees as numbered tags.
 
-A translation is read back by those tags alone. All else in it is text, which each format escapes,
-so no model can write markup.
+Only those tags are read back from a translation. The rest is text, which each format escapes, so a
+model cannot write markup.
 """
 
 import html
@@ -23,71 +23,70 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 _TAG_NAME = re.compile(r"<[^\s/>]+")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+))?""")
 
+Kind: TypeAlias = Literal["opens", "closes", "word", "gap", "anchor"]
+"""A code is half of a pair, or stands for a word, or parts two words, or only marks a place."""
+
 
 class Code(NamedTuple):
     markup: str
-    """As the file writes it."""
-    kind: Literal["opens", "closes", "word", "gap", "anchor"]
-    """As for a `Span`."""
+    kind: Kind
     name: str = ""
-    """What the two codes of a pair have in common."""
+    """The two codes of a pair have the same name."""
 
 
 Piece: TypeAlias = str | Code
 
 
 class Coded:
-    """A run of text and codes. What lies at its edges and needs no placing is set aside.
+    """Text with inline codes. Only its `core` is translated, without the outer codes and spaces.
 
     >>> coded = Coded([" Go ", Code("[", "opens"), "home", Code("](/)", "closes")])
-    >>> coded.text, written(coded.restored('<g id="1">Rentrez</g> <b>'), html.escape)
+    >>> coded.text, render(coded.restore('<g id="1">Rentrez</g> <b>'), html.escape)
     ('Go <g id="1">home</g>', ' [Rentrez](/) &lt;b&gt;')
     """
 
     def __init__(self, pieces: Iterable[Piece], *, wraps: bool = True) -> None:
-        """If the format `wraps` its lines, each run of white space is one space."""
+        """If the format `wraps` its lines, each run of white space becomes one space."""
         self.pieces = [part for piece in merged(pieces) for part in _parts_of(piece)]
         self._partners = partners(self.pieces)
         self.core = self._core()
-        self._tags = self.tags(self.core, {})
-        text = self.spelled(self.core, self._tags)
+        self._tagged = self.tagged(self.core, {})
+        text = "".join(self._tagged.values())
         self.text = _SPACES.sub(" ", text) if wraps else text
 
-    def tags(self, places: range, numbers: dict[tuple[str, int], int]) -> dict[int, str]:
-        """The tag for each code. Codes are numbered by name, so two texts can share `numbers`."""
-        tags, seen = {}, Counter[str]()
+    def tagged(self, places: range, numbers: dict[tuple[str, int], int]) -> dict[int, str]:
+        """The text or the tag at each place. Two texts that share `numbers` get matching tags."""
+        parts, seen = {}, Counter[str]()
         for at in places:
             if isinstance(piece := self.pieces[at], str) and not _TAG.fullmatch(piece):
+                parts[at] = piece
                 continue
-            kind, name = ("word", "") if isinstance(piece, str) else piece[1:]
+            kind, name = ("word", "") if isinstance(piece, str) else (piece.kind, piece.name)
             if kind == "closes" and at in self._partners:
-                tags[at] = "</g>"
+                parts[at] = "</g>"
                 continue
             seen[name] += 1
-            is_lone = kind in ("opens", "closes") and at not in self._partners
             number = numbers.setdefault((name, seen[name]), len(numbers) + 1)
+            is_lone = kind in ("opens", "closes") and at not in self._partners
             role = "break" if kind == "gap" and self._ends_heading(at) else kind
-            tags[at] = _SPELLINGS["anchor" if is_lone else role].format(number)
-        return tags
+            parts[at] = _SPELLINGS["anchor" if is_lone else role].format(number)
+        return parts
 
     def _ends_heading(self, at: int) -> bool:
-        """Whether a line break parts two texts, as in `<b>Taxis</b><br>They wait outside.`
+        """Whether a line break ends a heading, as in `<b>Taxis</b><br>They wait outside.`
 
-        Sentences run over any other, as in `Welcome to<br>Zermatt`.
+        A sentence runs across any other, as in `Welcome to<br>Zermatt`.
         """
         beside = [*self.pieces[max(at - 1, 0) : at], *self.pieces[at + 1 : at + 2]]
         after = "".join(p for p in self.pieces[at + 1 : at + 6] if isinstance(p, str)).lstrip()
         is_set_off = any(isinstance(p, Code) and p.kind in ("closes", "gap") for p in beside)
         return is_set_off and not after[:1].islower()
 
-    def spelled(self, places: range, tags: Mapping[int, str]) -> str:
-        return "".join(tags.get(at) or str(self.pieces[at]) for at in places)
-
-    def restored(self, translation: str) -> list[Piece]:
-        """The pieces of a translation. It gets each code once, and pairs are well nested."""
+    def restore(self, translation: str) -> list[Piece]:
+        """The pieces of a translation of `text`. Each code comes once, and pairs nest well."""
         if translation == self.text:
             return self.pieces
-        unused = {tag: at for at, tag in self._tags.items() if tag != "</g>"}
+        unused = {t: at for at, t in self._tagged.items() if _TAG.fullmatch(t) and t != "</g>"}
         new, closers = list[Piece](), list[Piece]()
         for part in _TAG.split(translation):
             if part in unused:
@@ -111,20 +110,20 @@ class Coded:
         while True:
             if self._partners.get(first) == last:
                 first, last = first + 1, last - 1
-            elif size := self._loose(first, 1):
+            elif size := self._outside(first, 1):
                 first += size
-            elif size := self._loose(last, -1):
+            elif size := self._outside(last, -1):
                 last -= size
             else:
                 return range(first, last + 1)
 
-    def _loose(self, at: int, inwards: int) -> int:
-        """How many pieces at this edge are no part of the sentence. An empty pair is two."""
+    def _outside(self, at: int, inwards: int) -> int:
+        """How many pieces at this edge are not part of the sentence. An empty pair is two."""
         if isinstance(piece := self.pieces[at], str):
-            return int(piece.isspace())
+            return 1 if piece.isspace() else 0
         if at in self._partners:
             return 2 if self._partners[at] == at + inwards else 0
-        return int(piece.kind != "word")
+        return 0 if piece.kind == "word" else 1
 
 
 def _parts_of(piece: Piece) -> list[Piece]:
@@ -136,7 +135,7 @@ def _parts_of(piece: Piece) -> list[Piece]:
 
 
 def partners(pieces: Sequence[Piece]) -> dict[int, int]:
-    """The place of each code's partner, for those that pair up and nest."""
+    """Map the index of each code that is in a well-nested pair to the index of its partner."""
     found, stack, waiting = dict[int, int](), list[tuple[int, str]](), Counter[str]()
     for at, piece in enumerate(pieces):
         if isinstance(piece, Code) and piece.kind == "opens":
@@ -152,12 +151,12 @@ def partners(pieces: Sequence[Piece]) -> dict[int, int]:
 
 
 def merged(pieces: Iterable[Piece]) -> list[Piece]:
-    """The same with neighbouring texts joined, and no empty ones."""
+    """Join neighbouring texts, and drop empty ones."""
     runs = itertools.groupby(filter(None, pieces), lambda piece: isinstance(piece, str))
     return [p for is_text, run in runs for p in (["".join(map(str, run))] if is_text else run)]
 
 
-def written(pieces: Iterable[Piece], escape: Callable[[str], str] = str) -> str:
+def render(pieces: Iterable[Piece], escape: Callable[[str], str] = str) -> str:
     return "".join(p.markup if isinstance(p, Code) else escape(p) for p in merged(pieces))
 
 

@@ -16,11 +16,11 @@ _ASS_FIELDS = "layer, start, end, style, name, marginl, marginr, marginv, effect
 class Cue(NamedTuple):
     start: float
     end: float
-    """In seconds."""
+    """This and `start` are in seconds."""
     offset: int
     text: str
     voice: tuple[str, ...] = ()
-    """No sentence runs from one voice into another."""
+    """Its style and speaker. A sentence ends where they change."""
 
 
 class Dialect(NamedTuple):
@@ -32,11 +32,11 @@ class Dialect(NamedTuple):
     unescape: Callable[[str], str] = str
 
 
-def _timed_blocks(source: Source, is_vtt: bool) -> Iterator[Cue]:
+def _timed_blocks(source: Source, is_vtt: bool = False) -> Iterator[Cue]:
     """A cue is a line of times, perhaps after its number or name, and the lines up to a blank."""
     lines, at = [*LINE_END.split(source.text), "", "", ""], 0
     if is_vtt and not lines[0].startswith("WEBVTT"):
-        raise source.fault(1, "a WebVTT file begins with WEBVTT")
+        raise source.error(1, "a WebVTT file begins with WEBVTT")
 
     def begins_cue(at: int) -> bool:
         is_name = lines[at].strip().isdigit() or not lines[at - 1].strip()
@@ -53,10 +53,11 @@ def _timed_blocks(source: Source, is_vtt: bool) -> Iterator[Cue]:
         elif is_vtt and _OTHER_BLOCK.match(lines[at]):
             at = block_end(at + 1)
         else:
-            at += "-->" not in lines[at] and ("-->" in lines[at + 1] or lines[at].strip().isdigit())
+            if "-->" not in lines[at] and ("-->" in lines[at + 1] or lines[at].strip().isdigit()):
+                at += 1  # Skip the cue's number or name.
             if not (times := _TIMES.fullmatch(lines[at])):
                 example = "00:00:01,000 --> 00:00:02,500".replace(",", "." if is_vtt else ",")
-                raise source.fault(at + 1, f"expected times such as {example}: {lines[at][:60]!r}")
+                raise source.error(at + 1, f"expected times such as {example}: {lines[at][:60]!r}")
             first, at = at + 1, block_end(at + 1)
             if at > first:
                 start, stop = source.line_starts[first], source.line_starts[at - 1]
@@ -78,13 +79,13 @@ def _events(source: Source) -> Iterator[Cue]:
             fields = dict(zip(names, rest.split(",", len(names) - 1), strict=False))
             times = [fields.get(name, "").strip() for name in ("start", "end")]
             if "text" not in fields or not all(re.fullmatch(_TIME, time) for time in times):
-                raise source.fault(at + 1, f"a Dialogue line needs {', '.join(names)}")
+                raise source.error(at + 1, f"a Dialogue line needs {', '.join(names)}")
             if not re.search(r"\\p[1-9]", text := fields["text"]):
                 offset = source.line_starts[at] + len(line) - len(text)
                 voice = fields.get("style", ""), fields.get("name", "")
                 yield Cue(_seconds(times[0]), _seconds(times[1]), offset, text, voice)
     if not has_events:
-        raise source.fault(1, "it has no [Events] section, so it is no ASS file")
+        raise source.error(1, "it has no [Events] section, so it is no ASS file")
 
 
 def _seconds(time: str) -> float:
@@ -92,19 +93,14 @@ def _seconds(time: str) -> float:
     return sum(float(part) * 60**power for power, part in enumerate(parts))
 
 
-def _defused(text: str) -> str:
-    """SRT and ASS have no escapes, so signs that would be markup give way to their lookalikes."""
+def _without_markup(text: str) -> str:
+    """SRT and ASS have no escapes, so a sign that would be markup becomes its full-width form."""
     signs = str.maketrans("<{}\\", "＜｛｝＼")
     text = re.sub(r"<(?=[\w/])|[{}]|\\(?=[Nnh]|$)", lambda sign: sign[0].translate(signs), text)
     return text.replace("-->", "→")
 
 
-SRT = Dialect(
-    lambda source: _timed_blocks(source, is_vtt=False),
-    LINE_END.pattern,
-    r"</?[A-Za-z][^<>]*>|\{[^{}]*\}",
-    _defused,
-)
+SRT = Dialect(_timed_blocks, LINE_END.pattern, r"</?[A-Za-z][^<>]*>|\{[^{}]*\}", _without_markup)
 VTT = Dialect(
     lambda source: _timed_blocks(source, is_vtt=True),
     LINE_END.pattern,
@@ -116,6 +112,6 @@ ASS = Dialect(
     _events,
     r"\\[Nn]",
     r"\{[^{}]*\}",
-    lambda text: _defused(text).replace("\u00a0", r"\h"),
+    lambda text: _without_markup(text).replace("\u00a0", r"\h"),
     lambda text: text.replace(r"\h", "\u00a0"),
 )

@@ -11,6 +11,7 @@ from jaxdebias.documents import Format, Record, Source, Text, Translated
 from jaxdebias.documents.languages import Languages
 from jaxdebias.errors import JaxdebiasError, unknown_name
 from jaxdebias.files.reading import MAX_LINE, FilePath, label
+from jaxdebias.text.edits import apply
 
 FORMATS = {
     "lines": ("txt",),
@@ -22,11 +23,11 @@ FORMATS = {
     "vtt": ("webvtt",),
     "ass": ("ssa",),
 }
-"""Each with the other endings that its files have."""
+"""The other file endings of each format, besides its name."""
 _MODULES = dict.fromkeys(("srt", "vtt", "ass"), "subtitles")
-"""Any other format has a module of its own name. Each is imported only when a file needs it."""
+"""Any other format's module has its name. A module is imported only when a file needs it."""
 _BY_ENDING = {ending: name for name, others in FORMATS.items() for ending in (name, *others)}
-_UNREAD = {
+_UNSUPPORTED = {
     "JSON": "json jsonl json5 arb xcstrings ipynb",
     "YAML": "yaml yml",
     "TOML": "toml",
@@ -42,9 +43,9 @@ _UNREAD = {
     "a spreadsheet": "xls xlsx ods",
     "a book or an archive": "pdf epub zip",
 }
-UNREAD = {ending: name for name, endings in _UNREAD.items() for ending in endings.split()}
+UNSUPPORTED = {ending: name for name, endings in _UNSUPPORTED.items() for ending in endings.split()}
 """Structured files, which would be garbled if they were read by lines."""
-_NO_TEXT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONTROL_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def ending_of(path: FilePath) -> str:
@@ -61,7 +62,7 @@ def format_of(path: FilePath, chosen: str | None = None) -> str:
     """
     if chosen is not None and chosen not in _BY_ENDING:
         raise unknown_name("format", chosen, FORMATS)
-    if chosen is None and (name := UNREAD.get(ending_of(path))):
+    if chosen is None and (name := UNSUPPORTED.get(ending_of(path))):
         raise JaxdebiasError(
             f"{label(path)} is {name} (.{ending_of(path)}), which cannot be translated as it is. "
             "Extract its texts as XLIFF or gettext, as Okapi and the Translate Toolkit do, or give "
@@ -77,17 +78,18 @@ class Document:
         self.format = format
         module = import_module(f"{__package__}.{_MODULES.get(format, format)}")
         self._reader: Format = getattr(module, format.upper())
-        self._source = Source(path, languages, encoding, self._reader.declaration)
+        self._source = Source(path, languages, self._reader.declaration, encoding, "--encoding")
         asked = list[Text]()
 
         def collect(text: Text) -> Translated:
             if len(text.text) > MAX_LINE:
                 cause = f"a text is over the limit of {MAX_LINE:,} characters"
-                raise self._source.fault(text.line, cause)
-            asked.extend([text] if text.text else [])
+                raise self._source.error(text.line, cause)
+            if text.text:
+                asked.append(text)
             return Translated(text.text)
 
-        self._reader.rewrite(self._source, collect)
+        list(self._reader.edits(self._source, collect))
         self._order = sorted(range(len(asked)), key=lambda number: asked[number].offset)
         self.texts = [asked[number] for number in self._order]
 
@@ -97,9 +99,8 @@ class Document:
         return self._reader.records(self._source)
 
     def written(self, translations: Sequence[Translated]) -> bytes:
-        """The file with a translation for each of `texts`."""
-        by_call = dict(zip(self._order, translations, strict=True))
-        answers = (by_call[number] for number in range(len(by_call)))
+        """The bytes of the translated file, given a translation for each of `texts`."""
+        answers = (each for _, each in sorted(zip(self._order, translations, strict=True)))
 
         def answer(text: Text) -> Translated:
             if not text.text:
@@ -107,11 +108,11 @@ class Document:
             new, notices = next(answers)
             if not new.strip() or new == unicodedata.normalize("NFC", text.text):
                 return Translated(text.text, notices)
-            # No line end or control character may come in that the format would take for its own.
+            # A new line end or control character could change the structure of the file.
             new = new if "\n" in text.text else " ".join(new.splitlines())
-            new = new if _NO_TEXT.search(text.text) else _NO_TEXT.sub("", new)
+            new = new if _CONTROL_CHARACTER.search(text.text) else _CONTROL_CHARACTER.sub("", new)
             return Translated(new.strip() or text.text, notices)
 
-        text = self._reader.rewrite(self._source, answer)
+        text = apply(self._source.text, self._reader.edits(self._source, answer))
         has_bom = self._source.has_bom and self._reader.keeps_bom
-        return self._source.encoded(f"\ufeff{text}" if has_bom else text)
+        return self._source.encode(f"\ufeff{text}" if has_bom else text)

@@ -1,17 +1,19 @@
 """HTML. Each run of text and inline elements between two block tags is one text."""
 
 import html
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html.parser import HTMLParser
 from typing import Literal, NamedTuple
 
 from markdown_it.common.html_blocks import block_names
 
 from jaxdebias.documents import Format, Source, Translate
-from jaxdebias.documents.codes import Code, Coded, Piece, with_attributes, written
+from jaxdebias.documents.codes import Code, Coded, Piece, render, with_attributes
 from jaxdebias.documents.languages import are_alike, tag_of
+from jaxdebias.text.edits import Edit
 from jaxdebias.text.languages import script_of
 
 DECLARATION = r"""(?i)<(?:meta\s|\?xml\s)[^<>]*?(?:charset|encoding)\s*=\s*["']?([\w-]+)"""
@@ -32,8 +34,12 @@ _ENDED_BY = {
 _PROSE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")
 _PROSE_META = re.compile(r"description|(?:og|twitter):(?:title|description)")
 _TEMPLATE = re.compile(r"(\{\{[^{}]*\}\}|\{[%#][^{}]*[%#]\})")
+_KEPT = "kept"
+"""The name of the codes within an element that is not translated."""
 _TAG_START = re.compile("<[A-Za-z]")
 _RIGHT_TO_LEFT = ("Arab", "Hebr", "Nkoo", "Syrc", "Thaa")
+_Locate = Callable[[int], int]
+"""Maps an offset in some markup to one in the file, whose lines may be indented or end in CRLF."""
 
 
 class Token(NamedTuple):
@@ -89,9 +95,9 @@ class _Tokenizer(HTMLParser):
 
 
 def tokenize(text: str) -> tuple[list[Token], int]:
-    """The tokens, and where they stop. That is before the end if something is never closed."""
+    """The tokens, and the offset where they stop, which is early if something is never closed."""
     tokenizer = _Tokenizer(text)
-    # Only a whole file lets this comment be a token. `close` would hide that, and is quadratic.
+    # This comment is a token only if all before it is closed. `close()` hides that, and is slow.
     tokenizer.feed(f"{text}<!---->")
     if tokenizer.rawdata and not tokenizer.cdata_elem:  # It waits for the rest of a tag.
         tokenizer.handle_comment("")
@@ -102,13 +108,13 @@ def tokenize(text: str) -> tuple[list[Token], int]:
 
 class _Element(NamedTuple):
     name: str
-    is_wanted: bool
-    """Neither `translate="no"` nor a foreign `lang` holds for it."""
+    is_translatable: bool
+    """False under `translate="no"` or a foreign `lang`."""
     is_code: bool
 
 
 class Page:
-    """Follows the open elements through a page, or through the HTML of a Markdown file."""
+    """Tracks the open elements through a page, or through the HTML of a Markdown file."""
 
     def __init__(self, source: Source, translate: Translate, *, only_ascii: bool = False) -> None:
         self._source, self._translate, self._only_ascii = source, translate, only_ascii
@@ -116,22 +122,16 @@ class Page:
 
     @property
     def is_prose(self) -> bool:
-        return self._open[-1].is_wanted and not self._open[-1].is_code
+        return self._open[-1].is_translatable and not self._open[-1].is_code
 
-    def rewritten(self, tokens: list[Token], offset: int = 0) -> str:
+    def rewritten(self, tokens: list[Token], locate: _Locate = lambda offset: offset) -> str:
         """The markup of these tokens, with their texts translated."""
-        parts, run, start = list[str](), list[Piece](), offset
-        for at, piece in self._pieces(tokens, offset):
-            if piece is None:
-                parts.append(self._translated(run, start))
-                run = []
-            else:
-                start = start if run else at
-                run.append(piece)
-        return "".join(parts) + self._translated(run, start)
+        groups = itertools.groupby(self._pieces(tokens, locate), lambda each: each[1] is not None)
+        runs = (list(group) for is_run, group in groups if is_run)
+        return "".join(self._translated(run, locate) for run in runs)
 
     def follow(self, token: Token, offset: int) -> Code:
-        """Take note of a tag or a comment, and give it as a code with its attributes translated."""
+        """Track a tag or a comment, and return it as a code with its attributes translated."""
         was_prose, markup = self.is_prose, token.markup
         if token.kind == "end":
             while self._counts[token.name] and self._close() != token.name:
@@ -141,24 +141,24 @@ class Page:
             while self._open[-1].name in ended:
                 self._close()
             element = self._element(token)
-            if element.is_wanted and not self._open[-1].is_code:
+            if element.is_translatable and not self._open[-1].is_code:
                 markup = self._ascii(with_attributes(markup, self._new_values(token, offset)))
             if token.kind == "start":
                 self._open.append(element)
                 self._counts[token.name] += 1
         if not (was_prose and self.is_prose):
-            return Code(markup, "word", "kept")
+            return Code(markup, "word", _KEPT)
         if token.kind in ("start", "end"):
             return Code(markup, "opens" if token.kind == "start" else "closes", token.name)
         return Code(markup, "gap" if token.name == "br" else "anchor")
 
-    def _pieces(self, tokens: list[Token], offset: int) -> Iterator[tuple[int, Piece | None]]:
-        """Texts are still escaped. None stands between runs."""
+    def _pieces(self, tokens: list[Token], locate: _Locate) -> Iterator[tuple[int, Piece | None]]:
+        """Each piece after its offset, with texts still escaped. A None ends a run."""
         follows_link = False
         for token in tokens:
-            at = offset + token.offset
+            at = token.offset
             if token.kind != "text":
-                code = self.follow(token, at)
+                code = self.follow(token, locate(at))
                 if token.name in _BLOCKS:
                     yield from ((at, None), (at, code), (at, None))
                     continue
@@ -166,23 +166,25 @@ class Page:
                     yield at, None  # Links with only space between them are a menu.
                 yield at, code
             elif not self.is_prose:
-                yield at, Code(token.markup, "word", "kept")
+                yield at, Code(token.markup, "word", _KEPT)
             else:
-                for number, part in enumerate(_TEMPLATE.split(token.markup)):
-                    piece = Code(part, "word") if number % 2 else part
-                    is_statement = number % 2 and not part.startswith("{{")
-                    yield from ((at, p) for p in ([None, piece, None] if is_statement else [piece]))
+                for part in _TEMPLATE.split(token.markup):
+                    if not _TEMPLATE.fullmatch(part):
+                        yield at, part
+                    elif part.startswith("{{"):
+                        yield at, Code(part, "word")
+                    else:  # A template's statement, such as `{% if %}`, ends the run.
+                        yield from ((at, None), (at, Code(part, "word")), (at, None))
                     at += len(part)
             is_link_end = (token.kind, token.name) == ("end", "a")
             follows_link = is_link_end or (follows_link and token.markup.isspace())
 
-    def _translated(self, run: list[Piece], offset: int) -> str:
-        coded = Coded(
-            with_kept_joined([html.unescape(p) if isinstance(p, str) else p for p in run])
-        )
-        start = offset + len(written(coded.pieces[: coded.core.start]))
+    def _translated(self, located: list[tuple[int, Piece | None]], locate: _Locate) -> str:
+        run = [piece for _, piece in located if piece]
+        coded = Coded(html.unescape(p) if isinstance(p, str) else p for p in _join_kept(run))
+        start = locate(located[0][0] + len(render(coded.pieces[: coded.core.start])))
         text = self._translate(self._source.text_at(start, coded.text)).text
-        return written(run) if text == coded.text else written(coded.restored(text), self._escape)
+        return render(run) if text == coded.text else render(coded.restore(text), self._escape)
 
     def _escape(self, text: str) -> str:
         return self._ascii(html.escape(text, quote=False).replace("\u00a0", "&nbsp;"))
@@ -199,17 +201,17 @@ class Page:
         is_foreign = not are_alike(given.get("lang"), self._source.languages.source)
         is_barred = "notranslate" in given.get("class", "").split()
         if is_barred or (is_foreign and tag.name not in ("html", "body")):
-            is_wanted = False
+            is_translatable = False
         else:
             choice = given.get("translate", "inherit").lower()
-            is_wanted = {"no": False, "yes": True, "": True}.get(choice, parent.is_wanted)
-        return _Element(tag.name, is_wanted, parent.is_code or tag.name in _CODE)
+            is_translatable = choice in ("yes", "") or (choice != "no" and parent.is_translatable)
+        return _Element(tag.name, is_translatable, parent.is_code or tag.name in _CODE)
 
     def _new_values(self, tag: Token, offset: int) -> dict[str, str]:
+        """The translated attributes of a tag, and those that give the language."""
         given, names, new = tag.attributes, list(_PROSE_ATTRIBUTES), {}
-        if tag.name == "meta" and _PROSE_META.fullmatch(
-            given.get("name", given.get("property", ""))
-        ):
+        meta_name = given.get("name", given.get("property", ""))
+        if tag.name == "meta" and _PROSE_META.fullmatch(meta_name):
             names.append("content")
         if tag.name == "input" and given.get("type") in ("button", "reset", "submit"):
             names.append("value")
@@ -217,36 +219,33 @@ class Page:
             coded = Coded([given[name]])
             text = self._translate(self._source.text_at(offset, coded.text)).text
             if text != coded.text:
-                new[name] = written(coded.restored(text))
+                new[name] = render(coded.restore(text))
         if target := self._source.languages.target:
             new |= {name: tag_of(target) for name in ("lang", "xml:lang") if name in given}
             if tag.name == "html":
                 new["lang"] = tag_of(target)
                 direction = "rtl" if script_of(tag_of(target)) in _RIGHT_TO_LEFT else "ltr"
-                new |= {} if given.get("dir", "ltr") in (direction, "auto") else {"dir": direction}
+                if given.get("dir", "ltr") not in (direction, "auto"):
+                    new["dir"] = direction
         return new
 
 
-def with_kept_joined(pieces: list[Piece]) -> Iterator[Piece]:
-    """An element that is not translated, such as `<code>`, becomes one code with all it holds."""
-    kept = list[str]()
-    for piece in [*pieces, ""]:
-        if isinstance(piece, Code) and piece.name == "kept":
-            kept.append(piece.markup)
-            continue
-        yield from (Code("".join(kept), "word"), piece) if kept else (piece,)
-        kept = []
+def _join_kept(run: list[Piece]) -> Iterator[Piece]:
+    """Make one code of an element that is not translated, such as `<code>`, and its content."""
+    for is_kept, group in itertools.groupby(run, lambda p: isinstance(p, Code) and p.name == _KEPT):
+        pieces = list(group)
+        yield from [Code(render(pieces), "word")] if is_kept else pieces
 
 
-def rewrite(source: Source, translate: Translate) -> str:
+def edits(source: Source, translate: Translate) -> Iterator[Edit]:
     tokens, stop = tokenize(source.text)
     if stop < len(source.text):
         shown = source.text[stop : stop + 20].splitlines()[0]
-        raise source.fault(source.line_at(stop), f"{shown!r} is never closed")
+        raise source.error(source.line_at(stop), f"{shown!r} is never closed")
     # A browser must guess the encoding of a page that declares none, so ASCII must stay ASCII.
     is_page = any(token.name == "html" for token in tokens)
     only_ascii = is_page and source.text.isascii() and not source.declares_encoding
-    return Page(source, translate, only_ascii=only_ascii).rewritten(tokens)
+    yield Edit(0, stop, Page(source, translate, only_ascii=only_ascii).rewritten(tokens))
 
 
-HTML = Format(rewrite, DECLARATION)
+HTML = Format(edits, DECLARATION)

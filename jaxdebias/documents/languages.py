@@ -1,6 +1,7 @@
 """Compare the languages that a file declares with those of the translation."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,12 +12,12 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.languages import language_of, script_of
 
 _SCRIPTS = {"latin": "Latn", "latn": "Latn", "cyrillic": "Cyrl", "devanagari": "Deva"}
-"""By the modifier of a POSIX locale."""
+"""The script for each modifier of a POSIX locale."""
 _WRITTEN_ALIKE = {"nb": "no"}
 
 
 class Languages(NamedTuple):
-    """A language that is not known is None, and suits any."""
+    """The languages of a translation. One that is unknown is None, and suits any language."""
 
     source: str | None
     target: str | None
@@ -29,6 +30,12 @@ class Languages(NamedTuple):
         return JaxdebiasError(
             f"{origin} holds translations {held}, but the translation is from {self.source} to "
             f"{self.target}"
+        )
+
+    def not_among(self, origin: str, others: Iterable[str]) -> JaxdebiasError:
+        return JaxdebiasError(
+            f"{origin} has no translations from {self.source} to {self.target}. Its languages are "
+            f"{', '.join(sorted(others))}"
         )
 
 
@@ -50,7 +57,7 @@ def tag_of(code: str) -> str:
 
 @lru_cache(256)
 def are_alike(first: str | None, second: str | None) -> bool:
-    """Regions do not matter, but scripts do.
+    """Whether two codes name the same language in the same script, whatever their regions.
 
     >>> are_alike("fr", "fr_CA"), are_alike("zh-CN", "zh-TW"), are_alike("de", None)
     (True, False, True)

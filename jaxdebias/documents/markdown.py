@@ -1,16 +1,18 @@
 """The blocks of Markdown. A paragraph, a heading and a table's cell are each one text."""
 
+import bisect
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from markdown_it.token import Token
 
-from jaxdebias.documents import LINE_END, Format, Source, Translate, html, spliced
+from jaxdebias.documents import LINE_END, Format, Source, Translate, html
 from jaxdebias.documents.markdown_inline import PARSER, Inline
+from jaxdebias.text.edits import Edit
 
 _LONGEST_PARAGRAPH = 50_000
-"""Characters. The parser of inline markup is not linear on all input."""
+"""In characters. Parsing inline markup takes more than linear time on some input."""
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?:.*\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
 _OWN_LINE = re.compile(
     r"\[!\w+\].*|:::.*|(?:!!!|\?\?\?\+?) .*|\{(?:[%:]|\{[<%]).*\}|\[\[?_?TOC_?\]?\]"
@@ -18,12 +20,8 @@ _OWN_LINE = re.compile(
 """GitHub's alerts, and the directives of site generators. They end a text, and are kept."""
 _MARKER = re.compile(r"\[[ xX]\][ \t]+|: +|")
 """A task's box, or the colon of a definition."""
+_UNCLOSED_FENCE = "the code fence is never closed, so the rest is kept"
 _HEADING_ID = re.compile(r" \{[#:.][^{}]*\}$")
-_Edit = tuple[int, int, str]
-
-
-def rewrite(source: Source, translate: Translate) -> str:
-    return spliced(source.text, _Blocks(source, translate).edits())
 
 
 class _Blocks:
@@ -31,7 +29,7 @@ class _Blocks:
         self._source, self._translate, self._env = source, translate, dict[str, Any]()
         self._lines, self._page = LINE_END.split(source.text), html.Page(source, translate)
 
-    def edits(self) -> Iterator[_Edit]:
+    def edits(self) -> Iterator[Edit]:
         text, tokens = "\n".join(self._lines), list[Token]()
         if front := _FRONT_MATTER.match(text):
             text = "\n" * front[0].count("\n") + text[front.end() :]
@@ -44,7 +42,8 @@ class _Blocks:
             elif token.type == "html_block":
                 yield from self._of_html(token.content.rstrip(), first)
             elif token.type == "fence" and not token.level:
-                self._check_closed(token, first, stop)
+                if stop > first + 1 and not self._lines[stop - 1].lstrip().startswith(token.markup):
+                    self._source.warn(first + 1, _UNCLOSED_FENCE)
             elif token.type != "inline" or not self._page.is_prose:
                 continue
             elif tokens[at - 1].tag in ("td", "th"):
@@ -56,11 +55,12 @@ class _Blocks:
                     new = self._inline(token.content, offset, block).replace("|", "\\|")
                     if new != cell and new.endswith("\\"):
                         new += " "  # Or it would escape the bar that ends the cell.
-                    yield offset, offset + len(cell), new
+                    yield Edit(offset, offset + len(cell), new)
             else:
                 yield from self._of_prose(token.content, first, tokens[at - 1].markup)
 
-    def _of_prose(self, content: str, first: int, marker: str) -> Iterator[_Edit]:
+    def _of_prose(self, content: str, first: int, marker: str) -> Iterator[Edit]:
+        """Translate the block that begins on line `first`. Only a heading has a `marker`."""
         lines, start = [line.lstrip(" \t") for line in content.split("\n")], 0
         apart = [at for at, line in enumerate(lines) if _OWN_LINE.fullmatch(line.rstrip())]
         for stop in [*apart, len(lines)]:
@@ -70,19 +70,25 @@ class _Blocks:
                 begin, end = self._span(old, first + start)
                 new = self._inline(old, begin, "heading" if marker.startswith("#") else "paragraph")
                 if new != old:
-                    yield begin, end, self._indented(new, old, first + start)
+                    yield Edit(begin, end, self._indented(new, old, first + start))
             start = stop + 1
 
-    def _of_html(self, content: str, first: int) -> Iterator[_Edit]:
+    def _of_html(self, content: str, first: int) -> Iterator[Edit]:
         old = content.lstrip()
         (tokens, stop), (begin, end) = html.tokenize(old), self._span(old, first)
-        if (new := self._page.rewritten(tokens, begin) + old[stop:]) != old:
-            yield begin, end, self._indented(new, old, first)
+        starts = [0, *(line_end.end() for line_end in re.finditer("\n", old))]
+
+        def locate(offset: int) -> int:
+            row = bisect.bisect_right(starts, offset) - 1
+            return self._source.line_starts[first + row] + offset - starts[row]
+
+        if (new := self._page.rewritten(tokens, locate) + old[stop:]) != old:
+            yield Edit(begin, end, self._indented(new, old, first))
 
     def _inline(self, content: str, offset: int, block: str) -> str:
         if len(content) > _LONGEST_PARAGRAPH:
             cause = f"a paragraph is over the limit of {_LONGEST_PARAGRAPH:,} characters"
-            raise self._source.fault(self._source.line_at(offset), cause)
+            raise self._source.error(self._source.line_at(offset), cause)
         return Inline(self._source, self._translate, self._env).rewritten(content, offset, block)
 
     def _span(self, content: str, first: int) -> tuple[int, int]:
@@ -95,14 +101,11 @@ class _Blocks:
         )
 
     def _indented(self, new: str, old: str, first: int) -> str:
-        """Begin each later line as the block's second line began."""
-        second = old.split("\n")[1].rstrip() if "\n" in old else ""
-        line = self._lines[first + 1].rstrip() if "\n" in old else ""
+        """Give each later line of `new` the indentation and markers of the block's second line."""
+        if "\n" not in old:
+            return new.replace("\n", self._source.newline)
+        second, line = old.split("\n")[1].rstrip(), self._lines[first + 1].rstrip()
         return new.replace("\n", self._source.newline + line[: max(len(line) - len(second), 0)])
 
-    def _check_closed(self, fence: Token, first: int, stop: int) -> None:
-        if stop > first + 1 and not self._lines[stop - 1].lstrip().startswith(fence.markup):
-            self._source.warn(first + 1, "the code fence is never closed, so the rest is kept")
 
-
-MARKDOWN = Format(rewrite)
+MARKDOWN = Format(lambda source, translate: _Blocks(source, translate).edits())

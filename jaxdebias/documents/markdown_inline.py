@@ -1,4 +1,4 @@
-"""The inline markup of Markdown: read as codes, and written so that it parses as it should."""
+"""Read Markdown's inline markup as codes, and write a translation that parses the same way."""
 
 import dataclasses
 import re
@@ -13,7 +13,7 @@ from mdit_py_plugins.dollarmath.index import math_inline_dollar
 from mdit_py_plugins.footnote import footnote_plugin
 
 from jaxdebias.documents import Source, Translate, Translated, html
-from jaxdebias.documents.codes import Code, Coded, Piece, merged, written
+from jaxdebias.documents.codes import Code, Coded, Piece, merged, render
 
 _Rule = Callable[[StateInline, bool], bool]
 _AFTER_SCHEME = r"://[^\s<>\[\]`]*[^\s<>\[\]`*_~\\]"
@@ -23,12 +23,12 @@ _SPECIAL = re.compile(
     rf"({_AFTER_SCHEME})|[\\`*\[\]<~$#]|&(?=#?\w+;)|!$|(?<![^\W_])_|_(?![^\W_])"
     r"|^\s*(?:[-+>=(:|]|\d+[.)](?!\S))"
 )
-"""All that could be markup, at the start of a line or beside a code too. A bare URL is none."""
+"""Each sign that could be read as markup. The first group skips a bare URL."""
 _EMPHASIS = ("em", "strong", "s")
 
 
 def _located(rule: _Rule) -> _Rule:
-    """Make a rule note on its last token where the markup lies. The parser itself does not."""
+    """Make a rule record on its last token where its markup lies, which the parser does not."""
 
     def located(state: StateInline, silent: bool) -> bool:
         start, count = state.pos, len(state.tokens)
@@ -43,21 +43,17 @@ def _located(rule: _Rule) -> _Rule:
     return located
 
 
-def _bare_url(state: StateInline, silent: bool) -> bool:
-    """As on GitHub, the underscores and asterisks in a bare URL are no emphasis."""
-    if found := _URL.match(state.src, state.pos, state.posMax):
-        state.pending += "" if silent else found[0]
-        state.pos = found.end()
-    return bool(found)
+def _matching(pattern: re.Pattern[str], token_type: str) -> _Rule:
+    """A rule that makes one token of whatever the pattern matches."""
 
+    def rule(state: StateInline, silent: bool) -> bool:
+        if found := pattern.match(state.src, state.pos, state.posMax):
+            if not silent:
+                state.push(token_type, "", 0).content = found[0]
+            state.pos = found.end()
+        return bool(found)
 
-def _footnote(state: StateInline, silent: bool) -> bool:
-    """A footnote's mark, whether or not the note is defined."""
-    if found := _FOOTNOTE.match(state.src, state.pos, state.posMax):
-        if not silent:
-            state.push("footnote_ref", "", 0)
-        state.pos = found.end()
-    return bool(found)
+    return rule
 
 
 def _parser() -> MarkdownIt:
@@ -66,13 +62,14 @@ def _parser() -> MarkdownIt:
     parser.use(dollarmath_plugin, allow_blank_lines=False)
     rules: dict[str, _Rule] = {
         "backticks": rules_inline.backtick,
-        "footnote_ref": _footnote,
+        "footnote_ref": _matching(_FOOTNOTE, "footnote_ref"),  # Even if the note is not defined.
         "math_inline": math_inline_dollar(allow_space=False, allow_digits=False, allow_double=True),
         **{n: getattr(rules_inline, n) for n in ("link", "image", "autolink", "html_inline")},
     }
     for name, rule in rules.items():
         parser.inline.ruler.at(name, _located(rule))
-    parser.inline.ruler.after("text", "bare_url", _bare_url)
+    # As on GitHub, the underscores and asterisks in a bare URL are not emphasis.
+    parser.inline.ruler.after("text", "bare_url", _matching(_URL, "text"))
     return parser
 
 
@@ -84,28 +81,29 @@ class Inline:
     source: Source
     translate: Translate
     env: dict[str, Any]
-    """The parser's own, with the definitions of links."""
+    """The parser's environment, which holds the link definitions."""
 
     def rewritten(self, content: str, offset: int, block: str) -> str:
         """Translate the content of a `paragraph`, `heading`, `cell` or `label`."""
+        # This reads a text back without translating its images and attributes again.
         reader = dataclasses.replace(self, translate=lambda text: Translated(text.text))
         coded = Coded(self._pieces(content, offset))
         text = self.translate(self.source.text_at(offset, coded.text)).text
         if text == coded.text and "![" not in content and "<" not in content:
             return content
-        pieces = merged(coded.restored(text))
+        pieces = merged(coded.restore(text))
         if pieces == merged(reader._pieces(content, offset)):
             return content
         for spelling in _spellings(pieces):
             is_same = _shape(merged(reader._pieces(spelling, offset))) == _shape(pieces)
-            if is_same and self._is_one(block, spelling):
+            if is_same and self._is_single(block, spelling):
                 return spelling
         line = self.source.line_at(offset)
         self.source.warn(line, "the text is left as it is, since its translation breaks its markup")
         return content
 
-    def _is_one(self, block: str, content: str) -> bool:
-        """Whether the content, in its place, is one block of that kind and opens no other."""
+    def _is_single(self, block: str, content: str) -> bool:
+        """Whether the content, in its place, parses as one block of that kind."""
         tokens = list[Token]()
         if block == "label":
             PARSER.inline.parse(f"![{content}](x)", PARSER, self.env, tokens)
@@ -157,16 +155,15 @@ class Inline:
             return Code("\\\n" if "\\\n" in content else "  \n", "gap")
         if token.type in ("text", "text_special", "softbreak"):
             return "\n" if token.type == "softbreak" else token.content
-        kind = "anchor" if token.type == "footnote_ref" else "word"
-        return Code(content[start:stop].replace("\n", " "), kind)  # type: ignore[arg-type]
+        markup = content[start:stop].replace("\n", " ")
+        return Code(markup, "anchor" if token.type == "footnote_ref" else "word")
 
 
 def _spellings(pieces: list[Piece]) -> Iterator[str]:
     """Ways to write a text, the plainest first. Emphasis that Markdown cannot spell is HTML."""
-    plain = written(pieces)
-    yield re.sub(r"\[([^\[\]]+)\]\[\1\]", r"[\1][]", plain)
-    yield written(pieces, _escaped)
-    yield written(map(_as_html, pieces), _escaped)
+    yield re.sub(r"\[([^\[\]]+)\]\[\1\]", r"[\1][]", render(pieces))
+    yield render(pieces, _escaped)
+    yield render(map(_as_html, pieces), _escaped)
 
 
 def _as_html(piece: Piece) -> Piece:

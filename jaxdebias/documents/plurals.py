@@ -1,4 +1,4 @@
-"""The plural forms of a gettext catalogue, and a number that stands for each."""
+"""The plural forms of a gettext catalogue, and a number that selects each."""
 
 import gettext
 import re
@@ -29,7 +29,7 @@ class Plurals:
 
     @classmethod
     def of(cls, header: str, language: str | None, origin: str) -> "Plurals":
-        """By a catalogue's `Plural-Forms`, or else by its language."""
+        """Read a catalogue's `Plural-Forms`, or else look its language up in Babel."""
         if found := _RULE.search(header):
             try:
                 return cls(int(found[1]), found[2].strip())
@@ -45,7 +45,7 @@ class Plurals:
         return cls(2, "(n != 1)")
 
     def is_rare(self, form: int) -> bool:
-        """Whether so few numbers take a form that it may leave the number out, as "a file" does."""
+        """Whether a form has so few numbers that it may leave the number out, as "a file" does."""
         return len(self._numbers[form]) <= 2
 
     def sources(self, singular: str, plural: str) -> list[tuple[str, int]]:

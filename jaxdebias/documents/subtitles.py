@@ -1,4 +1,4 @@
-"""Subtitles. A sentence that runs over lines or cues is one text, which is shared out again."""
+"""Subtitles. A sentence over several lines or cues is translated whole, and then split again."""
 
 import dataclasses
 import itertools
@@ -8,20 +8,22 @@ from functools import partial
 
 import regex
 
-from jaxdebias.documents import Format, Source, Translate, cues, spliced
-from jaxdebias.documents.codes import Code, Coded, Piece, merged, partners, written
+from jaxdebias.documents import Format, Source, Translate, cues
+from jaxdebias.documents.codes import Code, Coded, Piece, merged, partners, render
 from jaxdebias.documents.cues import Cue, Dialect
+from jaxdebias.text.edits import Edit
 from jaxdebias.text.sentences import sentence_starts
 from jaxdebias.text.words import UNSPACED
 
 _LONGEST_PAUSE, _SHORT_PAUSE = 5.0, 1.0
-"""Seconds between two cues of one sentence. The short one holds if a capital begins the second."""
+"""The most seconds between two cues of one sentence. The short limit applies before a capital."""
 _LONGEST_TEXT = 400
-"""Characters. Subtitles without punctuation would otherwise be one sentence."""
+"""In characters. Subtitles without punctuation would otherwise be one sentence."""
 _CODE = "\0"
 """Holds the place of a code while a text is cut."""
 _NEXT_SPEAKER = r"(?<=[.!?…]) +(?=[-–—] ?[^\W\d])"
-_OPENING = re.compile(r"[\s\0]*(?:(?P<turn>[-‐–—]+(?!\d)|>>+|[♪♫#]+(?= ))[\s\0]*)?(?:\.\.\.|…)?\s*")
+_TURN = re.compile(r"[\s\0]*(?:[-‐–—]+(?!\d)|>>+|[♪♫#]+(?= ))")
+_OPENING = re.compile(rf"(?:{_TURN.pattern})?[\s\0]*(?:\.\.\.|…)?\s*")
 _CLOSING = regex.compile(r"[\s\0♪♫]*", regex.REVERSE)
 _ELLIPSIS = regex.compile(r"\s*(?:\.\.\.|…)$")
 _SENTENCE_END = regex.compile(r"""[\p{Sentence_Terminal}…\])]["'”’»」』 ]*$|(?:--|[–—])$""")
@@ -43,10 +45,10 @@ class _Row:
     """A line of a cue, or one speaker's part of it. Only `words` are translated."""
 
     cue: Cue
-    offset: int
+    previous_stop: int
+    """The offset where the cue's previous row stops, before the line break."""
+    start: int
     stop: int
-    separator: str
-    """What parts it from the row before, within its cue."""
     before: list[Piece]
     words: list[Piece]
     after: list[Piece]
@@ -57,52 +59,49 @@ class _Row:
         return "".join(piece for piece in self.words if isinstance(piece, str))
 
 
-def rewrite(dialect: Dialect, source: Source, translate: Translate) -> str:
-    rows, edits = (row for cue in dialect.cues(source) for row in _rows(cue, dialect)), []
+def edits(dialect: Dialect, source: Source, translate: Translate) -> Iterator[Edit]:
+    rows = (row for cue in dialect.cues(source) for row in _rows(cue, dialect))
     for group in _sentences(rows, source.languages.source or "en"):
         pieces = list(group[0].words)
         for last, row in itertools.pairwise(group):
             is_unspaced = _UNSPACED.match(last.text[-1]) and _UNSPACED.match(row.text)
             pieces += ["" if is_unspaced else " ", *row.words]
         coded = Coded(pieces)
-        text = translate(source.text_at(group[0].offset, coded.text)).text
+        text = translate(source.text_at(group[0].start, coded.text)).text
         if text != coded.text:
-            for row, words in zip(group, _shared_out(coded.restored(text), group), strict=True):
-                new = written([*row.before, *words, *row.after], dialect.escape)
-                # A row that gets no words goes, since a blank line would end the cue.
-                edits.append((row.offset - (0 if words else len(row.separator)), row.stop, new))
-    return spliced(source.text, edits)
+            for row, words in zip(group, _distribute(coded.restore(text), group), strict=True):
+                new = render([*row.before, *words, *row.after], dialect.escape)
+                # A row that gets no words is removed, since a blank line would end the cue.
+                yield Edit(row.start if words else row.previous_stop, row.stop, new)
 
 
 def _rows(cue: Cue, dialect: Dialect) -> Iterator[_Row]:
-    """Dashes, and the tags that open or close whole rows, stay where they are."""
+    """Split a cue into rows. Dashes, and tags around whole rows, are not among their words."""
     pattern = rf"(?P<tag>{dialect.tag})|{dialect.line_break}|{_NEXT_SPEAKER}"
     found = list(re.finditer(pattern, cue.text))
     codes = [_code(each[0]) for each in found if each["tag"]]
     breaks = [(0, 0), *(each.span() for each in found if not each["tag"]), (len(cue.text), 0)]
-    rows, inner, count = [], set[int](), 0
-    for (gap, start), (stop, _) in itertools.pairwise(breaks):
-        text = dialect.unescape(re.sub(dialect.tag, _CODE, cue.text[start:stop]))
-        opening, closing = _OPENING.match(text), _CLOSING.match(text)
-        assert opening
-        assert closing
-        first, last = opening.end(), max(closing.start(), opening.end())
-        places = {count + n: m.start() for n, m in enumerate(re.finditer(_CODE, text))}
-        inner.update(number for number, at in places.items() if first <= at < last)
-        rows.append((gap, start, stop, text, first, last, places, bool(opening["turn"])))
-        count += len(places)
-    paired = partners(codes)
-    for gap, start, stop, text, first, last, places, has_dash in rows:
-        # A tag at the edge goes with the words if its partner is among them.
-        moving = [at for number, at in places.items() if paired.get(number) in inner]
-        first, last = min([first, *moving]), max([last, *(at + 1 for at in moving)])
-        own = iter([codes[number] for number in places])
-        before, words, after = (
-            _filled(t, own) for t in (text[:first], text[first:last], text[last:])
-        )
-        is_new_turn = has_dash or any(isinstance(p, Code) and p.name == "v" for p in before)
-        at, separator = cue.offset, cue.text[gap:start]
-        yield _Row(cue, at + start, at + stop, separator, before, words, after, is_new_turn)
+    spans = [(gap, start, stop) for (gap, start), (stop, _) in itertools.pairwise(breaks)]
+    texts = [dialect.unescape(re.sub(dialect.tag, _CODE, cue.text[a:b])) for _, a, b in spans]
+    bounds, remaining = list(map(_words_in, texts)), iter(codes)
+    places = [(row, m.start()) for row, text in enumerate(texts) for m in re.finditer(_CODE, text)]
+    inner = {number for number, (row, at) in enumerate(places) if at in bounds[row]}
+    # A tag at the edge of a row joins the words if its partner is among words.
+    for row, at in (places[number] for number, other in partners(codes).items() if other in inner):
+        bounds[row] = range(min(bounds[row].start, at), max(bounds[row].stop, at + 1))
+    for (gap, start, stop), text, bound in zip(spans, texts, bounds, strict=True):
+        parts = text[: bound.start], text[bound.start : bound.stop], text[bound.stop :]
+        before, words, after = (_with_codes(part, remaining) for part in parts)
+        has_voice = any(isinstance(piece, Code) and piece.name == "v" for piece in before)
+        is_new_turn, at = has_voice or bool(_TURN.match(text)), cue.offset
+        yield _Row(cue, at + gap, at + start, at + stop, before, words, after, is_new_turn)
+
+
+def _words_in(text: str) -> range:
+    opening, closing = _OPENING.match(text), _CLOSING.match(text)
+    assert opening
+    assert closing
+    return range(opening.end(), max(closing.start(), opening.end()))
 
 
 def _code(tag: str) -> Code:
@@ -113,18 +112,18 @@ def _code(tag: str) -> Code:
     return Code(tag, "anchor")
 
 
-def _filled(text: str, codes: Iterator[Code]) -> list[Piece]:
+def _with_codes(text: str, codes: Iterator[Code]) -> list[Piece]:
     return merged(next(codes) if part == _CODE else part for part in re.split(f"({_CODE})", text))
 
 
 def _sentences(rows: Iterator[_Row], language: str) -> Iterator[list[_Row]]:
     group, size = list[_Row](), 0
     for row in rows:
-        if group and not (size < _LONGEST_TEXT and _goes_on(group[-1], row, language)):
+        if group and not (size < _LONGEST_TEXT and _continues(group[-1], row, language)):
             yield group
             group, size = [], 0
-        elif group and (dots := _ELLIPSIS.search(written(group[-1].words[-1:]))):
-            group[-1].words[-1] = dots.string[: dots.start()]  # They only say that it goes on.
+        elif group and (dots := _ELLIPSIS.search(render(group[-1].words[-1:]))):
+            group[-1].words[-1] = dots.string[: dots.start()]  # The dots only link two rows.
             group[-1].after.insert(0, dots[0])
         group.append(row)
         size += len(row.text)
@@ -132,10 +131,10 @@ def _sentences(rows: Iterator[_Row], language: str) -> Iterator[list[_Row]]:
         yield group
 
 
-def _goes_on(last: _Row, row: _Row, language: str) -> bool:
+def _continues(last: _Row, row: _Row, language: str) -> bool:
     """Whether a row continues the sentence of the one before it."""
     left, right = last.text, row.text
-    if row.is_new_turn or _LABEL.match(right) or "♪" in written(last.after):
+    if row.is_new_turn or _LABEL.match(right) or "♪" in render(last.after):
         return False
     if not all(any(map(str.isalnum, text)) for text in (left, right)):
         return False
@@ -146,14 +145,14 @@ def _goes_on(last: _Row, row: _Row, language: str) -> bool:
         if row.cue.voice != last.cue.voice or is_title or not -0.5 < pause <= longest:
             return False
     if _ELLIPSIS.search(left):
-        return right[0].islower() or bool(_ELLIPSIS.search(written(row.before)))
+        return right[0].islower() or bool(_ELLIPSIS.search(render(row.before)))
     if left.endswith("."):  # It may end an abbreviation.
         return len(left) + 1 not in sentence_starts(f"{left} {right.capitalize()}", language)
     return not _SENTENCE_END.search(left)
 
 
-def _shared_out(pieces: list[Piece], rows: Sequence[_Row]) -> Iterator[list[Piece]]:
-    """The words of each row. A pair of tags that is cut is closed, and opened again."""
+def _distribute(pieces: list[Piece], rows: Sequence[_Row]) -> Iterator[list[Piece]]:
+    """Split a translation over its rows. A pair of tags is closed and reopened at each cut."""
     codes = [piece for piece in pieces if isinstance(piece, Code)]
     text = "".join(_CODE if isinstance(piece, Code) else piece for piece in pieces)
     cues = [list(own) for _, own in itertools.groupby(rows, lambda row: row.cue.offset)]
@@ -165,7 +164,7 @@ def _shared_out(pieces: list[Piece], rows: Sequence[_Row]) -> Iterator[list[Piec
         parts = _cut(share, [len(row.text) for row in own])
         for part in parts:
             held = list(itertools.islice(numbers, part.count(_CODE)))
-            words = [*(codes[n] for n in opened), *_filled(part, (codes[n] for n in held))]
+            words = [*(codes[n] for n in opened), *_with_codes(part, (codes[n] for n in held))]
             last = max(held, default=0)
             opened = [n for n in (*opened, *held) if paired.get(n, n) > max(n, last)]
             yield [*words, *(codes[paired[n]] for n in reversed(opened))]
@@ -189,4 +188,4 @@ def _cut(text: str, weights: Sequence[int]) -> list[str]:
     return [*parts, text[done:]]
 
 
-SRT, VTT, ASS = (Format(partial(rewrite, each)) for each in (cues.SRT, cues.VTT, cues.ASS))
+SRT, VTT, ASS = (Format(partial(edits, each)) for each in (cues.SRT, cues.VTT, cues.ASS))

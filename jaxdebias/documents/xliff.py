@@ -5,151 +5,126 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from jaxdebias.documents import Format, Record, Source, Translate, spliced, xliff_segments, xml
-from jaxdebias.documents.codes import Coded, with_attributes, written
+from jaxdebias.documents import Format, Record, Source, Translate, xliff_segments, xml
+from jaxdebias.documents.codes import Coded, render, with_attributes
 from jaxdebias.documents.languages import are_alike, tag_of
 from jaxdebias.documents.xliff_segments import Segment, is_empty, languages_of
-from jaxdebias.documents.xml import Element
+from jaxdebias.documents.xml import Element, Markup
 from jaxdebias.documents.xml_codes import pieces_of
 from jaxdebias.errors import JaxdebiasError
+from jaxdebias.text.edits import Edit, apply
 
-_TAG = re.compile(r"""<([^\s/>]+|/[^\s>]+)(?:[^>"']|"[^"]*"|'[^']*')*+>""")
 _FOR_REVIEW = {
     "target": {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"},
     "segment": {"state": "initial", "subState": "jaxdebias:needs-review"},
     "seg": {"conf": "Draft", "origin": "mt"},
 }
-"""By the element that holds the state: in version 1, in version 2, and for Trados."""
-_UNTRANSLATED = ("new", "needs-translation", "initial")
-_Edit = tuple[int, int, str]
+"""The attributes for the element that holds the state: in version 1, in version 2 and in Trados."""
 
 
-def own_records(source: Source) -> Iterator[Record]:
-    """The finished segments, with their codes spelled as in the texts that `rewrite` asks for."""
+def records(source: Source) -> Iterator[Record]:
+    """The finished segments, with their codes as the numbered tags of the texts to translate."""
     with suppress(JaxdebiasError):  # A template in the source's language has none.
         yield from xliff_segments.records(source, _units(source), with_markup=False)
 
 
-def rewrite(source: Source, translate: Translate) -> str:
-    return spliced(source.text, _Writer(source, translate).edits())
+def edits(source: Source, translate: Translate) -> Iterator[Edit]:
+    units = {unit: list(xliff_segments.segments(unit)) for unit in _units(source)}
+    drafts = [s for segments in units.values() for s in segments if s.target and not s.is_confirmed]
+    # Some tools prefill each target with its source. If only a few are copies, those are meant.
+    is_prefilled = sum(each.is_copy for each in drafts) > len(drafts) / 2
+    headers = set()
+    for unit, segments in units.items():
+        if missing := [each for each in segments if each.needs_target(is_prefilled)]:
+            texts = {each: _translate(source, each, translate) for each in missing}
+            yield from _fill_unit(source, unit, texts)
+            header = unit
+            while header.parent and not header.get("source-language"):
+                header = header.parent
+            headers.add(header)
+    for header in headers if (target := source.languages.target) else ():
+        key = "trgLang" if header.name == "xliff" else "target-language"
+        if not (header.get(key) and are_alike(header.get(key), target)):
+            yield _set_attributes(source, header, {key: tag_of(target)})
 
 
 def _units(source: Source) -> list[Element]:
-    """Those for our languages. A template may name the source's language as its target too."""
+    """The units in the wanted languages. A template may give its source language as target too."""
     root, *units = xml.units(source, [source.text], xliff_segments.UNITS)
     if root.name != "xliff":
-        raise source.fault(root.start[0], f"it is not XLIFF, but <{root.name}>")
+        raise source.error(root.line, f"it is not XLIFF, but <{root.name}>")
 
     def suits(first: str | None, second: str | None) -> bool:
         return source.languages.suit(first, None if first and are_alike(first, second) else second)
 
-    ours = [unit for unit in units if suits(*languages_of(unit))]
-    if units and not ours:
+    wanted = [unit for unit in units if suits(*languages_of(unit))]
+    if units and not wanted:
         raise source.languages.mismatch(source.name, *languages_of(units[0]))
-    return ours
+    return wanted
 
 
-class _Writer:
-    def __init__(self, source: Source, translate: Translate) -> None:
-        self._source, self._translate = source, translate
-
-    def edits(self) -> Iterator[_Edit]:
-        units = {unit: list(xliff_segments.segments(unit)) for unit in _units(self._source)}
-        unmarked = [s for own in units.values() for s in own if s.target and not s.is_confirmed]
-        # Some tools begin each target as a copy of its source. A few copies are meant, though.
-        are_prefilled = 2 * sum(each.is_copy for each in unmarked) > len(unmarked)
-        headers = dict[Element, None]()
-        for unit, own in units.items():
-            if missing := [each for each in own if _is_missing(each, are_prefilled)]:
-                yield from self._of_unit(unit, missing)
-                header = unit
-                while header.parent and not header.get("source-language"):
-                    header = header.parent
-                headers[header] = None
-        for header in headers if (target := self._source.languages.target) else ():
-            key = "trgLang" if header.name == "xliff" else "target-language"
-            if not (header.get(key) and are_alike(header.get(key), target)):
-                yield self._with_attributes(header, {key: tag_of(target)})
-
-    def _of_unit(self, unit: Element, missing: list[Segment]) -> Iterator[_Edit]:
-        texts = {each: self._translated(each) for each in missing}
-        for each in missing:
-            if each.marks:
-                yield self._with_attributes(each.marks, _FOR_REVIEW[each.marks.name])
-        if unit.name == "unit":
-            yield from (self._target(s.source, s.target, text, {}) for s, text in texts.items())
-            return
-        if unit.get("status"):
-            yield self._with_attributes(unit, {"mq:status": "MachineTranslated"})
-        target, segmented = unit.first("target"), unit.first("seg-source")
-        if missing[0].source.name == "source" or not segmented:
-            text = texts[missing[0]]
-        else:
-            text = self._segmented(segmented if is_empty(target) or not target else target, texts)
-        yield self._target(segmented or missing[0].source, target, text, _FOR_REVIEW["target"])
-
-    def _segmented(self, frame: Element, texts: dict[Segment, str]) -> str:
-        """The content of a target, or of a `seg-source`, with these segments written into it."""
-        (_, start, stop, _), edits = self._bounds(frame), []
-        for each, text in texts.items():
-            old = each.source if frame.name == "seg-source" else each.target
-            begin, *_, end = self._bounds(old) if old else (stop, stop)
-            edits.append((begin - start, end - start, self._filled(old or each.source, text, {})))
-        return spliced(self._source.text[start:stop], edits)
-
-    def _translated(self, segment: Segment) -> str:
-        coded = Coded(pieces_of(segment.source, self._tags), wraps=False)
-        asked = self._source.text_at(self._bounds(segment.source)[0], coded.text, segment.context)
-        pieces = coded.restored(self._translate(asked).text)
-        return written(pieces, lambda text: html.escape(text, quote=False).replace("\r", "&#13;"))
-
-    def _target(self, after: Element, old: Element | None, text: str, marks: dict) -> _Edit:
-        """Fill a target, or add one after its source, with the same indentation."""
-        if old:
-            language = self._source.languages.target
-            if language and not are_alike(old.get("lang"), language):
-                marks = marks | {"xml:lang": tag_of(language)}
-            return self._bounds(old)[0], self._bounds(old)[3], self._filled(old, text, marks)
-        start, *_, stop = self._bounds(after)
-        name = re.sub(r"(seg-)?source$", "target", self._name(after))
-        marks = marks | ({"xml:space": after.get("space")} if after.get("space") else {})
-        indent = self._source.text[max(start - after.start[1], start - 200) : start]
-        gap = "" if indent.strip() else self._source.newline + indent
-        return stop, stop, f"{gap}{with_attributes(f'<{name}>', marks)}{text}</{name}>"
-
-    def _filled(self, element: Element, text: str, marks: dict[str, str]) -> str:
-        opening = re.sub(r"\s*/>$", ">", self._tags(element)[0])
-        return f"{with_attributes(opening, marks)}{text}</{self._name(element)}>"
-
-    def _with_attributes(self, element: Element, values: dict[str, str]) -> _Edit:
-        tag = self._tag_at(element.start)
-        return *tag.span(), with_attributes(tag[0], values)
-
-    def _name(self, element: Element) -> str:
-        return self._tag_at(element.start)[1]
-
-    def _tags(self, element: Element) -> tuple[str, str, str]:
-        (start, first, last, stop), text = self._bounds(element), self._source.text
-        return text[start:first], text[first:last], text[last:stop]
-
-    def _bounds(self, element: Element) -> tuple[int, int, int, int]:
-        """Where its start tag begins and ends, and then its end tag."""
-        tag = self._tag_at(element.start)
-        if tag[0].endswith("/>"):
-            return tag.start(), tag.end(), tag.end(), tag.end()
-        return *tag.span(), *self._tag_at(element.end).span()
-
-    def _tag_at(self, place: tuple[int, int]) -> re.Match[str]:
-        tag = _TAG.match(self._source.text, self._source.line_starts[place[0] - 1] + place[1])
-        assert tag
-        return tag
+def _translate(source: Source, segment: Segment, translate: Translate) -> str:
+    coded = Coded(pieces_of(segment.source, source), wraps=False)
+    asked = source.text_at(segment.source.markup(source).start, coded.text, segment.context)
+    pieces = coded.restore(translate(asked).text)
+    return render(pieces, lambda text: html.escape(text, quote=False).replace("\r", "&#13;"))
 
 
-def _is_missing(segment: Segment, are_prefilled: bool) -> bool:
-    if segment.is_locked or segment.is_signed or is_empty(segment.source):
-        return False
-    is_filler = segment.mark("state") in _UNTRANSLATED or are_prefilled
-    return is_empty(segment.target) or (segment.is_copy and is_filler and not segment.is_confirmed)
+def _fill_unit(source: Source, unit: Element, texts: dict[Segment, str]) -> Iterator[Edit]:
+    for each in texts:
+        if each.state_holder:
+            yield _set_attributes(source, each.state_holder, _FOR_REVIEW[each.state_holder.name])
+    if unit.name == "unit":  # In version 2, each segment has its own target.
+        yield from (_set_target(source, s.source, s.target, text, {}) for s, text in texts.items())
+        return
+    if unit.get("status"):
+        yield _set_attributes(source, unit, {"mq:status": "MachineTranslated"})
+    (first, text), *_ = texts.items()
+    target, segmented = unit.find("target"), unit.find("seg-source")
+    if segmented and first.source.name == "mrk":
+        frame = target if target and not is_empty(target) else segmented
+        text = _with_segments(source, frame, texts)
+    yield _set_target(source, segmented or first.source, target, text, _FOR_REVIEW["target"])
 
 
-XLIFF = Format(rewrite, xml.DECLARATION, own_records)
+def _with_segments(source: Source, frame: Element, texts: dict[Segment, str]) -> str:
+    """The content of a `target` or a `seg-source`, with these segments written into it."""
+    whole, changes = frame.markup(source), []
+    offset, end = whole.start + len(whole.opening), len(whole.content)
+    for each, text in texts.items():
+        old = each.source if frame.name == "seg-source" else each.target
+        markup = (old or each.source).markup(source)
+        span = (markup.start - offset, markup.stop - offset) if old else (end, end)
+        changes.append(Edit(*span, _with_content(markup, text, {})))
+    return apply(whole.content, changes)
+
+
+def _set_target(
+    source: Source, after: Element, old: Element | None, text: str, state: dict
+) -> Edit:
+    """Fill the `old` target, or else add one after its source, with the same indentation."""
+    markup, language = (old or after).markup(source), source.languages.target
+    if old:
+        if language and not are_alike(old.get("lang"), language):
+            state = state | {"xml:lang": tag_of(language)}
+        return Edit(markup.start, markup.stop, _with_content(markup, text, state))
+    if after.get("space"):
+        state = state | {"xml:space": after.get("space")}
+    name = re.sub(r"(seg-)?source$", "target", markup.name)
+    indent = source.text[markup.start - min(after.column, 200) : markup.start]
+    gap = "" if indent.strip() else source.newline + indent
+    opening = with_attributes(f"<{name}>", state)
+    return Edit(markup.stop, markup.stop, f"{gap}{opening}{text}</{name}>")
+
+
+def _with_content(element: Markup, text: str, attributes: dict[str, str]) -> str:
+    opening = re.sub(r"\s*/>$", ">", element.opening)
+    return f"{with_attributes(opening, attributes)}{text}</{element.name}>"
+
+
+def _set_attributes(source: Source, element: Element, values: dict[str, str]) -> Edit:
+    _, start, opening, *_ = element.markup(source)
+    return Edit(start, start + len(opening), with_attributes(opening, values))
+
+
+XLIFF = Format(edits, xml.DECLARATION, records)

@@ -1,4 +1,4 @@
-"""The segments of XLIFF 1 and 2, and what each tool's marks say of them."""
+"""The segments of XLIFF 1 and 2, and their states as each tool records them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,11 +8,11 @@ from jaxdebias.documents import Record, Source
 from jaxdebias.documents.languages import Languages
 from jaxdebias.documents.xml import Element
 from jaxdebias.documents.xml_codes import entry_of
-from jaxdebias.errors import JaxdebiasError
 
 UNITS = ("trans-unit", "unit")
+_UNTRANSLATED = ("new", "needs-translation", "initial")
 _UNFINISHED = re.compile(r"new|initial|needs|fuzzy|draft|reject|suggestion|-mt\b", re.IGNORECASE)
-_SIGNED = ("final", "signed-off", "reviewed")
+_SIGNED_OFF = ("final", "signed-off", "reviewed")
 _CONFIRMED = re.compile(r"Translated|Approved\w+|\w+Confirmed|Proofread")
 """The states of Trados and of memoQ in which a person has confirmed the target."""
 
@@ -21,37 +21,37 @@ class Segment(NamedTuple):
     unit: Element
     source: Element
     target: Element | None
-    marks: Element | None
-    """The element that holds its state apart from the target: a `segment`, or that of Trados."""
+    state_holder: Element | None
+    """The `segment` of version 2, or the `seg` of Trados."""
 
-    def mark(self, name: str) -> str:
-        whole = self.unit.first("target") if self.unit.name == "trans-unit" else None
-        holders = (self.target, self.marks, whole, self.unit)
+    def get(self, name: str) -> str:
+        """An attribute of the target, or else of the nearest element that describes it."""
+        whole_target = self.unit.find("target") if self.unit.name == "trans-unit" else None
+        holders = (self.target, self.state_holder, whole_target, self.unit)
         return next((each.get(name) for each in holders if each and each.get(name)), "")
 
     @property
-    def is_locked(self) -> bool:
-        is_barred = self.source.inherited("translate") == "no"
-        return is_barred or self.mark("locked") in ("true", "locked", "yes")
+    def is_translatable(self) -> bool:
+        return self.source.inherited("translate") != "no"
 
     @property
-    def is_signed(self) -> bool:
-        is_approved = self.mark("state") in _SIGNED or self.mark("approved") == "yes"
-        return is_approved or bool(_CONFIRMED.fullmatch(self.mark("conf") or self.mark("status")))
+    def is_signed_off(self) -> bool:
+        is_approved = self.get("state") in _SIGNED_OFF or self.get("approved") == "yes"
+        return is_approved or bool(_CONFIRMED.fullmatch(self.get("conf") or self.get("status")))
 
     @property
     def is_confirmed(self) -> bool | None:
-        """None if the file does not say."""
-        if (self.marks and self.marks.name == "seg") or self.mark("status"):
-            return self.is_signed
-        states = " ".join(map(self.mark, ("state", "state-qualifier", "subState")))
-        if self.is_signed and "reject" not in states:
+        """Whether a person has confirmed the target, or None if the file does not say."""
+        if (self.state_holder and self.state_holder.name == "seg") or self.get("status"):
+            return self.is_signed_off  # Trados and memoQ mark every confirmed target.
+        states = " ".join(map(self.get, ("state", "state-qualifier", "subState")))
+        if self.is_signed_off and "reject" not in states:
             return True
-        if _UNFINISHED.search(states) or self.mark("approved") == "no":
+        if _UNFINISHED.search(states) or self.get("approved") == "no":
             return False
-        if confirmed := self.mark("confirmed"):  # Phrase counts the steps that have confirmed it.
+        if confirmed := self.get("confirmed"):  # Phrase counts the steps that have confirmed it.
             return confirmed != "0"
-        return True if self.mark("state") else None
+        return True if self.get("state") else None
 
     @property
     def is_copy(self) -> bool:
@@ -59,18 +59,26 @@ class Segment(NamedTuple):
 
     @property
     def context(self) -> str:
-        return self.unit.get("resname") or self.unit.get("name")
+        return self.unit.get("resname", "name")
+
+    def needs_target(self, is_prefilled: bool) -> bool:
+        """In a file that `is_prefilled`, any unconfirmed copy of the source counts as empty."""
+        is_locked = self.get("locked") in ("true", "locked", "yes") or not self.is_translatable
+        if is_locked or self.is_signed_off or is_empty(self.source):
+            return False
+        is_filler = self.is_copy and (is_prefilled or self.get("state") in _UNTRANSLATED)
+        return is_empty(self.target) or (is_filler and not self.is_confirmed)
 
 
 def segments(unit: Element) -> Iterator[Segment]:
-    """Version 2 has `segment` elements. Version 1 may mark them in a `seg-source`."""
-    for each in unit.all("segment"):
-        if source := each.first("source"):
-            yield Segment(unit, source, each.first("target"), each)
-    source, target = unit.first("source"), unit.first("target")
-    sources, targets = _marked(unit.first("seg-source")), _marked(target)
+    """Version 2 has `segment` elements. Version 1 may mark segments in a `seg-source`."""
+    for each in unit.findall("segment"):
+        if source := each.find("source"):
+            yield Segment(unit, source, each.find("target"), each)
+    source, target = unit.find("source"), unit.find("target")
+    sources, targets = _marked_segments(unit.find("seg-source")), _marked_segments(target)
     if sources and (targets or is_empty(target)):
-        states = {each.get("id").replace("_x0020_", " "): each for each in unit.within("seg")}
+        states = {each.get("id").replace("_x0020_", " "): each for each in unit.descendants("seg")}
         for mid, each in sources.items():
             yield Segment(unit, each, targets.get(mid), states.get(mid.replace("_x0020_", " ")))
     elif source:
@@ -81,8 +89,8 @@ def is_empty(target: Element | None) -> bool:
     return not target or all(isinstance(c, str) and c.isspace() for c in target.children)
 
 
-def _marked(side: Element | None) -> dict[str, Element]:
-    marks = side.within("mrk") if side else ()
+def _marked_segments(side: Element | None) -> dict[str, Element]:
+    marks = side.descendants("mrk") if side else ()
     return {each.get("mid"): each for each in marks if each.get("mtype") == "seg"}
 
 
@@ -98,20 +106,16 @@ def records(
     wanted, others, is_used = source.languages, set[str](), False
     for unit in (each for each in units if each.name in UNITS):
         first, second = languages_of(unit)
-        if not ((forwards := wanted.suit(first, second)) or wanted.suit(second, first)):
+        if not ((is_forwards := wanted.suit(first, second)) or wanted.suit(second, first)):
             others.update(filter(None, (first, second)))
             continue
-        is_used, data = True, {each.get("id"): each.text for each in unit.within("data")}
+        is_used, language = True, second if is_forwards else first
+        data = {each.get("id"): each.text for each in unit.descendants("data")}
         for each in segments(unit):
             is_finished = not each.is_copy if each.is_confirmed is None else each.is_confirmed
-            if each.target and is_finished and each.source.inherited("translate") != "no":
-                sides = (each.source, each.target) if forwards else (each.target, each.source)
+            if each.target and is_finished and each.is_translatable:
+                sides = (each.source, each.target) if is_forwards else (each.target, each.source)
                 texts = entry_of(*sides, data if with_markup else None)
-                yield Record(
-                    *texts, each.context, None, unit.start[0], second if forwards else first
-                )
+                yield Record(*texts, each.context, None, unit.line, language)
     if others and not is_used:
-        raise JaxdebiasError(
-            f"{source.name} has no translations from {wanted.source} to {wanted.target}. Its "
-            f"languages are {', '.join(sorted(others))}"
-        )
+        raise wanted.not_among(source.name, others)

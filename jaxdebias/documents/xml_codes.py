@@ -1,85 +1,85 @@
-"""The inline elements of XLIFF and TMX, as codes."""
+"""Turn the inline elements of XLIFF and TMX into codes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-from jaxdebias.documents.codes import Code, Coded, Piece, merged
+from jaxdebias.documents import Source
+from jaxdebias.documents.codes import Code, Coded, Kind, Piece, merged
 from jaxdebias.documents.xml import Element
 
-_HOLD_TEXT = ("g", "pc", "hi", "mrk")
-_OPEN, _CLOSE = ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
+_CONTAINERS = ("g", "pc", "hi", "mrk")
+"""The inline elements whose content is text to translate."""
+_OPENERS, _CLOSERS = ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
 _LINE_BREAKS = ("lb", "xlf:lb", "x-br")
 _REAL_MARKUP = re.compile(r"<.+>|\{.+\}|\[.+\]|[%$&]\S+", re.DOTALL)
 """Tools also write names such as INTERPOLATION, or a bare `{}`, where the markup should be."""
 _INDENTED = re.compile(r"(?<![ \t])[ \t]*\n\s+")
 
-_Tags = Callable[[Element], tuple[str, str, str]]
-"""Gives an element's start tag, content and end tag, as the file writes them."""
+_Data = Mapping[str, str] | None
+"""A unit's original markup by its id, or None if every code is to become a numbered tag."""
 
 
-def pieces_of(element: Element, tags: _Tags) -> list[Piece]:
-    return _tidied(element, _walk(element, tags, None))
-
-
-def entry_of(source: Element, target: Element, data: Mapping[str, str] | None) -> tuple[str, str]:
-    """A pair of texts for a memory. Their codes are numbered alike.
-
-    With the unit's original `data`, a code whose markup the file gives becomes that markup.
-    """
-    sides = [
-        Coded(_tidied(each, _walk(each, None, data)), wraps=False) for each in (source, target)
-    ]
-    cores = [side.core for side in sides]
-    edges = [[p for at, p in enumerate(s.pieces) if at not in s.core] for s in sides]
-    left, right = ([p for p in edge if isinstance(p, Code)] for edge in edges)
-    if left != right or not left or not all(cores):
-        cores = [range(len(side.pieces)) for side in sides]
-    numbers: dict[tuple[str, int], int] = {}
-    first, second = (s.spelled(c, s.tags(c, numbers)) for s, c in zip(sides, cores, strict=True))
-    return first, second
-
-
-def _tidied(element: Element, pieces: Iterator[Piece]) -> list[Piece]:
-    """In XLIFF, a line end with indentation after it is only layout, unless the file says not."""
+def pieces_of(element: Element, source: Source | None, data: _Data = None) -> list[Piece]:
+    """An element's text and codes. With the `source`, each code holds its XML, to write it back."""
+    pieces = merged(_walk(element, source, data))
     if element.name == "seg" or element.inherited("space") == "preserve":
-        return merged(pieces)
-    return [_INDENTED.sub(" ", p) if isinstance(p, str) else p for p in merged(pieces)]
+        return pieces
+    # In XLIFF, a line end that is followed by indentation is only layout.
+    return [_INDENTED.sub(" ", p) if isinstance(p, str) else p for p in pieces]
 
 
-def _walk(element: Element, tags: _Tags | None, data: Mapping[str, str] | None) -> Iterator[Piece]:
+def entry_of(source: Element, target: Element, data: _Data) -> tuple[str, str]:
+    """A pair of texts for a memory, with their codes numbered alike.
+
+    Codes at the edges are left out if both texts have the same ones there.
+    """
+    sides = [Coded(pieces_of(each, None, data), wraps=False) for each in (source, target)]
+    left, right = (
+        [p for at, p in enumerate(side.pieces) if at not in side.core and isinstance(p, Code)]
+        for side in sides
+    )
+    is_trimmed = left and left == right and all(side.core for side in sides)
+    numbers: dict[tuple[str, int], int] = {}
+    first, second = (
+        side.tagged(side.core if is_trimmed else range(len(side.pieces)), numbers) for side in sides
+    )
+    return "".join(first.values()), "".join(second.values())
+
+
+def _walk(element: Element, source: Source | None, data: _Data) -> Iterator[Piece]:
     for child in element.children:
         if isinstance(child, str):
             yield child
             continue
         if child.get("mtype") == "x-sdl-deleted" or child.get("tctype") == "del":
             continue
-        opening, content, closing = tags(child) if tags else ("", "", "")
-        name = next(filter(None, map(child.get, ("rid", "startRef", "i", "id", "x"))), "")
+        opening, content, closing = child.markup(source)[2:] if source else ("", "", "")
+        name = "<" + child.get("rid", "startRef", "i", "id", "x")
         is_protected = child.get("mtype") == "protected" or child.get("translate") == "no"
-        is_note = child.name in ("mrk", "sm", "em") and not is_protected
-        native = ("", "") if data is None else _original(child, data)
-        if is_note and (not tags or child.get("mtype").startswith(("x-sdl", "x-mq"))):
-            yield from _walk(child, tags, data)
-        elif child.name in _HOLD_TEXT and not (is_protected and tags):
-            yield native[0] or Code(opening, "opens", f"<{name}")
-            yield from _walk(child, tags, data)
-            yield native[1] or Code(closing, "closes", f"<{name}")
+        is_annotation = child.name in ("mrk", "sm", "em") and not is_protected
+        before, after = ("", "") if data is None else _original_markup(child, data)
+        if is_annotation and (not source or child.get("mtype").startswith(("x-sdl", "x-mq"))):
+            yield from _walk(child, source, data)
+        elif child.name in _CONTAINERS and not (is_protected and source):
+            yield before or Code(opening, "opens", name)
+            yield from _walk(child, source, data)
+            yield after or Code(closing, "closes", name)
         else:
-            yield native[0] or Code(opening + content + closing, _kind(child), f"<{name}")  # type: ignore[arg-type]
+            yield before or Code(opening + content + closing, _kind(child), name)
 
 
-def _kind(code: Element) -> str:
-    if code.name in (*_OPEN, *_CLOSE):
-        return "opens" if code.name in _OPEN else "closes"
+def _kind(code: Element) -> Kind:
+    if code.name in (*_OPENERS, *_CLOSERS):
+        return "opens" if code.name in _OPENERS else "closes"
     is_break = any(code.get(key) in _LINE_BREAKS for key in ("ctype", "subType", "type"))
     return "gap" if is_break else "word"
 
 
-def _original(code: Element, data: Mapping[str, str]) -> tuple[str, str]:
-    """The markup of the original document before a code's text and after it, where it is known."""
+def _original_markup(code: Element, data: Mapping[str, str]) -> tuple[str, str]:
+    """The original document's markup before and after a code's text, or "" where it is unknown."""
     opening = [data.get(code.get(key), "") for key in ("dataRef", "dataRefStart")]
-    opening += [] if code.name in _HOLD_TEXT else [code.text, code.get("equiv-text")]
+    opening += [] if code.name in _CONTAINERS else [code.text, code.get("equiv-text")]
     opening += map(code.get, ("disp", "dispStart", "equiv"))
     closing = [data.get(code.get("dataRefEnd"), ""), code.get("dispEnd")]
     before, after = (next(filter(_REAL_MARKUP.fullmatch, each), "") for each in (opening, closing))
-    return ("", "") if code.name in _HOLD_TEXT and not (before and after) else (before, after)
+    return ("", "") if code.name in _CONTAINERS and not (before and after) else (before, after)

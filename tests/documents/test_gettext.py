@@ -116,6 +116,7 @@ def test_a_catalogue_as_windows_saves_it_or_with_no_header(tmp_path):
     [
         ('msgid "a"\nmsgstr "b\n', "line 2: not valid"),
         ('msgid "a"\n\nmsgid "b"\nmsgstr ""\n', "line 1: an entry needs a msgid and its msgstr"),
+        ('msgid "a"\nmsgid_plural "b"\nmsgstr[1] "c"\n', r"line 1: .* msgstr\[0\], \[1\]"),
         ('msgid "a"\nmsgstr ""\n\nmsgid "a"\nmsgstr ""\n', "line 4: the entry of line 1 comes"),
         (TEMPLATE.replace("Language: ", "Language: de"), "into de, but the translation is"),
         (TEMPLATE.replace("INTEGER", "2"), "Plural-Forms is not valid"),

@@ -111,7 +111,9 @@ def test_only_the_prose_of_a_random_page_changes(tmp_path, name, make, render, s
     page = make(rng).replace("\n", rng.choice(["\n", "\r\n"]))
     document = opened(tmp_path, name, page)
     assert through(document, str) == page
-    assert [text.line for text in document.texts] == sorted(text.line for text in document.texts)
+    for line, text in texts_of(document):
+        if not text.startswith(("my ", "<")):  # An attribute's line is that of its tag.
+            assert re.match(r"\w*", text)[0] in page.splitlines()[line - 1]
     assert tree(render(through(document, shout))) == tree(render(page), str.upper)
 
     for before, after in (rng.sample(MARKUP, 2) for _ in range(3)):

@@ -99,6 +99,15 @@ def test_a_table_that_could_be_misread_is_refused(tmp_path, name, content, messa
         read(saved(tmp_path, name, content) if content else FILES / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "advice"), [("a.po", "declare its true encoding"), ("a.tsv", "give --table-encoding")]
+)
+def test_the_advice_on_an_encoding_names_only_an_option_that_applies(tmp_path, name, advice):
+    (tmp_path / name).write_bytes('msgid "Summer"\nmsgstr "Été"\n'.encode("cp1252"))
+    with pytest.raises(jd.JaxdebiasError, match=f"line 2: not valid utf-8.* or {advice}"):
+        read(tmp_path / name)
+
+
 def test_a_file_with_nothing_usable_says_why(tmp_path):
     fuzzy = saved(tmp_path, "a.po", '#, fuzzy\nmsgid "a"\nmsgstr "b"\n')
     header = saved(tmp_path, "a.csv", "source,target\na,\n")

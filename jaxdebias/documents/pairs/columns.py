@@ -1,4 +1,4 @@
-"""Find the columns of a table's sources and targets. What could be read in two ways is refused."""
+"""Find the source and target columns of a table. An ambiguous table is refused."""
 
 import re
 from collections.abc import Sequence
@@ -13,8 +13,7 @@ from jaxdebias.documents.languages import Languages, are_alike, regional_fit, ta
 from jaxdebias.errors import JaxdebiasError
 from jaxdebias.text.languages import language_of
 
-MOST_TITLES = 5
-"""Rows that may come before a header."""
+MAX_TITLE_ROWS = 5
 _TEXT = r"([ _-]?(term|text|word|phrase|string|segment|sentence)s?)?( ?\(.*\))?"
 _LANGUAGE = r"[ _-]?(lang|language|locale)([ _-]?code)?"
 _ROLES = {
@@ -50,7 +49,7 @@ class Columns(NamedTuple):
     context: int | None = None
 
     def record(self, row: Cells, wanted: Languages) -> Record | None:
-        """None if the row names other languages."""
+        """The row's entry, or None if the row names other languages."""
         source, target, *languages, context = map(row.at, self[1:])
         codes = [_language_named(cell, wanted) or cell or None for cell in languages]
         if not all(_is_for(code, own) for code, own in zip(codes, wanted, strict=True)):
@@ -60,23 +59,23 @@ class Columns(NamedTuple):
 
 def header_of(rows: Sequence[Cells], wanted: Languages, origin: str) -> Columns | None:
     """The columns that one of the first rows names, by their roles or by their languages."""
-    for at, row in enumerate(rows[:MOST_TITLES]):
+    for at, row in enumerate(rows[:MAX_TITLE_ROWS]):
         names, where = [cell.lower() for cell in row.cells], f"{origin}, line {row.line}"
         roles = {r: [n for n, x in enumerate(names) if p.fullmatch(x)] for r, p in _ROLES.items()}
         languages = {n: c for n, x in enumerate(row.cells) if (c := _language_named(x, wanted))}
         by_roles = bool(roles["source"] and roles["target"])
         if not by_roles and _language_columns(rows[at : at + 2]) is not None:
             return None
-        # Below a row that is as wide, `English, Français` is an entry like that row.
+        # Below an equally wide row, `English, Français` is an entry and not a header.
         follows_entry = any(above.filled >= row.filled for above in rows[:at])
-        if not by_roles and follows_entry and _holds_own_name(row, wanted):
+        if not by_roles and follows_entry and _has_native_name(row, wanted):
             continue
         sides = [
             _columns_for(own, languages) or [n for n in roles[role] if not (own and n in languages)]
             for own, role in zip(wanted, ("source", "target"), strict=True)
         ]
         is_bilingual = len({language_of(code) for code in languages.values()}) > 1
-        if is_bilingual and not (at or all(wanted) or all(sides)):
+        if is_bilingual and at == 0 and not (all(wanted) or all(sides)):
             rest = [n for n in languages if n not in (*sides[0], *sides[1])]
             sides = [side or [rest.pop(0)] for side in sides]
         if all(sides) and sides[0] != sides[1]:
@@ -85,7 +84,8 @@ def header_of(rows: Sequence[Cells], wanted: Languages, origin: str) -> Columns 
                 raise JaxdebiasError(f"{where}: the column could be {shown}. Rename or delete one")
             others = (next(iter(roles[role]), None) for role in Columns._fields[3:])
             return Columns(at + 1, sides[0][0], sides[1][0], *others)
-        if by_roles or (is_bilingual and not at and _is_header(row, languages, any(sides))):
+        looks_like_header = any(sides) or len(languages) + 1 >= row.filled
+        if by_roles or (is_bilingual and at == 0 and looks_like_header):
             found = " and ".join(row.cells[n] for n in languages)
             raise JaxdebiasError(
                 f"{where}: the columns are for {found}, but the translation is from "
@@ -95,9 +95,9 @@ def header_of(rows: Sequence[Cells], wanted: Languages, origin: str) -> Columns 
 
 
 def first_columns(rows: Sequence[Cells], origin: str, has_comments: bool) -> Columns:
-    """With no header, the first two columns of text. Numbers and codes of languages are none.
+    """The first two columns of text, skipping numbers and language codes, if there is no header.
 
-    A third that is always filled could be the target too, unless such files have comments there.
+    A third column that is always filled is an error, unless the format `has_comments` there.
     """
     codes = _language_columns(rows)
     others = () if codes is None else (codes, codes + 1)
@@ -120,7 +120,7 @@ def first_columns(rows: Sequence[Cells], origin: str, has_comments: bool) -> Col
 
 
 def _columns_for(wanted: str | None, languages: dict[int, str]) -> list[int]:
-    """Those for this language that best fit its script and its region."""
+    """The columns in the wanted language that best fit its script and its region."""
     fits = {
         column: (are_alike(wanted, code), regional_fit(wanted, code))
         for column, code in languages.items()
@@ -133,12 +133,8 @@ def _is_for(code: str | None, wanted: str | None) -> bool:
     return are_alike(code, wanted) or language_of(code or "") == language_of(wanted or "")
 
 
-def _is_header(row: Cells, languages: dict[int, str], has_ours: bool) -> bool:
-    return has_ours or len(languages) + 1 >= row.filled
-
-
-def _holds_own_name(row: Cells, wanted: Languages) -> bool:
-    """Whether a cell names a language, and not in English or by its code."""
+def _has_native_name(row: Cells, wanted: Languages) -> bool:
+    """Whether a cell has a language name that is neither English nor a code, as `Français` is."""
     english = Languages(None, None)
     return any(
         _language_named(cell, wanted)
@@ -159,16 +155,10 @@ def _language_columns(rows: Sequence[Cells]) -> int | None:
 
 @lru_cache(256)
 def _is_code(cell: str) -> bool:
-    """Nearly any three letters are the code of some language, so those with two count alone."""
+    """Whether a cell is a two-letter language code. Nearly any three letters are some code."""
     if not _CODE.fullmatch(cell) or len(cell) == 3:
         return False
     return len(language := language_of(cell.lower())) == 2 and langcodes.tag_is_valid(language)
-
-
-def _with_region(language: str, name: str) -> str:
-    with suppress(LookupError):
-        return f"{language}-{langcodes.Language.find_name('territory', name, 'en').territory}"
-    return language
 
 
 @lru_cache(256)
@@ -187,5 +177,8 @@ def _language_named(cell: str, wanted: Languages) -> str | None:
             language = language_of(str(langcodes.find(name, language=written_in)))
             # The search is lenient, and would take `English teacher` for a language too.
             if langcodes.get(language).display_name(written_in).lower() == name.lower():
-                return _with_region(language, note)
+                with suppress(LookupError):
+                    region = langcodes.Language.find_name("territory", note, "en").territory
+                    return f"{language}-{region}"
+                return language
     return None

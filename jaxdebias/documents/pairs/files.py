@@ -1,14 +1,16 @@
 """Read the entries of a memory or a glossary from a table, a gettext catalogue, TMX or XLIFF."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxdebias.documents import Record, Source
-from jaxdebias.documents.formats import FORMATS, UNREAD, ending_of
+from jaxdebias.documents.formats import FORMATS, UNSUPPORTED, ending_of
 from jaxdebias.documents.languages import Languages, regional_fit
-from jaxdebias.documents.pairs.table import Table
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.files.reading import FilePath, label
+
+if TYPE_CHECKING:
+    from jaxdebias.documents.pairs.table import Table
 
 _XML = ("tmx", "xml", "xliff", *FORMATS["xliff"])
 _COMPILED = ("mo", "gmo")
@@ -21,20 +23,20 @@ class Entry(NamedTuple):
     source: str
     target: str
     context: str = ""
-    """What tells it from other translations of its source, such as gettext's `msgctxt`."""
+    """Distinguishes it from other translations of its source, such as gettext's `msgctxt`."""
     number: int | None = None
-    """If the target is one plural form of several, the number that stands for this form."""
+    """If the target is one plural form of several, a number that selects this form."""
 
 
 class Row(NamedTuple):
     where: str
-    """Its place, to name in a message."""
+    """Its file and line, for messages."""
     source: str
     target: str
 
 
 class GlossaryFile:
-    """A table is read at once, before the languages are known, since it may be a pipe."""
+    """A glossary's file. A table is read before the languages are known, as it may be a pipe."""
 
     def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
         self.path = path
@@ -56,17 +58,18 @@ class GlossaryFile:
 def read_entries(
     given: Iterable[FilePath | tuple], languages: Languages, encoding: str
 ) -> list[Entry]:
-    """The entries of files and pairs. Of those with one source and context, the last is to win."""
+    """The entries of files and pairs. Where several have one source, the preferred one is last."""
     records = list[Record]()
     for each in given:
-        records += (
-            [Record(*each)] if isinstance(each, tuple) else _records(each, languages, encoding)
-        )
+        if isinstance(each, tuple):
+            records.append(Record(*each))
+        else:
+            records += _records(each, languages, encoding)
     return [Entry(*record[:4]) for record in _by_preference(records, languages)]
 
 
 def _by_preference(records: list[Record], languages: Languages) -> list[Record]:
-    """By region and then by date. One with no date is as new as any before it."""
+    """Sort by regional fit and then by date. An undated record is as new as any before it."""
     keys, newest = [], ""
     for record in records:
         newest = max(newest, record.date)
@@ -75,20 +78,19 @@ def _by_preference(records: list[Record], languages: Languages) -> list[Record]:
 
 
 def _records(path: FilePath, languages: Languages, encoding: str) -> list[Record]:
-    """The file's name says which format it has. Any other than those known is a table."""
+    """Read a file in the format that its name gives. An unknown ending means a table."""
     from jaxdebias.documents import catalogue, xml
 
     found: Iterable[Record]
     if (ending := ending_of(path)) in _XML:
-        found = _of_xml(Source(path, languages, "utf-8", xml.DECLARATION))
+        found = _of_xml(Source(path, languages, xml.DECLARATION))
         reason = "its targets are missing, unconfirmed, rejected or copies of their sources"
     elif ending in _BILINGUAL:
-        read = (
-            catalogue.parse_compiled(path)
-            if ending in _COMPILED
-            else catalogue.parse(Source(path, languages, "utf-8", catalogue.DECLARATION))
-        )
-        found, reason = read.records(languages), "its entries are untranslated, fuzzy or obsolete"
+        if ending in _COMPILED:
+            parsed = catalogue.parse_compiled(path)
+        else:
+            parsed = catalogue.parse(Source(path, languages, catalogue.DECLARATION))
+        found, reason = parsed.records(languages), "its entries are untranslated, fuzzy or obsolete"
     else:
         found = _table(path, encoding, is_glossary=False).records(languages)
         reason = "no row has both a source and a target"
@@ -103,16 +105,19 @@ def _of_xml(source: Source) -> Iterable[Record]:
 
     units = xml.units(source, source.blocks(), (*tmx.UNITS, *xliff_segments.UNITS))
     if (root := next(units).name) not in ("tmx", "xliff"):
-        name = {"TS": UNREAD["ts"], "martif": UNREAD["tbx"], "tbx": UNREAD["tbx"]}.get(root)
-        raise JaxdebiasError(f"{source.name} is neither TMX nor XLIFF, but {name or f'<{root}>'}")
+        ending = {"TS": "ts", "martif": "tbx", "tbx": "tbx"}.get(root)
+        kind = UNSUPPORTED[ending] if ending else f"<{root}>"
+        raise JaxdebiasError(f"{source.name} is neither TMX nor XLIFF, but {kind}")
     return (tmx if root == "tmx" else xliff_segments).records(source, units)
 
 
-def _table(path: FilePath, encoding: str, *, is_glossary: bool) -> Table:
-    if (ending := ending_of(path)) != "csv" and ending in UNREAD:
+def _table(path: FilePath, encoding: str, *, is_glossary: bool) -> "Table":
+    from jaxdebias.documents.pairs.table import Table
+
+    if (ending := ending_of(path)) != "csv" and ending in UNSUPPORTED:
         raise JaxdebiasError(
-            f"{label(path)} is {UNREAD[ending]} (.{ending}), which cannot be read as it is. Export "
-            "it as TSV, CSV, TMX, XLIFF or gettext"
+            f"{label(path)} is {UNSUPPORTED[ending]} (.{ending}), which cannot be read as it is. "
+            "Export it as TSV, CSV, TMX, XLIFF or gettext"
         )
-    source = Source(path, Languages(None, None), encoding, flag="--table-encoding")
+    source = Source(path, Languages(None, None), None, encoding, "--table-encoding")
     return Table(source, has_tabs=ending in ("tsv", "tab"), is_glossary=is_glossary)

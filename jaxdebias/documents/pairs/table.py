@@ -1,4 +1,4 @@
-"""Cut a table into cells, as spreadsheets, DeepL and OmegaT save it."""
+"""Split a table into cells, as spreadsheets, DeepL and OmegaT save it."""
 
 import csv
 import re
@@ -7,12 +7,11 @@ from itertools import islice
 
 from jaxdebias.documents import Record, Source
 from jaxdebias.documents.languages import Languages
-from jaxdebias.documents.pairs.columns import MOST_TITLES, Cells, first_columns, header_of
+from jaxdebias.documents.pairs.columns import MAX_TITLE_ROWS, Cells, first_columns, header_of
 from jaxdebias.errors import JaxdebiasError, warn
 
-_DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 _SAMPLE = 200
-"""The rows from which the delimiter is chosen."""
+"""The number of rows from which the delimiter is chosen."""
 _AS_SPREADSHEETS_QUOTE = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)[\t\n])*+')
 _NEEDS_QUOTES = re.compile(r'""|\A(?:"[^"]*+"[\t\n])++\Z|(?:^|\t)"[^"\t\n]*+[\t\n]', re.MULTILINE)
 """A doubled quote, quotes round every cell, or a cell that holds a tab or a line end."""
@@ -27,9 +26,9 @@ class Table:
         text = "".join(source.blocks()).removesuffix("\n")
         lines = [line.rstrip("\r") + "\n" for line in text.split("\n")]
         if lines[0].startswith(("<?xml", "<!DOCTYPE")):
-            raise source.fault(1, "it is XML. If it is TMX or XLIFF, name it .tmx or .xlf")
+            raise source.error(1, "it is XML. If it is TMX or XLIFF, name it .tmx or .xlf")
         if len(lines) == 1 and "\r" in lines[0]:
-            raise source.fault(1, "its lines end in CR alone. Save it with LF or CRLF")
+            raise source.error(1, "its lines end in CR alone. Save it with LF or CRLF")
         self._lines = [line.replace("\r", " ") for line in lines]
         if declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0]):  # Excel's own hint.
             self._lines[0], self._delimiters = "\n", [declared[1]]
@@ -66,10 +65,10 @@ class Table:
         return whole
 
     def _delimiter(self, wanted: Languages) -> str:
-        """Where several could part the cells, only a header decides."""
+        """The delimiter. If several are possible, only a header can decide between them."""
         possible, name = self._delimiters, self._source.name
         if len(possible) > 1:
-            tops = {mark: list(islice(self._rows(mark), MOST_TITLES + 1)) for mark in possible}
+            tops = {mark: list(islice(self._rows(mark), MAX_TITLE_ROWS + 1)) for mark in possible}
             possible = [mark for mark, rows in tops.items() if header_of(rows, wanted, name)]
         if len(possible) != 1:
             raise JaxdebiasError(
@@ -99,7 +98,7 @@ class Table:
                 if row.filled > (1 if row.at(0).startswith("#") else 0):
                     yield row
         except csv.Error as error:
-            raise self._source.fault(reader.line_num, f"{error}. Check its quotes") from None
+            raise self._source.error(reader.line_num, f"{error}. Check its quotes") from None
 
 
 def _quoted(cell: re.Match[str]) -> str:
@@ -107,15 +106,15 @@ def _quoted(cell: re.Match[str]) -> str:
 
 
 def _possible_delimiters(lines: list[str]) -> list[str]:
-    """The one that parts the most rows, and any that parts them all too, apart from titles.
+    """The delimiter that is in the most rows, and any other that is in all of those but titles.
 
-    Prose holds no tabs, so they win over such rivals.
+    A tab wins over the others, since prose holds no tabs.
     """
     sample = islice((line for line in lines if line.strip() and line[0] != "#"), _SAMPLE)
     bare = [re.sub(r'(?<![^\t;, ])"[^"]*+"(?![^\t;,\n])', "", line) for line in sample]
-    parted = {mark: {at for at, line in enumerate(bare) if mark in line} for mark in _DELIMITERS}
-    most = max(parted.values(), key=len)
-    titles = min(MOST_TITLES, (len(bare) - 1) // 2)
+    rows_with = {mark: {at for at, line in enumerate(bare) if mark in line} for mark in "\t;,"}
+    most = max(rows_with.values(), key=len)
+    titles = min(MAX_TITLE_ROWS, (len(bare) - 1) // 2)
     body = {at for at in most if at >= titles} or most
-    possible = [mark for mark, rows in parted.items() if rows and rows >= body] or [","]
+    possible = [mark for mark, rows in rows_with.items() if rows and rows >= body] or [","]
     return ["\t"] if "\t" in possible else possible

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator
 
 from jaxdebias.documents import Record, Source
-from jaxdebias.documents.languages import are_alike, regional_fit
+from jaxdebias.documents.languages import Languages, are_alike, regional_fit
 from jaxdebias.documents.xml import Element
 from jaxdebias.documents.xml_codes import entry_of
 from jaxdebias.errors import JaxdebiasError
 
 UNITS = ("header", "tu")
 _CONTEXT = ("file", "id", "path", "prev", "next")
-"""OmegaT marks with these properties a translation that holds for one place only."""
+"""The properties by which OmegaT ties a translation to one place."""
 
 
 def records(source: Source, units: Iterable[Element]) -> Iterator[Record]:
-    (wanted, target_lang), others, is_used = source.languages, set[str](), False
+    (source_lang, target_lang), others, is_used = source.languages, set[str](), False
     for unit in units:
         if unit.name == "header":
-            wanted = wanted or unit.get("srclang").replace("*all*", "")
+            source_lang = source_lang or unit.get("srclang").replace("*all*", "")
             continue
-        variants = {each.get("lang"): each for each in unit.all("tuv")}
-        left = _nearest(wanted, variants)
+        variants = {each.get("lang"): each for each in unit.findall("tuv")}
+        left = _nearest(source_lang, variants)
         rest = [code for code in variants if code != left]
         if target_lang is None and len(rest) > 1:
             raise JaxdebiasError(
@@ -31,16 +31,13 @@ def records(source: Source, units: Iterable[Element]) -> Iterator[Record]:
             others.update(variants)
             continue
         is_used = True
-        first, second = variants[left].first("seg"), variants[right].first("seg")
+        first, second = variants[left].find("seg"), variants[right].find("seg")
         if first and second:
-            context = " ".join(p.text for p in unit.all("prop") if p.get("type") in _CONTEXT)
+            context = " ".join(p.text for p in unit.findall("prop") if p.get("type") in _CONTEXT)
             date = variants[right].inherited("changedate") or second.inherited("creationdate")
-            yield Record(*entry_of(first, second, {}), context, None, unit.start[0], right, date)
+            yield Record(*entry_of(first, second, {}), context, None, unit.line, right, date)
     if others and not is_used:
-        raise JaxdebiasError(
-            f"{source.name} has no translations from {wanted} to {target_lang}. Its languages are "
-            f"{', '.join(sorted(others))}"
-        )
+        raise Languages(source_lang, target_lang).not_among(source.name, others)
 
 
 def _nearest(wanted: str | None, codes: Iterable[str]) -> str | None:
