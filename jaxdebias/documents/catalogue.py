@@ -55,10 +55,6 @@ class Message(NamedTuple):
         lines = (text[2:] for _, text in self.comments if text.startswith("#,"))
         return [flag.strip() for line in lines for flag in line.split(",")]
 
-    def keywords(self, count: int) -> list[str]:
-        """The keywords of its targets, in a language with `count` plural forms."""
-        return ["msgstr"] if self.plural is None else [f"msgstr[{form}]" for form in range(count)]
-
 
 @dataclasses.dataclass
 class Catalogue:
@@ -120,27 +116,33 @@ def parse(source: Source) -> Catalogue:
 
 
 def _message(source: Source, entry: regex.Match[str]) -> Message:
-    start, keywords = entry.start("fields"), entry.captures("keyword")
-    context, singular, plural = (
-        entry[name] and _unquote(entry[name]) for name in ("context", "singular", "plural")
-    )
+    start, stop = entry.span("fields")
+    line, keywords = source.line_at(start), entry.captures("keyword")
+    texts = entry.group("context", "singular", "plural")
+    context, singular, plural = [text and _unquote(text) for text in texts]
+    if singular is None or not keywords or keywords != target_keywords(plural, len(keywords)):
+        cause = "an entry needs a msgid and its msgstr, or a msgid_plural and msgstr[0], [1] ..."
+        raise source.error(line, cause)
     targets = list(map(_unquote, entry.captures("target")))
     comments = list(zip(entry.starts("comment"), entry.captures("comment"), strict=True))
-    message = Message(context, singular, plural, targets, comments, source.line_at(start), start)
-    if singular is None or not keywords or keywords != message.keywords(len(keywords)):
-        cause = "an entry needs a msgid and its msgstr, or a msgid_plural and msgstr[0], [1] ..."
-        raise source.error(message.line, cause)
-    return message._replace(targets_span=(entry.starts("keyword")[0], entry.end("fields")))
+    targets_span = entry.starts("keyword")[0], stop
+    return Message(context, singular, plural, targets, comments, line, start, targets_span)
+
+
+def target_keywords(plural: str | None, count: int) -> list[str]:
+    """The keywords of a message's targets, in a language with `count` plural forms."""
+    return ["msgstr"] if plural is None else [f"msgstr[{form}]" for form in range(count)]
 
 
 def _unquote(strings: str) -> str:
-    def unescape(escape: re.Match[str]) -> str:
-        octal, hexadecimal, sign = escape.groups()
-        if sign:
-            return ESCAPES.get(sign, escape[0])
-        return chr(int(octal, 8) if octal else int(hexadecimal, 16))
+    return _ESCAPE.sub(_unescape, "".join(_STRING.findall(strings)))
 
-    return _ESCAPE.sub(unescape, "".join(_STRING.findall(strings)))
+
+def _unescape(escape: re.Match[str]) -> str:
+    octal, hexadecimal, sign = escape.groups()
+    if sign:
+        return ESCAPES.get(sign, escape[0])
+    return chr(int(octal, 8) if octal else int(hexadecimal, 16))
 
 
 def parse_compiled(path: FilePath) -> Catalogue:

@@ -80,7 +80,7 @@ def _fill(
     if all(targets):
         if "fuzzy" not in message.flags:
             yield _mark_fuzzy(message, newline)
-        pairs = zip(message.keywords(len(forms)), targets, strict=True)
+        pairs = zip(catalogue.target_keywords(plural, len(forms)), targets, strict=True)
         yield Edit(*message.targets_span, newline.join(_field(*pair, newline) for pair in pairs))
 
 

@@ -28,7 +28,7 @@ class Segment(NamedTuple):
         """An attribute of the target, or else of the nearest element that describes it."""
         whole_target = self.unit.find("target") if self.unit.name == "trans-unit" else None
         holders = (self.target, self.state_holder, whole_target, self.unit)
-        return next((each.get(name) for each in holders if each and each.get(name)), "")
+        return next((value for each in holders if each and (value := each.get(name))), "")
 
     @property
     def is_translatable(self) -> bool:
