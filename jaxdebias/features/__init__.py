@@ -11,4 +11,4 @@ class Feature(NamedTuple):
 
     score: Scorer
     identity: Callable[[], str]
-    """Tells the scorer's model from any other, for the signature."""
+    """Returns a name for the scorer's weights, which goes into the signature."""

@@ -1,24 +1,24 @@
-"""BERT and XLM-R, as far as one of their layers."""
+"""BERT and XLM-R encoders, and how to load them up to one of their layers."""
 
-import os
-import re
-from collections.abc import Callable
-from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Int
 
 from jaxdebias.checkpoints.load import arithmetic_for
 from jaxdebias.checkpoints.tensors import Tensors, read_tensors
 from jaxdebias.checkpoints.weights import fill, tensor_name
 from jaxdebias.errors import JaxdebiasError, check_count, unknown_name
-from jaxdebias.features.text_encoder import TextEncoder
-from jaxdebias.hub import Folder, locate
+from jaxdebias.hub import Folder
 from jaxdebias.models.config import ACTIVATIONS, NetworkConfig, StackConfig
-from jaxdebias.tokenization.vocabulary import TokenizersVocabulary, Vocabulary
+from jaxdebias.models.layers import Hidden, matrix
+from jaxdebias.models.products import rows_of
+from jaxdebias.models.transformer import Stack
+from jaxdebias.tokenization.vocabulary import Vocabulary
 
-_Vocabulary = TypeVar("_Vocabulary", bound=Vocabulary)
 _RENAMES = {
     r"^embedding$": "embeddings.word_embeddings.weight",
     r"encoder\.embedding_norm": "embeddings.LayerNorm",
@@ -33,45 +33,29 @@ _RENAMES = {
 _OLDER_NAMES = {r"\.gamma$": ".weight", r"\.beta$": ".bias"}
 
 
-class LoadedEncoder(NamedTuple, Generic[_Vocabulary]):
-    network: TextEncoder
-    vocabulary: _Vocabulary
-    ends: tuple[int, int]
-    """The tokens before and after every text."""
-    identity: Callable[[], str]
+class TextEncoder(nnx.Module):
+    """An encoder with no decoder. A new one holds zeros, for `load_encoder` to fill."""
+
+    def __init__(self, config: NetworkConfig, stack: StackConfig):
+        self.config = config
+        self.embedding = matrix(stack.vocab_size, config.width, config)
+        self.encoder = Stack(config, stack, decoder=False)
+
+    def layers(
+        self, tokens: Int[Array, "text token"], mask: Bool[Array, "text token"]
+    ) -> Iterator[Hidden]:
+        """Yield the embedded tokens, and then their states after each layer."""
+        embedded = rows_of(self.embedding.get_value(), tokens)
+        return self.encoder.states(embedded, mask, jnp.arange(tokens.shape[1])[None], None, mask)
 
 
 def load_encoder(
-    name: str | os.PathLike[str], layer: int | None, dtype: str, device: jax.Device
-) -> LoadedEncoder[TokenizersVocabulary]:
-    """Load the encoder up to `layer`, which is by default three quarters of the way up."""
-    folder = locate(name, None)
-    _kind_of(folder)
-    found = read_tensors(folder).by_name.items()
-    tensors = Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
-    return build_encoder(folder, tensors, TokenizersVocabulary.read(folder), layer, dtype, device)
-
-
-def _kind_of(folder: Folder) -> str:
-    if (kind := folder.setting("model_type", str, "none")) not in (
-        "bert",
-        "xlm-roberta",
-        "roberta",
-    ):
+    folder: Folder, layer: int | None, dtype: str, device: jax.Device, given: Tensors | None = None
+) -> TextEncoder:
+    """Load the layers up to `layer`, by default three quarters, from the folder or from `given`."""
+    setting = folder.setting
+    if (kind := setting("model_type", str, "none")) not in ("bert", "xlm-roberta", "roberta"):
         raise JaxdebiasError(f"{folder.name}: a BERT or XLM-R encoder is needed, not {kind!r}")
-    return kind
-
-
-def build_encoder(
-    folder: Folder,
-    tensors: Tensors,
-    vocabulary: _Vocabulary,
-    layer: int | None,
-    dtype: str,
-    device: jax.Device,
-) -> LoadedEncoder[_Vocabulary]:
-    """The config is the folder's, but the tensors may come from elsewhere."""
-    setting, kind = folder.setting, _kind_of(folder)
     if (activation := setting("hidden_act", str, "gelu")) not in ACTIVATIONS:
         raise unknown_name(f"activation in {folder.name}:", activation, ACTIVATIONS)
     width, heads = setting("hidden_size", int), setting("num_attention_heads", int)
@@ -94,6 +78,7 @@ def build_encoder(
         head_width=width // heads,
         hidden_width=setting("intermediate_size", int),
     )
+    tensors = given or _tensors_of(folder)
 
     def stored(path: str, shape: tuple[int, ...]) -> np.ndarray:
         if path != "encoder.positions":
@@ -102,14 +87,17 @@ def build_encoder(
         types = (setting("type_vocab_size", int, 2), width)
         return table[unused:] + tensors.get("embeddings.token_type_embeddings.weight", types)[:1]
 
-    network = fill(jax.eval_shape(lambda: TextEncoder(config, stack)), stored, device)
-    first, last = (
-        next(
-            (token for text, token in vocabulary.specials.items() if re.fullmatch(names, text)),
-            None,
-        )
-        for names in (r"<s>|\[CLS\]", r"</s>|\[SEP\]")
-    )
-    if first is None or last is None:
-        raise JaxdebiasError(f"{folder.name}: its tokenizer has neither [CLS] nor <s>")
-    return LoadedEncoder(network, vocabulary, (first, last), cache(folder.identity))
+    return fill(jax.eval_shape(lambda: TextEncoder(config, stack)), stored, device)
+
+
+def _tensors_of(folder: Folder) -> Tensors:
+    found = read_tensors(folder).by_name.items()
+    return Tensors(folder.name, {tensor_name(key, _OLDER_NAMES): load for key, load in found})
+
+
+def end_tokens(vocabulary: Vocabulary, folder: Folder) -> tuple[int, int]:
+    """The tokens that come before and after every text."""
+    for first, last in (("<s>", "</s>"), ("[CLS]", "[SEP]")):
+        if first in vocabulary.specials and last in vocabulary.specials:
+            return vocabulary.specials[first], vocabulary.specials[last]
+    raise JaxdebiasError(f"{folder.name}: its tokenizer has neither [CLS] nor <s>")

@@ -85,13 +85,11 @@ class Match:
         if not columns:
             return gains
         sizes = np.array([len(states[references[place]]) for place in columns])
-        starts, theirs = (
-            sizes.cumsum() - sizes,
-            np.concatenate([states[references[p]] for p in columns]),
-        )
-        for row, ours in enumerate(map(states.__getitem__, hypotheses)):
-            if len(ours):
-                cosines = ours @ theirs.T
+        starts = sizes.cumsum() - sizes
+        all_references = np.concatenate([states[references[place]] for place in columns])
+        for row, hypothesis in enumerate(hypotheses):
+            if len(states[hypothesis]):
+                cosines = states[hypothesis] @ all_references.T
                 precision = np.maximum.reduceat(cosines, starts, axis=1).mean(axis=0)
                 recall = np.add.reduceat(cosines.max(axis=0), starts) / sizes
                 gains[row, columns] = 2 * precision * recall / np.maximum(precision + recall, 1e-9)

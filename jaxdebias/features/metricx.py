@@ -13,16 +13,16 @@ from jaxdebias.checkpoints.families import t5
 from jaxdebias.checkpoints.load import arithmetic_for
 from jaxdebias.checkpoints.tensors import read_tensors
 from jaxdebias.errors import JaxdebiasError
-from jaxdebias.features.encoding import Batched
+from jaxdebias.features.batching import Batched
 from jaxdebias.hub import Folder, locate
 from jaxdebias.models.products import rows_of
 from jaxdebias.models.transformer import Transformer
 from jaxdebias.runtime.compilation import program
 
 _SCORE_TOKEN = 250_089
-"""`<extra_id_10>`."""
+"""The id of `<extra_id_10>`, whose logit is the score."""
 _POSITIONS = 1536
-"""The longest input that it was trained on, with an EOS that it is never given."""
+"""Its longest input in training. That counts an EOS, which is then removed."""
 _TOKENIZER = "google/mt5-xl"
 """The published checkpoints hold no tokenizer. All sizes of mT5 have the same."""
 
@@ -39,10 +39,8 @@ class MetricX:
         network = t5.blueprint(folder).build(read_tensors(folder), arithmetic, devices[0]).network
         self._logits = Batched(network, devices, _POSITIONS)
         is_tied = folder.setting("tie_word_embeddings", bool, False)
-        self._scale, self.identity = (
-            network.config.width ** (-0.5 * is_tied),
-            cache(folder.identity),
-        )
+        self._scale = network.config.width**-0.5 if is_tied else 1.0
+        self.identity = cache(folder.identity)
 
     def __call__(
         self, sources: Sequence[str], hypotheses: Sequence[str], references: Sequence[str] | None

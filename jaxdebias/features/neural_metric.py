@@ -1,4 +1,4 @@
-"""One object for a learned metric, wherever it is used."""
+"""The public class for a neural metric, which hides the differences between COMET and MetricX."""
 
 import os
 from collections.abc import Sequence
@@ -25,14 +25,14 @@ class NeuralMetric:
     Whatever ranks or tunes by it negates MetricX's scores, so that higher is better.
 
     Attributes:
-        name: The model's.
+        name: The model's name on the hub, or that of its folder.
         needs_reference: It cannot score without one.
         takes_reference: It reads one if it is given.
         higher_is_better: False for MetricX, whose score counts errors.
     """
 
     __name__ = "metric"
-    """As a spec names it."""
+    """Its name in a method's spec."""
 
     def __init__(self, name: str, model: Comet | MetricX, dtype: str) -> None:
         self.name, self._model, self._dtype = name, model, dtype
@@ -76,15 +76,15 @@ class NeuralMetric:
         hypotheses: Sequence[str],
         references: Sequence[str] | None = None,
     ) -> list[float]:
-        given = {"source": sources, "hypothesis": hypotheses, "reference": references}
-        if references is None or not self.takes_reference:
-            del given["reference"]
-            if self.needs_reference:
-                raise JaxdebiasError(
-                    f"{self.name} needs references. To rank without any, make it the utility of "
-                    "mbr, or use a metric that needs none, such as CometKiwi or MetricX-24"
-                )
-        texts = {name: list(checked_lines(each, name)) for name, each in given.items()}  # type: ignore[arg-type]
+        if references is None and self.needs_reference:
+            raise JaxdebiasError(
+                f"{self.name} needs references. To rank without any, make it the utility of "
+                "mbr, or use a metric that needs none, such as CometKiwi or MetricX-24"
+            )
+        given = {"source": sources, "hypothesis": hypotheses}
+        if references is not None and self.takes_reference:
+            given["reference"] = references
+        texts = {name: list(checked_lines(each, name)) for name, each in given.items()}
         check_aligned(*((f"the list of {name} texts", len(each)) for name, each in texts.items()))
         if not texts["source"]:
             return []
@@ -151,7 +151,7 @@ class NeuralMetric:
 
 
 def quality_of(metric: NeuralMetric, score: float) -> float:
-    """A score on a scale from 0, the worst, to 1."""
+    """Rescale a score to run from 0, the worst, to 1."""
     worst, best = metric._model.worst, metric._model.best
     return min(max((score - worst) / (best - worst), 0), 1)
 
@@ -164,9 +164,7 @@ def as_metric(
         return metric
     if not isinstance(metric, str | os.PathLike):
         raise JaxdebiasError(f"metric is a `NeuralMetric`, or its name, and not {metric!r:.60}")
-    files = (
-        sorted(Path(metric).expanduser().rglob("*")) if Path(metric).expanduser().is_dir() else []
-    )
+    files = sorted(Path(metric).expanduser().rglob("*"))  # A name on the hub has none.
     changed = tuple(file.stat().st_mtime_ns for file in files)
     return _loaded(os.fspath(metric), changed, dtype, tuple(choose_devices(devices)))
 

@@ -9,7 +9,7 @@ import pytest
 
 import jaxdebias as jd
 from jaxdebias.cli import main
-from jaxdebias.features import encoding
+from jaxdebias.features import batching
 from tests.support.metrics import COMETS, HYPOTHESES, REFERENCES, SOURCES, save_comet, save_metricx
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
@@ -136,7 +136,7 @@ def test_evaluate_takes_any_function():
     assert (report.metric, report.systems[0].metric.value) == ("words", 2)
 
 
-def test_tuning_and_features_turn_metricx_round(metrics):
+def test_tuning_and_features_negate_metricx(metrics):
     metric, texts = metrics["metricx"], [*HYPOTHESES[:2], *REFERENCES[:3]]
     lists = jd.NBest.from_lists(
         [texts] * 2, [[-1, -2, -3, -4, -5]] * 2, [[3] * 5] * 2, sources=SOURCES[:2]
@@ -154,14 +154,14 @@ def test_mbr_by_comet_equals_a_loop_and_encodes_each_text_once(tiny, metrics, mo
     options, metric, rows = {"beam_size": 4, "max_length": 6}, metrics["da"], []
     texts = [h.text for h in tiny.search(LINES[0], **options)[0].hypotheses]
     means = [np.mean(metric([LINES[0]] * 4, [text] * 4, texts)) for text in texts]
-    usual = encoding.Batched._batches
+    usual = batching.Batched._batches
 
     def counted(self, given):
         batches = list(usual(self, given))
         rows.extend(row for batch, _ in batches for row in batch)
         return batches
 
-    monkeypatch.setattr(encoding.Batched, "_batches", counted)
+    monkeypatch.setattr(batching.Batched, "_batches", counted)
     method = "mbr:utility=metric,temperature=1e9"
     (found,) = tiny.search(LINES[0], method=method, metric=metric, **options)
     assert found.hypotheses[0].score == pytest.approx(max(means), abs=1e-5)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdebias.features.text_encoder import TextEncoder
+from jaxdebias.features.bert import TextEncoder
 from jaxdebias.models.config import NetworkConfig
 from jaxdebias.models.layers import Hidden, Linear
 
@@ -20,7 +20,7 @@ class Pooling(NamedTuple):
     """How the states of all layers and tokens become one vector."""
 
     weights: tuple[float, ...]
-    """Of the embedding, and of each layer after it."""
+    """The weight of the embedding, and then that of each layer."""
     normalizes: bool
     """Each layer is first given mean 0 and variance 1, over the whole text."""
     over_tokens: Literal["avg", "max", "cls"]
@@ -34,24 +34,19 @@ class SentenceEncoder(nnx.Module):
         self, tokens: Int[Array, "text token"], mask: Bool[Array, "text token"]
     ) -> Float[Array, "text width"]:
         weights, normalizes, over_tokens = self.pooling
-        real, layers = (
-            mask[..., None],
-            zip(weights, self.encoder.layers(tokens, mask), strict=False),
-        )
-        mixed = jnp.asarray(
-            sum(w * (_normalized(x, real) if normalizes else x) for w, x in layers if w)
-        )
+        real, mixed = mask[..., None], jnp.zeros((), jnp.float32)
+        for weight, states in zip(weights, self.encoder.layers(tokens, mask), strict=False):
+            if weight:
+                mixed += weight * (_normalized(states, real) if normalizes else states)
         if over_tokens == "max":
             return mixed.max(axis=1, where=real, initial=-jnp.inf)
         return mixed[:, 0] if over_tokens == "cls" else _mean(mixed, real, (1,))[:, 0]
 
 
 class Estimator(nnx.Module):
-    """A new one holds zeros, for a loader to fill."""
+    """The feed-forward network for the score. A new one holds zeros, for a loader to fill."""
 
-    def __init__(
-        self, config: NetworkConfig, sizes: Sequence[int], hidden: str, final: str | None
-    ) -> None:
+    def __init__(self, config: NetworkConfig, sizes: Sequence[int], hidden: str, final: str):
         self.config, self.activations = config, (*[hidden] * (len(sizes) - 2), final)
         self.layers = nnx.List([Linear(*pair, config) for pair in itertools.pairwise(sizes)])
 
@@ -68,6 +63,6 @@ def _normalized(x: Hidden, real: Bool[Array, "text token 1"]) -> Hidden:
 
 
 def _mean(x: Hidden, real: Bool[Array, "text token 1"], axes: tuple[int, ...]) -> Array:
-    """A row of padding has the mean 0."""
+    """The mean over real tokens, which is 0 for a row of padding."""
     count = jnp.broadcast_to(real, x.shape).sum(axes, keepdims=True, dtype=jnp.float32)
     return jnp.where(real, x, 0).sum(axes, keepdims=True) / jnp.maximum(count, 1)

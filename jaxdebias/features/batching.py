@@ -1,4 +1,4 @@
-"""Run a network that reads whole texts, in batches, on all devices. Every scorer here does so."""
+"""Run a network over whole texts, in batches, on all devices."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ Row: TypeAlias = tuple[int, ...]
 """The tokens of one input, with its special tokens."""
 
 _TOKENS_ON_CPU, _TOKENS_ON_ACCELERATOR = 512, 16_384
-"""In one batch, padding included."""
+"""The tokens in one batch, padding included."""
 _FEWEST_TEXTS = 8
 """An accelerator's batches have this many texts, or 4, 16 or 64 times as many."""
 
@@ -30,7 +30,7 @@ class Batched:
         self._on_cpu = devices[0].platform == "cpu"
 
     def __call__(self, apply: Callable[..., Any], rows: Iterable[Row]) -> dict[Row, np.ndarray]:
-        """Give each distinct row its slice of `apply(network, tokens, mask)`.
+        """Map each distinct row to its slice of `apply(network, tokens, mask)`.
 
         On a CPU, the shape of a row's batch follows from its own length, so other rows never change
         its result. The kernels skip the padding. An accelerator cannot, so its last batch shrinks.
