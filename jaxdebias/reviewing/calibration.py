@@ -19,7 +19,7 @@ CONFIDENCE_WITH_LOG_PROB = dict(
 
 
 def confidence(signals: Signals) -> float:
-    """The rated sentences hold few omissions and copies, so those count as risks of their own."""
+    """The fitted probability, lowered for omissions and copies, which are rare in its data."""
     fitted = probability(CONFIDENCE_WITH_LOG_PROB if "log_prob" in signals else CONFIDENCE, signals)
     # A missing share is only credible if the rest matches well, as it does in a known language.
     omitted = max(probability(OMISSION, signals), signals["omission"] * signals["precision"] ** 4)

@@ -22,9 +22,9 @@ _ENOUGH = 0.5
 _UNRELATED = 0.35
 """A token whose best cosine is below this has no counterpart, and keeps most of its unit."""
 _BLOCK, _NEAR, _WINDOW = 64, 256, 4096
-"""Tokens. A block of one text gives only to the `_NEAR` of the other that match it best, or else
-a common word anywhere in a long text would cover a gap. It looks for them in a window at its own
-place, so time is linear."""
+"""In tokens. A block of one text spreads its units only over the `_NEAR` tokens of the other that
+match it best, or a common word anywhere in a long text would cover a gap. They are sought in a
+window around the block's own position, which keeps the time linear."""
 
 
 class Side(NamedTuple):
@@ -32,7 +32,7 @@ class Side(NamedTuple):
 
     temperature: float
     most: float
-    """A run counts if its shortfall, in tokens, is above this or above `least + share * tokens`."""
+    """A run is uncovered if its shortfall is above this or above `least + share * tokens`."""
     least: float
     share: float
 
@@ -42,7 +42,7 @@ TARGET = Side(temperature=0.01, most=24, least=2, share=0.4)
 """Translations often have more tokens than their sources, so they are given more room."""
 
 
-class Covered(NamedTuple):
+class Coverage(NamedTuple):
     """How well each token of one text is covered by the other text."""
 
     spans: list[tuple[int, int]]
@@ -50,9 +50,9 @@ class Covered(NamedTuple):
     shortfalls: _PerToken
     """From 1 if it receives nothing, to -1 if it receives a whole unit."""
     cosines: _PerToken
-    """With the token that matches it best."""
+    """The cosine with the token that matches it best."""
     losses: _PerToken
-    """How much better that token matches another. It is 0 if the two choose each other."""
+    """How much better that token matches some other token. It is 0 for a mutual best match."""
     limit: float
     """A run counts as uncovered if its shortfall is above this."""
     match: float
@@ -60,7 +60,7 @@ class Covered(NamedTuple):
 
     @property
     def severity(self) -> float:
-        """The worst run's shortfall, over the least that counts."""
+        """The worst run's shortfall, divided by `limit`."""
         if not self.spans:
             return 0.0
         worst = max_subarray(self.shortfalls, range(len(self.spans)))
@@ -71,54 +71,56 @@ class Covered(NamedTuple):
         return list(runs_above(self.shortfalls.tolist(), severity * self.limit))
 
     def tokens_in(self, start: int, stop: int) -> slice:
-        """Those that overlap some characters."""
+        """The tokens that overlap a range of characters."""
         first = bisect.bisect_right(self.spans, start, key=lambda span: span[1])
         return slice(first, bisect.bisect_left(self.spans, stop, key=lambda span: span[0]))
 
 
-def coverage_of(text: Embedded, by: Embedded, side: Side) -> Covered:
+def coverage_of(text: Embedded, by: Embedded, side: Side) -> Coverage:
     received, cosines, losses = _received(text.states, by.states, side.temperature)
     count, shortfalls = len(text.spans), 1 - np.minimum(received, 1) / _ENOUGH
     limit = min(side.most, side.least + side.share * count, 0.9 * count)
-    match = float(cosines.mean()) if count else float(not by.spans)
-    return Covered(text.spans, shortfalls, cosines, losses, limit, match)
+    match_if_empty = 0.0 if by.spans else 1.0
+    match = float(cosines.mean()) if count else match_if_empty
+    return Coverage(text.spans, shortfalls, cosines, losses, limit, match)
 
 
 def _received(
-    takers: _States, givers: _States, temperature: float
+    receivers: _States, senders: _States, temperature: float
 ) -> tuple[_PerToken, _PerToken, _PerToken]:
-    """What each of the `takers` receives in all, its best cosine with any giver, and its loss."""
-    received, best, losses = np.zeros((3, len(takers)), np.float32)
-    block = max(1, min(_BLOCK, _WINDOW * len(givers) // max(2 * len(takers), 1)))
-    for at in range(0, len(givers), block) if len(takers) else ():
-        middle = (2 * at + block) * len(takers) // (2 * len(givers))
-        first = max(min(middle - _WINDOW // 2, len(takers) - _WINDOW), 0)
-        cosines = takers[first : first + _WINDOW] @ givers[at : at + block].T
+    """For each receiver: the sum that it receives, its best cosine with a sender, and its loss."""
+    received, best, losses = np.zeros((3, len(receivers)), np.float32)
+    block = max(1, min(_BLOCK, _WINDOW * len(senders) // max(2 * len(receivers), 1)))
+    for at in range(0, len(senders), block) if len(receivers) else ():
+        middle = (2 * at + block) * len(receivers) // (2 * len(senders))
+        first = max(min(middle - _WINDOW // 2, len(receivers) - _WINDOW), 0)
+        cosines = receivers[first : first + _WINDOW] @ senders[at : at + block].T
         start = _counterpart(_shares(cosines, temperature)) if len(cosines) > _NEAR else 0
         cosines, near = cosines[start : start + _NEAR], slice(first + start, first + start + _NEAR)
         received[near] += _shares(cosines, temperature)
-        own, givers_best = cosines.max(axis=1), cosines.max(axis=0)[cosines.argmax(axis=1)]
-        losses[near] = np.where(own > best[near], givers_best - own, losses[near])
+        own, senders_best = cosines.max(axis=1), cosines.max(axis=0)[cosines.argmax(axis=1)]
+        losses[near] = np.where(own > best[near], senders_best - own, losses[near])
         best[near] = np.maximum(best[near], own)
     return received, best, losses
 
 
 def _shares(
-    cosines: Float[np.ndarray, "taker giver"], temperature: float
-) -> Float[np.ndarray, " taker"]:
+    cosines: Float[np.ndarray, "receiver sender"], temperature: float
+) -> Float[np.ndarray, " receiver"]:
+    """Each sender spreads one unit by the softmax of its cosines. This sums what each receives."""
     top = cosines.max(axis=0, initial=_UNRELATED)
     weights, kept = (np.exp((each - top) / temperature) for each in (cosines, _UNRELATED))
     return (weights / (weights.sum(axis=0) + kept)).sum(axis=1)
 
 
-def _counterpart(shares: Float[np.ndarray, " taker"]) -> int:
-    """Where the `_NEAR` tokens begin that receive the most, with the most in their middle."""
+def _counterpart(shares: Float[np.ndarray, " receiver"]) -> int:
+    """The start of the `_NEAR` tokens that receive the most, weighted towards their middle."""
     middle = int(np.convolve(shares, np.bartlett(_NEAR), "same").argmax())
     return max(min(middle - _NEAR // 2, len(shares) - _NEAR), 0)
 
 
 def runs_above(shortfalls: list[float], limit: float) -> Iterator[range]:
-    """The runs whose sum is above `limit`. A covered stretch of that size parts two of them.
+    """The runs whose sum is above `limit`. A covered stretch of that size separates two runs.
 
     >>> list(runs_above([1, 1, -1, 1, 1, -1, -1, -1, 1, 1, 1, -1], limit=2))
     [range(0, 5), range(8, 11)]

@@ -1,4 +1,4 @@
-"""What a review says of one pair of texts, and of many."""
+"""The results of a review, and their files: JSON lines and an HTML page."""
 
 import dataclasses
 import itertools
@@ -13,16 +13,14 @@ from jaxdebias.display import page
 from jaxdebias.files.reading import MAX_LINE, FilePath, iter_lines, label
 from jaxdebias.files.writing import is_stream, open_output
 from jaxdebias.lists.formats.native import parse_versioned
-from jaxdebias.reviewing.migrations import MIGRATIONS
 from jaxdebias.text.languages import english_name
 
 VERSION = 2
-"""Of the JSON lines."""
+"""The version of the JSON lines. Version 2 only added kinds of findings and optional fields."""
 _LONGEST_RECORD = 8 * MAX_LINE
-"""It holds two lines and their findings."""
+"""A record holds two lines and their findings."""
 _SHOWN = 20
 """A notebook shows this many lines."""
-
 
 Kind: TypeAlias = Literal[
     "omission",
@@ -48,7 +46,7 @@ _LEGEND: dict[Kind, str] = {
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
-    """A stretch that is probably wrong: of the source if omitted, and else of the translation."""
+    """A span that is probably wrong. An omission is in the source, any other in the translation."""
 
     kind: Kind
     start: int
@@ -56,7 +54,7 @@ class Finding:
     """In characters, as for a slice."""
     text: str
     message: str = dataclasses.field(default="", compare=False, repr=False)
-    """The same in a few words, such as `the number '17' is missing`."""
+    """A short description, such as `the number '17' is missing`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +73,7 @@ class Review:
     metric: float | None = None
     """The score of a neural metric, if one was given."""
     unsupported_languages: tuple[str, ...] = ()
-    """Those of the pair that the encoder lacks. It then marks nothing, and scores say little."""
+    """The pair's languages that the encoder lacks. It then marks nothing, and scores say little."""
 
     def _repr_html_(self) -> str:
         return Reviews([self])._repr_html_()
@@ -98,7 +96,7 @@ class Reviews(list[Review]):
             JaxdebiasError: If the file cannot be read, or holds something else.
         """
         return cls(
-            parse_versioned(text, Review, VERSION, f"{label(path)}, line {number}", MIGRATIONS)
+            parse_versioned(text, Review, VERSION, f"{label(path)}, line {number}")
             for number, text in enumerate(iter_lines(path, limit=_LONGEST_RECORD), 1)
             if text.strip()
         )
@@ -131,9 +129,9 @@ class Reviews(list[Review]):
 def open_reviews(
     path: FilePath, lines: Iterable[int] | None = None
 ) -> Iterator[Callable[[Iterable[Review]], None]]:
-    """Gives a function that takes the next reviews. A page must wait for all, to sort them.
+    """Yield a function that writes the next reviews. A page is sorted, so it is written at the end.
 
-    `lines` are the numbers that the reviews get. By default they count from 1.
+    `lines` are the reviews' line numbers. By default they count from 1.
     """
     is_page = os.fspath(path).lower().removesuffix(".gz").endswith((".html", ".htm"))
     held, numbers = list[tuple[int, Review]](), itertools.count(1) if lines is None else iter(lines)

@@ -1,4 +1,4 @@
-"""How to tell a language and its words, and whether the encoder knows it."""
+"""Detect the language of a text or a word, and say whether the encoder supports it."""
 
 from functools import cache
 from typing import TYPE_CHECKING
@@ -12,23 +12,21 @@ _SUPPORTED = frozenset(
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "  # noqa: SIM905
     "ms my nb nl pl pt ro ru sk sl sq sr sv th tr uk ur vi zh".split()
 ) | {"bs", "nn", "no"}
-"""Those of the default encoder's model card, and three that are close to some of them."""
-_SELDOM_MEANT = ("an", "la", "lb", "oc", "sa", "wa")
+"""The languages on the default encoder's model card, and three close relatives."""
+_RARE = ("an", "la", "lb", "oc", "sa", "wa")
 """Short texts in common languages are often taken for these, and for those with longer codes."""
-_SURE = 0.5
-"""The least probability at which a text's language counts as known."""
-_SAMPLE = 1000
-"""Characters that are enough to tell a language."""
+_MIN_PROBABILITY = 0.5
+_SAMPLE_CHARACTERS = 1000
 
 
 def identified(text: str) -> str | None:
     """The language of a text, unless it is too short or too mixed to tell."""
-    language, probability = _identifier().classify(text[:_SAMPLE])
-    return language_of(language) if probability >= _SURE else None
+    language, probability = _identifier().classify(text[:_SAMPLE_CHARACTERS])
+    return language_of(language) if probability >= _MIN_PROBABILITY else None
 
 
 def unsupported(*languages: str | None) -> tuple[str, ...]:
-    """Those of these languages that the default encoder lacks."""
+    """The given languages that the default encoder lacks."""
     return tuple(code for code in dict.fromkeys(languages) if code and code not in _SUPPORTED)
 
 
@@ -50,7 +48,5 @@ def _identifier() -> "LanguageIdentifier":
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    identifier.set_languages(
-        [c for c in identifier.labels if len(c) == 2 and c not in _SELDOM_MEANT]
-    )
+    identifier.set_languages([c for c in identifier.labels if len(c) == 2 and c not in _RARE])
     return identifier

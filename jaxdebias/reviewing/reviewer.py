@@ -7,8 +7,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-import jax
-
 from jaxdebias.errors import JaxdebiasError, check_aligned, warn
 from jaxdebias.features.match import DEFAULT_ENCODER
 from jaxdebias.features.neural_metric import NeuralMetric, as_metric, quality_of
@@ -26,7 +24,9 @@ from jaxdebias.text.languages import english_name, language_of
 from jaxdebias.text.lines import checked_lines
 
 _WINDOW = 200_000
-"""Characters whose states are held at once, in about 100 MB."""
+"""The characters in one window. Their encoder states take about 100 MB."""
+_cached_encoder = lru_cache(1)(TokenStates)
+"""The default encoder stays loaded between calls. No other does, since its files may change."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Reviewer:
     metric: NeuralMetric | None = None
     context: Context = Context()  # noqa: RUF009
     _unsupported: set[str] = dataclasses.field(default_factory=set, repr=False)
-    """The languages of which it has warned."""
+    """The languages that it has already warned about."""
 
     def __post_init__(self) -> None:
         if self.metric is not None and self.metric.needs_reference:
@@ -98,7 +98,9 @@ def review(
     left, right = list(checked_lines(sources, "source")), list(checked_lines(translations))
     scores = [None] * len(right) if log_probs is None else list(map(_checked_log_prob, log_probs))
     counts = [("the list of sources", len(left)), ("that of translations", len(right))]
-    check_aligned(*counts, *[("log_probs", len(scores))] * (log_probs is not None))
+    if log_probs is not None:
+        counts.append(("log_probs", len(scores)))
+    check_aligned(*counts)
     reviewer = load_reviewer(match_model, metric, dtype, devices, source_lang, target_lang)
     reviews = Reviews()
     with waiting("Reviewing", len(left)) as advance:
@@ -111,7 +113,7 @@ def review(
 def pairs_of(
     sources: Sequence[str], translations: Iterable[str], log_probs: Iterable[float | None] = ()
 ) -> Iterator[Pair]:
-    """The lines of one file and its translation. A line in a block of code may stay as it is."""
+    """Pair the lines of a file with their translations. A line of fenced code may stay as it is."""
     lines = itertools.zip_longest(sources, translations, log_probs, code_flags(sources))
     for source, translation, log_prob, is_code in lines:
         is_kept = is_code and source.strip() == translation.strip()
@@ -129,9 +131,9 @@ def load_reviewer(
     languages = _checked_language(source_lang, "source"), _checked_language(target_lang, "target")
     keep_compiled_programs()
     chosen = tuple(choose_devices(devices))
-    load = _encoder if match_model == DEFAULT_ENCODER else _encoder.__wrapped__
+    load = _cached_encoder if match_model == DEFAULT_ENCODER else TokenStates
     return Reviewer(
-        load(os.fspath(match_model), dtype, chosen),
+        load(os.fspath(match_model), None, dtype, chosen),
         None if metric is None else as_metric(metric, dtype, chosen),
         Context(*languages, has_default_encoder=match_model == DEFAULT_ENCODER),
     )
@@ -142,14 +144,6 @@ def _checked_language(code: str | None, side: str) -> str | None:
         return None
     english_name(code, side)  # It refuses a code that names no language.
     return language_of(code)
-
-
-@lru_cache(1)
-def _encoder(
-    name: str | os.PathLike[str], dtype: str, devices: tuple[jax.Device, ...]
-) -> TokenStates:
-    """The default encoder stays loaded between calls. A folder's files may change."""
-    return TokenStates(name, None, dtype, devices)
 
 
 def _winner_of(parts: Sequence[Segment]) -> Pair:
@@ -186,26 +180,18 @@ def _windows(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
 
 
 def _verdict(pair: Pair, examined: Examined) -> Review:
-    has_source, has_translation = (bool(text.strip()) for text in pair[:2])
-    if has_source and has_translation and examined.signals:
-        confidence = calibration.confidence(examined.signals)
-        omission = calibration.probability(calibration.OMISSION, examined.signals)
-        addition = calibration.probability(calibration.ADDITION, examined.signals)
+    findings, signals, unsupported = examined
+    has_source, has_translation = bool(pair.source.strip()), bool(pair.translation.strip())
+    if has_source and has_translation and signals:
+        confidence = calibration.confidence(signals)
+        omission = calibration.probability(calibration.OMISSION, signals)
+        addition = calibration.probability(calibration.ADDITION, signals)
     else:  # A side is blank, or nothing had to be translated, so nothing is uncertain.
-        confidence = float(has_source == has_translation and not examined.findings)
-        omission, addition = (
-            float(has_source > has_translation),
-            float(has_translation > has_source),
-        )
-    return Review(
-        pair.source,
-        pair.translation,
-        confidence,
-        omission,
-        addition,
-        examined.findings,
-        unsupported_languages=examined.unsupported_languages,
-    )
+        confidence = 1.0 if has_source == has_translation and not findings else 0.0
+        omission = 1.0 if has_source and not has_translation else 0.0
+        addition = 1.0 if has_translation and not has_source else 0.0
+    scores = confidence, omission, addition
+    return Review(*pair[:2], *scores, findings, unsupported_languages=unsupported)
 
 
 def _with_metric(reviews: list[Review], metric: NeuralMetric) -> Iterator[Review]:

@@ -11,13 +11,14 @@ from jaxdebias.checks.wording import without_asides
 from jaxdebias.features.token_states import Embedded
 from jaxdebias.markup import mark_spans
 from jaxdebias.reviewing import coverage, gaps, languages
+from jaxdebias.reviewing.coverage import Coverage
 from jaxdebias.reviewing.findings import Finding, Kind
 from jaxdebias.text.words import SPACED_LETTER, is_spaced_letter
 
 _WORD_BEFORE = regex.compile(rf"(?r){SPACED_LETTER}{{0,40}}")
 _WORD_AFTER = regex.compile(rf"{SPACED_LETTER}{{0,40}}")
 _LOWEST_LOG_PROB, _LONGEST = -2.0, 64
-"""For one token, and in tokens. The calibration has seen hardly anything beyond these."""
+"""Limits on the mean log-probability and on the tokens. The calibration saw little beyond them."""
 
 
 class Pair(NamedTuple):
@@ -30,22 +31,22 @@ class Pair(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What is known of all pairs. A language that is not known is told from each text."""
+    """What holds for all pairs. An unknown language is detected in each text."""
 
     source_lang: str | None = None
     target_lang: str | None = None
     keep: Sequence[regex.Pattern[str]] = ()
     """The user's own patterns for what is protected."""
     terms_in: Callable[[str], Sequence[tuple[str, str]]] | None = None
-    """The words of a source that a glossary has, each with its target."""
+    """Returns the glossary terms in a source, each with its target."""
     has_default_encoder: bool = True
-    """Another one is trusted with any language."""
+    """Any other encoder is assumed to support every language."""
 
 
 class Examined(NamedTuple):
     findings: tuple[Finding, ...]
     signals: dict[str, float]
-    """There are none if nothing had to be translated."""
+    """Empty if nothing had to be translated."""
     unsupported_languages: tuple[str, ...] = ()
 
 
@@ -53,43 +54,46 @@ def examine(pair: Pair, embedded: dict[str, Embedded], context: Context) -> Exam
     source, translation = pair.source, pair.translation
     kept = _kept(pair, context)
     prose = Checks(source, kept=kept).translated(translation)
-    source_lang, target_lang = _languages(*prose, context)
+    detected = _languages(*prose, context)
     terms = context.terms_in(prose[0]) if context.terms_in else ()
-    checks = Checks(source, source_lang, target_lang, kept=kept, terms=terms)
+    checks = Checks(source, *detected, kept=kept, terms=terms)
     suspects, prose = checks.suspects(translation), checks.translated(translation)
     faults = [each for each in suspects if each.is_sure]
-    faults += _foreign_words(suspects, without_asides(translation), source_lang, target_lang)
+    faults += _foreign_words(suspects, without_asides(translation), *detected)
     if not any(map(str.isalnum, "".join(prose))) and source.strip() and translation.strip():
         return Examined(tuple(map(_finding, faults)), {})
 
-    theirs = _tokens_of(prose[0], source, embedded)
-    ours = _tokens_of(prose[1], translation, embedded)
-    recalled = coverage.coverage_of(theirs, ours, coverage.SOURCE)
-    precise = coverage.coverage_of(ours, theirs, coverage.TARGET)
-    unsupported = (
-        languages.unsupported(source_lang, target_lang) if context.has_default_encoder else ()
-    )
+    source_tokens = _prose_tokens(prose[0], source, embedded[source])
+    target_tokens = _prose_tokens(prose[1], translation, embedded[translation])
+    of_source = coverage.coverage_of(source_tokens, target_tokens, coverage.SOURCE)
+    of_target = coverage.coverage_of(target_tokens, source_tokens, coverage.TARGET)
+    unsupported = languages.unsupported(*detected) if context.has_default_encoder else ()
     findings = list(map(_finding, faults))
-    if not (unsupported and theirs.spans and ours.spans):  # Any encoder can judge a blank side.
+    # Any encoder can judge a pair with a blank side.
+    if not (unsupported and of_source.spans and of_target.spans):
         names = [each for each in suspects if each.kind == "name"]
-        findings += _by_encoder(pair, recalled, precise, names)
+        lost = [name for name in names if name.in_source]
+        omitted = gaps.omitted_runs(source, translation, of_source, of_target, lost)
+        findings += _whole_words("omission", source, of_source, omitted)
+        findings += _whole_words("addition", translation, of_target, of_target.runs())
+        findings += map(_finding, gaps.new_names(names, of_source, of_target))
     findings.sort(key=lambda each: (each.kind != "omission", each.start))
-    return Examined(tuple(findings), _signals(pair, recalled, precise, faults), unsupported)
+    return Examined(tuple(findings), _signals(pair, of_source, of_target, faults), unsupported)
 
 
 def _signals(
-    pair: Pair, recalled: coverage.Covered, precise: coverage.Covered, faults: Sequence[Fault]
+    pair: Pair, of_source: Coverage, of_target: Coverage, faults: Sequence[Fault]
 ) -> dict[str, float]:
-    uncovered = _whole_words("omission", pair.source, recalled, recalled.runs())
+    uncovered = _whole_words("omission", pair.source, of_source, of_source.runs())
     untranslated = _share(faults, "untranslated", pair.translation)
     signals = {
-        "precision": precise.match * (1 - untranslated),  # A copy matches perfectly.
+        "precision": of_target.match * (1 - untranslated),  # A copy matches perfectly.
         "untranslated": untranslated,
         "omission": _share(uncovered, "omission", pair.source),
-        "length": math.log(min(max(len(precise.spans), 1), _LONGEST)),
-        "omitted": math.log1p(4 * recalled.severity),
-        "added": math.log1p(4 * precise.severity),
-        "losses": math.log1p(precise.losses.sum()),
+        "length": math.log(min(max(len(of_target.spans), 1), _LONGEST)),
+        "omitted": math.log1p(4 * of_source.severity),
+        "added": math.log1p(4 * of_target.severity),
+        "losses": math.log1p(of_target.losses.sum()),
         "repetition": _share(faults, "repetition", pair.translation),
         "number": float(any(each.kind in ("number", "placeholder") for each in faults)),
     }
@@ -99,14 +103,14 @@ def _signals(
 
 
 def _kept(pair: Pair, context: Context) -> list[str]:
-    """What `translate` protects. Another system may well translate some of it, but no option."""
+    """The protected spans that the translation kept, and options such as `--all`, which it must."""
     spans = (span.text for span in mark_spans(pair.source, context.keep).spans.values())
     kept = (text for text in spans if text in pair.translation or text.startswith("--"))
     return [text for text in (*kept, *pair.kept) if any(map(str.isalnum, text))]
 
 
 def _languages(source: str, translation: str, context: Context) -> tuple[str | None, str | None]:
-    """If both seem to be in one language, one of them is a copy, or we were misled."""
+    """Detect the languages. If both are the same, it is a copy or a mistake, and is ignored."""
     source_lang = context.source_lang or languages.identified(source)
     target_lang = context.target_lang or languages.identified(translation)
     return (source_lang, target_lang) if source_lang != target_lang else context[:2]
@@ -123,33 +127,21 @@ def _foreign_words(
             is_marked[each.start : each.stop] = b"\1" * (each.stop - each.start)
             continue
         is_prose = each.text.islower() and len(each.text) > 3 and unquoted[each.start] != " "
-        if is_prose and not is_marked[each.start]:
-            yield from [each] if languages.is_foreign(each.text, source_lang, target_lang) else ()
+        is_new = is_prose and not is_marked[each.start]
+        if is_new and languages.is_foreign(each.text, source_lang, target_lang):
+            yield each
 
 
-def _tokens_of(prose: str, text: str, embedded: dict[str, Embedded]) -> Embedded:
-    """The tokens of a text, without those that its prose has blanked out."""
-    states, spans = embedded[text]
+def _prose_tokens(prose: str, text: str, embedded: Embedded) -> Embedded:
+    """The tokens of a text, without those that are blanked out in `prose`."""
     if prose == text:
-        return Embedded(states, spans)
-    kept = [at for at, (start, stop) in enumerate(spans) if prose[start:stop].strip()]
-    return Embedded(states[kept], [spans[at] for at in kept])
+        return embedded
+    kept = [at for at, (start, stop) in enumerate(embedded.spans) if prose[start:stop].strip()]
+    return Embedded(embedded.states[kept], [embedded.spans[at] for at in kept])
 
 
-def _by_encoder(
-    pair: Pair, recalled: coverage.Covered, precise: coverage.Covered, names: Sequence[Fault]
-) -> Iterator[Finding]:
-    lost = [name for name in names if name.in_source]
-    omitted = gaps.omitted_runs(pair.source, pair.translation, recalled, precise, lost)
-    yield from _whole_words("omission", pair.source, recalled, omitted)
-    yield from _whole_words("addition", pair.translation, precise, precise.runs())
-    yield from map(_finding, gaps.new_names(names, recalled, precise))
-
-
-def _whole_words(
-    kind: Kind, text: str, tokens: coverage.Covered, runs: list[range]
-) -> Iterator[Finding]:
-    """The characters of each run of tokens, unless they are only punctuation."""
+def _whole_words(kind: Kind, text: str, tokens: Coverage, runs: list[range]) -> Iterator[Finding]:
+    """A finding for each run of tokens, widened to whole words, unless it is only punctuation."""
     for run in runs:
         start, stop = tokens.spans[run.start][0], tokens.spans[run.stop - 1][1]
         start = stop - len(text[start:stop].lstrip())
@@ -161,7 +153,7 @@ def _whole_words(
 
 
 def _finding(fault: Fault) -> Finding:
-    """Whatever is marked in the source is an omission, and the message says of what."""
+    """Any fault that marks the source becomes an omission, and its message says what is missing."""
     kind = "omission" if fault.in_source or fault.kind == "missing_term" else fault.kind
     return Finding(kind, fault.start, fault.stop, fault.text, fault.message)
 
