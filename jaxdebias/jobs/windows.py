@@ -21,7 +21,7 @@ _HYPOTHESES, _LIST_OVERHEAD = 2**16, 16
 
 
 def of_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
-    return _cut(lines, size, lambda line: 1 + len(line.text) // _LINE_CHARACTERS)
+    return cut(lines, size, lambda line: 1 + len(line.text) // _LINE_CHARACTERS)
 
 
 def of_lists(segments: Iterable[Segment]) -> Iterator[NBest]:
@@ -31,7 +31,7 @@ def of_lists(segments: Iterable[Segment]) -> Iterator[NBest]:
         return sum(_LIST_OVERHEAD + len(part.hypotheses) for part in parts)
 
     lines = (list(parts) for _, parts in itertools.groupby(segments, lambda segment: segment.id))
-    return (NBest(itertools.chain(*window)) for window in _cut(lines, _HYPOTHESES, weight))
+    return (NBest(itertools.chain(*window)) for window in cut(lines, _HYPOTHESES, weight))
 
 
 def of_live_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
@@ -66,7 +66,8 @@ def of_live_lines(lines: Iterable[Line], size: int) -> Iterator[list[Line]]:
         yield from of_lines(until_a_pause(), size)
 
 
-def _cut(items: Iterable[_Item], size: int, weigh: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+def cut(items: Iterable[_Item], size: int, weigh: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """Runs of items. Each ends as soon as its weight reaches `size`."""
     window, weight = [], 0
     for item in items:
         window.append(item)

@@ -11,6 +11,7 @@ from jaxdebias.errors import JaxdebiasError, check_aligned, warn
 from jaxdebias.features.match import DEFAULT_ENCODER
 from jaxdebias.features.neural_metric import NeuralMetric, as_metric, quality_of
 from jaxdebias.features.token_states import TokenStates
+from jaxdebias.jobs import windows
 from jaxdebias.lists.nbest import NBest
 from jaxdebias.lists.records import Segment, join_line
 from jaxdebias.markup.blocks import code_flags
@@ -45,7 +46,7 @@ class Reviewer:
             )
 
     def __call__(self, pairs: Iterable[Pair]) -> Iterator[Review]:
-        for window in _windows(pairs):
+        for window in windows.cut(pairs, _WINDOW, lambda p: len(p.source) + len(p.translation) + 1):
             reviews = list(map(_verdict, window, self.examine(window)))
             languages = {code for each in reviews for code in each.unsupported_languages}
             if new := sorted(languages - self._unsupported):
@@ -165,18 +166,6 @@ def _checked_log_prob(value: float) -> float:
             f"a log-probability is a finite number of at most 0, not {value!r:.60}"
         )
     return float(value)
-
-
-def _windows(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    window, size = list[Pair](), 0
-    for pair in pairs:
-        window.append(pair)
-        size += len(pair.source) + len(pair.translation) + 1
-        if size >= _WINDOW:
-            yield window
-            window, size = [], 0
-    if window:
-        yield window
 
 
 def _verdict(pair: Pair, examined: Examined) -> Review:

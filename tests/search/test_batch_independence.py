@@ -26,7 +26,7 @@ pytestmark = [
 )
 def test_alone_in_any_batch_and_on_any_workers(saved, monkeypatch, family, dtype, options):
     monkeypatch.setattr(shortlists, "SIZE", 64)
-    monkeypatch.setattr(shortlists, "COST", 0)
+    monkeypatch.setattr(shortlists, "_COST", 0)
     translator = jd.Translator.from_pretrained(
         saved(family).folder,
         source_lang="en",

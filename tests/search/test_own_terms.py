@@ -74,7 +74,7 @@ class FavouriteOfLine(jd.SearchTerm):
 
 def test_a_term_with_inputs_of_its_own_counts_in_the_fast_mode_too(tiny, monkeypatch):
     monkeypatch.setattr(shortlists, "SIZE", 8)
-    monkeypatch.setattr(shortlists, "COST", 0)
+    monkeypatch.setattr(shortlists, "_COST", 0)
     term = FavouriteOfLine(weight=50.0, name="own")
     lists = tiny.search(SOURCES, method="add:own=50", terms=[term], fast=True, **OPTIONS)
     assert [segment.hypotheses[0].tokens for segment in lists] == [(11,) * 8, (12,) * 8]

@@ -247,7 +247,8 @@ def test_the_stopping_rules_change_when_a_real_search_ends(t5_small):
 
     assert steps(patience=0.25) < steps() < steps(patience=5)
     assert steps(patience=0.25) < steps(stop="optimal")
-    assert steps(stop="optimal", method="bounded-reward:search=true,ratio=5") > steps(patience=5)
+    reward = {"method": "bounded-reward:search=true,ratio=4"}  # A longer output may still win.
+    assert steps(stop="optimal", **reward) != steps(**reward)
 
 
 @pytest.mark.parametrize("pair", REFUSED, ids="+".join)

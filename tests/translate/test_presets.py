@@ -60,7 +60,7 @@ def test_a_job_outlives_a_change_of_its_preset_but_not_another_preset(tiny, tmp_
             tiny.translate_file("in", "out", **job)
     with pytest.raises(jd.JaxdebiasError, match="preset was quick"):
         tiny.translate_file("in", "out", resume=True, max_length=6)
-    monkeypatch.setitem(presets.PRESETS, "quick", presets.Preset("raw", 1, fast=True))
+    monkeypatch.setitem(presets.PRESETS, "quick", presets.Preset("raw", 1))
     tiny.translate_file("in", "out", resume=True, **job)
     assert Path("out").read_bytes() == Path("unbroken").read_bytes()
 

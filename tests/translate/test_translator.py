@@ -152,7 +152,7 @@ def test_a_target_prefix_begins_every_hypothesis(tiny):
 @pytest.mark.parametrize("control", [{}, {"no_repeat_ngram_size": 1}])
 def test_the_fast_mode_renormalises_over_each_sentences_own_shortlist(saved, monkeypatch, control):
     monkeypatch.setattr(shortlists, "SIZE", 192)
-    monkeypatch.setattr(shortlists, "COST", 0)
+    monkeypatch.setattr(shortlists, "_COST", 0)
     translator = jd.Translator.from_pretrained(
         saved("nllb").folder, source_lang="en", target_lang="fr"
     )
