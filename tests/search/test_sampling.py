@@ -108,7 +108,7 @@ class NoFour(jd.SearchTerm):
 
 
 def test_samples_that_break_a_constraint_are_drawn_again(monkeypatch):
-    monkeypatch.setattr(proposing, "_FORESEEN", 1)  # So that the term sees most tokens too late.
+    monkeypatch.setattr(proposing, "_LOOKAHEAD", 1)  # So the term sees most tokens too late.
     model = jd.PlainModel(jnp.zeros((3, 6)), _no_memory, _no_state, _look_up)
     for segment in searches.search(model, [[2, 1]] * 5, samples=16, max_length=2, terms=[NoFour()]):
         assert [h.tokens[0] != 4 for h in segment.hypotheses] == [True] * 16
