@@ -20,7 +20,7 @@ from jaxdebias.errors import JaxdebiasError
 from jaxdebias.files.writing import open_output
 from jaxdebias.kernels.packing import Arena
 from jaxdebias.models.interface import Model
-from jaxdebias.runtime.caches import cache_folder, is_private, programs_folder
+from jaxdebias.runtime.caches import cache_folder, is_private, programs_folder, trim
 from jaxdebias.runtime.program_store import remembered
 
 _SMALLEST_ENTRY, _LARGEST_ENTRY, _MOST_BYTES = 2**22, 2**30, 2**31
@@ -67,7 +67,7 @@ def cached(
     if _SMALLEST_ENTRY <= size <= _LARGEST_ENTRY:
         with suppress(OSError, JaxdebiasError):  # A full or read-only disk only costs time.
             _write(entry, stamp, converted)
-            _trim(entry.parent)
+            trim(entry.parent, _MOST_BYTES)
     return converted
 
 
@@ -99,15 +99,6 @@ def _write(entry: Path, stamp: str, converted: Converted) -> None:
         for part in (msgspec.json.encode(header), b"\n", *parts):
             file.write(part)
     entry.chmod(0o600)
-
-
-def _trim(folder: Path) -> None:
-    """Remove the least recently used entries, until the rest fit the limit."""
-    total = 0
-    for entry in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime, reverse=True):
-        total += entry.stat().st_size
-        if total > _MOST_BYTES:
-            entry.unlink()
 
 
 def _digest(*parts: object) -> str:

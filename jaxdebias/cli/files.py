@@ -1,4 +1,4 @@
-"""The file options, the reading and the progress display that commands share."""
+"""The reading, the check of an output and the progress display that commands share."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator

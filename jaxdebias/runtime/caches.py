@@ -48,7 +48,7 @@ def keep_compiled_programs() -> None:
         if not is_private(folder):  # Its entries would run as this user's code.
             warn(f"others can write to {folder}, so compiled programs are not kept there")
             return
-        _trim(folder)
+        trim(folder, _MOST_BYTES)
         _remove_truncated(folder)
     except OSError:
         return  # A read-only home costs compile time, and nothing else.
@@ -64,8 +64,8 @@ def options_that_miss_the_cache() -> dict[str, Any]:
     return {"xla_gpu_autotune_level": secrets.randbits(31)}
 
 
-def _trim(folder: Path) -> None:
-    """Remove the oldest files, until the others fit their limit.
+def trim(folder: Path, most_bytes: int) -> None:
+    """Remove the oldest files, until the others fit in `most_bytes`.
 
     On a GPU, XLA keeps the results of its autotuning in a folder within this one.
     """
@@ -77,7 +77,7 @@ def _trim(folder: Path) -> None:
     held = 0
     for _, size, path in sorted(entries, reverse=True):
         held += size
-        if held > _MOST_BYTES:
+        if held > most_bytes:
             path.unlink(missing_ok=True)
 
 

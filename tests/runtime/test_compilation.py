@@ -96,13 +96,12 @@ def test_an_entry_that_others_could_write_or_that_was_altered_is_not_loaded(fold
     assert (Program(double)(jnp.ones(())), len(traces)) == (2, 2)
 
 
-def test_the_oldest_entries_go_once_the_folder_is_too_large(tmp_path, monkeypatch):
-    monkeypatch.setattr(caches, "_MOST_BYTES", 25)
+def test_the_oldest_entries_go_once_the_folder_is_too_large(tmp_path):
     (tmp_path / "autotuning").mkdir()
     for age, name in enumerate(["a", "autotuning/b", "c", "autotuning/d"]):
         (tmp_path / name).write_bytes(bytes(10))
         os.utime(tmp_path / name, (0, 1000 - age))
-    caches._trim(tmp_path)
+    caches.trim(tmp_path, 25)
     assert sorted(entry.name for entry in tmp_path.rglob("*")) == ["a", "autotuning", "b"]
 
 
