@@ -8,7 +8,8 @@ from typing import Any
 from markdown_it.token import Token
 
 from jaxdebias.documents import LINE_END, Format, Source, Translate, html
-from jaxdebias.documents.markdown_inline import PARSER, Inline
+from jaxdebias.documents.anchors import Anchors
+from jaxdebias.documents.markdown_inline import PARSER, Inline, plain_text
 from jaxdebias.text.edits import Edit
 
 _LONGEST_PARAGRAPH = 50_000
@@ -28,6 +29,7 @@ class _Blocks:
     def __init__(self, source: Source, translate: Translate) -> None:
         self._source, self._translate, self._env = source, translate, dict[str, Any]()
         self._lines, self._page = LINE_END.split(source.text), html.Page(source, translate)
+        self._anchors = Anchors(source.text)
 
     def edits(self) -> Iterator[Edit]:
         text, tokens = "\n".join(self._lines), list[Token]()
@@ -69,8 +71,9 @@ class _Blocks:
             if old:
                 begin, end = self._span(old, first + start)
                 new = self._inline(old, begin, "heading" if marker.startswith("#") else "paragraph")
+                anchor = self._anchors.of_next_heading(plain_text(old, self._env)) if marker else ""
                 if new != old:
-                    yield Edit(begin, end, self._indented(new, old, first + start))
+                    yield Edit(begin, end, self._indented(anchor + new, old, first + start))
             start = stop + 1
 
     def _of_html(self, content: str, first: int) -> Iterator[Edit]:

@@ -76,6 +76,12 @@ def _parser() -> MarkdownIt:
 PARSER = _parser()
 
 
+def plain_text(content: str, env: dict[str, Any]) -> str:
+    """What a reader sees of inline content, without its images."""
+    tokens = PARSER.inline.parse(content, PARSER, env, [])
+    return "".join(t.content for t in tokens if t.type in ("text", "text_special", "code_inline"))
+
+
 @dataclasses.dataclass(frozen=True)
 class Inline:
     source: Source

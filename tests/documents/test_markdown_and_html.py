@@ -201,3 +201,25 @@ def test_a_page_keeps_its_encoding_if_that_can_hold_the_translation(tmp_path):
 def test_what_is_never_closed_is_an_error(tmp_path, end):
     with pytest.raises(jd.JaxdebiasError, match=r"a\.html, line 2: .* is never closed"):
         opened(tmp_path, "a.html", f"<p>Hi</p>\n{end}")
+
+
+@pytest.mark.parametrize(
+    ("link", "headings", "expected"),
+    [
+        ("[go](#set-up)", "## Set up", '## <a id="set-up"></a>SET UP'),
+        ("[go]: #set-up", "Set *up*\n---", '<a id="set-up"></a>SET *UP*\n---'),
+        ('<a href="#caf%C3%A9">go</a>', "# Café", '# <a id="café"></a>CAFÉ'),
+        (
+            "[go](#the-run-call)",
+            "# The [`run`](/x) call",
+            '# <a id="the-run-call"></a>THE [`run`](/x) CALL',
+        ),
+        ("[go](#use-1)", "# Use\n# Use", '# USE\n# <a id="use-1"></a>USE'),
+        ("[go](#use)", "# Use {#use}", "# USE {#use}"),
+        ("[go](#use)", "# USE", "# USE"),
+        ("[go](other.md#use)", "# Use", "# USE"),
+    ],
+)
+def test_a_heading_keeps_the_anchor_to_which_the_page_links(tmp_path, link, headings, expected):
+    output = through(opened(tmp_path, "page.md", f"{link}\n\n{headings}\n"), shout)
+    assert output.partition("\n\n")[2] == f"{expected}\n"
