@@ -17,6 +17,8 @@ _RARE = ("an", "la", "lb", "oc", "sa", "wa")
 """Short texts in common languages are often taken for these, and for those with longer codes."""
 _MIN_PROBABILITY = 0.5
 _SAMPLE_CHARACTERS = 1000
+_COMMONER_IN_SOURCE = 1.4
+"""On the Zipf scale, so 25 times as frequent. Chosen on the dev sets of NTREX and DEMETR."""
 
 
 def identified(text: str) -> str | None:
@@ -31,16 +33,37 @@ def unsupported(*languages: str | None) -> tuple[str, ...]:
 
 
 def is_foreign(word: str, source_lang: str | None, target_lang: str | None) -> bool:
-    """Whether the source language's dictionary has a word, and the target language's lacks it."""
+    """Whether a word belongs to the source language, and the target language has not borrowed it.
+
+    The dictionaries lack many loan words, so its frequencies in the two must also differ widely.
+
+    >>> is_foreign("waiter", "en", "fr"), is_foreign("tsunami", "en", "fr")
+    (True, False)
+    """
     from simplemma import is_known
-    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+    from wordfreq import zipf_frequency
+
+    def frequency(language: str) -> float:
+        return zipf_frequency(word, language, minimum=_rarest_listed()[language])
 
     return (
-        source_lang in SUPPORTED_LANGUAGES
-        and target_lang in SUPPORTED_LANGUAGES
+        source_lang in _rarest_listed()
+        and target_lang in _rarest_listed()
         and not is_known(word, target_lang, low_memory=True)
         and is_known(word, source_lang, low_memory=True)
+        and frequency(source_lang) - frequency(target_lang) >= _COMMONER_IN_SOURCE
     )
+
+
+@cache
+def _rarest_listed() -> dict[str, float]:
+    """For each language that has a dictionary and frequencies: where those end, in Zipf units."""
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+    from wordfreq import available_languages
+
+    ends = dict.fromkeys(available_languages("small"), 3.0)
+    ends |= dict.fromkeys(available_languages("large"), 1.0)
+    return {language: end for language, end in ends.items() if language in SUPPORTED_LANGUAGES}
 
 
 @cache

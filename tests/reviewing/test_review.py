@@ -162,6 +162,8 @@ def test_what_is_wrong_is_marked(source, translation, kind, text):
             "Utilisez tar --list --verbose --file pour le voir.",
         ),
         ("How much does it cost?", "多少钱？"),
+        ("The tsunami caused chaos in the city.", "Le tsunami a causé le chaos dans la ville."),
+        ("The chef answered with a tweet.", "O chef respondeu com um tweet."),
         (
             "The nation has a long tradition of cuisine.",
             "La nation a une longue tradition de cuisine.",
