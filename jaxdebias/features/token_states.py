@@ -75,7 +75,8 @@ class TokenStates:
 
 def _sentences(text: str) -> dict[int, str]:
     """The sentences by their offsets. The language is unknown, but a wrong cut does little harm."""
-    return {start: text[start:stop].rstrip() for start, stop in sentence_spans(text, "en")}
+    spans = sentence_spans(text, "en", eager=True)
+    return {start: text[start:stop].rstrip() for start, stop in spans}
 
 
 @program()
