@@ -147,8 +147,7 @@ class Compiler:
         options = SearchOptions(beam_size=beam, batch_size=sentences)
         vocab_size, length = config.decoder.vocab_size, _SOURCE_LENGTH
         self.rules = rules_for(as_method(DEFAULT_METHOD), options, [1], vocab_size, coverage=True)
-        shortlist = range(2000) if config.decoder.recurrent else ()  # A student has its own.
-        request = Request([2] * length, range(length), 0, 3 * length, shortlist=shortlist)
+        request = Request([2] * length, range(length), 0, 3 * length)
         requests = [request] * 8 * sentences
         capacity = planning.accelerator_capacity(found.devices, 2**40)
         planner = planning.Planner(self.model, self.rules, capacity, options)

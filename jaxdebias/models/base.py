@@ -2,10 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdebias.models.attention import AlignmentHead, aligned_by_delay, chosen_map
@@ -14,15 +13,20 @@ from jaxdebias.models.interface import Facts
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.tree_cache import TreeCache, keys_scored
+from jaxdebias.models.widening import Tokens, unsure_rows, widened
 from jaxdebias.search.planning import bytes_of
 from jaxdebias.search.protocol import Cache, DetailedOutput, Memory, StepOutput
 from jaxdebias.search.terms.term import static
 from jaxdebias.search.token_scores import TokenScores
 
-Shortlisted: TypeAlias = OutputLayer | Int[Array, "sentence listed"] | None
-"""Each sentence's own output layer or, for a `FastOutput` or an accelerator, only its tokens."""
 _REFILLED = 1 / 8
 """The share of a batch's slots that are refilled at a time."""
+
+
+class Shortlisted(NamedTuple):
+    tokens: Int[Array, "sentence listed"]
+    layer: OutputLayer | None
+    """Each sentence's own output layer. A `FastOutput` and an accelerator need none."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +40,7 @@ class BaseModel:
     """The attention map for coverage: a layer, and a head or None for the mean of its heads."""
     alignment: tuple[AlignmentHead, ...] = static(())
     fast_output: FastOutput | None = None
+    widens_shortlists: bool = static(False)
 
     @property
     def facts(self) -> Facts:
@@ -61,9 +66,9 @@ class BaseModel:
         return dataclasses.replace(self, alignment=tuple(heads))
 
     def restrict(self, memory: Memory, shortlist: Int[Array, "sentence listed"]) -> Memory:
-        if self.fast_output or self.network.config.accelerator:
-            return memory._replace(shortlisted=shortlist)
-        return memory._replace(shortlisted=self.network.output_layer.restricted(shortlist))
+        reads_by_token = self.fast_output or self.network.config.accelerator
+        layer = None if reads_by_token else self.network.output_layer.restricted(shortlist)
+        return memory._replace(shortlisted=Shortlisted(shortlist, layer))
 
     def _scratch_bytes(self, sources: Sequence[Any], cache: Cache) -> int:
         """Estimate the temporaries of one sentence, whose rows attend to all of `sources`.
@@ -85,30 +90,35 @@ class BaseModel:
         self,
         hidden: Hidden,
         live: Bool[Array, "sentence row"],
-        shortlisted: Shortlisted,
+        shortlisted: Shortlisted | None,
         cache: Cache,
         maps: Sequence[Float[Array, "sentence head row source"]],
         overflowed: Bool[Array, " sentence"],
     ) -> StepOutput:
-        logits, previewed = self._logits(hidden, live, shortlisted)
+        logits, tokens = self._logits(hidden, live, shortlisted)
         attention = chosen_map(maps, *self.attention) if self.attention else None
         output = DetailedOutput(logits.scores, cache, attention, overflowed)
-        output.summary, output.previewed = logits, previewed
+        output.summary, output.listed = logits, tokens
         output.alignment = aligned_by_delay(maps, self.alignment) if self.alignment else None
         return output
 
     def _logits(
-        self, hidden: Hidden, live: Bool[Array, "sentence row"], shortlisted: Shortlisted
-    ) -> tuple[TokenScores, Int[Array, "sentence row listed"] | None]:
-        """The logits and, if a preview chose them, the tokens that they belong to."""
-        fast, config = self.fast_output, self.network.config
-        if isinstance(shortlisted, OutputLayer):
-            return shortlisted.logits(hidden, live, config), None
-        if fast and shortlisted is not None:
-            return fast.logits(hidden, live, jnp.expand_dims(shortlisted, 1)), None
-        if shortlisted is not None:
-            return self.network.output_layer.listed_logits(hidden, live, shortlisted, config), None
-        if fast and fast.preview:
-            tokens = fast.preview.choose(hidden, live)
-            return fast.logits(hidden, live, tokens), tokens
-        return self.network.output_layer.logits(hidden, live, config), None
+        self, hidden: Hidden, live: Bool[Array, "sentence row"], shortlisted: Shortlisted | None
+    ) -> tuple[TokenScores, Tokens | None]:
+        """The logits and, if each row has its own, the tokens that they belong to."""
+        fast, config, layer = self.fast_output, self.network.config, self.network.output_layer
+        if shortlisted is None:
+            if fast and fast.preview:
+                tokens = fast.preview.choose(hidden, live)
+                return fast.logits(hidden, live, tokens), tokens
+            return layer.logits(hidden, live, config), None
+        if shortlisted.layer:
+            listed = shortlisted.layer.logits(hidden, live, config)
+        elif fast:
+            listed = fast.logits(hidden, live, shortlisted.tokens[:, None])
+        else:
+            listed = layer.listed_logits(hidden, live, shortlisted.tokens, config)
+        if not self.widens_shortlists:
+            return listed, None
+        unsure = live & unsure_rows(listed)
+        return widened(listed, shortlisted.tokens, unsure, *self._logits(hidden, unsure, None))

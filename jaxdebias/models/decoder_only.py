@@ -40,7 +40,7 @@ from jaxdebias.search.protocol import StepOutput
 class _Memory(NamedTuple):
     prompt: Context
     last_token: Int[Array, " sentence"]
-    shortlisted: Shortlisted = None
+    shortlisted: Shortlisted | None = None
 
 
 @jax.tree_util.register_dataclass

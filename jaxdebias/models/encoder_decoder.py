@@ -26,7 +26,7 @@ _Cache: TypeAlias = TreeCache | list[Hidden]
 
 class _Memory(NamedTuple):
     source: Encoded
-    shortlisted: Shortlisted = None
+    shortlisted: Shortlisted | None = None
 
 
 class _Past(NamedTuple):

@@ -1,7 +1,7 @@
 """The output layer of the fast mode on the CPU kernels, which computes few of its logits.
 
-It scores the tokens of a sentence's lexical shortlist. If there is none, a preview chooses tokens
-for each row at each step. The preview is the layer's best approximation of low rank.
+It scores the tokens of a sentence's lexical shortlist, or those that a preview chooses for each row
+at each step. The preview is the layer's best approximation of low rank.
 """
 
 import zlib
@@ -77,7 +77,7 @@ def fast_output_of(model: Any, fingerprint: str, tokenizer: Tokenizer) -> FastOu
     if not (tokenizer.shortlist or can_preview):
         return None
     weights, preview = layer.table.unpacked(), None
-    if not tokenizer.shortlist:
+    if can_preview:
         # A fingerprint may overlook a few changed rows, and knows nothing of banned tokens.
         each_token = jax.device_get(jax.tree.leaves((weights.scales.outputs, layer.bias)))
         key = "preview", fingerprint, tokenizer.eos, *map(zlib.crc32, each_token)

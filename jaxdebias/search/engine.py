@@ -164,7 +164,7 @@ class Engine:
         usual = self._usual_scope
         if usual is not _Scope.LEXICAL_SHORTLIST and request.fuzzy_targets:
             return _Scope.ALL
-        if usual is _Scope.PREVIEWED and len(request.prefix) > request.unscored:
+        if usual is _Scope.PREVIEWED and request.has_users_prefix:
             return _Scope.ALL  # A preview may lack the tokens of a target prefix.
         return usual
 

@@ -150,7 +150,8 @@ def _room_for_lists(members: Sequence[Request], shape: Shape, rules: Rules) -> i
     """The size for the requests' lexical shortlists. Nearly always, the source length sets it."""
     longest = max(len(request.shortlist) for request in members)
     usual = min(_LISTED_FOR_TOKEN * shape.source_length, rules.vocab_size)
-    return bucket(longest, round_up(usual, BLOCK)) if longest else 0
+    # One place stays free, for the token by which the model may widen a list.
+    return bucket(longest + 1, round_up(usual, BLOCK)) if longest else 0
 
 
 def _most_slots(capacity: Capacity, options: SearchOptions) -> int:

@@ -83,7 +83,7 @@ def propose(
     offset = jnp.where(in_use & (live.score > -jnp.inf), offset, -jnp.inf)
     free = rules.strategy.propose(search.strategy_state, scores, offset, slope, live.term_states)
     forced = jnp.take_along_axis(task.prefix, position[:, None], axis=1, mode="clip")
-    place = forced if listed is None else (listed[:, 0] == forced).argmax(axis=1, keepdims=True)
+    place = forced if listed is None else _place_of(forced, listed[:, 0], scores.scores[:, 0])
     is_in_prefix = (search.running & is_forced)[:, None]
     score, parent, token = _within_prefix(free, is_in_prefix, place, rules.strategy.draws)
 
@@ -119,6 +119,16 @@ def propose(
         greedy_token=greedy_token,
         saw_nan=(broken & in_use).any(axis=1),
     )
+
+
+def _place_of(
+    token: Int[Array, "slot 1"],
+    listed: Int[Array, "slot listed"],
+    scores: Float[Array, "slot listed"],
+) -> Int[Array, "slot 1"]:
+    """A token's column. One that a preview passed over is scored as the worst that it chose."""
+    order = jnp.where(listed == token, -jnp.inf, jnp.where(listed < 0, jnp.inf, scores))
+    return order.argmin(axis=1, keepdims=True)
 
 
 def _with_terms(

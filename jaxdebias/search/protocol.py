@@ -41,8 +41,8 @@ class DetailedOutput(StepOutput):
 
     summary: TokenScores | None = None
     """Of the logits. The CPU kernels make it as they write them."""
-    previewed: Int[Array, "sentence beam listed"] | None = None
-    """If the logits are those of a few tokens for each row: these tokens, and then -1."""
+    listed: Int[Array, "sentence beam listed"] | None = None
+    """If the logits are those of a few tokens for each row: these tokens, padded with -1."""
     alignment: tuple[Float[Array, "sentence beam source"], ...] | None = None
     """The attention that aligns words best, which need not be the one that counts as coverage.
 

@@ -50,9 +50,11 @@ class Request(NamedTuple):
     """Tokens with which the output must begin."""
     unscored: int = 0
     """How many of those the model itself requires, such as a language tag. They cost nothing."""
+    has_users_prefix: bool = False
+    """The user chose some of them, so they need not be tokens that the model finds likely."""
     expected_length: float = 0.0
     shortlist: Sequence[int] = ()
-    """In the fast mode, the only tokens that are scored. The engine fills it in."""
+    """The tokens that the fast mode scores. The engine fills it in."""
     copied: Sequence[int] = ()
     """Tokens that the output may need to copy something, so that a shortlist must hold them."""
     phrases: Sequence[Phrase] = ()

@@ -37,8 +37,9 @@ def search_step(model: SearchModel, rules: Rules, state: State) -> State:
         overflowed=search.overflowed | (search.running & overflowed),
     )
     with jax.named_scope("propose"):
-        listed = getattr(output, "previewed", None)
-        listed = listed if task.shortlist is None else task.shortlist[:, None]
+        listed = getattr(output, "listed", None)
+        if listed is None and task.shortlist is not None:
+            listed = task.shortlist[:, None]
         new = propose(rules, task, stepped, logits, listed, output.attention, in_use)
     with jax.named_scope("select"):
         selected = _select(rules, task, stepped, greedy.with_spare(new, stepped), output.attention)

@@ -12,6 +12,7 @@ from jaxdebias.lists.records import AttentionMap
 from jaxdebias.models.interface import Checkpoint, Facts, Model
 from jaxdebias.scoring.method import Method
 from jaxdebias.text.languages import language_of
+from jaxdebias.tokenization.lexical_shortlist import LexicalShortlist
 from jaxdebias.tokenization.tokenizer import Framing, Tokenizer
 from jaxdebias.translate.profile.profile import Profile
 
@@ -89,13 +90,21 @@ class Direction:
             for device, model in self.models.items()
         }
 
+    @property
+    def lexicon(self) -> LexicalShortlist | None:
+        """The checkpoint's shortlist, if it saves time: only our kernels can skip the sure rows."""
+        return self.tokenizer.shortlist if self.facts.kernels else None
+
     def in_fast_mode(self, models: Mapping[jax.Device, Any]) -> dict[jax.Device, Model] | None:
-        """These models with the fast mode's own output layer, if the checkpoint has one."""
-        if not (self.tokenizer.shortlist or self.profile.preview):
+        """These models as they run with a lexical shortlist or a preview, if they have either."""
+        widens, previews = self.lexicon is not None, self.profile.preview
+        layer = self.checkpoint.fast_output() if widens or previews else None
+        if not (layer or widens):
             return None
-        if (layer := self.checkpoint.fast_output()) is None:
-            return None
+        layer = layer._replace(preview=None) if layer and not previews else layer
         return {
-            device: dataclasses.replace(model, fast_output=jax.device_put(layer, device))
+            device: dataclasses.replace(
+                model, fast_output=jax.device_put(layer, device), widens_shortlists=widens
+            )
             for device, model in models.items()
         }

@@ -30,7 +30,7 @@ def warm_up(pipeline: Pipeline[WarmUpOptions]) -> None:
         for size in range(1, options.source_length + 1)
     ])  # fmt: skip
     if options.target_prefix:  # Such a request takes another program than the preview's.
-        requests = [r._replace(prefix=(*r.prefix, 0)) for r in requests]
+        requests = [r._replace(has_users_prefix=True) for r in requests]
     search.engine.warm_up(requests, sentences)
     if pipeline.memory is not None:
         steered = [r._replace(fuzzy_targets=[FuzzyTarget([0], [0.0], 0.0)]) for r in requests]

@@ -12,6 +12,7 @@ from tests.support import marian
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 SOURCES = ["The house is small.", "Good morning. Gate 12 is closed.", "OK"]
+UNLISTED = ["Decrease the volume.", "Decrease your speed before the bend."]
 SEARCH = {"beam_size": 3, "max_length": 10}
 needs_kernels = pytest.mark.skipif(not selection.in_use(), reason="there are no kernels here")
 
@@ -22,11 +23,12 @@ def generated(tmp_path_factory):
     return folder, *marian.save(folder)
 
 
+@needs_kernels
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-3), ("int8", 0.5)])
-def test_a_sentence_is_scored_over_its_own_shortlist(generated, dtype, tolerance):
+def test_a_sentence_gets_its_own_shortlist_and_the_best_other_token(generated, dtype, tolerance):
     folder, settings, arrays = generated
     translator, pieces = jd.Translator.from_pretrained(folder, dtype=dtype), marian.pieces(folder)
-    options = SEARCH | {"fast": True, "target_prefix": "jugs"}
+    options, added = SEARCH | {"fast": True, "target_prefix": "jugs"}, 0
     lists = translator.search(SOURCES, **options)
     for segment in lists:
         source = [*pieces.encode(segment.source), 0]
@@ -35,14 +37,18 @@ def test_a_sentence_is_scored_over_its_own_shortlist(generated, dtype, tolerance
         assert segment.approximate
         assert len(listed) < 60
         for hypothesis in segment.hypotheses:
-            target = list(hypothesis.tokens)
-            steps = marian.log_probs(settings, arrays, source, target)
-            steps -= np.logaddexp.reduce(steps[:, sorted(listed)], axis=1, keepdims=True)
-            assert listed >= set(target)
-            expected = steps[range(len(target)), target].sum()
+            target, expected = list(hypothesis.tokens), 0
+            for token, step in zip(
+                target, marian.log_probs(settings, arrays, source, target), strict=False
+            ):
+                total = np.logaddexp.reduce(step[sorted(listed)])
+                is_sure = np.exp(step[sorted(listed)].max() - total) >= 0.998
+                assert token in listed or step[token] > step.max() - tolerance
+                added += token not in listed
+                expected += step[token] - total * is_sure
             assert hypothesis.log_prob == pytest.approx(expected, abs=tolerance)
-    if selection.in_use():
-        assert translator.search(SOURCES[2], **options)[0].hypotheses == lists[2].hypotheses
+    assert added
+    assert translator.search(SOURCES[2], **options)[0].hypotheses == lists[2].hypotheses
 
 
 @pytest.mark.parametrize(
@@ -85,6 +91,18 @@ def test_the_shortlist_holds_what_the_aids_need(student):
     assert near.text == "O encarregado vai inspecionar o automóvel antigo hoje."
 
 
+@needs_kernels
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_a_shortlist_that_lacks_a_word_does_not_spoil_it(students, dtype):
+    student = jd.Translator.from_pretrained(students / "enpt", dtype=dtype)
+    fast, exact = (student.search(UNLISTED, beam_size=1, fast=each) for each in (True, False))
+    tokenizer = student._checkpoint.tokenizer
+    for segment in exact:
+        listed = tokenizer.shortlist(tokenizer.source.encode(segment.source), tokenizer.eos)
+        assert not set(segment.hypotheses[0].tokens) <= set(listed)
+    assert fast.best_texts() == exact.best_texts()
+
+
 def test_a_student_translates_news_as_another_engine_does(student, students, data):
     fxtranslate = pytest.importorskip("fxtranslate")
     model, vocabulary = (
@@ -115,6 +133,15 @@ def test_the_preview_finds_what_the_whole_layer_does():
     source = "The meeting takes place in the town hall, in the centre of Manhattan."
     (german,) = translator.search(source, target_lang="de", beam_size=3, fast=True).best_texts()
     assert german == "Das Treffen findet im Rathaus im Zentrum von Manhattan statt."
+    # A glossary's second search begins as the first did, and is previewed too.
+    source = "On the first day of the summer the family bought a car."
+    fast, exact = (
+        translator.translate(source, glossary={"car": "bagnole"}, fast=each)
+        for each in (True, False)
+    )
+    assert fast.text == exact.text
+    assert "bagnole" in fast.text
+    assert 0 < fast.log_prob - exact.log_prob < 0.5
     banned = translator.token_ids("maison")
     (segment,) = translator.search(sources[0], beam_size=3, fast=True, banned_tokens=banned)
     assert segment.approximate

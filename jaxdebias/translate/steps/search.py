@@ -47,7 +47,7 @@ class Searcher:
             spellings=partial(phrasing.spellings, tokenizer.target, facts.vocab_size),
             # A guarded search has it with or without repair, so that one program serves both.
             observers=[AlignedCoverage()] if repairs or method.guard else [],
-            lexicon=tokenizer.shortlist,
+            lexicon=direction.lexicon,
             tokens_per_word=direction.profile.tokens_per_word,
             fast_models=direction.in_fast_mode(models) if options.fast else None,
         )
@@ -91,6 +91,7 @@ class Searcher:
             max_length=limit,
             prefix=prefix,
             unscored=len(direction.framing.forced),
+            has_users_prefix=bool(part.masked.prefix[0]),
             expected_length=expected_length or 0.0,
             phrases=phrases,
             number=part.line.number,
@@ -101,10 +102,10 @@ class Searcher:
 
     def _copied(self, part: Part) -> list[int]:
         """What a lexical shortlist needs, for the model to copy its placeholders and its terms."""
-        tokenizer = self._direction.tokenizer
-        if tokenizer.shortlist is None or not self._options.fast:
+        tokenizer, lexicon = self._direction.tokenizer, self._direction.lexicon
+        if lexicon is None or not self._options.fast:
             return []
-        texts = [] if tokenizer.shortlist.is_shared else [part.masked.text]
+        texts = [] if lexicon.is_shared else [part.masked.text]
         for word in (each.spelling for each in part.masked.placeholder_tokens):
             texts += [word, f"({word}", word.lower(), word.capitalize()]
         return [token for text in texts for token in tokenizer.target.encode(text)]
