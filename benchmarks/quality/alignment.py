@@ -85,7 +85,7 @@ def _untagged(line: str) -> Masked:
     marked = Marked(line.strip())
     for find in (elements.tags, characters.entities):
         marked = marked.with_spans(find(marked))
-    return Masker(_EVERYTHING, _EVERYTHING, protects=False).mask(marked)
+    return Masker(_EVERYTHING, _EVERYTHING).mask_spans(marked)
 
 
 def _pairs(tags: Sequence[Tag]) -> Iterator[tuple[str, int, int]]:

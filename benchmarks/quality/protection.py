@@ -81,7 +81,7 @@ def _tagged(sources: Sequence[str]) -> Iterator[str]:
 def _long_lines() -> Iterator[tuple[str, str]]:
     """Time parsing and masking, which see a whole line. Later stages see at most 200 tokens."""
     segmenter = Segmenter(scrambler.ASCII, "en")
-    masker = Masker(scrambler.ASCII, scrambler.ASCII, protects=True)
+    masker = Masker(scrambler.ASCII, scrambler.ASCII)
 
     def prepare(text: str) -> None:
         for sentence in segmenter.segment(next(numbered_lines(text)))[0]:

@@ -43,7 +43,7 @@ def scrambling(rng: random.Random) -> Rewrite:
 def translate(text: str, rewrite: Rewrite = copying, segmenter: Segmenter | None = None) -> str:
     segmenter = segmenter or Segmenter(ASCII, "en")
     sentences, after = segmenter.segment(next(numbered_lines(text, None)))
-    masker, parts = Masker(segmenter.alphabet, segmenter.alphabet, protects=True), list[str]()
+    masker, parts = Masker(segmenter.alphabet, segmenter.alphabet), list[str]()
     for marked, before in sentences:
         gap = " " if parts else ""
         parts += [gap if before is None else before, _sentence(masker.mask(marked), rewrite)]

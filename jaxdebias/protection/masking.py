@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from jaxdebias.markup.accelerators import key_of
 from jaxdebias.markup.spans import TAGS, Marked, Span
@@ -84,7 +85,6 @@ class Masked(Struct, frozen=True, gc=False):
 class Masker:
     source: Alphabet
     target: Alphabet
-    protects: bool
     language: str | None = None
     """The source language."""
     prefers_numbers: Callable[[], bool] = lambda: False
@@ -98,27 +98,36 @@ class Masker:
         acronyms: Sequence[str] = (),
     ) -> Masked:
         """Mask a sentence. `plural` is a count's placeholder, and the number to show for it."""
-        text, source = sentence.readable, str(sentence)
-        if is_shouted := self.protects and is_in_capitals(text, source):
+        text = sentence.readable
+        if is_shouted := is_in_capitals(text, str(sentence)):
             text = in_ordinary_case(text, self.source, self.language, acronyms)
-        writer = _Writer(sentence, text, _Speller(f"{source} {prefix}", self, plural))
-        spelled = prefix
-        if prefix:
-            for token in writer.tokens:
-                spelled = spelled.replace(token.text, token.spelling, 1)
-            spelled = (self.target.respell(spelled) or "") if self.protects else spelled
+        masked = self.mask_spans(sentence, prefix, plural, text)
+        spelled = prefix and (self.target.respell(masked.prefix[0]) or "")
+        return replace(masked, in_capitals=is_shouted, prefix=(spelled, prefix), acronyms=acronyms)
+
+    def mask_spans(
+        self,
+        sentence: Marked,
+        prefix: str = "",
+        plural: tuple[str, int] | None = None,
+        text: str | None = None,
+    ) -> Masked:
+        """Replace the spans only. The rest is read as it is written, or as `text` writes it."""
+        source, spelled = str(sentence), prefix
+        speller = _Speller(f"{source} {prefix}", self, plural)
+        writer = _Writer(sentence, text or sentence.readable, speller)
+        for token in writer.tokens if prefix else ():
+            spelled = spelled.replace(token.text, token.spelling, 1)
         return Masked(
             writer.text,
             source,
             writer.tokens,
             writer.tags,
-            in_capitals=is_shouted,
             escapes=sentence.escapes,
             accelerator=key_of(sentence),
             prefix=(spelled, prefix),
             language=self.language,
             directives=sentence.directives,
-            acronyms=acronyms,
         )
 
 

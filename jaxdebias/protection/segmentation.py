@@ -16,7 +16,7 @@ from jaxdebias.protection import quotes
 from jaxdebias.protection.unspellable import unspellable
 from jaxdebias.text.lines import Line
 from jaxdebias.text.patterns import lazy_regex
-from jaxdebias.text.sentences import sentence_starts
+from jaxdebias.text.sentences import sentence_starts, split_sentences
 from jaxdebias.text.spelling import Alphabet
 
 _FLOURISH = lazy_regex(r"[!?]{3,}+|\.{4,}+|([^\w\s\ufffc.])\1{2,}+")
@@ -61,6 +61,11 @@ class Segmenter:
                 literal = []
             literal.append(marked.original(core.stop, len(marked.text)))
         return sentences, "".join(literal) + line.trailing
+
+    def verbatim(self, text: str) -> list[Sentence]:
+        """The sentences of a text whose markup is not protected."""
+        texts = split_sentences(text, self.language) if self.language and self.splits else [text]
+        return [Sentence(self.with_entries(Marked(each))) for each in texts if each]
 
     def is_plain_sentence(self, text: str) -> bool:
         """Whether `segment` would surely give the text back as one sentence, with no spans."""

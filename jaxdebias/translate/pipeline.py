@@ -30,10 +30,12 @@ from jaxdebias.translate.steps.contest import Contest
 from jaxdebias.translate.steps.finish import finish
 from jaxdebias.translate.steps.notices import Inspector, summary_for, with_missing_phrases
 from jaxdebias.translate.steps.prepare import Preparer
+from jaxdebias.translate.steps.protect import ProtectingPreparer
 from jaxdebias.translate.steps.rank import Ranker, features_of
-from jaxdebias.translate.steps.restore import Restorer
+from jaxdebias.translate.steps.restore import ProtectingRestorer, Restorer
 from jaxdebias.translate.steps.search import Searcher
 from jaxdebias.translate.steps.step import Change, Step, for_each_group, through
+from jaxdebias.translate.steps.verbatim import VerbatimRestorer
 from jaxdebias.translate.translation import Translation, assemble
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 
 _Options = TypeVar("_Options", bound=Options)
 _Step = TypeVar("_Step")
+_PROTECTED, _VERBATIM = (ProtectingPreparer, ProtectingRestorer), (Preparer, VerbatimRestorer)
+"""The two steps on either side of the search, with `protect` and without it."""
 
 
 class Pipeline(Generic[_Options]):
@@ -74,17 +78,12 @@ class Pipeline(Generic[_Options]):
             if options.review
             else None
         )
-        self.prepare = Preparer(
-            direction,
-            split=options.split,
-            protect=self.protects,
-            glossary=self.glossary,
-            keep=keep,
-        )
+        preparer, restorer = _PROTECTED if self.protects else _VERBATIM
+        self.prepare = preparer(direction, split=options.split, glossary=self.glossary, keep=keep)
+        self.restore: Restorer = restorer(direction)
         self.memory = _memory_of(options, asked)
         self.repairs = bool(options.repair) and direction.framing.translates
         self.search = Searcher(direction, options, repairs=self.repairs)
-        self.restore = Restorer(direction, protects=self.protects)
         self.rank = Ranker(
             self.method, options.kept, helpers.features(wanted, self.metric), options.scored
         )
@@ -93,7 +92,7 @@ class Pipeline(Generic[_Options]):
     def _list_steps(self) -> None:
         """Every step takes parts and gives parts. A step that this call does not need is None."""
         direction, options, prepare = self.direction, self.options, self.prepare
-        search, inspect = self.search, Inspector(direction, self.protects)
+        search, inspect = self.search, Inspector(direction)
         repair = Repairer(direction, search) if self.repairs else None
         glossary = GlossaryAid(self.glossary, direction, prepare) if self.glossary else None
         exact = fuzzy = None
@@ -101,8 +100,10 @@ class Pipeline(Generic[_Options]):
             from jaxdebias.translate.memory.exact import ExactMatches
             from jaxdebias.translate.memory.fuzzy import FuzzyMatchAid
 
-            exact = ExactMatches(self.memory, direction, options, self.protects)
-            fuzzy = FuzzyMatchAid(self.memory, direction, options.split, self.protects)
+            exact = ExactMatches(self.memory, direction, options, adapts=self.protects)
+            # Entries get no glossary. So the model doubts their word for a term, which then loses.
+            for_entries = type(prepare)(direction, split=options.split)
+            fuzzy = FuzzyMatchAid(self.memory, direction, for_entries, options.split)
 
         # These need no model, so a job runs them ahead of the search.
         self._look_up_steps: list[Change] = _present(glossary and glossary.find_terms, exact)

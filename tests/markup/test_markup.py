@@ -23,7 +23,7 @@ from tests.support.spans import SPANS
 def shown(text, patterns=()):
     segmenter = Segmenter(ASCII, "en", keep=keep.compile_patterns(patterns))
     sentences, _ = segmenter.segment(next(numbered_lines(text)))
-    return [Masker(ASCII, ASCII, protects=True).mask(each.marked).text for each in sentences]
+    return [Masker(ASCII, ASCII).mask(each.marked).text for each in sentences]
 
 
 CARRIED = [

@@ -33,7 +33,7 @@ def unmasked(line, output, origins=None, glossary=None, prefix="", **options):
     ((marked, _),), _ = Segmenter(LATIN, "en").segment(next(numbered_lines(line)))
     if glossary:
         marked = marked.with_spans(Glossary.of(glossary, "en", "fr").find(marked.readable))
-    masked = Masker(LATIN, LATIN, protects=True).mask(marked, prefix)
+    masked = Masker(LATIN, LATIN).mask(marked, prefix)
     source, target = (tuple(map(len, text.split())) for text in (masked.text, output))
     attention = np.eye(len(source))[[0, *(origins or range(len(target)))]] if origins else None
     tokens = Tokens(masked.text, source), Tokens(output, (*target, 0))

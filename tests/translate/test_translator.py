@@ -11,6 +11,7 @@ import jaxdebias as jd
 from jaxdebias.search import shortlists
 from jaxdebias.text.lines import Line
 from jaxdebias.translate.steps.prepare import Preparer
+from jaxdebias.translate.steps.protect import ProtectingPreparer
 from tests.support.checkpoints import CORPUS
 from tests.support.marks import slow
 
@@ -118,7 +119,7 @@ def test_alternatives_and_details_of_a_split_line(tiny):
 def test_a_very_long_line_is_split_and_loses_nothing(tiny, word):
     line = (word * (4000 // len(word))).strip()
     with pytest.warns(jd.JaxdebiasWarning, match="line 2 has a sentence of over 200 tokens"):
-        parts = Preparer(tiny._direction(None, None), split=True, protect=True)([Line(1, line)])
+        parts = ProtectingPreparer(tiny._direction(None, None), split=True)([Line(1, line)])
     assert "".join(part.segment.source for part in parts).replace(" ", "") == line.replace(" ", "")
     # This tokenizer spells letter by letter, so a sentence of ordinary size may have more tokens.
     assert all(len(part.span) <= 200 or len(part.segment.source) <= 700 for part in parts)

@@ -29,10 +29,10 @@ _TRIED = 20
 @final
 class ExactMatches:
     def __init__(
-        self, memory: TranslationMemory, direction: Direction, options: Options, protects: bool
+        self, memory: TranslationMemory, direction: Direction, options: Options, *, adapts: bool
     ) -> None:
         self._memory, self._direction, self._options = memory, direction, options
-        self._adapts, self._keep = protects, compile_patterns(options.keep or ())
+        self._adapts, self._keep = adapts, compile_patterns(options.keep or ())
 
     def __call__(self, parts: list[Part]) -> list[Part]:
         """A match is used only if it keeps to all else that this call asks for."""

@@ -29,6 +29,7 @@ from jaxdebias.translate.memory.typography import written_like
 from jaxdebias.translate.part import FuzzyMatch, Part
 from jaxdebias.translate.steps.contest import Rivals, Successes
 from jaxdebias.translate.steps.notices import with_notices
+from jaxdebias.translate.steps.prepare import Preparer
 
 _LEAST_SIMILARITY, _MOST_MATCHES = 0.4, 3
 _FURTHEST = 0.2
@@ -51,10 +52,10 @@ _UNUSED = Notice("unused_match", "a similar entry of the memory did not fit, and
 @final
 class FuzzyMatchAid:
     def __init__(
-        self, memory: TranslationMemory, direction: Direction, split: bool, protect: bool
+        self, memory: TranslationMemory, direction: Direction, preparer: Preparer, split: bool
     ) -> None:
         self._memory, self._direction = memory, direction
-        self._sentences = EntrySentences(direction, split=split, protect=protect)
+        self._sentences = EntrySentences(direction, preparer, split=split)
 
     def proposals(self, plain: Part) -> Sequence[Part]:
         texts = dict.fromkeys([plain.line.text, plain.segment.source or ""])

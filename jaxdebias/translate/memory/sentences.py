@@ -25,10 +25,8 @@ _OPENS, _CLOSES = r"""(?:[«‹]\s?|[»„“”‚‘'"`「])""", r"""(?:\s?[»
 
 
 class EntrySentences:
-    def __init__(self, direction: Direction, *, split: bool, protect: bool) -> None:
-        # Entries get no glossary. So the model doubts their own word for a term, which then loses.
-        self._prepare = Preparer(direction, split=split, protect=protect)
-        language = direction.target_language if split else None
+    def __init__(self, direction: Direction, preparer: Preparer, *, split: bool) -> None:
+        self._prepare, language = preparer, direction.target_language if split else None
         self._segmenter = Segmenter(direction.tokenizer.target.alphabet, language)
 
     def __call__(self, match: MemoryMatch, new: Part) -> Iterator[FuzzyMatch]:
@@ -40,8 +38,9 @@ class EntrySentences:
         line = Line(0, f"{new.segment.language_tag or ''} {match.source}".lstrip())
         parts = [part for part in self._prepare([line]) if part.tokens]
         whole = renumbered(match, new.segment.source or "")
-        targets = [str(each.marked) for each in self._segmenter.segment(Line(0, whole))[0]]
-        if len(parts) == 1 and (len(targets) != 1 or not self._prepare.protects):
+        sentences, _ = self._prepare.cut(Line(0, whole), self._segmenter)
+        targets = [str(each.marked) for each in sentences]
+        if len(parts) == 1 and len(targets) != 1:
             targets = [whole]
         if len(targets) != len(parts):
             return

@@ -21,7 +21,6 @@ from jaxdebias.translate.part import Part
 _Record = TypeVar("_Record", Hypothesis, Segment)
 
 _UNREAD = Notice("unknown_character", "the source has characters that the model cannot read")
-_UNWRITTEN = Notice("unknown_character", "the model wrote an unknown token, which is left out")
 
 
 def with_notices(record: _Record, notices: Iterable[Notice]) -> _Record:
@@ -47,8 +46,8 @@ def unread(part: Part, tokenizer: Tokenizer) -> list[Notice]:
 class Inspector:
     """Adds the notices that can be read off a part and the texts of its list."""
 
-    def __init__(self, direction: Direction, protects: bool) -> None:
-        self._tokenizer, self._protects = direction.tokenizer, protects
+    def __init__(self, direction: Direction) -> None:
+        self._tokenizer = direction.tokenizer
         self._languages = direction.source_language, direction.target_language
         self.translates = direction.framing.translates
         """If not, the model may be a summariser, whose output the checks cannot judge."""
@@ -72,11 +71,7 @@ class Inspector:
 
     def _notices(self, part: Part, checks: Checks, hypothesis: Hypothesis) -> list[Notice]:
         faults = checks.faults(hypothesis.text)
-        notices = [Notice(f.kind, f.message) for f in faults if self._is_news(f, part)]
-        unknown = self._tokenizer.target.specials.get("<unk>", -1)
-        if not self._protects and unknown in (hypothesis.tokens or ()):
-            notices.append(_UNWRITTEN)
-        return notices
+        return [Notice(f.kind, f.message) for f in faults if self._is_news(f, part)]
 
     def _is_news(self, fault: Fault, part: Part) -> bool:
         if not self.translates:

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from jaxdebias.errors import JaxdebiasError, warn
 from jaxdebias.lists.records import Segment
-from jaxdebias.markup.blocks import with_structure
 from jaxdebias.markup.spans import Marked, Place
 from jaxdebias.protection.masking import Masked, Masker
 from jaxdebias.protection.segmentation import Segmenter, Sentence
 from jaxdebias.text.lines import Line
-from jaxdebias.text.sentences import shorten, split_sentences
+from jaxdebias.text.sentences import shorten
 from jaxdebias.text.words import count_words
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.glossary.entries import Glossary
@@ -38,12 +37,13 @@ class _Draft(NamedTuple):
 
 
 class Preparer:
+    """Gives the model each line as it is written. `ProtectingPreparer` hides its markup."""
+
     def __init__(
         self,
         direction: Direction,
         *,
         split: bool = False,
-        protect: bool = False,
         glossary: Glossary | None = None,
         keep: Sequence[regex.Pattern[str]] = (),
     ) -> None:
@@ -51,52 +51,27 @@ class Preparer:
         self._vocabulary, self._framing = source, direction.framing
         self._positions = direction.facts.max_positions
         language = direction.source_language
-        self._language = language if split else None
+        self._splits = split and language is not None
         entries = glossary.find if glossary else None
         self._segmenter = Segmenter(source.alphabet, language, entries, keep, splits=split)
         self._masker = Masker(
             source.alphabet,
             target.alphabet,
-            protect,
             language,
             lambda: direction.profile.placeholder_style == "number",
         )
-        self.protects = protect
 
     def structured(self, lines: Iterable[Line], *, quietly: bool = False) -> Iterable[Line]:
         """Mark what depends on the lines before, such as being inside a code fence."""
-        return with_structure(lines, quietly=quietly) if self._masker.protects else lines
+        return lines
+
+    def cut(self, line: Line, segmenter: Segmenter) -> tuple[list[Sentence], str]:
+        """The sentences of a line in the segmenter's language, and the text after the last."""
+        return segmenter.verbatim(line.text), ""
 
     def __call__(self, lines: Iterable[Line]) -> list[Part]:
         """At least one part for each line. None has more tokens than the model has positions."""
-        lines = list(lines)
-        plain = self._plain_parts(lines)
-        drafts = [self._draft(line) for at, line in enumerate(lines) if at not in plain]
-        tokens = iter(self._vocabulary.encode_all([m.text for d in drafts for m in d.masked]))
-        others = (self._parts(draft, [next(tokens) for _ in draft.masked]) for draft in drafts)
-        return [part for at in range(len(lines)) for part in plain.get(at) or next(others)]
-
-    def _plain_parts(self, lines: Sequence[Line]) -> dict[int, list[Part]]:
-        """Most lines are one sentence of prose, which the model reads as it stands."""
-        plain = [at for at, line in enumerate(lines) if self._is_plain(line)]
-        room = self._positions - len(self._framing.before) - len(self._framing.after)
-        encoded, parts = self._vocabulary.encode_all([lines[at].text for at in plain]), {}
-        for at, tokens in zip(plain, encoded, strict=True):
-            line, text = lines[at], lines[at].text
-            if tokens and _fits(text, len(tokens), room):
-                empty = Segment(id=line.number, source=text, hypotheses=())
-                masked = Masked(text, text, language=self._masker.language)
-                framed = self._framed(masked, tokens, empty)
-                parts[at] = [Part(line, empty, *framed, Marked(text), masked)]
-        return parts
-
-    def _is_plain(self, line: Line) -> bool:
-        is_bare = not (line.indent or line.trailing or line.prefix or line.is_code)
-        lacks_tag = self._framing.tags and not self._framing.before
-        if not (self.protects and is_bare) or lacks_tag or line.text.isupper():
-            return False
-        is_plain = self._segmenter.is_plain_sentence(line.text)
-        return is_plain and not self._masker.target.lost(line.text)
+        return [part for parts in self._parts_by_line(lines) for part in parts]
 
     def with_spans(self, part: Part, places: Sequence[Place]) -> Part:
         """The same part with more spans, or as it was if those would make it too long."""
@@ -107,8 +82,25 @@ class Preparer:
         """The same part in capitals, of which the model reads these words as they are written."""
         return self._masked_again(part, part.marked, words)
 
+    def _parts_by_line(self, lines: Iterable[Line]) -> Iterator[list[Part]]:
+        drafts = list(map(self._draft, lines))
+        tokens = iter(self._vocabulary.encode_all([m.text for d in drafts for m in d.masked]))
+        return (self._parts(draft, [next(tokens) for _ in draft.masked]) for draft in drafts)
+
+    def _mask(
+        self, marked: Marked, line: Line, prefix: str = "", acronyms: Sequence[str] = ()
+    ) -> Masked:
+        return self._masker.mask_spans(marked, prefix, line.plural)
+
+    def _needs_alignment(self, masked: Masked) -> bool:
+        return masked.needs_alignment
+
+    def _unread(self, line: Line, segment: Segment, is_first: bool) -> list[Part]:
+        """The parts for a sentence that has no tokens."""
+        return []
+
     def _masked_again(self, part: Part, marked: Marked, acronyms: Sequence[str]) -> Part:
-        masked = self._masker.mask(marked, part.masked.prefix[1], part.line.plural, acronyms)
+        masked = self._mask(marked, part.line, part.masked.prefix[1], acronyms)
         tokens, span = self._framed(masked, self._vocabulary.encode(masked.text), part.segment)
         changed = part._replace(tokens=tokens, span=span, marked=marked, masked=masked)
         return changed if len(tokens) <= self._positions else part
@@ -116,12 +108,7 @@ class Preparer:
     def _draft(self, line: Line) -> _Draft:
         tag, text = self._framing.opening(line.number, line.text)
         line = line._replace(text=text) if tag else line
-        if self._masker.protects:
-            sentences, after = self._segmenter.segment(line)
-        else:
-            texts = split_sentences(text, self._language) if self._language else [text]
-            marked = (self._segmenter.with_entries(Marked(text)) for text in texts if text)
-            sentences, after = list(map(Sentence, marked)), ""
+        sentences, after = self.cut(line, self._segmenter)
         return _Draft(line, tag, sentences, self._masked(line, sentences), after)
 
     def _masked(self, line: Line, sentences: Sequence[Sentence]) -> list[Masked]:
@@ -130,8 +117,7 @@ class Preparer:
             return []
         first, *rest = sentences
         prefix = line.prefix and line.prefix.removeprefix((first.before or "").strip()).strip()
-        mask, plural = self._masker.mask, line.plural
-        return [mask(first.marked, prefix, plural), *(mask(s.marked, "", plural) for s in rest)]
+        return [self._mask(first.marked, line, prefix), *(self._mask(s.marked, line) for s in rest)]
 
     def _parts(self, draft: _Draft, encoded: list[list[int]]) -> list[Part]:
         line, tag, framing = draft.line, draft.tag, self._framing
@@ -149,11 +135,10 @@ class Preparer:
             )
             if tokens:
                 framed = self._framed(masked, tokens, empty)
-                aligned = masked.needs_alignment or self._has_unwritable(masked)
+                aligned = self._needs_alignment(masked)
                 parts.append(Part(line, empty, *framed, sentence.marked, masked, (), aligned))
-            elif self._masker.protects:  # It is all spans, which the model cannot spell.
-                kept = f"{sentence.before or (' ' if parts else '')}{empty.source}"
-                parts.append(Part(line, replace(empty, language_tag=None, before=kept)))
+            else:
+                parts += self._unread(line, empty, is_first=not parts)
         parts = parts or [Part(line, Segment(id=line.number, source=line.text, hypotheses=()))]
         if draft.after:
             parts[-1] = parts[-1]._replace(segment=replace(parts[-1].segment, after=draft.after))
@@ -171,19 +156,17 @@ class Preparer:
         start = self._opening(segment.language_tag)
         return (*start, *tokens, *self._framing.after), range(len(start), len(start) + len(tokens))
 
-    def _has_unwritable(self, masked: Masked) -> bool:
-        """The model would write an unknown token for it, which alignment traces back."""
-        return self._masker.protects and bool(self._masker.target.lost(masked.text))
-
     def _fitted(
         self, draft: _Draft, encoded: list[list[int]], room: int
     ) -> tuple[_Draft, list[list[int]]]:
         """Shorten the sentences that are too long, if the line may be split."""
         number, sizes = draft.line.place, zip(draft.masked, map(len, encoded), strict=True)
-        if self._language and not all(_fits(masked.text, size, room) for masked, size in sizes):
+        if self._splits and not all(fits_one_sentence(m.text, size, room) for m, size in sizes):
             limit = max(1, min(_LONGEST_SENTENCE, room // 2))
             warn(f"line {number} has a sentence of over {limit} tokens, translated in parts")
-            sentences = [each for long in draft.sentences for each in self._shortened(long, room)]
+            sentences = [
+                each for long in draft.sentences for each in self._shortened(long, draft.line, room)
+            ]
             draft = draft._replace(sentences=sentences, masked=self._masked(draft.line, sentences))
             encoded = self._vocabulary.encode_all([each.text for each in draft.masked])
         if (longest := max(map(len, encoded), default=0)) > room:
@@ -193,20 +176,20 @@ class Preparer:
             )
         return draft, encoded
 
-    def _shortened(self, sentence: Sentence, room: int) -> Iterator[Sentence]:
+    def _shortened(self, sentence: Sentence, line: Line, room: int) -> Iterator[Sentence]:
         marked = sentence.marked
 
         def fits(part: range) -> bool:
             if len(part) > _LONGEST_TOKEN * _LONGEST_SENTENCE:
                 return False
-            masked = self._masker.mask(marked.cut(part.start, part.stop))
-            return _fits(masked.text, len(self._vocabulary.encode(masked.text)), room)
+            masked = self._mask(marked.cut(part.start, part.stop), line)
+            return fits_one_sentence(masked.text, len(self._vocabulary.encode(masked.text)), room)
 
         for place, part in enumerate(shorten(marked.readable, range(len(marked.text)), fits)):
             yield Sentence(marked.cut(part.start, part.stop), None if place else sentence.before)
 
 
-def _fits(text: str, tokens: int, room: int) -> bool:
+def fits_one_sentence(text: str, tokens: int, room: int) -> bool:
     """Whether it is short enough for one sentence. Half of the `room` is left for the output."""
     if tokens > max(room // 2, 1):
         return False

@@ -7,6 +7,7 @@ spelled out. N-best lists are restored before ranking, so `rescore` gives the sa
 import dataclasses
 from collections.abc import Sequence
 from functools import cache, partial
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float
@@ -25,13 +26,19 @@ from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.unknowns import Spellings, choose_spellings, spelled_out
 
 
-@dataclasses.dataclass(frozen=True)
-class Restorer:
-    direction: Direction
-    protects: bool
-
+class Restorer(Protocol):
     def __call__(self, parts: Sequence[Part], lists: Sequence[FoundList]) -> None:
         """Postprocess, in place, the n-best lists that need more than detokenising."""
+
+    def leaders(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
+        """Restore one row of each list. None if it needs a mend, since a clean row may then win."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ProtectingRestorer:
+    direction: Direction
+
+    def __call__(self, parts: Sequence[Part], lists: Sequence[FoundList]) -> None:
         pairs = zip(parts, lists, strict=True)
         pending = [(part, each) for part, each in pairs if self._is_needed(part, each.found)]
         written = [(part, self._detokenized(each.found)) for part, each in pending]
@@ -43,7 +50,6 @@ class Restorer:
             each.rewrite(each.found.take(kept), final, notices)
 
     def leaders(self, chosen: Sequence[tuple[Part, FoundList, int]]) -> list[Unmasked | None]:
-        """Restore one row of each list. None if it needs a mend, since a clean row may then win."""
         target, eos = self.direction.tokenizer.target, self.direction.tokenizer.eos
         rows = [each.found.tokens_of(row) for _, each, row in chosen]
         texts, unknown = target.decode_all(rows), target.specials.get("<unk>")
@@ -51,7 +57,7 @@ class Restorer:
         written = {
             at: (part, self._detokenized(each.found)[: row + 1])
             for at, (part, each, row) in enumerate(chosen)
-            if self.protects and unknown in rows[at]
+            if unknown in rows[at]
         }
         spellings = dict(
             zip(written, choose_spellings(self.direction, [*written.values()]), strict=True)
@@ -59,7 +65,7 @@ class Restorer:
         results: list[Unmasked | None] = []
         for at, (part, each, row) in enumerate(chosen):
             if part.masked.is_plain and at not in written and rows[at][-1] in eos:
-                mends = self.protects and mending.proposals(texts[at], part.masked.text)
+                mends = mending.proposals(texts[at], part.masked.text)
                 restored = Unmasked(texts[at], 1 if mends else 0)
             else:
                 text = written[at][1][row] if at in written else texts[at]
@@ -68,19 +74,14 @@ class Restorer:
         return results
 
     def _is_needed(self, part: Part, found: Found) -> bool:
-        if not (part.masked.is_plain and self.protects):
-            return not part.masked.is_plain
-        is_unknown = found.tokens == self.direction.tokenizer.target.specials.get("<unk>", -1)
-        has_unknown = is_unknown.any() and (is_unknown & found.written).any()
+        if not part.masked.is_plain or has_unknown(found, self.direction.tokenizer):
+            return True
         is_long = found.lengths.max() >= found.request.max_length
-        return bool(has_unknown or is_long) or mending.may_be_needed(part.masked.text)
+        return bool(is_long) or mending.may_be_needed(part.masked.text)
 
     def _detokenized(self, found: Found) -> list[str]:
-        target = self.direction.tokenizer.target
-        rows = [found.tokens_of(row) for row in range(len(found.lengths))]
-        if self.protects:
-            return [target.decode_marking(tokens, UNKNOWN) for tokens in rows]
-        return target.decode_all(rows)
+        rows = map(found.tokens_of, range(len(found.lengths)))
+        return [self.direction.tokenizer.target.decode_marking(row, UNKNOWN) for row in rows]
 
     def _least_faulty(self, part: Part, restored: Sequence[Unmasked], sampled: bool) -> list[int]:
         """The rows with the fewest faults: first an unknown token, and then the number of mends.
@@ -88,9 +89,8 @@ class Restorer:
         Samples are not dropped for a mend, so that the requested number remains.
         """
         allowed = part.masked.source.count(UNKNOWN)
-        counts_mends = self.protects and not sampled
         faults = [
-            (each.text.count(UNKNOWN) > allowed, each.mend_count if counts_mends else 0)
+            (each.text.count(UNKNOWN) > allowed, 0 if sampled else each.mend_count)
             for each in restored
         ]
         least = min(faults)
@@ -101,7 +101,7 @@ class Restorer:
     ) -> Unmasked:
         direction, tokenizer, guessed = self.direction, self.direction.tokenizer, list[Notice]()
         align = partial(alignment_of, part, found, row, tokenizer=tokenizer)
-        if self.protects and UNKNOWN in text:
+        if UNKNOWN in text:
             spelled = spelled_out(text, spellings, part, direction, cache(partial(align, text)))
             if not any(holds(spelled[0], phrase) for phrase in part.line.forbidden):
                 text, guessed = spelled
@@ -110,10 +110,14 @@ class Restorer:
             text,
             partial(align, text),
             direction.target_language,
-            checks=self.protects,
             is_cut_off=found.tokens_of(row)[-1] not in tokenizer.eos,
         )
         return restored._replace(notices=(*guessed, *restored.notices))
+
+
+def has_unknown(found: Found, tokenizer: Tokenizer) -> bool:
+    is_unknown = found.tokens == tokenizer.target.specials.get("<unk>", -1)
+    return bool(is_unknown.any() and (is_unknown & found.written).any())
 
 
 def alignment_of(part: Part, found: Found, row: int, text: str, tokenizer: Tokenizer) -> Alignment:
