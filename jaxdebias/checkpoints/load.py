@@ -35,7 +35,7 @@ _FAMILIES = {
     "m2m_100": "m2m100",
     **dict.fromkeys(_DECODERS.split(), "decoders"),
 }
-"""The module in `families/` that reads each `model_type`. It is imported only if it is needed."""
+"""The module in `families/` that reads each `model_type`. Importing all slows the start."""
 
 
 def load_checkpoint(

@@ -15,11 +15,9 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
-import webencodings
-
 from jaxdebias.documents.languages import Languages
 from jaxdebias.errors import JaxdebiasError, warn
-from jaxdebias.files.reading import FilePath, iter_blocks, label
+from jaxdebias.files.reading import FilePath, decoded, iter_blocks, label
 from jaxdebias.text.edits import Edit, apply
 
 MAX_DOCUMENT = 100_000_000
@@ -90,18 +88,7 @@ class Source:
 
     def blocks(self) -> Iterator[str]:
         """Yield the text in blocks, for a reader that need not hold all of it."""
-        if webencodings.lookup(self._encoding) is None:
-            raise JaxdebiasError(f"{self.name}: unknown encoding {self._encoding!r}. Use UTF-8")
-        line = 1
-        try:
-            for block in webencodings.iter_decode(self._blocks, self._encoding, "strict")[0]:
-                line += block.partition("\0")[0].count("\n")
-                if "\0" in block:
-                    raise self.error(line, "it holds NUL, so it is binary or UTF-16 without a BOM")
-                yield block
-        except UnicodeDecodeError as error:
-            cause = f"not valid {error.encoding}. Save it as UTF-8, or {self._advice}"
-            raise self.error(line + error.object.count(b"\n", 0, error.start), cause) from None
+        return decoded(self._blocks, self._encoding, self.name, self._advice)
 
     @cached_property
     def text(self) -> str:

@@ -35,32 +35,39 @@ def iter_text(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
 
 def iter_lines(path: FilePath, encoding: str = "utf-8", limit: int = MAX_LINE) -> Iterator[str]:
     """The lines of a file, perhaps compressed, without their ends. A BOM overrides `encoding`."""
+    advice = "name its encoding, as by --encoding windows-1252 or --encoding utf-16le"
+    texts = decoded(iter_blocks(path, by_line=True), encoding, label(path), advice)
+    has_warned = False
+    for number, line in enumerate(_split(texts, limit + 1), 1):
+        if len(line) > limit + 1:  # One more character allows for the CR of a CRLF.
+            cause = f"longer than the limit of {limit:,} characters"
+            raise JaxdebiasError(f"{label(path)}, line {number}: {cause}")
+        line = line.rstrip("\r")
+        if "\r" in line and not has_warned:
+            warn(f"{label(path)}, line {number}: a lone carriage return does not end a line")
+            has_warned = True
+        yield line
+
+
+def decoded(blocks: Iterable[bytes], encoding: str, name: str, advice: str) -> Iterator[str]:
+    """The text of a file's blocks. `advice` tells the user how to give another encoding."""
     if webencodings.lookup(encoding) is None:
-        raise JaxdebiasError(f"unknown encoding {encoding!r}. Try utf-8, windows-1252 or utf-16le")
-    number, has_warned = 1, False
-
-    def at_line(message: str) -> str:
-        return f"{label(path)}, line {number}: {message}"
-
+        known = "Try utf-8, windows-1252 or utf-16le"
+        raise JaxdebiasError(f"{name}: unknown encoding {encoding!r}. {known}")
+    line = 1
     try:
-        texts, _ = webencodings.iter_decode(iter_blocks(path, by_line=True), encoding, "strict")
-        for line in _split(texts, limit + 1):  # One more character allows for the CR of a CRLF.
-            if "\0" in line:
-                raise JaxdebiasError(
-                    at_line("holds NUL. If it is UTF-16, give --encoding utf-16le")
-                )
-            if len(line) > limit + 1:
-                raise JaxdebiasError(at_line(f"longer than the limit of {limit:,} characters"))
-            line = line.rstrip("\r")
-            if "\r" in line and not has_warned:
-                warn(at_line("a lone carriage return does not end a line"))
-                has_warned = True
-            yield line
-            number += 1
+        for text in webencodings.iter_decode(blocks, encoding, "strict")[0]:
+            line += text.partition("\0")[0].count("\n")
+            if "\0" in text:
+                cause = "it holds NUL, so it is binary or UTF-16 without a BOM"
+                break
+            yield text
+        else:
+            return
     except UnicodeDecodeError as error:
-        number += error.object.count(b"\n", 0, error.start)
-        advice = "Name the file's encoding with --encoding, such as --encoding windows-1252"
-        raise JaxdebiasError(at_line(f"not valid {error.encoding}. {advice}")) from None
+        line += error.object.count(b"\n", 0, error.start)
+        cause = f"not valid {error.encoding}"
+    raise JaxdebiasError(f"{name}, line {line}: {cause}. Save it as UTF-8, or {advice}")
 
 
 def _split(texts: Iterable[str], limit: int) -> Iterator[str]:

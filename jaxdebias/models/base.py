@@ -13,9 +13,9 @@ from jaxdebias.models.interface import Facts
 from jaxdebias.models.layers import Hidden
 from jaxdebias.models.output_layer import OutputLayer
 from jaxdebias.models.tree_cache import TreeCache, keys_scored
-from jaxdebias.models.widening import Tokens, unsure_rows, widened
 from jaxdebias.search.planning import bytes_of
 from jaxdebias.search.protocol import Cache, DetailedOutput, Memory, StepOutput
+from jaxdebias.search.shortlists import unsure_rows, widened
 from jaxdebias.search.terms.term import static
 from jaxdebias.search.token_scores import TokenScores
 
@@ -104,7 +104,7 @@ class BaseModel:
 
     def _logits(
         self, hidden: Hidden, live: Bool[Array, "sentence row"], shortlisted: Shortlisted | None
-    ) -> tuple[TokenScores, Tokens | None]:
+    ) -> tuple[TokenScores, Int[Array, "sentence row listed"] | None]:
         """The logits and, if each row has its own, the tokens that they belong to."""
         fast, config, layer = self.fast_output, self.network.config, self.network.output_layer
         if shortlisted is None:

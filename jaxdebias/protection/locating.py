@@ -114,7 +114,7 @@ def _delete_hallucinated(draft: Draft) -> None:
         is_explained = is_deleted or found[0].lstrip("X -") in in_source
         if not is_explained and draft.is_free(*found.span()):
             edit = deletion(draft.output, *found.span())
-            draft.mends.append(Mend(edit, "the model made up a placeholder token"))
+            draft.mends.append(Mend(edit, "the model hallucinated a placeholder token"))
 
 
 def _place_dropped(draft: Draft, token: PlaceholderToken) -> Edit:

@@ -10,7 +10,7 @@ from jaxdebias.errors import warn
 _WARNINGS = {
     "cut_off": "the length limit cut off the output",
     "omission": "text may be missing, and repair failed,",
-    "hallucination": "text may be made up, and repair failed,",
+    "hallucination": "text may be a hallucination, and repair failed,",
     "unknown_character": "unknown tokens: the model could not read or write a character",
     "missing_phrase": "a required phrase could not be placed",
     "missing_term": "a term of the glossary may be missing",

@@ -6,9 +6,12 @@ The search is scripted here, so each test says what the model writes for each te
 import numpy as np
 import pytest
 
+import jaxdebias as jd
 from jaxdebias.search.engine import Engine
 from jaxdebias.search.requests import Found
 from jaxdebias.translate.options import Options
+from jaxdebias.translate.repair.repairer import Repairer
+from jaxdebias.translate.steps.notices import with_notices
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 PASSWORD = {"password": "mot de passe"}
@@ -74,6 +77,23 @@ def test_no_number_is_lost_for_a_terms_sake(translate):
     script = {"See page 17": ["Voir la page 17"], "See feuille 17": ["Voir la feuille"]}
     result, _ = translate("See page 17", script, glossary={"page": "feuille"})
     assert (result.text, kinds(result)) == ("Voir la page 17", ["missing_term"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"), [("omission", "Voir la feuille"), ("hallucination", "Voir la page")]
+)
+def test_a_fault_of_coverage_excuses_only_its_own_kind(translate, monkeypatch, fault, expected):
+    def with_faults(_, groups):
+        for group in groups:
+            for part in group:
+                notice = jd.Notice(fault if "feuille" in part.masked.text else "omission", "")
+                part.searched.segment = with_notices(part.searched.segment, [notice])
+            yield group
+
+    monkeypatch.setattr(Repairer, "__call__", with_faults)
+    script = {"See page": ["Voir la page"], "See feuille": ["Voir la feuille"]}
+    result, _ = translate("See page", script, glossary={"page": "feuille"}, repair=True)
+    assert result.text == expected
 
 
 def test_a_lost_number_gets_a_notice(translate):

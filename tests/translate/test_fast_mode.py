@@ -51,6 +51,26 @@ def test_a_sentence_gets_its_own_shortlist_and_the_best_other_token(generated, d
     assert translator.search(SOURCES[2], **options)[0].hypotheses == lists[2].hypotheses
 
 
+@needs_kernels
+@pytest.mark.parametrize(
+    ("options", "is_approximate"),
+    [
+        ({"min_length": 4, "no_repeat_ngram_size": 2, "banned_tokens": [9]}, True),
+        ({"forbidden": ["jugs"]}, False),
+        ({"logits_hook": lambda scores, context: scores}, False),
+    ],
+)
+def test_other_options_keep_the_fast_mode_unless_they_need_all_tokens(
+    generated, options, is_approximate
+):
+    translator = jd.Translator.from_pretrained(generated[0])
+    (segment,) = translator.search(SOURCES[0], fast=True, **SEARCH, **options)
+    assert segment.approximate == is_approximate
+    assert not any(
+        set(h.tokens) & set(options.get("banned_tokens", ())) for h in segment.hypotheses
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "is_fast"),
     [

@@ -133,6 +133,7 @@ OPTIONS = {
     "patience": Option(
         {"patience": 3}, lambda run: run.strategy.enough_finished == 3 * run.strategy.beam_size
     ),
+    # The toy model has too few tokens to leave any out. `test_fast_mode.py` shows the effect.
     "fast": Option({"fast": True}, lambda run: run.searched_with.fast),
     "samples": Option(
         {"samples": 4},

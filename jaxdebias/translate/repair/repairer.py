@@ -24,8 +24,8 @@ from jaxdebias.translate.steps.step import Groups
 
 _ROUNDS = 4
 """Times that a source may be cut in two."""
-_REPAIRED = Notice("repaired", "this replaces a translation that lost text, made it up or looped")
-_HALLUCINATION = Notice("hallucination", "the model hardly read the source, so this may be made up")
+_REPAIRED = Notice("repaired", "this replaces a translation that lost text, hallucinated or looped")
+_HALLUCINATION = Notice("hallucination", "the model hardly read the source, and may hallucinate")
 _UNSURE = Notice("hallucination", "this replaces a hallucination, and the model is still unsure")
 
 
