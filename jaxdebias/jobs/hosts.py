@@ -1,7 +1,8 @@
 """What passes between the hosts of a job, all of it through JAX's own collectives."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -39,7 +40,20 @@ def connect(coordinator: str | None, count: int | None, index: int | None) -> No
             "--coordinator, --processes and --process-id"
         ) from None
     # The first exchange waits only 30 seconds for the others, so it must not follow slow work.
-    to_first_host(lambda: None, type(None))
+    with _output_as_errors():
+        to_first_host(lambda: None, type(None))
+
+
+@contextmanager
+def _output_as_errors() -> Iterator[None]:
+    """Gloo reports its connections on the standard output, where the translation may go."""
+    output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(output, 1)
+        os.close(output)
 
 
 def _devices_of_lone_task() -> list[int] | None:

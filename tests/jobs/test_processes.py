@@ -48,7 +48,7 @@ def test_four_devices_and_two_hosts_equal_one_device(translate):
     finish(start(*job("one")))
     finish(start(*job("four"), devices=4))
     for host in [start(*job("two"), *options) for options in host_options(2)]:
-        finish(host)
+        assert finish(host)[0] == ""  # A translation with no -o would go there.
     assert len(Path("one").read_text().splitlines()) == 300
     for name in ("four", "two"):
         assert Path(name).read_bytes() == Path("one").read_bytes()

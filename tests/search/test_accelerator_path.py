@@ -8,7 +8,7 @@ import jaxdebias as jd
 from jaxdebias.checkpoints import load
 from jaxdebias.models import path_attention
 from jaxdebias.runtime import compilation
-from jaxdebias.search import engine, planning
+from jaxdebias.search import engine, planning, shortlists
 from tests.support import marian
 from tests.support.checkpoints import CORPUS
 from tests.support.marks import slow
@@ -37,7 +37,8 @@ def pretend(platform, monkeypatch, folder):
     ("platform", "family", "options", "gathers"),
     [
         ("cuda", "t5", {"beam_size": 200}, True),
-        ("cuda", "student", {"beam_size": 4, "fast": True}, False),
+        ("cuda", "student", {"beam_size": 4}, False),
+        ("cuda", "student", {"beam_size": 3, "fast": True}, False),
         pytest.param("cuda", "student", {"beam_size": 100, "fast": True}, False, marks=slow),
         pytest.param("cuda", "gemma2", {"beam_size": 70}, True, marks=slow),
         pytest.param(
@@ -51,7 +52,10 @@ def pretend(platform, monkeypatch, folder):
 )
 def test_the_lists_are_the_cpus(platform, family, options, gathers, saved, monkeypatch, tmp_path):
     if family == "student":
-        marian.save(folder := tmp_path / "student", "intgemm8")
+        # Only a CPU uses a lexical shortlist. Both make one from a greedy pass.
+        marian.save(folder := tmp_path / "student", "intgemm8", shortlist=False)
+        monkeypatch.setattr(shortlists, "SIZE", 64)
+        monkeypatch.setattr(shortlists, "_COST", 0)
     else:
         folder = saved(family).folder
 
@@ -73,3 +77,10 @@ def test_the_lists_are_the_cpus(platform, family, options, gathers, saved, monke
             assert found[h.tokens].log_prob == pytest.approx(h.log_prob, abs=1e-3)
             np.testing.assert_allclose(found[h.tokens].coverage, h.coverage, atol=1e-4)
     assert bool(calls) == gathers
+
+
+def test_a_lexical_shortlist_is_left_out_where_it_would_save_nothing(monkeypatch, tmp_path):
+    marian.save(folder := tmp_path / "student", "intgemm8")
+    pretend("cuda", monkeypatch, tmp_path)
+    (segment,) = jd.Translator.from_pretrained(folder).search("OK", beam_size=2, fast=True)
+    assert not segment.approximate
