@@ -128,6 +128,11 @@ class Vocabulary(ABC):
         return Alphabet(self.encode, self.decode, self.specials.get("<unk>"))
 
     @cached_property
+    def space(self) -> list[int]:
+        """The token of a lone space, if there is one. At the start of a text it may be dropped."""
+        return [token for token in self.encode("a ")[-1:] if self.written(token) == b" "]
+
+    @cached_property
     def _special_ids(self) -> set[int]:
         return set(self.specials.values())
 

@@ -1,12 +1,15 @@
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import jaxdebias as jd
-from jaxdebias.search.requests import Request
+from jaxdebias.hub import locate
+from jaxdebias.search.requests import Found, Request
+from jaxdebias.tokenization.reply_vocabulary import ReplyVocabulary
 from jaxdebias.translate.options import Options
-from jaxdebias.translate.repair import faults
+from jaxdebias.translate.repair import faults, halves
 
 pytestmark = pytest.mark.filterwarnings("ignore::jaxdebias.JaxdebiasWarning")
 MADE_UP = "lovely room cold breakfast parking costs extra"
@@ -90,3 +93,28 @@ def test_it_is_on_with_the_presets_but_quick_and_not_with_a_method_of_ones_own(t
     assert ["repair:True" in tiny.signature(**each) for each in calls] == [1, 1, 1, 0, 0]
     with pytest.raises(jd.JaxdebiasError, match="repair belongs to beam search"):
         tiny.translate("a", samples=2, repair=True)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (("Il pleut", "je reste"), "Il pleut je reste"),
+        (("ঘর", "ঠিক"), "ঘর ঠিক"),
+        (("下雨", "了"), "下雨了"),
+    ],
+)
+def test_the_halves_of_a_chat_reply_are_joined_as_their_script_does(texts, expected):
+    """A reply's first token has no space, and this tokenizer joins a space to a line break."""
+    description = locate("HuggingFaceTB/SmolLM2-135M-Instruct", None).file("tokenizer.json")
+    target = ReplyVocabulary(description.read_text("utf-8"), spaced=False, one_line=False)
+    request = Request([5], range(1), 0, max_length=20)
+
+    def found(text):
+        tokens, fields = np.array([[*target.encode(text), 2]]), dict.fromkeys(Found._fields)
+        lengths, log_probs = np.array([tokens.size]), np.zeros(1)
+        return Found(**fields)._replace(
+            request=request, tokens=tokens, lengths=lengths, log_probs=log_probs, features={}
+        )
+
+    whole = halves.joined(request, *map(found, texts), SimpleNamespace(target=target, eos=(2,)))
+    assert target.decode(whole.tokens_of(0)) == expected

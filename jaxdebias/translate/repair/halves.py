@@ -75,9 +75,10 @@ def joined(request: Request, left: Found, right: Found, tokenizer: Tokenizer) ->
     for row in rows:
         first, second = left.tokens_of(row), right.tokens_of(row)[skipped:]
         first = first[:-1] if first[-1] in tokenizer.eos else first
-        opening = tokenizer.target.written(second[0]).decode(errors="ignore")[:1]
+        # A character may take up to four tokens.
+        opening = b"".join(map(tokenizer.target.written, second[:4])).decode(errors="ignore")[:1]
         needs_space = is_spaced_letter(opening) and second[0] not in tokenizer.eos
-        outputs.append([*first, *(tokenizer.target.encode(" ") if needs_space else ()), *second])
+        outputs.append([*first, *(tokenizer.target.space if needs_space else ()), *second])
         if left.alignment is not None and right.alignment is not None:
             both = np.zeros((len(outputs[-1]), len(request.text)), np.float32)
             both[: len(first), :size] = left.alignment[row, : len(first)]
