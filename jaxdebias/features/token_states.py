@@ -75,8 +75,7 @@ class TokenStates:
 
 def _sentences(text: str) -> dict[int, str]:
     """The sentences by their offsets. The language is unknown, but a wrong cut does little harm."""
-    spans = sentence_spans(text, "en", eager=True)
-    return {start: text[start:stop].rstrip() for start, stop in spans}
+    return {start: text[start:stop].rstrip() for start, stop in sentence_spans(text, "en")}
 
 
 @program()

@@ -38,32 +38,30 @@ def split_sentences(text: str, language: str) -> list[str]:
     return [text[start:stop].strip() for start, stop in sentence_spans(text, language)]
 
 
-def sentence_spans(text: str, language: str, *, eager: bool = False) -> Iterator[tuple[int, int]]:
+def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
     """The range of each sentence, including the space after it."""
-    return itertools.pairwise([0, *sentence_starts(text, language, eager=eager), len(text)])
+    return itertools.pairwise([0, *sentence_starts(text, language), len(text)])
 
 
-def sentence_starts(text: str, language: str, *, eager: bool = False) -> list[int]:
+def sentence_starts(text: str, language: str) -> list[int]:
     """Where each sentence but the first begins, within quotes and brackets too.
-
-    A small letter may follow an unknown abbreviation, so it begins a sentence only if `eager`.
 
     >>> sentence_starts('"Why?" she asked. "I do not know. Ask him."', "en")
     [18, 34]
     """
     if not _MAY_END.search(text):
         return []
-    starts = set(_starts(text, language, eager))
+    starts = set(_starts(text, language))
     # The splitter never cuts within quotes, so it is asked again without them.
     if (bare := _QUOTES.sub(" ", text)) != text:
-        for start in _starts(bare, language, eager):
+        for start in _starts(bare, language):
             gap = _INNER_GAP.match(text, max(start - 9, 0), start)
             if gap and not _is_small(text[start]):
                 starts.add(gap.start("opening"))
     return sorted(starts)
 
 
-def _starts(text: str, language: str, eager: bool) -> Iterator[int]:
+def _starts(text: str, language: str) -> Iterator[int]:
     import sentencex
 
     offset = 0
@@ -71,10 +69,10 @@ def _starts(text: str, language: str, eager: bool) -> Iterator[int]:
         window, start, done = text[offset : offset + _WINDOW], 0, 0
         for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
             at = window.find(sentence, done)
-            is_small = window[at - 1 : at] == " " and _is_small(sentence.lstrip("(\"'“‘")[:1])
-            may_go_on = is_small or sentence[0].isdigit() or sentence[0] in "([$€£"
-            is_abbreviated = may_go_on and _ABBREVIATION.search(window, max(done - 12, 0), done)
-            goes_on = is_abbreviated or (is_small and not eager)
+            is_value = sentence[0].isdigit() or sentence[0] in "([$€£"
+            is_abbreviated = is_value and _ABBREVIATION.search(window, max(done - 12, 0), done)
+            is_spaced = window[at - 1 : at] == " "
+            goes_on = is_abbreviated or (is_spaced and _is_small(sentence.lstrip("(\"'“‘")[:1]))
             if done and at > 0 and not goes_on and not _GLUED.match(window, at):
                 yield offset + (start := at)
             done = max(done, at + len(sentence))
