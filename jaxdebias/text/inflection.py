@@ -1,5 +1,7 @@
 """The forms of words, so that a glossary's entry also serves its other forms."""
 
+from functools import lru_cache
+
 import regex
 
 from jaxdebias.text.patterns import lazy_regex
@@ -146,6 +148,7 @@ def plural(phrase: str, language: str | None) -> str:
     return " ".join(words)
 
 
+@lru_cache(4096)
 def any_form(phrase: str, language: str | None) -> str:
     """A pattern for a phrase in any regular form, and in a compound if the language has those."""
 

@@ -40,23 +40,24 @@ class GlossaryAid:
         """Note on each part the terms that its translation must hold."""
         return [self._with_terms(part) if part.tokens else part for part in parts]
 
-    def proposals(self, plain: Part) -> Sequence[Part]:
+    def proposals(self, plain: Part) -> Iterator[Part]:
         if not plain.terms:
-            return []
+            return
         ranked = plain.result
         judged = ranked.hypotheses if ranked.sampled else ranked.hypotheses[:1]
         missing = {term for each in judged for term in self._missing(plain, each.text)}
         places = self._glossary.find(plain.marked.readable) if missing else []
         needed = [place for place in places if Term.at(place, plain.marked.readable) in missing]
         if not needed:
-            return []
-        proposals: dict[tuple, Part] = {}
+            return
+        tried = set[tuple]()
         for chosen, free_words in zip((needed, places, places), _FREE_WORDS, strict=True):
             part = self._preparer.with_spans(plain, chosen)
             sources = [plain.marked.readable[place.start : place.stop] for place in chosen]
             opening = self._opening(plain, part, sources, free_words)
-            proposals[part.tokens, opening] = part._replace(opening=opening)
-        return list(proposals.values())
+            if (part.tokens, opening) not in tried:
+                tried.add((part.tokens, opening))
+                yield part._replace(opening=opening)
 
     def successes(self, rivals: Sequence[Rivals]) -> list[Successes]:
         """Those that lack the fewest terms, if those are fewer than the plain translation lacks."""

@@ -8,7 +8,7 @@ tried, and after the last the plain translation stands.
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from jaxdebias.checks import Kind
@@ -32,8 +32,15 @@ class Rivals(NamedTuple):
     """The aid's alternative: searched and restored, but not yet ranked."""
 
 
+class _Trial(NamedTuple):
+    plain: Part
+    candidate: Part
+    later: Iterator[Part]
+    """The proposals to try if the candidate loses. An aid may make them only when asked."""
+
+
 class Aid(Protocol):
-    def proposals(self, plain: Part) -> Sequence[Part]:
+    def proposals(self, plain: Part) -> Iterable[Part]:
         """Other ways to translate a ranked part, best first. Empty if it needs no help."""
 
     def successes(self, rivals: Sequence[Rivals]) -> list[Successes]: ...
@@ -56,25 +63,31 @@ class Contest:
     inspector: Inspector
 
     def __call__(self, groups: Groups) -> Iterator[list[Part]]:
-        waiting: dict[tuple[int, int], tuple[Part, list[Part]]] = {}
+        waiting: dict[tuple[int, int], _Trial] = {}
         for group in groups:
             for part in group:
-                if proposals := self.aid.proposals(part):
-                    waiting[line_order(part.segment)] = part, list(proposals)
+                proposals = iter(self.aid.proposals(part))
+                if first := next(proposals, None):
+                    waiting[line_order(part.segment)] = _Trial(part, first, proposals)
             if unchanged := [part for part in group if line_order(part.segment) not in waiting]:
                 yield unchanged
         while waiting:
-            candidates = {key: proposals.pop(0) for key, (_, proposals) in waiting.items()}
-            for group in through(self.drafting, list(candidates.values())):
-                rivals = [Rivals(waiting[line_order(each.segment)][0], each) for each in group]
+            for group in through(self.drafting, [each.candidate for each in waiting.values()]):
+                rivals = [Rivals(waiting[line_order(each.segment)].plain, each) for each in group]
                 verdicts = zip(rivals, self.aid.successes(rivals), strict=True)
                 winners = [each.candidate for each, rows in verdicts if self._wins(each, rows)]
                 for part in winners:
                     del waiting[line_order(part.segment)]
                 if winners:
                     yield self.rank(winners)
-            if lost := [key for key, (_, proposals) in waiting.items() if not proposals]:
-                yield [self.aid.given_up(waiting.pop(key)[0], candidates[key]) for key in lost]
+            lost = []
+            for key, trial in list(waiting.items()):
+                if following := next(trial.later, None):
+                    waiting[key] = trial._replace(candidate=following)
+                else:
+                    lost.append(self.aid.given_up(waiting.pop(key).plain, trial.candidate))
+            if lost:
+                yield lost
 
     def _wins(self, rivals: Rivals, successes: Successes) -> bool:
         """Whether the candidate wins. If so, its beam keeps only the hypotheses that passed."""
