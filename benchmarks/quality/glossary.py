@@ -3,7 +3,8 @@
 `rare_entries.tsv` is model-labelled: a language model wrote it. Each row has an English noun, a
 French word for it that `t5-small` does not choose, and those that it does. `rare_entries.pt.tsv` is
 the same for Portuguese. A sentence counts if it holds one such noun, and if its plain translation
-has one usual word and not the target.
+has one usual word and not the target. `verbs.tsv` is model-labelled too: each sentence has a verb,
+and an entry for it, or for the noun that is spelt alike.
 """
 
 import functools
@@ -74,6 +75,7 @@ def main(
         publish(
             "glossary-common", [_unneeded(k, v, _COMMON[to], run, common) for k, v in texts.items()]
         )
+    publish("glossary-verbs", list(_verbs(translator, to, preset)))
 
     def translate(cases: Sequence[Case], **options: Any) -> list[str]:
         found = translator.translate([case.source for case in cases], preset=preset, **options)
@@ -105,7 +107,7 @@ def _unneeded(
 ) -> dict[str, object]:
     """What a glossary of common words does to lines that have its terms already, and to others."""
     glossary = dict(entry.split(":") for entry in entries.split(","))
-    needs = {s: [t for word, t in glossary.items() if _places(s, [word])] for s in sources}
+    needs = {s: [t for word, t in glossary.items() if _places(_prose(s), [word])] for s in sources}
     lines = [s for s in needs if needs[s] and len(s.split()) <= _MOST_WORDS][:most]
     counts, log = Counter[str](), []
     for line, old, new in zip(
@@ -121,6 +123,26 @@ def _unneeded(
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"glossary-{name.lower()}.txt").write_text("".join(log), "utf-8")
     return {"Text": name, **dict(sorted(counts.items()))}
+
+
+def _verbs(translator: jd.Translator, to: str, preset: str) -> Iterator[dict[str, object]]:
+    """A verb's entry should be used, and a noun's should not."""
+    header, *rows = (line.split("\t") for line in read_text(Path(__file__).with_name("verbs.tsv")))
+    for word_class in ("noun", "verb"):
+        own, lacked, changed = [row for row in rows if row[0] == word_class], 0, 0
+        for row in own:
+            glossary = {row[2]: row[header.index(to)]}
+            old, new = (
+                translator.translate(row[1], preset=preset, glossary=g) for g in (None, glossary)
+            )
+            lacked += old.text != new.text or any(n.kind == "missing_term" for n in new.notices)
+            changed += old.text != new.text
+        yield {"Entry for a": word_class, "Lines that lack it": lacked, "Changed": changed}
+
+
+def _prose(message: str) -> str:
+    """A message without the names of its placeholders, to which no glossary applies."""
+    return re.sub(r"%\(\w+\)|\{\w+\}", "", message)
 
 
 def _judged(
@@ -158,7 +180,9 @@ def _cases(sources: Sequence[str], path: Path) -> Iterator[Case]:
 def _places(text: str, phrases: Sequence[str]) -> list[int]:
     """How many words come before each phrase, in any gender and number."""
     forms = (r"(?:e?s|e|x)?\s".join([*map(re.escape, p.split()), ""])[:-2] for p in phrases)
-    found = re.finditer(rf"\b(?:{'|'.join(forms)})\b", text.replace("’", "'"), re.IGNORECASE)
+    found = re.finditer(
+        rf"\b(?:{'|'.join(forms)})\b", text.replace("’", "'").replace("ões", "ãos"), re.IGNORECASE
+    )
     return [len(text[: each.start()].split()) for each in found]
 
 

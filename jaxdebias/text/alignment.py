@@ -31,10 +31,11 @@ class Alignment:
         self.source, self.target = source.text, target.text
         self.words = [range(*found.span()) for found in _WORD.finditer(target.text)]
         links = token_links(attention, np.array(target.sizes) > 0)
-        by_character = _spread(target).T @ links @ _spread(source)
-        starts = [word.start for word in self.words]
+        starts, by_character = [word.start for word in self.words], _spread(target).T
+        # Summing first keeps the products small, so that BLAS leaves no threads spinning.
+        by_word = np.add.reduceat(by_character, starts) if starts else by_character[:0]
         self.weights: Float[np.ndarray, "word character"] = _normalised(
-            np.add.reduceat(by_character, starts) if starts else by_character[:0]
+            by_word @ links @ _spread(source)
         )
 
     def pin(self, source: range, target: range) -> None:

@@ -158,3 +158,31 @@ def test_an_entry_gets_the_tag_pair_that_it_lacks_with_no_search(translate, line
     }
     result, read = translate(line, {}, translation_memory=memory)
     assert (result.text, read) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "glossary", "expected", "notices"),
+    [
+        (
+            "We store your data.",
+            {"store": "magasin"},
+            "Nous stockons vos données.",
+            ["missing_term"],
+        ),
+        (
+            "Please upload the file.",
+            {"upload": "téléverser"},
+            "Veuillez téléverser le fichier.",
+            [],
+        ),
+        (
+            "Please name the dog.",
+            {"name": "nom", "dog": "toutou"},
+            "Veuillez nommer le toutou.",
+            ["missing_term"],
+        ),
+    ],
+)
+def test_a_term_goes_only_where_it_fits(t5_small, line, glossary, expected, notices):
+    result = t5_small.translate(line, glossary=glossary)
+    assert (result.text, kinds(result)) == (expected, notices)

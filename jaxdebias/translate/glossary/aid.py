@@ -15,10 +15,12 @@ import regex
 from msgspec.structs import replace
 
 from jaxdebias.checks import Kind
+from jaxdebias.markup.spans import Place
 from jaxdebias.text.inflection import holds_any_form
 from jaxdebias.text.words import whole_words
 from jaxdebias.translate.direction import Direction
 from jaxdebias.translate.glossary.entries import Glossary, Term
+from jaxdebias.translate.glossary.word_class import Trial, fit_their_places, is_doubtful
 from jaxdebias.translate.part import Part
 from jaxdebias.translate.steps.contest import Rivals, Successes
 from jaxdebias.translate.steps.prepare import Preparer
@@ -47,21 +49,25 @@ class GlossaryAid:
         judged = ranked.hypotheses if ranked.sampled else ranked.hypotheses[:1]
         missing = {term for each in judged for term in self._missing(plain, each.text)}
         places = self._glossary.find(plain.marked.readable) if missing else []
-        needed = [place for place in places if Term.at(place, plain.marked.readable) in missing]
-        if not needed:
-            return
-        tried = set[tuple]()
-        for chosen, free_words in zip((needed, places, places), _FREE_WORDS, strict=True):
-            part = self._preparer.with_spans(plain, chosen)
-            sources = [plain.marked.readable[place.start : place.stop] for place in chosen]
-            opening = self._opening(plain, part, sources, free_words)
-            if (part.tokens, opening) not in tried:
-                tried.add((part.tokens, opening))
-                yield part._replace(opening=opening)
+        yield from self._written_in(plain, places, missing)
+        # A term that does not fit its place must not keep the others out.
+        doubtful = self._doubtful(plain, places)
+        if any(Term.at(place, plain.marked.readable) in missing for place in doubtful):
+            yield from self._written_in(plain, [p for p in places if p not in doubtful], missing)
 
     def successes(self, rivals: Sequence[Rivals]) -> list[Successes]:
-        """Those that lack the fewest terms, if those are fewer than the plain translation lacks."""
-        return [dict.fromkeys(self._most_complete(*each), ()) for each in rivals]
+        """The hypotheses that lack the fewest terms, and whose terms fit their places."""
+        rows = [list(self._most_complete(*each)) for each in rivals]
+        trials = {
+            (index, row): trial
+            for index, each in enumerate(rivals)
+            for row, trial in self._trials(*each, rows[index])
+        }
+        fits = dict(zip(trials, fit_their_places([*trials.values()], self._direction), strict=True))
+        return [
+            {row: () for row in own if fits.get((index, row), True)}
+            for index, own in enumerate(rows)
+        ]
 
     def excused(self, candidate: Part) -> Counter[Kind]:
         return Counter()
@@ -84,7 +90,35 @@ class GlossaryAid:
         language, terms = self._direction.target_language, (t for t in part.terms if t.is_sure)
         return {term for term in terms if not holds_any_form(text, term.target, language)}
 
+    def _written_in(self, plain: Part, places: list[Place], missing: set[Term]) -> Iterator[Part]:
+        """Proposals with the missing terms in the source, and then with all of these places."""
+        needed = [place for place in places if Term.at(place, plain.marked.readable) in missing]
+        if not needed:
+            return
+        tried = set[tuple]()
+        for chosen, free_words in zip((needed, places, places), _FREE_WORDS, strict=True):
+            part = self._preparer.with_spans(plain, chosen)
+            sources = [plain.marked.readable[place.start : place.stop] for place in chosen]
+            opening = self._opening(plain, part, sources, free_words)
+            if (part.tokens, opening) not in tried:
+                tried.add((part.tokens, opening))
+                yield part._replace(opening=opening)
+
+    def _doubtful(self, plain: Part, places: list[Place]) -> list[Place]:
+        text, language = plain.marked.readable, self._direction.source_language
+        return [place for place in places if is_doubtful(text, place, language)]
+
+    def _trials(self, plain: Part, candidate: Part, rows: list[int]) -> Iterator[tuple[int, Trial]]:
+        """The rows that have gained a term in a doubtful place."""
+        text, found = plain.marked.readable, candidate.searched
+        doubtful = {Term.at(p, text) for p in self._doubtful(plain, self._glossary.find(text))}
+        lacked = self._missing(plain, plain.result.hypotheses[0].text) if doubtful else set()
+        for row, output in zip(rows, found.texts(rows), strict=True):
+            if lacked and (gained := lacked - self._missing(candidate, output)) & doubtful:
+                yield row, Trial(plain, output, gained)
+
     def _most_complete(self, plain: Part, candidate: Part) -> Iterator[int]:
+        """The rows that lack the fewest terms, if those are fewer than the plain one lacks."""
         found = candidate.searched
         texts = found.texts(range(len(found.lengths)))
         counts = [len(self._missing(candidate, text)) for text in texts]

@@ -1,0 +1,78 @@
+"""Keep a term out of the place of another word with the same spelling.
+
+An entry for the noun `file` does not serve `file a report`, nor one for `user` `user-friendly`. An
+entry does not say its word class, so the model is asked. With the original source, a term makes a
+translation less likely. A rare term that fits costs about as much as it does as the translation of
+its word alone. One that does not fit costs much more.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from jaxdebias.markup.spans import Place
+from jaxdebias.text.patterns import lazy_regex
+from jaxdebias.translate.direction import Direction
+from jaxdebias.translate.forced.forward import Pair, log_probs_of, pair_for
+from jaxdebias.translate.glossary.entries import Term
+from jaxdebias.translate.part import Part
+
+_BEFORE_VERB = lazy_regex(
+    r"(?i)(?:\b(?:to|please|not|never|also|can|cannot|could|may|might|must|shall|should|will|would"
+    r"|i|we|you|he|she|it|they|who|which)|['’](?:t|ll|d))\s+$"
+)
+_AFTER_VERB = lazy_regex(r"(?i)\s+(?:the|an?|my|our|your|his|her|its|their|me|us|him|them|all)\b")
+_IN_COMPOUND = lazy_regex(r"(?<=\w-)\w|\w+-\w|(?<=\p{Lu}\w+ )\p{Lu}")
+"""It matches at the start of a word that has a hyphen, or that goes on with a name."""
+_LONGEST_CUE = 16
+_MOST_EXTRA_COST = 4.5
+"""Nats for each term, beyond its cost alone. Chosen on verbs with French and Portuguese entries."""
+
+
+class Trial(NamedTuple):
+    """A hypothesis that has some terms which the plain translation lacks."""
+
+    plain: Part
+    text: str
+    terms: Collection[Term]
+
+
+def is_doubtful(text: str, place: Place, language: str | None) -> bool:
+    """Whether the word may be a verb or part of a compound. This spares most terms the scoring.
+
+    The cues are those of English, where a verb is so often spelt like a noun.
+
+    >>> [is_doubtful("To file a file", Place(n, n + 4, "entry"), "en") for n in (3, 10)]
+    [True, False]
+    """
+    return language == "en" and bool(
+        _BEFORE_VERB.search(text, max(place.start - _LONGEST_CUE, 0), place.start)
+        or _AFTER_VERB.match(text, place.stop)
+        or _IN_COMPOUND.match(text, place.start)
+    )
+
+
+def fit_their_places(trials: Sequence[Trial], direction: Direction) -> list[bool]:
+    """For each trial, whether its terms are about as likely in the sentence as they are alone."""
+    pairs = []
+    for plain, text, terms in trials:
+        texts = plain.result.hypotheses[0].text, text
+        pairs += [pair_for(plain, direction.ways_to_write(each)[0], direction) for each in texts]
+        pairs += [pair for term in terms for pair in _alone(term, plain, direction)]
+    scores, verdicts = iter(log_probs_of(direction, pairs)), []
+    for trial in trials:
+        cost = next(scores) - next(scores)
+        costs_alone = [-max(next(scores), next(scores)) for _ in trial.terms]
+        verdicts.append(cost <= sum(costs_alone) + _MOST_EXTRA_COST * len(costs_alone))
+    return verdicts
+
+
+def _alone(term: Term, part: Part, direction: Direction) -> list[Pair]:
+    """The term's words as a source, with its target in small letters and with a capital."""
+    tokenizer, start = direction.tokenizer, part.span.start
+    words = tokenizer.source.encode(term.words)
+    source = [*part.tokens[:start], *words, *part.tokens[part.span.stop :]]
+    alone = part._replace(tokens=source, span=range(start, start + len(words)))
+    return [
+        pair_for(alone, [*direction.framing.forced, *tokenizer.target.encode(target)], direction)
+        for target in (term.target, term.target[0].upper() + term.target[1:])
+    ]
