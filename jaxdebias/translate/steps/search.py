@@ -38,6 +38,8 @@ class Searcher:
         self._direction, self._options = direction, options
         self.attention = direction.attention_for(method)
         models = direction.reporting(self.attention)
+        # A beam's rows share the work of a lexical shortlist. For one row, a preview is faster.
+        prefers_preview = options.beam_size == 1 and direction.profile.preview
         self.engine = engine_for(options)(
             models,
             method,
@@ -47,7 +49,7 @@ class Searcher:
             spellings=partial(phrasing.spellings, tokenizer.target, facts.vocab_size),
             # A guarded search has it with or without repair, so that one program serves both.
             observers=[AlignedCoverage()] if repairs or method.guard else [],
-            lexicon=direction.lexicon,
+            lexicon=None if prefers_preview else direction.lexicon,
             tokens_per_word=direction.profile.tokens_per_word,
             fast_models=direction.in_fast_mode(models) if options.fast else None,
         )
@@ -102,7 +104,7 @@ class Searcher:
 
     def _copied(self, part: Part) -> list[int]:
         """What a lexical shortlist needs, for the model to copy its placeholders and its terms."""
-        tokenizer, lexicon = self._direction.tokenizer, self._direction.lexicon
+        tokenizer, lexicon = self._direction.tokenizer, self.engine.lexicon
         if lexicon is None or not self._options.fast:
             return []
         texts = [] if lexicon.is_shared else [part.masked.text]
