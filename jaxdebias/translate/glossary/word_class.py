@@ -70,7 +70,7 @@ def _alone(term: Term, part: Part, direction: Direction) -> list[Pair]:
     """The term's words as a source, with its target in small letters and with a capital."""
     tokenizer, start = direction.tokenizer, part.span.start
     words = tokenizer.source.encode(term.words)
-    source = [*part.tokens[:start], *words, *part.tokens[part.span.stop :]]
+    source = (*part.tokens[:start], *words, *part.tokens[part.span.stop :])
     alone = part._replace(tokens=source, span=range(start, start + len(words)))
     return [
         pair_for(alone, [*direction.framing.forced, *tokenizer.target.encode(target)], direction)

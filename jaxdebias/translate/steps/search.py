@@ -104,7 +104,7 @@ class Searcher:
 
     def _copied(self, part: Part) -> list[int]:
         """What a lexical shortlist needs, for the model to copy its placeholders and its terms."""
-        tokenizer, lexicon = self._direction.tokenizer, self.engine.lexicon
+        tokenizer, lexicon = self._direction.tokenizer, self._direction.lexicon
         if lexicon is None or not self._options.fast:
             return []
         texts = [] if lexicon.is_shared else [part.masked.text]
