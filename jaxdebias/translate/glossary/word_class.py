@@ -16,16 +16,19 @@ from jaxdebias.translate.forced.forward import Pair, log_probs_of, pair_for
 from jaxdebias.translate.glossary.entries import Term
 from jaxdebias.translate.part import Part
 
-_BEFORE_VERB = lazy_regex(
+_NOT_BEFORE_NOUN = lazy_regex(
     r"(?i)(?:\b(?:to|please|not|never|also|can|cannot|could|may|might|must|shall|should|will|would"
-    r"|i|we|you|he|she|it|they|who|which)|['’](?:t|ll|d))\s+$"
+    r"|i|we|you|he|she|it|they|who|which|very|too|so|quite)|['’](?:t|ll|d))\s+$"
 )
-_AFTER_VERB = lazy_regex(r"(?i)\s+(?:the|an?|my|our|your|his|her|its|their|me|us|him|them|all)\b")
+_NOT_AFTER_NOUN = lazy_regex(
+    r"(?i)\s+(?:the|an?|my|our|your|his|her|its|their|me|us|him|them|all)\b"
+)
+"""Words that seldom stand just before a noun, and just after one."""
 _IN_COMPOUND = lazy_regex(r"(?<=\w-)\w|\w+-\w|(?<=\p{Lu}\w+ )\p{Lu}")
 """It matches at the start of a word that has a hyphen, or that goes on with a name."""
 _LONGEST_CUE = 16
 _MOST_EXTRA_COST = 4.5
-"""Nats for each term, beyond its cost alone. Chosen on verbs with French and Portuguese entries."""
+"""Nats, beyond what the terms cost alone. Chosen on verbs with French and Portuguese entries."""
 
 
 class Trial(NamedTuple):
@@ -37,7 +40,7 @@ class Trial(NamedTuple):
 
 
 def is_doubtful(text: str, place: Place, language: str | None) -> bool:
-    """Whether the word may be a verb or part of a compound. This spares most terms the scoring.
+    """Whether the word may be no noun, or part of a compound. This spares most terms the scoring.
 
     The cues are those of English, where a verb is so often spelt like a noun.
 
@@ -45,8 +48,8 @@ def is_doubtful(text: str, place: Place, language: str | None) -> bool:
     [True, False]
     """
     return language == "en" and bool(
-        _BEFORE_VERB.search(text, max(place.start - _LONGEST_CUE, 0), place.start)
-        or _AFTER_VERB.match(text, place.stop)
+        _NOT_BEFORE_NOUN.search(text, max(place.start - _LONGEST_CUE, 0), place.start)
+        or _NOT_AFTER_NOUN.match(text, place.stop)
         or _IN_COMPOUND.match(text, place.start)
     )
 
@@ -62,7 +65,7 @@ def fit_their_places(trials: Sequence[Trial], direction: Direction) -> list[bool
     for trial in trials:
         cost = next(scores) - next(scores)
         costs_alone = [-max(next(scores), next(scores)) for _ in trial.terms]
-        verdicts.append(cost <= sum(costs_alone) + _MOST_EXTRA_COST * len(costs_alone))
+        verdicts.append(cost <= sum(costs_alone) + _MOST_EXTRA_COST)
     return verdicts
 
 
