@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxdebias.translate.steps.prepare import Preparer
+from jaxdebias.translate.steps.protect import ProtectingPreparer
 from jaxdebias.translate.steps.rank import Ranker
 
 LINES = [
@@ -24,6 +24,6 @@ LINES = [
 def test_they_change_no_result(t5_small, monkeypatch):
     options = {"beam_size": 4, "method": "guard:search=false length-norm", "batch_size": 8}
     quickly = t5_small.translate(LINES, **options)
-    monkeypatch.setattr(Preparer, "_is_plain", lambda self, line: False)
+    monkeypatch.setattr(ProtectingPreparer, "_is_plain", lambda self, line: False)
     monkeypatch.setattr(Ranker, "leaders", lambda self, lists: [None] * len(lists))
     assert t5_small.translate(LINES, **options) == quickly
