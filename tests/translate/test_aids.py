@@ -176,6 +176,13 @@ def test_an_entry_gets_the_tag_pair_that_it_lacks_with_no_search(translate, line
             [],
         ),
         (
+            "WE STORE YOUR DATA.",
+            {"store": "magasin"},
+            "NOUS STOCKONS VOS DONNÉES.",
+            ["missing_term"],
+        ),
+        ("Go to Workspace now.", {"Workspace": "Место"}, "Allez à Место maintenant.", []),
+        (
             "Please name the dog.",
             {"name": "nom", "dog": "toutou"},
             "Veuillez nommer le toutou.",

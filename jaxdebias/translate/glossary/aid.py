@@ -105,8 +105,11 @@ class GlossaryAid:
                 yield part._replace(opening=opening)
 
     def _doubtful(self, plain: Part, places: list[Place]) -> list[Place]:
+        """The places that the model must judge. It cannot judge a term that it cannot write."""
         text, language = plain.marked.readable, self._direction.source_language
-        return [place for place in places if is_doubtful(text, place, language)]
+        alphabet = self._direction.tokenizer.target.alphabet
+        doubtful = (place for place in places if is_doubtful(text, place, language))
+        return [place for place in doubtful if not alphabet.lost(place.reading or "")]
 
     def _trials(self, plain: Part, candidate: Part, rows: list[int]) -> Iterator[tuple[int, Trial]]:
         """The rows that have gained a term in a doubtful place."""

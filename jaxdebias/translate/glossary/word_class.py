@@ -24,8 +24,10 @@ _NOT_AFTER_NOUN = lazy_regex(
     r"(?i)\s+(?:the|an?|my|our|your|his|her|its|their|me|us|him|them|all)\b"
 )
 """Words that seldom stand just before a noun, and just after one."""
-_IN_COMPOUND = lazy_regex(r"(?<=\w-)\w|\w+-\w|(?<=\p{Lu}\w+ )\p{Lu}")
-"""It matches at the start of a word that has a hyphen, or that goes on with a name."""
+_HYPHENATED = lazy_regex(r"(?<=\w-)\w|\w+-\w")
+_IN_NAME = lazy_regex(r"(?<=\p{Lu}\w+ )\p{Lu}")
+_ORDINARY_CASE = lazy_regex(r"\b\p{Ll}{4}")
+"""A text without such a word is a title, whose capitals say nothing about names."""
 _LONGEST_CUE = 16
 _MOST_EXTRA_COST = 4.5
 """Nats, beyond what the terms cost alone. Chosen on verbs with French and Portuguese entries."""
@@ -50,7 +52,8 @@ def is_doubtful(text: str, place: Place, language: str | None) -> bool:
     return language == "en" and bool(
         _NOT_BEFORE_NOUN.search(text, max(place.start - _LONGEST_CUE, 0), place.start)
         or _NOT_AFTER_NOUN.match(text, place.stop)
-        or _IN_COMPOUND.match(text, place.start)
+        or _HYPHENATED.match(text, place.start)
+        or (_IN_NAME.match(text, place.start) and _ORDINARY_CASE.search(text))
     )
 
 
@@ -58,7 +61,7 @@ def fit_their_places(trials: Sequence[Trial], direction: Direction) -> list[bool
     """For each trial, whether its terms are about as likely in the sentence as they are alone."""
     pairs = []
     for plain, text, terms in trials:
-        texts = plain.result.hypotheses[0].text, text
+        texts = (_as_read(each, plain) for each in (plain.result.hypotheses[0].text, text))
         pairs += [pair_for(plain, direction.ways_to_write(each)[0], direction) for each in texts]
         pairs += [pair for term in terms for pair in _alone(term, plain, direction)]
     scores, verdicts = iter(log_probs_of(direction, pairs)), []
@@ -69,10 +72,15 @@ def fit_their_places(trials: Sequence[Trial], direction: Direction) -> list[bool
     return verdicts
 
 
+def _as_read(text: str, part: Part) -> str:
+    """The model translates a sentence in capitals as an ordinary one."""
+    return text.capitalize() if part.masked.in_capitals else text
+
+
 def _alone(term: Term, part: Part, direction: Direction) -> list[Pair]:
     """The term's words as a source, with its target in small letters and with a capital."""
     tokenizer, start = direction.tokenizer, part.span.start
-    words = tokenizer.source.encode(term.words)
+    words = tokenizer.source.encode(_as_read(term.words, part))
     source = (*part.tokens[:start], *words, *part.tokens[part.span.stop :])
     alone = part._replace(tokens=source, span=range(start, start + len(words)))
     return [
