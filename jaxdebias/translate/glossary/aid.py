@@ -115,9 +115,11 @@ class GlossaryAid:
         """The rows that have gained a term in a doubtful place."""
         text, found = plain.marked.readable, candidate.searched
         doubtful = {Term.at(p, text) for p in self._doubtful(plain, self._glossary.find(text))}
-        lacked = self._missing(plain, plain.result.hypotheses[0].text) if doubtful else set()
+        if not doubtful:
+            return
+        lacked = self._missing(plain, plain.result.hypotheses[0].text)
         for row, output in zip(rows, found.texts(rows), strict=True):
-            if lacked and (gained := lacked - self._missing(candidate, output)) & doubtful:
+            if (gained := lacked - self._missing(candidate, output)) & doubtful:
                 yield row, Trial(plain, output, gained)
 
     def _most_complete(self, plain: Part, candidate: Part) -> Iterator[int]:

@@ -7,6 +7,7 @@ its word alone. One that does not fit costs much more.
 """
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from jaxdebias.markup.spans import Place
@@ -59,17 +60,24 @@ def is_doubtful(text: str, place: Place, language: str | None) -> bool:
 
 def fit_their_places(trials: Sequence[Trial], direction: Direction) -> list[bool]:
     """For each trial, whether its terms are about as likely in the sentence as they are alone."""
-    pairs = []
-    for plain, text, terms in trials:
-        texts = (_as_read(each, plain) for each in (plain.result.hypotheses[0].text, text))
-        pairs += [pair_for(plain, direction.ways_to_write(each)[0], direction) for each in texts]
-        pairs += [pair for term in terms for pair in _alone(term, plain, direction)]
-    scores, verdicts = iter(log_probs_of(direction, pairs)), []
-    for trial in trials:
-        cost = next(scores) - next(scores)
-        costs_alone = [-max(next(scores), next(scores)) for _ in trial.terms]
-        verdicts.append(cost <= sum(costs_alone) + _MOST_EXTRA_COST)
-    return verdicts
+    lacking = [_in_sentence(t.plain.result.hypotheses[0].text, t.plain, direction) for t in trials]
+    having = [_in_sentence(t.text, t.plain, direction) for t in trials]
+    alone = [[_alone(term, t.plain, direction) for term in t.terms] for t in trials]
+    # The trials of one sentence share most of their pairs.
+    pairs = list(dict.fromkeys(chain(lacking, having, *chain(*alone))))
+    cost = {pair: -score for pair, score in zip(pairs, log_probs_of(direction, pairs), strict=True)}
+
+    def allowance(terms: list[list[Pair]]) -> float:
+        return sum(min(cost[pair] for pair in spellings) for spellings in terms) + _MOST_EXTRA_COST
+
+    return [
+        cost[new] - cost[old] <= allowance(terms)
+        for old, new, terms in zip(lacking, having, alone, strict=True)
+    ]
+
+
+def _in_sentence(text: str, part: Part, direction: Direction) -> Pair:
+    return pair_for(part, tuple(direction.ways_to_write(_as_read(text, part))[0]), direction)
 
 
 def _as_read(text: str, part: Part) -> str:
@@ -84,6 +92,6 @@ def _alone(term: Term, part: Part, direction: Direction) -> list[Pair]:
     source = (*part.tokens[:start], *words, *part.tokens[part.span.stop :])
     alone = part._replace(tokens=source, span=range(start, start + len(words)))
     return [
-        pair_for(alone, [*direction.framing.forced, *tokenizer.target.encode(target)], direction)
+        pair_for(alone, (*direction.framing.forced, *tokenizer.target.encode(target)), direction)
         for target in (term.target, term.target[0].upper() + term.target[1:])
     ]
